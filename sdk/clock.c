@@ -1,0 +1,53 @@
+#include "fakrun/clock.h"
+
+#include <math.h>
+#include <time.h>
+
+static int64_t read_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * FAK_NS_PER_S + now.tv_nsec;
+}
+
+int64_t fak_now_ns(void)
+{
+    return read_ns(CLOCK_MONOTONIC);
+}
+
+int64_t fak_thread_cpu_ns(void)
+{
+    return read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+int64_t fak_deadline_ns(double seconds)
+{
+    const double century_s = 3.2e9;
+    return fak_now_ns() + (int64_t)(fmin(seconds, century_s) * 1e9);
+}
+
+struct timeval fak_time_until(int64_t moment_ns)
+{
+    int64_t left_us = (moment_ns - fak_now_ns() + 999) / 1000;
+    return left_us > 0 ? (struct timeval){left_us / 1000000, left_us % 1000000}
+                       : (struct timeval){0};
+}
+
+double fak_ms(int64_t ns)
+{
+    return (double)ns / 1e6;
+}
+
+double fak_seconds(int64_t ns)
+{
+    return (double)ns / 1e9;
+}
+
+struct fak_date fak_date_now(void)
+{
+    struct fak_date date;
+    struct tm parts;
+    time_t now = time(NULL);
+    strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
+    return date;
+}

@@ -1,0 +1,26 @@
+/* Tool calls, put together from the pieces that a stream sends. */
+#ifndef FAKRUN_CALLS_H
+#define FAKRUN_CALLS_H
+
+#include "fakrun/json.h"
+
+struct fak_call {
+    int64_t index;
+    char *id;
+    struct fak_text name, arguments;
+    cJSON *extra; /* members beyond the standard ones, or NULL */
+};
+
+struct fak_calls {
+    struct fak_call *items;
+    size_t count;
+    bool shared_index; /* two calls came under one index, and were told apart by their ids */
+};
+
+/* Adds a delta's `tool_calls`, or with `whole` a finished message's. */
+void fak_calls_add(struct fak_calls *calls, const cJSON *tool_calls, bool whole);
+/* One element of a delta's `tool_calls`, carrying the whole call. */
+cJSON *fak_call_delta(const struct fak_call *call, size_t index);
+void fak_calls_free(struct fak_calls *calls);
+
+#endif

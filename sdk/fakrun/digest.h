@@ -1,0 +1,15 @@
+/* SHA-256, in lower-case hex. */
+#ifndef FAKRUN_DIGEST_H
+#define FAKRUN_DIGEST_H
+
+#include "fakrun/json.h"
+
+struct fak_digest {
+    char hex[65];
+};
+
+struct fak_digest fak_digest(const void *bytes, size_t size);
+struct fak_digest fak_digest_json(const cJSON *json); /* of its compact text */
+bool fak_digest_file(const char *path, struct fak_digest *digest, char **error);
+
+#endif

@@ -1,0 +1,36 @@
+/* The host's tables, taking and giving JSON trees instead of text. Each function takes over the
+ * tree that it is passed. */
+#ifndef FAKRUN_STEPS_H
+#define FAKRUN_STEPS_H
+
+#include "fakrun/json.h"
+#include "fakrun/stats.h"
+
+/* A list option's texts. */
+cJSON *fak_option_list(const struct fak_given *given, const char *option);
+/* Sets each member of a FAK_TABLE option on `object`. */
+void fak_option_overlay(const struct fak_given *given, const char *option, cJSON *object);
+
+void fak_pin(const struct fak_prepare *host, const char *name, cJSON *value);
+
+/* Appends one line of JSON. */
+void fak_record(const struct fak_run *host, const char *file, cJSON *record);
+
+/* One of this rung's files as a document, or as an array of its lines. NULL if absent or bad. */
+cJSON *fak_sealed_json(const struct fak_sealed *sealed, const char *file);
+cJSON *fak_sealed_records(const struct fak_sealed *sealed, const char *file);
+
+/* Reports `metric` with the estimate's value, interval and sample count. */
+void fak_report(const struct fak_verify *host, const struct fak_metric *metric,
+                struct fak_estimate estimate);
+/* The check "arms_differ", on two records with an arm's `id` and `endpoint`. */
+bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const cJSON *b);
+void fak_hand_over(const struct fak_verify *host, cJSON *findings);
+
+/* Writes a JSON report: the rung's id, status, evidence class and identity, the members of `body`,
+ * and then its notes, checks and metrics. */
+void fak_emit_report(const struct fak_emit *host, const char *file, cJSON *body);
+/* Writes a Markdown report: `opening`, and then the status, notes, metrics and checks. */
+void fak_emit_markdown(const struct fak_emit *host, const char *file, struct fak_text *opening);
+
+#endif

@@ -1,0 +1,21 @@
+/* A recording tap: a loopback proxy to stand between a gateway and its engine, which shows what
+ * the engine really received. It serves on a thread of its own. */
+#ifndef FAKRUN_TAP_H
+#define FAKRUN_TAP_H
+
+#include "fakrun/json.h"
+
+struct fak_tap;
+
+#define FAK_AUTO_TAP __attribute__((cleanup(fak_tap_free_variable)))
+
+/* `engine` must outlive the tap. The tap adds no key of its own. */
+struct fak_tap *fak_tap_new(const struct fak_arm *engine, char **error);
+/* The base URL to give a gateway as its upstream. */
+const char *fak_tap_url(const struct fak_tap *tap);
+/* The requests that came since the last call, as [{method, target, headers, body}]. Headers that
+ * carry credentials are recorded without their values. */
+cJSON *fak_tap_take(struct fak_tap *tap);
+void fak_tap_free_variable(struct fak_tap **tap);
+
+#endif

@@ -1,0 +1,14 @@
+lib_LIBRARIES = sdk/libfakrun.a
+sdk_libfakrun_a_SOURCES = \
+	sdk/calls.c sdk/chat.c sdk/clock.c sdk/digest.c sdk/display.c sdk/file.c sdk/flags.c \
+	sdk/guess.c sdk/http.c sdk/http_get.c sdk/json_build.c sdk/json_parse.c sdk/json_tree.c \
+	sdk/json_write.c sdk/load.c sdk/memory.c sdk/random.c sdk/relay.c sdk/reply.c \
+	sdk/reply_record.c sdk/server.c sdk/simulated.c sdk/span.c sdk/sse.c sdk/stats.c sdk/steps.c \
+	sdk/strain.c sdk/tap.c sdk/text.c sdk/url.c
+pkginclude_HEADERS = \
+	sdk/fakrun/calls.h sdk/fakrun/chat.h sdk/fakrun/clock.h sdk/fakrun/digest.h \
+	sdk/fakrun/display.h sdk/fakrun/file.h sdk/fakrun/flags.h sdk/fakrun/http.h \
+	sdk/fakrun/json.h sdk/fakrun/load.h sdk/fakrun/memory.h sdk/fakrun/random.h \
+	sdk/fakrun/relay.h sdk/fakrun/reply.h sdk/fakrun/rung.h sdk/fakrun/server.h \
+	sdk/fakrun/simulated.h sdk/fakrun/span.h sdk/fakrun/sse.h sdk/fakrun/stats.h \
+	sdk/fakrun/steps.h sdk/fakrun/strain.h sdk/fakrun/tap.h sdk/fakrun/text.h sdk/fakrun/url.h

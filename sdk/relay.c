@@ -1,0 +1,207 @@
+#include "fakrun/relay.h"
+
+#include <sys/queue.h>
+
+enum treatment {
+    UNDECIDED,
+    VERBATIM,
+    FILTER_STREAM,
+    FILTER_WHOLE,
+};
+
+struct passage {
+    struct fak_exchange *exchange;
+    struct fak_transfer *transfer;
+    struct fak_filter filter;
+    enum treatment treatment;
+    int status;
+    bool is_event_stream;
+    char *content_length;
+    struct fak_text request_body, held, out;
+};
+
+/* These describe one connection, not the message, or are set again for the next hop. */
+static bool is_per_hop(const char *name)
+{
+    static const char *const names[] = {
+        "Connection", "Keep-Alive", "Proxy-Connection",  "Proxy-Authorization", "TE",    "Trailer",
+        "Upgrade",    "Host",       "Transfer-Encoding", "Content-Length",      "Expect"};
+    for (size_t i = 0; i < FAK_COUNT(names); i++)
+        if (strcasecmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void free_passage(struct passage *passage)
+{
+    if (passage->filter.free)
+        passage->filter.free(passage->filter.state);
+    free(passage->content_length);
+    fak_text_free(&passage->request_body);
+    fak_text_free(&passage->held);
+    fak_text_free(&passage->out);
+    free(passage);
+}
+
+static void client_left(void *context)
+{
+    struct passage *passage = context;
+    fak_transfer_cancel(passage->transfer);
+    free_passage(passage);
+}
+
+static void client_caught_up(void *context)
+{
+    struct passage *passage = context;
+    fak_transfer_resume(passage->transfer);
+}
+
+static void on_header(void *context, const char *name, const char *value)
+{
+    struct passage *passage = context;
+    if (strcasecmp(name, "Content-Length") == 0 && !passage->content_length)
+        passage->content_length = fak_copy(value);
+    if (strcasecmp(name, "Content-Type") == 0)
+        passage->is_event_stream = strcasestr(value, "text/event-stream") != NULL;
+    if (!is_per_hop(name))
+        fak_exchange_add_header(passage->exchange, name, value);
+}
+
+static void on_status(void *context, int status)
+{
+    struct passage *passage = context;
+    passage->status = status;
+    if (!passage->filter.whole || status / 100 != 2)
+        passage->treatment = VERBATIM;
+    else
+        passage->treatment = passage->is_event_stream ? FILTER_STREAM : FILTER_WHOLE;
+    if (passage->treatment == VERBATIM && passage->content_length)
+        fak_exchange_add_header(passage->exchange, "Content-Length", passage->content_length);
+    if (passage->treatment != FILTER_WHOLE)
+        fak_exchange_begin(passage->exchange, status);
+}
+
+static bool on_body(void *context, const char *bytes, size_t size, int64_t now_ns)
+{
+    struct passage *passage = context;
+    bool go_on = true;
+    if (passage->treatment == FILTER_WHOLE) {
+        fak_text_add(&passage->held, bytes, size);
+        return passage->held.size <= FAK_REPLY_MAX_BYTES;
+    }
+    if (passage->treatment == FILTER_STREAM) {
+        fak_text_cut(&passage->out, 0);
+        go_on = passage->filter.stream(passage->filter.state, bytes, size, &passage->out);
+        bytes = passage->out.bytes;
+        size = passage->out.size;
+    }
+    fak_exchange_send(passage->exchange, bytes, size);
+    if (fak_exchange_is_backed_up(passage->exchange))
+        fak_transfer_pause(passage->transfer);
+    return go_on;
+}
+
+static void end_unanswered(struct passage *passage, const struct fak_http_end *end)
+{
+    FAK_AUTO char *error = NULL;
+    if (end->outcome == FAK_OK && passage->treatment == FILTER_WHOLE &&
+        passage->filter.whole(passage->filter.state, &passage->held, &passage->out, &error)) {
+        fak_exchange_reply(passage->exchange, passage->status, fak_text_string(&passage->out),
+                           passage->out.size);
+        return;
+    }
+    fak_exchange_clear_headers(passage->exchange);
+    fak_exchange_error(passage->exchange, 502, "bad_upstream", "the upstream failed: %s",
+                       fak_or(error, end->detail));
+}
+
+static void end_answered(struct passage *passage, bool whole)
+{
+    if (whole && passage->treatment == FILTER_STREAM) {
+        fak_text_cut(&passage->out, 0);
+        whole = passage->filter.stream_end(passage->filter.state, &passage->out);
+        fak_exchange_send(passage->exchange, passage->out.bytes, passage->out.size);
+    }
+    if (whole)
+        fak_exchange_end(passage->exchange);
+    else
+        fak_exchange_cut(passage->exchange);
+}
+
+static void on_end(void *context, const struct fak_http_end *end)
+{
+    struct passage *passage = context;
+    if (passage->treatment == UNDECIDED || passage->treatment == FILTER_WHOLE)
+        end_unanswered(passage, end);
+    else
+        end_answered(passage, end->outcome == FAK_OK);
+    free_passage(passage);
+}
+
+static char *upstream_url(const char *base, const char *target)
+{
+    if (fak_starts_with(target, "/v1/"))
+        return fak_format("%s%s", base, target + 3);
+    size_t root_size = strlen(base) - (fak_ends_with(base, "/v1") ? 3 : 0);
+    return fak_format("%.*s%s", (int)root_size, base, target);
+}
+
+/* Lines separated by NULs, and a list that points into them. */
+static const char **forwarded_headers(const struct fak_upstream *upstream,
+                                      const struct passage *passage, struct fak_text *lines)
+{
+    const struct evkeyval *header;
+    TAILQ_FOREACH (header, passage->exchange->headers, next) {
+        bool replaced = upstream->access.api_key && strcasecmp(header->key, "Authorization") == 0;
+        bool hides_reply = passage->filter.whole && strcasecmp(header->key, "Accept-Encoding") == 0;
+        if (!is_per_hop(header->key) && !replaced && !hides_reply)
+            fak_text_printf(lines, *header->value ? "%s: %s\n" : "%s;%s\n", header->key,
+                            header->value);
+    }
+    const char **list = NULL;
+    size_t count = 0;
+    for (char *rest = lines->bytes; rest && *rest;)
+        *FAK_PUSH(list, count) = strsep(&rest, "\n");
+    *FAK_PUSH(list, count) = NULL;
+    return list;
+}
+
+void fak_relay(const struct fak_upstream *upstream, struct fak_exchange *exchange,
+               struct fak_text *body, const struct fak_filter *filter)
+{
+    struct passage *passage = fak_alloc(1, sizeof *passage);
+    passage->exchange = exchange;
+    if (filter)
+        passage->filter = *filter;
+    if (body) {
+        passage->request_body = *body;
+        *body = (struct fak_text){0};
+    }
+    if (*exchange->target != '/') { /* appended to the upstream, it could name another host */
+        fak_exchange_error(exchange, 400, "bad_target", "the request target must start with /");
+        free_passage(passage);
+        return;
+    }
+    exchange->context = passage;
+    exchange->on_gone = client_left;
+    exchange->on_drained = client_caught_up;
+
+    FAK_AUTO char *url = upstream_url(upstream->base, exchange->target);
+    FAK_AUTO_TEXT struct fak_text lines = {0};
+    FAK_AUTO const char **headers = forwarded_headers(upstream, passage, &lines);
+    bool has_body = exchange->body_size || fak_exchange_header(exchange, "Content-Length");
+    struct fak_http_request request = {
+        .method = exchange->method,
+        .url = url,
+        .headers = headers,
+        .body = has_body ? fak_or(passage->request_body.bytes, exchange->body) : NULL,
+        .body_size = passage->request_body.size ? passage->request_body.size : exchange->body_size,
+        .access = upstream->access,
+        .context = passage,
+        .on_header = on_header,
+        .on_status = on_status,
+        .on_body = on_body,
+        .on_end = on_end,
+    };
+    passage->transfer = fak_http_start(upstream->http, &request);
+}

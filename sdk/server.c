@@ -1,0 +1,327 @@
+#include "fakrun/server.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/http.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "fakrun/file.h"
+
+enum {
+    MAX_HEADER_BYTES = 64 << 10,
+    BACKED_UP_BYTES = 256 << 10,
+    PIPELINED_BYTES = 64 << 10,
+};
+
+struct fak_server {
+    struct evhttp *http;
+    fak_handler *handler;
+    void *context;
+    char *url;
+};
+
+struct exchange {
+    struct fak_exchange shown; /* first, so that the two pointers convert */
+    struct evhttp_request *request;
+    struct evhttp_connection *connection;
+    bool begun, cutting;
+};
+
+static const struct {
+    enum evhttp_cmd_type type;
+    const char *name;
+} methods[] = {
+    {EVHTTP_REQ_GET, "GET"},     {EVHTTP_REQ_POST, "POST"},     {EVHTTP_REQ_HEAD, "HEAD"},
+    {EVHTTP_REQ_PUT, "PUT"},     {EVHTTP_REQ_DELETE, "DELETE"}, {EVHTTP_REQ_OPTIONS, "OPTIONS"},
+    {EVHTTP_REQ_PATCH, "PATCH"},
+};
+
+static struct bufferevent *socket_of(const struct exchange *exchange)
+{
+    return evhttp_connection_get_bufferevent(exchange->connection);
+}
+
+static size_t unwritten_bytes(const struct exchange *exchange)
+{
+    return evbuffer_get_length(bufferevent_get_output(socket_of(exchange)));
+}
+
+static struct evhttp_request *release(struct exchange *exchange)
+{
+    struct evhttp_request *request = exchange->request;
+    evhttp_connection_set_closecb(exchange->connection, NULL, NULL);
+    bufferevent_setwatermark(socket_of(exchange), EV_READ, 0, 0);
+    free((char *)exchange->shown.path);
+    free(exchange);
+    return request;
+}
+
+static void connection_closed(struct evhttp_connection *connection, void *context)
+{
+    struct exchange *exchange = context;
+    if (exchange->shown.on_gone)
+        exchange->shown.on_gone(exchange->shown.context);
+    struct evhttp_request *request = release(exchange);
+    if (!evhttp_request_get_connection(request)) /* libevent has handed it to us */
+        evhttp_request_free(request);
+}
+
+/* libevent stops reading while a request is held, and so misses a client that leaves. Reading
+ * resumes without its read callback, which would end the process on a pipelined request. */
+static void watch_for_close(struct exchange *exchange)
+{
+    bufferevent_data_cb on_write;
+    bufferevent_event_cb on_event;
+    void *argument;
+    struct bufferevent *socket = socket_of(exchange);
+    bufferevent_getcb(socket, NULL, &on_write, &on_event, &argument);
+    bufferevent_setcb(socket, NULL, on_write, on_event, argument);
+    bufferevent_setwatermark(socket, EV_READ, 0, PIPELINED_BYTES);
+    bufferevent_enable(socket, EV_READ);
+    evhttp_connection_set_closecb(exchange->connection, connection_closed, exchange);
+}
+
+static char *plain_path(struct evhttp_request *request)
+{
+    const char *sent = evhttp_request_get_uri(request);
+    FAK_AUTO char *encoded = fak_copy_bytes(sent, strcspn(sent, "?#"));
+    FAK_AUTO char *decoded = evhttp_uridecode(encoded, 0, NULL);
+    struct fak_text path = {0};
+    for (char *rest = decoded, *segment; (segment = strsep(&rest, "/"));) {
+        if (fak_equal(segment, "..") && path.size)
+            fak_text_cut(&path, (size_t)(strrchr(path.bytes, '/') - path.bytes));
+        else if (*segment && !fak_equal(segment, ".") && !fak_equal(segment, ".."))
+            fak_text_printf(&path, "/%s", segment);
+    }
+    return fak_text_take(&path);
+}
+
+static void accept_request(struct evhttp_request *request, void *context)
+{
+    struct fak_server *server = context;
+    struct evbuffer *input = evhttp_request_get_input_buffer(request);
+    struct exchange *exchange = fak_alloc(1, sizeof *exchange);
+    exchange->request = request;
+    exchange->connection = evhttp_request_get_connection(request);
+    exchange->shown = (struct fak_exchange){
+        .target = evhttp_request_get_uri(request),
+        .path = plain_path(request),
+        .headers = evhttp_request_get_input_headers(request),
+        .body_size = evbuffer_get_length(input),
+    };
+    evbuffer_add(input, "", 1);
+    exchange->shown.body = (const char *)evbuffer_pullup(input, -1);
+    for (size_t i = 0; i < FAK_COUNT(methods); i++)
+        if (methods[i].type == evhttp_request_get_command(request))
+            exchange->shown.method = methods[i].name;
+    watch_for_close(exchange);
+    server->handler(server->context, &exchange->shown);
+}
+
+static struct addrinfo *resolve(const char *address, char **error)
+{
+    const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
+    size_t bracket = *address == '[' && colon && colon[-1] == ']';
+    FAK_AUTO char *host =
+        fak_copy_bytes(address + bracket, colon ? (size_t)(colon - address) - 2 * bracket : 0);
+    struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
+    bool is_port = *port && !port[strspn(port, "0123456789")] && strtol(port, NULL, 10) <= 65535;
+    const char *name = !*host || fak_equal(host, "localhost") ? "127.0.0.1" : host;
+    if (is_port && getaddrinfo(name, port, &wanted, &found) == 0)
+        return found;
+    fak_fail(error, "\"%s\" is no address to listen on; write HOST:PORT, such as 127.0.0.1:8000",
+             address);
+    return NULL;
+}
+
+static int listen_on(const char *address, char **error)
+{
+    struct addrinfo *found = resolve(address, error);
+    if (!found)
+        return -1;
+    int on = 1, fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on); /* accepted sockets inherit it */
+    if (fd < 0 || bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0) {
+        fak_fail(error, "can't listen on %s: %s; choose another address", address, strerror(errno));
+        fak_close_variable(&fd);
+    }
+    freeaddrinfo(found);
+    return fd;
+}
+
+static char *url_of(int fd)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+    getsockname(fd, (struct sockaddr *)&address, &size);
+    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    return fak_format(address.ss_family == AF_INET6 ? "http://[%s]:%s" : "http://%s:%s", host,
+                      port);
+}
+
+struct fak_server *fak_server_new(struct event_base *loop, const char *address,
+                                  fak_handler *handler, void *context, char **error)
+{
+    int fd = listen_on(address, error);
+    if (fd < 0)
+        return NULL;
+    struct fak_server *server = fak_alloc(1, sizeof *server);
+    *server = (struct fak_server){evhttp_new(loop), handler, context, url_of(fd)};
+    unsigned allowed = 0;
+    for (size_t i = 0; i < FAK_COUNT(methods); i++)
+        allowed |= methods[i].type;
+    evhttp_set_allowed_methods(server->http, (ev_uint16_t)allowed);
+    evhttp_set_max_body_size(server->http, FAK_SERVER_MAX_BODY_BYTES);
+    evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
+    evhttp_set_default_content_type(server->http, NULL);
+    evhttp_set_gencb(server->http, accept_request, server);
+    evhttp_accept_socket(server->http, fd);
+    return server;
+}
+
+const char *fak_server_url(const struct fak_server *server)
+{
+    return server->url;
+}
+
+void fak_server_free(struct fak_server *server)
+{
+    if (!server)
+        return;
+    evhttp_free(server->http);
+    free(server->url);
+    free(server);
+}
+
+static void stop_loop(evutil_socket_t signal, short what, void *loop)
+{
+    event_base_loopbreak(loop);
+}
+
+bool fak_serve(struct event_base *loop, const char *name, const char *address, fak_handler *handler,
+               void *context, char **error)
+{
+    struct fak_server *server = fak_server_new(loop, address, handler, context, error);
+    if (!server)
+        return false;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    struct event *interrupt = evsignal_new(loop, SIGINT, stop_loop, loop);
+    struct event *terminate = evsignal_new(loop, SIGTERM, stop_loop, loop);
+    event_add(interrupt, NULL);
+    event_add(terminate, NULL);
+    printf("%s: listening on %s\n", name, server->url);
+    fflush(stdout);
+    event_base_dispatch(loop);
+    fak_server_free(server);
+    event_free(interrupt);
+    event_free(terminate);
+    return true;
+}
+
+static struct evkeyvalq *output_headers(struct fak_exchange *shown)
+{
+    return evhttp_request_get_output_headers(((struct exchange *)shown)->request);
+}
+
+const char *fak_exchange_header(const struct fak_exchange *exchange, const char *name)
+{
+    return evhttp_find_header(exchange->headers, name);
+}
+
+void fak_exchange_add_header(struct fak_exchange *exchange, const char *name, const char *value)
+{
+    evhttp_add_header(output_headers(exchange), name, value);
+}
+
+void fak_exchange_clear_headers(struct fak_exchange *exchange)
+{
+    evhttp_clear_headers(output_headers(exchange));
+}
+
+void fak_exchange_reply(struct fak_exchange *exchange, int status, const char *body, size_t size)
+{
+    bool wants_body = !fak_equal(exchange->method, "HEAD");
+    struct evhttp_request *request = release((struct exchange *)exchange);
+    evbuffer_add(evhttp_request_get_output_buffer(request), body, wants_body ? size : 0);
+    evhttp_send_reply(request, status, NULL, NULL);
+}
+
+void fak_exchange_json(struct fak_exchange *exchange, int status, cJSON *json)
+{
+    FAK_AUTO char *text = fak_json_compact(json);
+    cJSON_Delete(json);
+    fak_exchange_add_header(exchange, "Content-Type", "application/json");
+    fak_exchange_reply(exchange, status, text, strlen(text));
+}
+
+void fak_exchange_error(struct fak_exchange *exchange, int status, const char *code,
+                        const char *format, ...)
+{
+    FAK_FORMATTED(message, format);
+    fak_exchange_json(exchange, status,
+                      fak_json("{error: {message: %s, type: %s, param: null, code: %s}}", message,
+                               status < 500 ? "invalid_request_error" : "server_error", code));
+}
+
+void fak_exchange_begin(struct fak_exchange *shown, int status)
+{
+    evhttp_send_reply_start(((struct exchange *)shown)->request, status, NULL);
+}
+
+static void drop_connection(struct exchange *exchange)
+{
+    struct evhttp_connection *connection = exchange->connection;
+    release(exchange);
+    evhttp_connection_free(connection);
+}
+
+static void drained(struct evhttp_connection *connection, void *context)
+{
+    struct exchange *exchange = context;
+    if (exchange->cutting)
+        drop_connection(exchange);
+    else if (exchange->shown.on_drained)
+        exchange->shown.on_drained(exchange->shown.context);
+}
+
+void fak_exchange_send(struct fak_exchange *shown, const char *bytes, size_t size)
+{
+    struct exchange *exchange = (struct exchange *)shown;
+    if (!size)
+        return;
+    struct evbuffer *piece = evbuffer_new();
+    evbuffer_add(piece, bytes, size);
+    evhttp_send_reply_chunk_with_cb(exchange->request, piece, drained, exchange);
+    evbuffer_free(piece);
+    exchange->begun = true;
+}
+
+bool fak_exchange_is_backed_up(const struct fak_exchange *exchange)
+{
+    return unwritten_bytes((const struct exchange *)exchange) > BACKED_UP_BYTES;
+}
+
+void fak_exchange_end(struct fak_exchange *exchange)
+{
+    evhttp_send_reply_end(release((struct exchange *)exchange));
+}
+
+void fak_exchange_cut(struct fak_exchange *shown)
+{
+    struct exchange *exchange = (struct exchange *)shown;
+    exchange->cutting = true;
+    shown->on_gone = NULL;
+    if (!exchange->begun || !unwritten_bytes(exchange))
+        drop_connection(exchange);
+}

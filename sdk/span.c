@@ -1,0 +1,183 @@
+/* Every span lies in text that passed the strict check, so nothing here tests for bad syntax. */
+#include "fakrun/span.h"
+
+static const char *skip_space(const char *at)
+{
+    while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
+        at++;
+    return at;
+}
+
+static const char *skip_string(const char *at)
+{
+    for (;;) {
+        at = rawmemchr(at + 1, '"');
+        const char *run = at;
+        while (run[-1] == '\\')
+            run--;
+        if ((at - run) % 2 == 0)
+            return at + 1;
+    }
+}
+
+static struct fak_span value_at(const char *start)
+{
+    const char *at = start;
+    if (*at != '"' && *at != '{' && *at != '[') {
+        while (!strchr(",]} \t\r\n", *at))
+            at++;
+        return (struct fak_span){start, (size_t)(at - start)};
+    }
+    int depth = 0;
+    do {
+        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        at = *at == '"' ? skip_string(at) : at + 1;
+    } while (depth);
+    return (struct fak_span){start, (size_t)(at - start)};
+}
+
+bool fak_span_is_string(struct fak_span span)
+{
+    return span.at && *span.at == '"';
+}
+
+bool fak_span_is_array(struct fak_span span)
+{
+    return span.at && *span.at == '[';
+}
+
+bool fak_span_is_object(struct fak_span span)
+{
+    return span.at && *span.at == '{';
+}
+
+bool fak_span_next(struct fak_span container, struct fak_cursor *cursor)
+{
+    if (!fak_span_is_array(container) && !fak_span_is_object(container))
+        return false;
+    const char *at =
+        skip_space(cursor->value.at ? cursor->value.at + cursor->value.size : container.at + 1);
+    if (*at == ']' || *at == '}')
+        return false;
+    if (*at == ',')
+        at = skip_space(at + 1);
+    if (fak_span_is_object(container)) {
+        cursor->key = value_at(at);
+        at = skip_space(skip_space(at + cursor->key.size) + 1);
+    }
+    cursor->value = value_at(at);
+    return true;
+}
+
+struct fak_span fak_span_get(struct fak_span object, const char *key)
+{
+    struct fak_cursor cursor = {0};
+    while (fak_span_is_object(object) && fak_span_next(object, &cursor))
+        if (fak_span_equals(cursor.key, key) && *cursor.value.at != 'n')
+            return cursor.value;
+    return (struct fak_span){0};
+}
+
+bool fak_span_equals(struct fak_span span, const char *string)
+{
+    if (!fak_span_is_string(span))
+        return false;
+    size_t size = strlen(string);
+    if (!memchr(span.at, '\\', span.size))
+        return span.size == size + 2 && memcmp(span.at + 1, string, size) == 0;
+    FAK_AUTO_TEXT struct fak_text decoded = {0};
+    fak_span_decode(span, &decoded);
+    return decoded.size == size && memcmp(fak_text_string(&decoded), string, size) == 0;
+}
+
+static uint32_t code_unit(const char *escape)
+{
+    char digits[5] = {escape[2], escape[3], escape[4], escape[5], '\0'};
+    return (uint32_t)strtoul(digits, NULL, 16);
+}
+
+static const char *decode_escape(const char *at, struct fak_text *out)
+{
+    static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
+    if (at[1] != 'u') {
+        const char *letter = strchr(letters, at[1]);
+        fak_text_add(out, letter ? &meanings[letter - letters] : &at[1], 1);
+        return at + 2;
+    }
+    uint32_t point = code_unit(at);
+    at += 6;
+    if (point >> 10 == 0x36 && at[0] == '\\' && at[1] == 'u' && code_unit(at) >> 10 == 0x37) {
+        point = 0x10000 + ((point & 0x3FF) << 10) + (code_unit(at) & 0x3FF);
+        at += 6;
+    }
+    fak_text_add_utf8(out, point >= 0xD800 && point <= 0xDFFF ? 0xFFFD : point);
+    return at;
+}
+
+void fak_span_decode(struct fak_span string, struct fak_text *out)
+{
+    if (!fak_span_is_string(string))
+        return;
+    const char *at = string.at + 1, *end = string.at + string.size - 1, *escape;
+    while ((escape = memchr(at, '\\', (size_t)(end - at)))) {
+        fak_text_add(out, at, (size_t)(escape - at));
+        at = decode_escape(escape, out);
+    }
+    fak_text_add(out, at, (size_t)(end - at));
+}
+
+char *fak_span_text(struct fak_span span)
+{
+    FAK_AUTO_JSON cJSON *string = fak_span_is_string(span) ? fak_span_parse(span) : NULL;
+    return fak_copy(cJSON_GetStringValue(string));
+}
+
+cJSON *fak_span_parse(struct fak_span span)
+{
+    return span.at ? fak_json_parse_lossy(span.at, span.size, NULL) : NULL;
+}
+
+static void write_member(struct fak_text *out, size_t body_start, const char *key,
+                         const char *value)
+{
+    if (out->size > body_start)
+        fak_text_put(out, ",");
+    fak_json_write_string(out, key, strlen(key));
+    fak_text_put(out, ":");
+    fak_text_put(out, value);
+}
+
+void fak_span_write_with(struct fak_text *out, struct fak_span object, const char *key,
+                         const char *value)
+{
+    fak_text_put(out, "{");
+    size_t body_start = out->size;
+    struct fak_cursor cursor = {0};
+    while (fak_span_is_object(object) && fak_span_next(object, &cursor)) {
+        if (!fak_span_equals(cursor.key, key)) {
+            if (out->size > body_start)
+                fak_text_put(out, ",");
+            fak_text_add(out, cursor.key.at,
+                         (size_t)(cursor.value.at - cursor.key.at) + cursor.value.size);
+        } else if (value) {
+            write_member(out, body_start, key, value);
+            value = NULL;
+        }
+    }
+    if (value)
+        write_member(out, body_start, key, value);
+    fak_text_put(out, "}");
+}
+
+void fak_span_set(struct fak_text *object, const char *key, const char *value)
+{
+    struct fak_text changed = {0};
+    fak_span_write_with(&changed, fak_span_of(object), key, value);
+    fak_text_free(object);
+    *object = changed;
+}
+
+struct fak_span fak_span_of(const struct fak_text *checked)
+{
+    return (struct fak_span){checked->size ? checked->bytes : NULL, checked->size};
+}

@@ -1,0 +1,118 @@
+#include "fakrun/steps.h"
+
+#include <math.h>
+
+#include "fakrun/display.h"
+
+static char *consume(cJSON *json)
+{
+    char *text = fak_json_compact(json);
+    cJSON_Delete(json);
+    return text;
+}
+
+cJSON *fak_option_list(const struct fak_given *given, const char *option)
+{
+    cJSON *list = fak_json("[]");
+    for (size_t i = 0; i < given->count(option); i++)
+        fak_json_push(list, fak_json("%s", given->text_at(option, i)));
+    return list;
+}
+
+void fak_option_overlay(const struct fak_given *given, const char *option, cJSON *object)
+{
+    FAK_AUTO_JSON cJSON *table = fak_json_from(given->text(option));
+    fak_json_merge(object, table);
+}
+
+void fak_pin(const struct fak_prepare *host, const char *name, cJSON *value)
+{
+    FAK_AUTO char *text = consume(value);
+    host->pin(name, text);
+}
+
+void fak_record(const struct fak_run *host, const char *file, cJSON *record)
+{
+    FAK_AUTO_TEXT struct fak_text line = {0};
+    fak_json_write(&line, record);
+    fak_text_put(&line, "\n");
+    cJSON_Delete(record);
+    host->append(file, line.bytes, line.size);
+}
+
+cJSON *fak_sealed_json(const struct fak_sealed *sealed, const char *file)
+{
+    size_t size;
+    const char *text = sealed->read(NULL, file, &size);
+    return text ? fak_json_parse(text, size, NULL) : NULL;
+}
+
+static bool add_record(void *records, const char *line, size_t size)
+{
+    cJSON *record = fak_json_parse(line, size, NULL);
+    if (record)
+        fak_json_push(records, record);
+    return record != NULL;
+}
+
+cJSON *fak_sealed_records(const struct fak_sealed *sealed, const char *file)
+{
+    FAK_AUTO_JSON cJSON *records = fak_json("[]");
+    return sealed->lines(NULL, file, add_record, records) ? FAK_TAKE(records) : NULL;
+}
+
+void fak_report(const struct fak_verify *host, const struct fak_metric *metric,
+                struct fak_estimate estimate)
+{
+    struct fak_metric filled = *metric;
+    filled.value = estimate.value;
+    filled.has_ci95 = isfinite(estimate.low) && isfinite(estimate.high);
+    filled.ci95_low = estimate.low;
+    filled.ci95_high = estimate.high;
+    filled.n = (int64_t)estimate.n;
+    host->metric(&filled);
+}
+
+bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const cJSON *b)
+{
+    const char *a_id = fak_or(fak_json_text(a, "id"), ""),
+               *b_id = fak_or(fak_json_text(b, "id"), "");
+    bool same = fak_equal(a_id, b_id) ||
+                fak_json_equal(fak_json_get(a, "endpoint"), fak_json_get(b, "endpoint"));
+    return host->check("arms_differ", !same, "\"%s\" and \"%s\" are %s", a_id, b_id,
+                       same ? "the same endpoint; point the second at the gateway"
+                            : "two endpoints");
+}
+
+void fak_hand_over(const struct fak_verify *host, cJSON *findings)
+{
+    FAK_AUTO char *text = consume(findings);
+    host->hand_over(text);
+}
+
+static void copy_members(cJSON *to, const cJSON *from, const char *const *keys)
+{
+    for (; *keys; keys++)
+        if (fak_json_get(from, *keys))
+            fak_json_set(to, *keys, fak_json_clone(fak_json_get(from, *keys)));
+}
+
+void fak_emit_report(const struct fak_emit *host, const char *file, cJSON *body)
+{
+    FAK_AUTO_JSON cJSON *result = fak_json_from(host->result);
+    FAK_AUTO_JSON cJSON *report = fak_json("{}");
+    copy_members(report, result,
+                 FAK_LIST("rung", "run_id", "status", "reason", "evidence", "identity"));
+    fak_json_merge(report, body);
+    cJSON_Delete(body);
+    copy_members(report, result, FAK_LIST("notes", "checks", "metrics"));
+    FAK_AUTO char *text = fak_json_pretty(report);
+    host->write(file, text, strlen(text));
+}
+
+void fak_emit_markdown(const struct fak_emit *host, const char *file, struct fak_text *opening)
+{
+    FAK_AUTO_JSON cJSON *result = fak_json_from(host->result);
+    fak_markdown_result(opening, result, 2);
+    host->write(file, opening->bytes, opening->size);
+}

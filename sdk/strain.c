@@ -1,0 +1,59 @@
+#include "fakrun/strain.h"
+
+#include "fakrun/clock.h"
+
+#define BEAT_NS (10 * FAK_NS_PER_MS)
+#define LATE_NS (2 * FAK_NS_PER_MS)
+
+static void schedule_beat(struct fak_strain *strain)
+{
+    strain->due_ns += BEAT_NS;
+    struct timeval wait = fak_time_until(strain->due_ns);
+    evtimer_add(strain->timer, &wait);
+}
+
+/* Beats keep to a fixed schedule, so that a long stall counts as many late beats, not one. */
+static void beat(evutil_socket_t unused, short what, void *context)
+{
+    struct fak_strain *strain = context;
+    int64_t lag_ns = fak_now_ns() - strain->due_ns;
+    lag_ns = lag_ns > 0 ? lag_ns : 0;
+    strain->beats++;
+    strain->late_beats += lag_ns > LATE_NS;
+    strain->total_lag_ns += lag_ns;
+    strain->worst_lag_ns = lag_ns > strain->worst_lag_ns ? lag_ns : strain->worst_lag_ns;
+    schedule_beat(strain);
+}
+
+void fak_strain_start(struct fak_strain *strain, struct event_base *loop)
+{
+    int64_t now_ns = fak_now_ns();
+    *strain = (struct fak_strain){.wall_ns = -now_ns,
+                                  .cpu_ns = -fak_thread_cpu_ns(),
+                                  .timer = evtimer_new(loop, beat, strain),
+                                  .due_ns = now_ns};
+    schedule_beat(strain);
+}
+
+void fak_strain_stop(struct fak_strain *strain)
+{
+    strain->wall_ns += fak_now_ns();
+    strain->cpu_ns += fak_thread_cpu_ns();
+    event_free(FAK_TAKE(strain->timer));
+}
+
+cJSON *fak_strain_evidence(const struct fak_strain *strain)
+{
+    return fak_json("{wall_ns: %lld, cpu_ns: %lld, beats: %lld, late_beats: %lld, "
+                    "total_lag_ns: %lld, worst_lag_ns: %lld}",
+                    (long long)strain->wall_ns, (long long)strain->cpu_ns, (long long)strain->beats,
+                    (long long)strain->late_beats, (long long)strain->total_lag_ns,
+                    (long long)strain->worst_lag_ns);
+}
+
+bool fak_is_client_bound(const cJSON *evidence)
+{
+    double late_beats = fak_json_number(evidence, "late_beats", 0);
+    return fak_json_number(evidence, "cpu_ns", 0) > 0.9 * fak_json_number(evidence, "wall_ns", 0) ||
+           (late_beats >= 3 && late_beats > 0.05 * fak_json_number(evidence, "beats", 0));
+}

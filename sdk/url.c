@@ -1,0 +1,61 @@
+#include "fakrun/url.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+
+const char *fak_url_path(const char *url)
+{
+    const char *scheme_end = strstr(url, "://");
+    return strchrnul(scheme_end ? scheme_end + 3 : url, '/');
+}
+
+static bool check(const char *url, char **error)
+{
+    if (strncasecmp(url, "http://", 7) != 0 && strncasecmp(url, "https://", 8) != 0)
+        return fak_fail(error, "it must start with http:// or https://");
+    if (memchr(url, '@', (size_t)(fak_url_path(url) - url)))
+        return fak_fail(error, "it holds a password, which would be stored with the results; "
+                               "give a key through an environment variable instead");
+    if (strpbrk(url, "?#"))
+        return fak_fail(error, "routes are appended to it, so it can't have a ? or # part");
+    CURLU *parsed = curl_url();
+    CURLUcode code = curl_url_set(parsed, CURLUPART_URL, url, 0);
+    curl_url_cleanup(parsed);
+    return code == CURLUE_OK || fak_fail(error, "%s", curl_url_strerror(code));
+}
+
+static bool cut_suffix(struct fak_text *base, const char *suffix)
+{
+    bool present = fak_ends_with(fak_url_path(base->bytes), suffix);
+    if (present)
+        fak_text_cut(base, base->size - strlen(suffix));
+    return present;
+}
+
+static bool names_a_version(const char *path)
+{
+    for (; (path = strstr(path, "/v")); path++)
+        if (isdigit((unsigned char)path[2]))
+            return true;
+    return false;
+}
+
+char *fak_url_base(const char *url, char **error)
+{
+    if (!check(url, error))
+        return NULL;
+    FAK_AUTO_TEXT struct fak_text base = {0};
+    fak_text_put(&base, url);
+    while (cut_suffix(&base, "/") || cut_suffix(&base, "/chat/completions"))
+        continue;
+    if (fak_ends_with(base.bytes, "/completions")) {
+        fak_fail(error, "raw completions skip the chat template and can't be compared with chat; "
+                        "give the base, which ends in /v1");
+        return NULL;
+    }
+    while (fak_ends_with(base.bytes, "/v1/v1"))
+        cut_suffix(&base, "/v1");
+    if (!names_a_version(fak_url_path(base.bytes)))
+        fak_text_put(&base, "/v1");
+    return fak_text_take(&base);
+}
