@@ -1,0 +1,111 @@
+#include "core/battery/battery.h"
+#include "core/manifest/deferred.h"
+#include "core/process/secrets.h"
+#include "core/process/step.h"
+
+struct battery battery_new(struct manifest *manifest)
+{
+    struct battery battery = {
+        .manifest = manifest,
+        .record = {.seals = fak_json("{}"), .results = fak_json("{}")},
+        .bindings = fak_json_clone(manifest->variables.secrets),
+        .held = fak_json("{}"),
+        .durations_s = fak_json("{}"),
+    };
+    services_open(&battery);
+    return battery;
+}
+
+void battery_free(struct battery *battery)
+{
+    services_close(battery);
+    record_free(&battery->record);
+    cJSON_Delete(battery->bindings);
+    cJSON_Delete(battery->held);
+    cJSON_Delete(battery->durations_s);
+}
+
+void battery_hold(struct battery *battery, const char *rung, const struct failure *failure)
+{
+    if (failure->reason && !fak_json_get(battery->held, rung))
+        fak_json_set(battery->held, rung,
+                     fak_json("{reason: %s, log_tail?: %s, pending: %i}", failure->reason,
+                              failure->log_tail, failure->pending));
+}
+
+static void make_absolute(const struct manifest *manifest, cJSON *value)
+{
+    for (cJSON *item = value ? value->child : NULL; item; item = item->next)
+        make_absolute(manifest, item);
+    if (cJSON_GetStringValue(value)) {
+        FAK_AUTO char *path = manifest_path(manifest, cJSON_GetStringValue(value));
+        cJSON_SetValuestring(value, path);
+    }
+}
+
+cJSON *battery_job(const struct battery *battery, const cJSON *rung)
+{
+    const struct manifest *manifest = battery->manifest;
+    cJSON *options = deferred_resolve(fak_json_get(rung, "options"), battery->bindings);
+    for (const struct fak_option *row = manifest_plugin(manifest, rung)->options; row->name; row++)
+        if (row->type == FAK_FILE)
+            make_absolute(manifest, fak_json_edit(options, row->name));
+    return fak_json("{rung: %s, run_id: %s, run_folder: %s, folder: %s, options: %p, pins: %p, "
+                    "secrets: %p}",
+                    rung->string, fak_json_text(battery->record.run, "run_id"),
+                    battery->record.folder, manifest->folder, options,
+                    deferred_resolve(manifest->pins, NULL), fak_json_clone(secrets_list()));
+}
+
+static bool rests_on_unset(const struct manifest *manifest, const cJSON *rung)
+{
+    FAK_EACH (variable, manifest->variables.unset)
+        if (deferred_mentions(fak_json_get(rung, "options"), fak_json_text(variable, "name")))
+            return true;
+    return false;
+}
+
+/* Returns what the rung publishes: its pins and the files that it will emit. */
+static cJSON *prepare_rung(struct battery *battery, const cJSON *rung)
+{
+    struct manifest *manifest = battery->manifest;
+    const struct plugin *plugin = manifest_plugin(manifest, rung);
+    cJSON *published = fak_json("{pins: {}, files: []}");
+    battery_hold(battery, rung->string, &(struct failure){.reason = plugin->problem});
+    battery_hold(battery, rung->string,
+                 &(struct failure){(char *)fak_json_text(rung, "pending"), NULL, true});
+    if (fak_json_get(battery->held, rung->string) || rests_on_unset(manifest, rung) ||
+        !fak_json_true(plugin->description, "prepares"))
+        return published;
+
+    AUTO_STEP struct step step = step_run(&(struct step_request){
+        .name = "prepare",
+        .plugin = plugin,
+        .job = battery_job(battery, rung),
+        .timeout_s = step_allowance_s(rung),
+    });
+    battery_hold(battery, rung->string, &step.failure);
+    FAK_EACH (refusal, step_all(&step, "refusal"))
+        mistake(&manifest->mistakes,
+                manifest_place(manifest, "rung", rung->string, fak_json_text(refusal, "option")),
+                "rung \"%s\": \"%s\": %s", rung->string,
+                fak_or(fak_json_text(refusal, "option"), ""), fak_json_text(refusal, "complaint"));
+    FAK_EACH (pin, step_all(&step, "pin"))
+        fak_json_set(fak_json_edit(published, "pins"), fak_json_text(pin, "name"),
+                     fak_json_clone(fak_json_get(pin, "value")));
+    FAK_EACH (file, step_all(&step, "file"))
+        fak_json_push_unique(fak_json_edit(published, "files"), file->valuestring);
+    fak_json_set(battery->durations_s, rung->string, fak_json_clone(step_last(&step, "duration")));
+    return published;
+}
+
+bool battery_prepare(struct battery *battery)
+{
+    cJSON *rungs = fak_json_edit(battery->manifest->pins, "rungs");
+    FAK_AUTO_JSON cJSON *published = fak_json("{}");
+    FAK_EACH (rung, rungs)
+        fak_json_set(published, rung->string, prepare_rung(battery, rung));
+    FAK_EACH (facts, published)
+        fak_json_merge(fak_json_edit(rungs, facts->string), facts);
+    return !mistakes_report(&battery->manifest->mistakes);
+}

@@ -1,0 +1,38 @@
+/* Each command takes its own name as argv[0], and returns the exit code. */
+#ifndef CORE_COMMAND_COMMANDS_H
+#define CORE_COMMAND_COMMANDS_H
+
+#include "core/manifest/manifest.h"
+#include "core/record/record.h"
+#include "fakrun/flags.h"
+
+/* clang-format off */
+#define PLUGIN_PATH_FLAG                                                                           \
+    {"plugin-path", "DIR", "look here for plugins first; also $FAKRUN_PLUGIN_PATH", .repeats = true}
+#define MANIFEST_FLAGS                                                                             \
+    {"set", "NAME=VALUE", "set one of the manifest's variables", .repeats = true},                 \
+    {"profile", "NAME", "lay one of the manifest's profiles over it", .repeats = true},            \
+    PLUGIN_PATH_FLAG
+#define RUN_FLAGS                                                                                  \
+    {"out", "DIR", "a new or empty folder for the run; by default one under runs/"},               \
+    {"allow-pending", NULL, "exit 0, not 3, when measurements are pending"}
+/* clang-format on */
+
+int command_run(int argc, char **argv);
+int command_plan(int argc, char **argv);
+int command_rung(int argc, char **argv);
+int command_verify(int argc, char **argv);
+int command_plugins(int argc, char **argv);
+
+/* Runs a battery under RUN_FLAGS. */
+int run_battery(const struct manifest_request *request, struct catalog *catalog,
+                const cJSON *flags);
+
+int refuse_unknown_plugin(const char *command, const struct catalog *catalog, const char *name);
+
+/* Prints the table of rungs and headline figures to standard output. */
+void summary_print(const struct record *record, const cJSON *final_check);
+void summary_print_verdict(const char *verdict, const char *format, ...) FAK_PRINTF(2);
+void print_json(const cJSON *json);
+
+#endif

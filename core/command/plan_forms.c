@@ -1,0 +1,163 @@
+#include <math.h>
+
+#include "core/command/plan.h"
+#include "fakrun/display.h"
+
+/* A plan is a run of sections, each a run of labelled facts; the forms differ only in layout. */
+struct layout {
+    void (*section)(struct fak_text *out, const char *title);
+    void (*fact)(struct fak_text *out, const char *label, const char *text);
+};
+
+struct page {
+    struct fak_text out;
+    struct layout layout;
+};
+
+static void section(struct page *page, const char *format, ...) FAK_PRINTF(2);
+
+static void section(struct page *page, const char *format, ...)
+{
+    FAK_FORMATTED(title, format);
+    page->layout.section(&page->out, title);
+}
+
+/* Takes `text` over, and leaves out a fact that has none. */
+static void fact(struct page *page, const char *label, char *text)
+{
+    if (!fak_is_empty(text))
+        page->layout.fact(&page->out, label, text);
+    free(text);
+}
+
+static char *shell_words(const cJSON *argv)
+{
+    struct fak_text line = {0};
+    FAK_EACH (word, argv) {
+        fak_text_put(&line, line.size ? " " : "");
+        fak_put_shell(&line, fak_or(word->valuestring, ""));
+    }
+    return fak_text_take(&line);
+}
+
+static char *assignments(const cJSON *table, bool with_values)
+{
+    struct fak_text line = {0};
+    FAK_EACH (item, table) {
+        FAK_AUTO char *value = fak_json_spell(item);
+        fak_text_item(&line, " ", "%s%s%s", item->string, with_values ? "=" : "",
+                      with_values ? value : "");
+    }
+    return fak_text_take(&line);
+}
+
+static char *duration(double seconds)
+{
+    if (isnan(seconds))
+        return NULL;
+    if (seconds < 90)
+        return fak_format("about %.0f s", ceil(seconds));
+    return seconds < 5400 ? fak_format("about %.0f min", seconds / 60)
+                          : fak_format("about %.1f h", seconds / 3600);
+}
+
+static void put_server(struct page *page, const char *kind, const cJSON *server)
+{
+    section(page, "%s %s", kind, fak_json_text(server, "id"));
+    fact(page, "url", fak_copy(fak_json_text(server, "url")));
+    fact(page, "fronts", fak_copy(fak_json_text(server, "fronts")));
+    fact(page, "model", fak_copy(fak_json_text(server, "model")));
+    fact(page, "command", shell_words(fak_json_get(server, "command")));
+    fact(page, "env", assignments(fak_json_get(server, "env"), true));
+    fact(page, "files", assignments(fak_json_get(server, "files"), false));
+    fact(page, "ready", fak_copy(fak_json_text(server, "ready")));
+    fact(page, "needs", fak_json_join(fak_json_get(server, "needs"), ", "));
+    if (fak_json_get(server, "timeout_s"))
+        fact(page, "may load", duration(fak_json_number(server, "timeout_s", NAN)));
+}
+
+static void put_rung(struct page *page, const cJSON *rung, size_t number)
+{
+    section(page, "Rung %zu: %s (plugin %s%s)", number, fak_json_text(rung, "id"),
+            fak_json_text(rung, "plugin"), fak_json_true(rung, "required") ? "" : ", optional");
+    fact(page, "can't run", fak_copy(fak_json_text(rung, "obstacle")));
+    fact(page, "needs", fak_json_join(fak_json_get(rung, "needs"), ", "));
+    fact(page, "services", fak_json_join(fak_json_get(rung, "services"), ", "));
+    fact(page, "options", assignments(fak_json_get(rung, "options"), true));
+    fact(page, "writes", fak_json_join(fak_json_get(rung, "files"), ", "));
+    fact(page, "takes", duration(fak_json_number(rung, "expected_s", NAN)));
+}
+
+static char *render(const cJSON *plan, struct layout layout)
+{
+    struct page page = {.layout = layout};
+    section(&page, "Battery %s", fak_json_text(plan, "name"));
+    fact(&page, "identity", assignments(fak_json_get(plan, "identity"), true));
+    FAK_AUTO char *total = duration(fak_json_number(plan, "expected_s", 0));
+    fact(&page, "takes", fak_format("%s by the rungs' own estimates, without loading", total));
+    FAK_EACH (variable, fak_json_get(plan, "unset_variables")) {
+        const char *env = fak_json_text(variable, "env"), *help = fak_json_text(variable, "help");
+        fact(&page, "unset",
+             fak_format("%s%s%s%s%s", fak_json_text(variable, "name"), env ? ", or $" : "",
+                        fak_or(env, ""), help ? ": " : "", fak_or(help, "")));
+    }
+    FAK_EACH (arm, fak_json_get(plan, "left_out_arms"))
+        fact(&page, "left out", fak_format("arm %s: %s", arm->string, arm->valuestring));
+    FAK_EACH (service, fak_json_get(plan, "services"))
+        put_server(&page, "Service", service);
+    FAK_EACH (arm, fak_json_get(plan, "arms"))
+        put_server(&page, "Arm", arm);
+    size_t number = 0;
+    FAK_EACH (rung, fak_json_get(plan, "rungs"))
+        put_rung(&page, rung, ++number);
+    return fak_text_take(&page.out);
+}
+
+static void text_section(struct fak_text *out, const char *title)
+{
+    fak_text_put(out, out->size ? "\n" : "");
+    fak_put_plain(out, title);
+    fak_text_put(out, "\n");
+}
+
+static void text_fact(struct fak_text *out, const char *label, const char *text)
+{
+    fak_text_printf(out, "  %-10s ", label);
+    fak_put_plain(out, text);
+    fak_text_put(out, "\n");
+}
+
+static void markdown_section(struct fak_text *out, const char *title)
+{
+    fak_markdown_heading(out, out->size ? 2 : 1, "%s", title);
+    fak_text_put(out, "\n");
+}
+
+static void markdown_fact(struct fak_text *out, const char *label, const char *text)
+{
+    fak_text_printf(out, "- **%s:** ", label);
+    fak_put_markdown(out, text);
+    fak_text_put(out, "\n");
+}
+
+char *plan_as_text(const cJSON *plan)
+{
+    return render(plan, (struct layout){text_section, text_fact});
+}
+
+char *plan_as_markdown(const cJSON *plan)
+{
+    return render(plan, (struct layout){markdown_section, markdown_fact});
+}
+
+char *plan_as_script(const cJSON *plan)
+{
+    struct fak_text script = {0};
+    FAK_AUTO char *text = plan_as_text(plan);
+    FAK_AUTO char *command = shell_words(fak_json_get(plan, "command"));
+    fak_text_put(&script, "#!/bin/sh\n");
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        fak_text_printf(&script, "#%s%s\n", *line ? " " : "", line);
+    fak_text_printf(&script, "exec \"${FAKRUN:-fakrun}\"%s \"$@\"\n", command + strlen("fakrun"));
+    return fak_text_take(&script);
+}

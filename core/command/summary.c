@@ -1,0 +1,103 @@
+#include "core/command/commands.h"
+#include "core/console.h"
+#include "fakrun/display.h"
+
+enum {
+    STATUS_WIDTH = 10,
+    EVIDENCE_WIDTH = 9,
+};
+
+static void print_status(const char *status, int width)
+{
+    bool good =
+        fak_equal(status, "PASS") || fak_equal(status, "COMPLETE") || fak_equal(status, "VERIFIED");
+    bool bad = fak_starts_with(status, "FAIL") || fak_equal(status, "ERROR");
+    if (console_has_colour(stdout))
+        printf("\033[1;%dm%-*s\033[0m", good ? 32 : bad ? 31 : 33, width, status);
+    else
+        printf("%-*s", width, status);
+}
+
+static void print_safe(int width, const char *text, const char *after)
+{
+    FAK_AUTO_TEXT struct fak_text safe = {0};
+    console_put_safe(&safe, fak_or(text, ""));
+    printf("%-*s%s", width, fak_text_string(&safe), after);
+}
+
+static void print_rung(const cJSON *result, bool required, int id_width)
+{
+    const cJSON *checks = fak_json_get(result, "checks");
+    FAK_AUTO char *detail = fak_json_text(result, "reason")
+                                ? fak_copy(fak_json_text(result, "reason"))
+                                : fak_format("%zu check%s", fak_json_size(checks),
+                                             fak_json_size(checks) == 1 ? "" : "s");
+    print_safe(id_width, result->string, "  ");
+    print_status(fak_or(fak_json_text(result, "status"), ""), STATUS_WIDTH);
+    printf("  ");
+    print_safe(EVIDENCE_WIDTH, fak_json_text(result, "evidence"),
+               required ? "  " : "  (optional) ");
+    print_safe(0, detail, "\n");
+}
+
+static void print_figures(const cJSON *result)
+{
+    int width = 0;
+    FAK_EACH (metric, fak_json_get(result, "metrics")) {
+        FAK_AUTO char *title = fak_metric_title(metric);
+        if (fak_json_true(metric, "headline") && (int)strlen(title) > width)
+            width = (int)strlen(title);
+    }
+    if (!width && !fak_json_first(fak_json_get(result, "notes")))
+        return;
+    printf("\n%s (%s):\n", result->string, fak_json_text(result, "evidence"));
+    FAK_EACH (metric, fak_json_get(result, "metrics")) {
+        FAK_AUTO char *title = fak_metric_title(metric);
+        FAK_AUTO char *reading = fak_metric_reading(metric);
+        if (!fak_json_true(metric, "headline"))
+            continue;
+        printf("  ");
+        print_safe(width, title, "  ");
+        print_safe(0, reading, "\n");
+    }
+    FAK_EACH (note, fak_json_get(result, "notes")) {
+        printf("  note: ");
+        print_safe(0, note->valuestring, "\n");
+    }
+}
+
+void summary_print(const struct record *record, const cJSON *final_check)
+{
+    int id_width = (int)strlen("RUNG");
+    FAK_EACH (result, record->results)
+        id_width = (int)strlen(result->string) > id_width ? (int)strlen(result->string) : id_width;
+    printf("\n%-*s  %-*s  %-*s  DETAIL\n", id_width, "RUNG", STATUS_WIDTH, "STATUS", EVIDENCE_WIDTH,
+           "EVIDENCE");
+    FAK_EACH (result, record->results)
+        print_rung(result,
+                   fak_json_true(fak_json_get(record_rungs(record), result->string), "required"),
+                   id_width);
+    FAK_EACH (result, record->results)
+        print_figures(result);
+    FAK_EACH (arm, fak_json_get(final_check, "left_out_arms")) {
+        FAK_AUTO char *line = fak_format("Arm \"%s\" was left out: %s", fak_or(arm->string, ""),
+                                         fak_or(arm->valuestring, ""));
+        printf("\n");
+        print_safe(0, line, "\n");
+    }
+    printf("\n");
+}
+
+void summary_print_verdict(const char *verdict, const char *format, ...)
+{
+    FAK_FORMATTED(text, format);
+    print_status(verdict, 0);
+    printf(": ");
+    print_safe(0, text, "\n");
+}
+
+void print_json(const cJSON *json)
+{
+    FAK_AUTO char *text = fak_json_pretty(json);
+    fputs(text, stdout);
+}

@@ -1,0 +1,83 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "core/command/commands.h"
+#include "core/console.h"
+#include "core/process/interrupt.h"
+#include "core/process/step.h"
+
+static const struct command {
+    const char *name, *operand, *summary;
+    int (*main)(int argc, char **argv);
+} commands[] = {
+    {"run", "MANIFEST", "run a battery; the word `run` may be left out", command_run},
+    {"plan", "MANIFEST", "check a manifest and show what it would do", command_plan},
+    {"rung", "PLUGIN", "run one rung without a manifest", command_rung},
+    {"verify", "RUN", "recompute a run from its evidence, offline", command_verify},
+    {"plugins", "[NAME]", "list the plugins, or one's options", command_plugins},
+};
+
+static void print_usage(FILE *stream, const cJSON *programs)
+{
+    fputs("fakrun benchmarks LLM serving, and keeps the evidence for every number.\n\n", stream);
+    for (size_t i = 0; i < FAK_COUNT(commands); i++)
+        fprintf(stream, "  fakrun %-8s %-9s %s\n", commands[i].name, commands[i].operand,
+                commands[i].summary);
+    FAK_EACH (name, programs)
+        fprintf(stream, "  fakrun %-18s a program from a plugin\n", name->valuestring);
+    fputs("\nEach takes --help. Exit codes: 0 complete or rehearsed, 1 failed, 2 bad usage or\n"
+          "manifest, 3 pending.\n",
+          stream);
+}
+
+static int run_program(char *path, char **argv)
+{
+    signal(SIGPIPE, SIG_DFL);
+    argv[0] = path;
+    execv(path, argv);
+    return fak_complain(FAK_EXIT_FAILED, "fakrun", "can't run %s: %s", path, strerror(errno));
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const char *word = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < FAK_COUNT(commands); i++)
+        if (fak_equal(word, commands[i].name))
+            return commands[i].main(argc - 1, argv + 1);
+    if (fak_equal(word, WORKER_ARGUMENT))
+        return worker_main();
+    if (fak_equal(word, "--version"))
+        return puts("fakrun " PACKAGE_VERSION) < 0;
+
+    AUTO_CATALOG struct catalog catalog = catalog_open(NULL);
+    FAK_AUTO_JSON cJSON *names = catalog_names(&catalog, PLUGIN_PROGRAM);
+    if (!*word || fak_equal(word, "--help") || fak_equal(word, "-h") || fak_equal(word, "help")) {
+        print_usage(*word ? stdout : stderr, names);
+        return *word ? FAK_EXIT_OK : FAK_EXIT_USAGE;
+    }
+    FAK_AUTO char *program = catalog_find(&catalog, PLUGIN_PROGRAM, word);
+    if (program)
+        return run_program(program, argv + 1);
+    if (!is_plain_name(word) || access(word, F_OK) == 0)
+        return command_run(argc, argv);
+    for (size_t i = 0; i < FAK_COUNT(commands); i++)
+        fak_json_push_unique(names, commands[i].name);
+    FAK_AUTO char *advice = advice_among(word, names, "");
+    return fak_complain(FAK_EXIT_USAGE, "fakrun", "\"%s\" is no command and no manifest; %s", word,
+                        advice);
+}
+
+int main(int argc, char **argv)
+{
+    /* Were one of these closed, the next file opened would take its number and its output. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return FAK_EXIT_FAILED;
+    signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not cost the run */
+    signal(SIGCHLD, SIG_DFL);
+    int exit_code = dispatch(argc, argv);
+    interrupt_pass_on();
+    return exit_code;
+}

@@ -1,0 +1,14 @@
+/* From a manifest's text to its tree, with the chosen profiles laid over it. */
+#ifndef CORE_MANIFEST_DOCUMENT_H
+#define CORE_MANIFEST_DOCUMENT_H
+
+#include "core/manifest/mistakes.h"
+
+/* toml++ recurses once for each part of a dotted key; this keeps that within the stack. */
+#define MANIFEST_MAX_BYTES 60000
+
+/* Reads past lines with bad syntax where it can, to find the other mistakes. May return NULL. */
+struct node *document_parse(const struct fak_text *text, struct mistakes *mistakes);
+void document_apply_profiles(struct node *root, const cJSON *chosen, struct mistakes *mistakes);
+
+#endif

@@ -1,0 +1,236 @@
+/* What arms and rungs refer to: other arms, rungs, keys in the environment, and input files. */
+#include <unistd.h>
+
+#include "core/manifest/deferred.h"
+#include "core/manifest/keys.h"
+#include "core/manifest/manifest.h"
+#include "core/process/process.h"
+#include "core/process/secrets.h"
+#include "fakrun/url.h"
+
+static void complain(struct manifest *manifest, const char *kind, const cJSON *entry,
+                     const char *key, const char *format, ...) FAK_PRINTF(5);
+
+static void complain(struct manifest *manifest, const char *kind, const cJSON *entry,
+                     const char *key, const char *format, ...)
+{
+    FAK_FORMATTED(complaint, format);
+    mistake(&manifest->mistakes, manifest_place(manifest, kind, entry->string, key),
+            "%s \"%s\": %s", kind, entry->string, complaint);
+}
+
+/* The text with its secrets and a stand-in for each port; NULL if it rests on an unset variable. */
+static char *trial_text(const struct manifest *manifest, const cJSON *value)
+{
+    FAK_AUTO_JSON cJSON *bindings = fak_json_clone(manifest->variables.secrets);
+    FAK_EACH (service, fak_json_get(manifest->pins, "services")) {
+        FAK_AUTO char *name = fak_format("%s.port", service->string);
+        fak_json_set(bindings, name, fak_json("'1'"));
+    }
+    FAK_AUTO_JSON cJSON *resolved = deferred_resolve(value, bindings);
+    const char *text = cJSON_GetStringValue(resolved);
+    if (!text || strstr(text, "${"))
+        return NULL;
+    struct fak_text trial = {0};
+    fak_text_put(&trial, text);
+    fak_text_replace(&trial, "@PORT@", "1");
+    return fak_text_take(&trial);
+}
+
+static void check_ready(struct manifest *manifest, const char *kind, const cJSON *entry)
+{
+    FAK_AUTO char *ready = trial_text(manifest, fak_json_get(entry, "ready"));
+    if (ready && !fak_starts_with(ready, "http://") && !fak_starts_with(ready, "https://"))
+        complain(manifest, kind, entry, "ready", "\"ready\" is a URL, so start it with http://");
+}
+
+static void check_input(struct manifest *manifest, const char *kind, const cJSON *entry,
+                        const char *key, const cJSON *value)
+{
+    FAK_AUTO char *written = trial_text(manifest, value);
+    FAK_AUTO char *path = written ? manifest_path(manifest, written) : NULL;
+    if (path && !manifest->planning && access(path, R_OK) != 0)
+        complain(manifest, kind, entry, key,
+                 "can't read %s; a relative path starts at the manifest's folder", path);
+}
+
+static void check_access(struct manifest *manifest, const cJSON *arm)
+{
+    FAK_AUTO char *url = trial_text(manifest, fak_json_get(arm, "url"));
+    FAK_AUTO char *problem = NULL;
+    FAK_AUTO char *base = url ? fak_url_base(url, &problem) : NULL;
+    if (url && !base)
+        complain(manifest, "arm", arm, "url", "this URL won't do: %s", problem);
+    if (strchr(fak_or(fak_json_text(arm, "proxy"), ""), '@') &&
+        !strstr(fak_json_text(arm, "proxy"), "${"))
+        complain(manifest, "arm", arm, "proxy", "put the proxy's password in a secret variable");
+    check_input(manifest, "arm", arm, "ca_file", fak_json_get(arm, "ca_file"));
+
+    FAK_AUTO char *name = trial_text(manifest, fak_json_get(arm, "api_key_env"));
+    if (fak_is_empty(name))
+        return;
+    secrets_add(getenv(name));
+    /* The name is not shown unless it looks like one: people paste the key itself here. */
+    bool is_name = !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")];
+    if (fak_is_empty(getenv(name)) && (!manifest->planning || !is_name))
+        complain(manifest, "arm", arm, "api_key_env",
+                 "export %s; \"api_key_env\" names the environment variable that holds the key",
+                 is_name ? name : "the key");
+}
+
+static bool known_arm(struct manifest *manifest, const char *kind, const cJSON *entry,
+                      const char *key, const char *id)
+{
+    const cJSON *arms = fak_json_get(manifest->pins, "arms");
+    if (fak_json_get(arms, id) || fak_json_get(fak_json_get(manifest->pins, "left_out_arms"), id))
+        return true;
+    FAK_AUTO char *advice = advice_among(id, arms, "declare it under [[arm]]");
+    if (!manifest->mistakes.lines_lost && !strstr(id, "${"))
+        complain(manifest, kind, entry, key, "there is no arm \"%s\"; %s", id, advice);
+    return false;
+}
+
+static void check_chain(struct manifest *manifest, cJSON *arm)
+{
+    const cJSON *arms = fak_json_get(manifest->pins, "arms"), *behind = arm;
+    const char *fronts = fak_json_text(arm, "fronts");
+    if (!fronts || !known_arm(manifest, "arm", arm, "fronts", fronts))
+        return;
+    for (size_t hops = 0; hops < fak_json_size(arms) && fak_json_text(behind, "fronts"); hops++) {
+        behind = fak_json_get(arms, fak_json_text(behind, "fronts"));
+        if (behind == arm) {
+            complain(manifest, "arm", arm, "fronts",
+                     "\"fronts\" leads back to this arm in a cycle; end it at an arm with a url");
+            cJSON_DeleteItemFromObjectCaseSensitive(arm, "fronts");
+            return;
+        }
+    }
+}
+
+static void check_shape(struct manifest *manifest, cJSON *arm)
+{
+    if (!fak_json_size(fak_json_get(arm, "command")))
+        cJSON_DeleteItemFromObjectCaseSensitive(arm, "command");
+    if (manifest->mistakes.lines_lost)
+        return;
+    FAK_AUTO char *all_keys = fak_json_compact(arm);
+    if (!fak_json_get(arm, "command") && !fak_json_get(arm, "url"))
+        complain(manifest, "arm", arm, NULL, "give it a \"url\", or for a gateway a \"command\"");
+    else if (fak_json_get(arm, "command") && !fak_json_get(arm, "fronts"))
+        complain(manifest, "arm", arm, "command",
+                 "an arm with a command is a gateway, so say which arm it \"fronts\"; start an "
+                 "engine as a [[service]]");
+    else if (fak_json_get(arm, "command") && !strstr(all_keys, "@PORT@") &&
+             !fak_json_integer(arm, "port", 0))
+        complain(manifest, "arm", arm, "command",
+                 "tell the gateway where to listen with @PORT@, or give it a \"port\"");
+}
+
+/* An arm without a model has that of the arm behind it, and the last one the identity's. */
+static const char *model_of(const cJSON *pins, const cJSON *arm)
+{
+    const char *fronts = fak_json_text(arm, "fronts");
+    if (fak_json_text(arm, "model"))
+        return fak_json_text(arm, "model");
+    return fronts ? model_of(pins, fak_json_get(fak_json_get(pins, "arms"), fronts))
+                  : fak_json_text(fak_json_get(pins, "identity"), "model");
+}
+
+static char *why_left_out(const struct manifest *manifest, const cJSON *arm)
+{
+    const char *fronts = fak_json_text(arm, "fronts");
+    FAK_AUTO char *behind =
+        fronts ? why_left_out(manifest, fak_json_get(fak_json_get(manifest->pins, "arms"), fronts))
+               : NULL;
+    if (behind)
+        return fak_format("it fronts \"%s\", which is left out", fronts);
+    FAK_AUTO char *name = trial_text(manifest, fak_json_first(fak_json_get(arm, "command")));
+    if (!name || !fak_json_true(arm, "optional"))
+        return NULL;
+    FAK_AUTO char *program = program_find(name, manifest->folder, fak_json_get(arm, "env"));
+    return program ? NULL : fak_format("its program, %s, is not installed", name);
+}
+
+void arms_link(struct manifest *manifest)
+{
+    cJSON *arms = fak_json_edit(manifest->pins, "arms");
+    cJSON *left_out = fak_json_edit(manifest->pins, "left_out_arms");
+    FAK_EACH (service, fak_json_get(manifest->pins, "services"))
+        check_ready(manifest, "service", service);
+    for (cJSON *arm = arms->child; arm; arm = arm->next) {
+        check_shape(manifest, arm);
+        check_chain(manifest, arm);
+        check_ready(manifest, "arm", arm);
+    }
+    for (cJSON *arm = arms->child; arm; arm = arm->next) {
+        FAK_AUTO char *why = why_left_out(manifest, arm);
+        if (why)
+            fak_json_set(left_out, arm->string, fak_json("%s", why));
+        else
+            check_access(manifest, arm);
+        if (model_of(manifest->pins, arm))
+            fak_json_set(arm, "model", fak_json("%s", model_of(manifest->pins, arm)));
+    }
+    FAK_EACH (why, left_out)
+        cJSON_DeleteItemFromObjectCaseSensitive(arms, why->string);
+}
+
+/* Drops the arms that were left out. If too few remain, the rung can't run. */
+static void link_arm_option(struct manifest *manifest, cJSON *rung, const struct fak_option *option,
+                            const cJSON *ids)
+{
+    FAK_AUTO_JSON cJSON *present = fak_json("[]");
+    FAK_EACH (id, ids) {
+        if (!known_arm(manifest, "rung", rung, option->name, id->valuestring))
+            continue;
+        const char *why =
+            fak_json_text(fak_json_get(manifest->pins, "left_out_arms"), id->valuestring);
+        FAK_AUTO char *reason =
+            why ? fak_format("arm \"%s\" is left out: %s", id->valuestring, why) : NULL;
+        if (reason)
+            fak_json_set(rung, "pending", fak_json("%s", reason));
+        else
+            fak_json_push(present, fak_json_clone(id));
+        if (!reason && !option->name_only)
+            fak_json_push_unique(fak_json_edit(rung, "arms"), id->valuestring);
+    }
+    if (!option_is_list(option) || !fak_json_size(present) ||
+        fak_json_size(present) < option->min_count)
+        return;
+    if (fak_json_size(present) < fak_json_size(ids))
+        cJSON_DeleteItemFromObjectCaseSensitive(rung, "pending");
+    fak_json_set(fak_json_edit(rung, "options"), option->name, FAK_TAKE(present));
+}
+
+static void link_option(struct manifest *manifest, cJSON *rung, const struct fak_option *option)
+{
+    FAK_AUTO_JSON cJSON *values = option_values(fak_json_get(rung, "options"), option->name);
+    if (option_names_arms(option))
+        link_arm_option(manifest, rung, option, values);
+    const cJSON *rungs = fak_json_get(manifest->pins, "rungs");
+    FAK_EACH (value, values) {
+        if (option->type == FAK_FILE && !option->name_only)
+            check_input(manifest, "rung", rung, option->name, value);
+        if (option->type != FAK_RUNG_ID)
+            continue;
+        FAK_AUTO char *advice = advice_among(value->valuestring, rungs, "");
+        if (fak_json_get(rungs, value->valuestring))
+            fak_json_push_unique(fak_json_edit(rung, "needs"), value->valuestring);
+        else if (!manifest->mistakes.lines_lost && !strstr(value->valuestring, "${"))
+            complain(manifest, "rung", rung, option->name, "there is no rung \"%s\"; %s",
+                     value->valuestring, advice);
+    }
+}
+
+void rungs_link(struct manifest *manifest)
+{
+    for (cJSON *rung = fak_json_edit(manifest->pins, "rungs")->child; rung; rung = rung->next) {
+        if (!fak_json_get(rung, "needs"))
+            fak_json_set(rung, "needs", fak_json("[]"));
+        fak_json_set(rung, "arms", fak_json("[]"));
+        const struct plugin *plugin = manifest_plugin(manifest, rung);
+        for (const struct fak_option *option = plugin ? plugin->options : NULL;
+             option && option->name; option++)
+            link_option(manifest, rung, option);
+    }
+}

@@ -1,0 +1,328 @@
+#include "core/manifest/variables.h"
+
+#include "core/manifest/deferred.h"
+#include "core/manifest/document.h"
+#include "core/manifest/keys.h"
+#include "core/process/secrets.h"
+
+enum {
+    MAX_EXPANSION = 16 * MANIFEST_MAX_BYTES
+};
+
+struct variable {
+    const struct node *source;
+    const char *setting; /* from --set */
+    struct node *value;  /* NULL when unset */
+    bool secret, resolving, resolved;
+};
+
+struct expansion {
+    const struct node *root;
+    struct variable *variables;
+    size_t count;
+    struct variables *out;
+    bool may_be_unset;
+    struct mistakes *mistakes;
+    size_t produced; /* bytes and nodes so far: variables that nest can double them at each level */
+};
+
+static const struct fak_option declaration_keys[] = {
+    {.name = "env", .type = FAK_TEXT, .optional = true},
+    {.name = "default"},
+    {.name = "help", .type = FAK_TEXT, .optional = true},
+    {.name = "secret", .type = FAK_BOOL, .optional = true},
+    {0},
+};
+
+static void expand_node(struct expansion *expansion, struct node *node);
+
+static struct variable *find(const struct expansion *expansion, const char *name)
+{
+    for (size_t i = 0; i < expansion->count; i++)
+        if (fak_equal(expansion->variables[i].source->key, name))
+            return &expansion->variables[i];
+    return NULL;
+}
+
+static char *advice_for(const struct expansion *expansion, const char *name)
+{
+    struct fak_guess guess = {.typed = name};
+    for (size_t i = 0; i < expansion->count; i++)
+        fak_guess_consider(&guess, expansion->variables[i].source->key);
+    return fak_guess_advice(&guess, "declare it under [vars]");
+}
+
+static void make_literal(struct node *node)
+{
+    EACH_NODE (child, node)
+        make_literal(child);
+    if (node->kind != NODE_TEXT)
+        return;
+    struct fak_text literal = {0};
+    deferred_add_literal(&literal, node->text, strlen(node->text));
+    free(node->text);
+    node->text = fak_text_take(&literal);
+}
+
+/* A value from the command line or the environment is literal, and takes the default's type. */
+static struct node *read_outside(struct expansion *expansion, const struct variable *variable,
+                                 const struct node *preset, const char *text)
+{
+    enum node_kind kind = preset ? preset->kind : NODE_TEXT;
+    struct node *value = node_read_as(text, kind);
+    if (!value && kind == NODE_INT) /* whether 1.5 will do is for the place that uses it to say */
+        value = node_read_as(text, NODE_NUMBER);
+    if (!value) {
+        mistake(expansion->mistakes, variable->source->key_at,
+                "variable \"%s\" takes %s like its default, but was given \"%s\"",
+                variable->source->key, node_kind_name(kind), variable->secret ? "***" : text);
+        return node_new(NODE_UNKNOWN, "");
+    }
+    value->untyped = value->kind == NODE_TEXT;
+    make_literal(value);
+    return value;
+}
+
+static struct node *value_of(struct expansion *expansion, struct variable *variable)
+{
+    const struct node *source = variable->source;
+    const struct node *preset = source->kind == NODE_TABLE ? node_get(source, "default") : source;
+    const char *outside = variable->setting;
+    if (!outside && node_text(source, "env")) {
+        outside = getenv(node_text(source, "env"));
+        if (fak_is_empty(outside) && (!preset || preset->kind != NODE_TEXT))
+            outside = NULL;
+    }
+    if (outside)
+        return read_outside(expansion, variable, preset, outside);
+    struct node *value = preset ? node_clone(preset) : NULL;
+    if (value)
+        expand_node(expansion, value);
+    return value;
+}
+
+static void note_unset(struct expansion *expansion, const struct node *source)
+{
+    const char *env = node_text(source, "env"), *help = node_text(source, "help");
+    fak_json_push(expansion->out->unset,
+                  fak_json("{name: %s, env?: %s, help?: %s}", source->key, env, help));
+    if (!expansion->may_be_unset)
+        mistake(expansion->mistakes, source->key_at,
+                "variable \"%s\"%s%s%s is not set; %s%s%spass --set %s=VALUE", source->key,
+                help ? " (" : "", fak_or(help, ""), help ? ")" : "", env ? "export " : "",
+                fak_or(env, ""), env ? " or " : "", source->key);
+}
+
+static void keep_secret(struct expansion *expansion, struct variable *variable)
+{
+    const char *name = variable->source->key;
+    FAK_AUTO_JSON cJSON *deferred = fak_json("%s", variable->value->text);
+    cJSON *secret = deferred_resolve(deferred, expansion->out->secrets);
+    if (!variable->value->text)
+        mistake(expansion->mistakes, variable->source->key_at,
+                "variable \"%s\" is secret, so it must be text, not a list or a table", name);
+    secrets_add(cJSON_GetStringValue(secret));
+    fak_json_set(expansion->out->secrets, name, secret);
+    FAK_AUTO char *reference = fak_format("${%s}", name);
+    node_become(variable->value, node_new(NODE_TEXT, reference));
+}
+
+static void resolve(struct expansion *expansion, struct variable *variable)
+{
+    if (variable->resolved)
+        return;
+    variable->resolving = true;
+    variable->value = value_of(expansion, variable);
+    variable->resolving = false;
+    variable->resolved = true;
+    if (!variable->value) {
+        note_unset(expansion, variable->source);
+        return;
+    }
+    if (variable->secret && variable->value->kind != NODE_UNKNOWN)
+        keep_secret(expansion, variable);
+    fak_json_set(expansion->out->shown, variable->source->key,
+                 variable->secret ? fak_json("'***'") : node_json(variable->value));
+}
+
+static bool is_port(const struct expansion *expansion, const char *name)
+{
+    EACH_NODE (service, node_get(expansion->root, "service")) {
+        FAK_AUTO char *port = fak_format("%s.port", fak_or(node_text(service, "id"), ""));
+        if (fak_equal(port, name))
+            return true;
+    }
+    return false;
+}
+
+static size_t weight_of(const struct node *node)
+{
+    size_t weight = 32 + (node->text ? strlen(node->text) : 0);
+    EACH_NODE (child, node)
+        weight += weight_of(child);
+    return weight;
+}
+
+static void refuse_reference(struct expansion *expansion, const char *name, struct place at)
+{
+    FAK_AUTO char *advice = advice_for(expansion, name);
+    if (find(expansion, name))
+        mistake(expansion->mistakes, at,
+                "variable \"%s\" is defined through itself; give it a "
+                "value of its own",
+                name);
+    else if (expansion->mistakes->lines_lost)
+        return;
+    else if (fak_ends_with(name, ".port"))
+        mistake(expansion->mistakes, at, "${%s} names no service; check the [[service]]'s id",
+                name);
+    else
+        mistake(expansion->mistakes, at,
+                "there is no variable \"%s\"; %s (write $${ for a literal ${)", name, advice);
+}
+
+/* What ${name} stands for. */
+static struct node *look_up(struct expansion *expansion, const char *name, struct place at)
+{
+    FAK_AUTO char *reference = fak_format("${%s}", name);
+    struct variable *variable = find(expansion, name);
+    if (is_port(expansion, name))
+        return node_new(NODE_TEXT, reference);
+    if (!variable || variable->resolving) {
+        refuse_reference(expansion, name, at);
+        return node_new(NODE_UNKNOWN, reference);
+    }
+    resolve(expansion, variable);
+    if (!variable->value || expansion->produced > MAX_EXPANSION)
+        return node_new(NODE_UNKNOWN, reference);
+    expansion->produced += weight_of(variable->value);
+    if (expansion->produced > MAX_EXPANSION)
+        mistake(expansion->mistakes, at, "variables expand to over %d bytes here; nest fewer",
+                MAX_EXPANSION);
+    return node_clone(variable->value);
+}
+
+/* Appends the value of the reference at `open`, and returns what follows it. */
+static const char *interpolate(struct expansion *expansion, struct node *node, const char *open,
+                               struct fak_text *out)
+{
+    const char *close = strchr(open, '}');
+    if (!close) {
+        mistake(expansion->mistakes, node->at, "this ${ has no }; write $${ for a literal ${");
+        node->kind = NODE_UNKNOWN;
+        return "";
+    }
+    FAK_AUTO char *name = fak_copy_bytes(open + 2, (size_t)(close - open) - 2);
+    struct node *value = look_up(expansion, name, node->at);
+    if (value->text)
+        deferred_add(out, value->text);
+    else
+        mistake(expansion->mistakes, node->at,
+                "variable \"%s\" is %s, so it must stand alone: "
+                "\"${%s}\"",
+                name, node_kind_name(value->kind), name);
+    if (!value->text || value->kind == NODE_UNKNOWN)
+        node->kind = NODE_UNKNOWN;
+    node_free(value);
+    return close + 1;
+}
+
+static void expand_text(struct expansion *expansion, struct node *node)
+{
+    const char *at = node->text;
+    if (fak_starts_with(at, "${") && strchr(at, '}') == at + strlen(at) - 1) {
+        FAK_AUTO char *name = fak_copy_bytes(at + 2, strlen(at) - 3);
+        node_become(node, look_up(expansion, name, node->at));
+        node->from_variable = true;
+        EACH_NODE (item, node)
+            item->from_variable = true;
+        return;
+    }
+    struct fak_text out = {0};
+    while (*at) {
+        if (fak_starts_with(at, "${")) {
+            at = interpolate(expansion, node, at, &out);
+        } else if (fak_starts_with(at, "$${")) {
+            deferred_add_literal(&out, "${", 2);
+            at += 3;
+        } else {
+            deferred_add_literal(&out, at++, 1);
+        }
+    }
+    free(node->text);
+    node->text = fak_text_take(&out);
+}
+
+static void expand_node(struct expansion *expansion, struct node *node)
+{
+    if (node->kind == NODE_TEXT)
+        expand_text(expansion, node);
+    else
+        EACH_NODE (child, node)
+            expand_node(expansion, child);
+}
+
+static void declare(struct expansion *expansion, const struct node *source)
+{
+    struct variable *variable = FAK_PUSH(expansion->variables, expansion->count);
+    variable->source = source;
+    if (source->kind != NODE_TABLE)
+        return;
+    FAK_AUTO char *owner = fak_format("variable \"%s\"", source->key);
+    FAK_AUTO_JSON cJSON *keys =
+        keys_read(source, declaration_keys, NULL, owner, expansion->mistakes);
+    variable->secret = fak_json_true(keys, "secret");
+}
+
+static void apply_setting(struct expansion *expansion, const char *setting)
+{
+    const char *equals = strchr(setting, '=');
+    FAK_AUTO char *name = fak_copy_bytes(setting, strcspn(setting, "="));
+    FAK_AUTO char *advice = advice_for(expansion, name);
+    struct variable *variable = find(expansion, name);
+    if (!equals)
+        mistake(expansion->mistakes, (struct place){0}, "--set takes NAME=VALUE, with an \"=\"");
+    else if (variable)
+        variable->setting = equals + 1;
+    else if (!expansion->mistakes->lines_lost)
+        mistake(expansion->mistakes, (struct place){0}, "--set: there is no variable \"%s\"; %s",
+                name, advice);
+}
+
+struct variables variables_expand(struct node *root, const cJSON *settings, bool may_be_unset,
+                                  struct mistakes *mistakes)
+{
+    struct variables out = {fak_json("{}"), fak_json("{}"), fak_json("[]")};
+    struct expansion expansion = {
+        .root = root, .out = &out, .may_be_unset = may_be_unset, .mistakes = mistakes};
+    const struct node *vars = node_get(root, "vars");
+    if (vars && vars->kind != NODE_TABLE)
+        mistake(mistakes, vars->key_at, "\"vars\" must be a table: write [vars]");
+    else
+        EACH_NODE (source, vars)
+            declare(&expansion, source);
+    FAK_EACH (setting, settings)
+        apply_setting(&expansion, setting->valuestring);
+    EACH_NODE (section, root)
+        if (!fak_equal(section->key, "vars") && !fak_equal(section->key, "profile"))
+            expand_node(&expansion, section);
+
+    /* A secret that nothing mentions still reaches children through the environment. */
+    expansion.may_be_unset = true;
+    FAK_AUTO_JSON cJSON *used_and_unset = fak_json_clone(out.unset);
+    for (size_t i = 0; i < expansion.count; i++)
+        resolve(&expansion, &expansion.variables[i]);
+    cJSON_Delete(out.unset);
+    out.unset = FAK_TAKE(used_and_unset);
+    for (size_t i = 0; i < expansion.count; i++)
+        node_free(expansion.variables[i].value);
+    free(expansion.variables);
+    return out;
+}
+
+void variables_free(struct variables *variables)
+{
+    cJSON_Delete(variables->shown);
+    cJSON_Delete(variables->secrets);
+    cJSON_Delete(variables->unset);
+}

@@ -1,0 +1,40 @@
+#include "core/process/port.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "fakrun/file.h"
+
+static struct sockaddr_in address_of(in_addr_t host, int port)
+{
+    return (struct sockaddr_in){
+        .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr = {htonl(host)}};
+}
+
+int port_reserve(int *port)
+{
+    struct sockaddr_in address = address_of(INADDR_ANY, 0);
+    socklen_t size = sizeof address;
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) != 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &size) != 0)
+        fak_close_variable(&fd);
+    *port = ntohs(address.sin_port);
+    return fd;
+}
+
+bool port_is_taken(int port)
+{
+    struct sockaddr_in address = address_of(INADDR_ANY, port);
+    FAK_AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    return bind(fd, (struct sockaddr *)&address, sizeof address) != 0 && errno == EADDRINUSE;
+}
+
+bool port_answers(int port)
+{
+    struct sockaddr_in address = address_of(INADDR_LOOPBACK, port);
+    FAK_AUTO_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return connect(fd, (struct sockaddr *)&address, sizeof address) == 0;
+}

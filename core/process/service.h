@@ -1,0 +1,33 @@
+/* A server from the manifest, a [[service]] or a gateway's [[arm]], from its start to its stop. */
+#ifndef CORE_PROCESS_SERVICE_H
+#define CORE_PROCESS_SERVICE_H
+
+#include "core/process/failure.h"
+#include "core/process/process.h"
+
+#define SERVICE_TIMEOUT_S 60
+
+struct service_request {
+    const char *title; /* `service "engine"` */
+    const cJSON *keys; /* command, ready, env, files, timeout_s, with variables resolved */
+    int port;
+    bool awaits_port;             /* without `ready`, it is ready once the port answers */
+    const char *upstream;         /* for @UPSTREAM@, or NULL */
+    const char *folder;           /* the manifest's */
+    const char *run_folder, *log; /* the log's path is inside the run's folder */
+};
+
+struct service {
+    char *title, *log; /* NULL unless it has been started and not stopped */
+    int log_fd;
+    struct process process;
+};
+
+/* Returns once it is ready. Stop it either way. */
+bool service_start(struct service *service, const struct service_request *request,
+                   struct failure *failure);
+/* False, with the end of its log, if it has died. */
+bool service_is_alive(struct service *service, struct failure *failure);
+void service_stop(struct service *service);
+
+#endif

@@ -1,0 +1,164 @@
+#include "core/process/step.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "core/console.h"
+#include "core/process/interrupt.h"
+#include "fakrun/clock.h"
+#include "fakrun/file.h"
+
+#define TICK_MS 100
+#define LEAST_ALLOWANCE_S 3.0
+
+double step_allowance_s(const cJSON *rung)
+{
+    return fmax(fak_json_number(rung, "timeout_s", 0), LEAST_ALLOWANCE_S);
+}
+
+const cJSON *step_all(const struct step *step, const char *kind)
+{
+    return fak_json_get(step->events, kind);
+}
+
+const cJSON *step_last(const struct step *step, const char *kind)
+{
+    const cJSON *all = step_all(step, kind);
+    return fak_json_at(all, fak_json_size(all) - 1);
+}
+
+void step_free(struct step *step)
+{
+    failure_free(&step->failure);
+    cJSON_Delete(step->events);
+}
+
+static void take_event(struct step *step, const char *line, size_t size)
+{
+    FAK_AUTO_JSON cJSON *event = fak_json_parse(line, size, NULL);
+    if (!cJSON_IsObject(event) || !event->child)
+        return;
+    const cJSON *body = event->child;
+    if (fak_equal(body->string, "progress")) {
+        console_progress((size_t)fak_json_integer(body, "done", 0),
+                         (size_t)fak_json_integer(body, "total", 0),
+                         fak_or(fak_json_text(body, "detail"), ""));
+    } else if (fak_equal(body->string, "say")) {
+        console_say("%s", fak_or(body->valuestring, ""));
+    } else {
+        if (!step_all(step, body->string))
+            fak_json_set(step->events, body->string, fak_json("[]"));
+        fak_json_push(fak_json_edit(step->events, body->string), fak_json_clone(body));
+    }
+}
+
+/* Returns whether it read anything. */
+static bool read_events(struct step *step, int *fd, struct fak_text *unread)
+{
+    char block[65536];
+    ssize_t size = *fd >= 0 ? read(*fd, block, sizeof block) : -1;
+    if (size == 0)
+        fak_close_variable(fd);
+    if (size <= 0)
+        return false;
+    size_t taken = 0, searched = unread->size;
+    fak_text_add(unread, block, (size_t)size);
+    for (char *end; (end = memchr(unread->bytes + searched, '\n', unread->size - searched));) {
+        take_event(step, unread->bytes + taken, (size_t)(end - unread->bytes) - taken);
+        taken = searched = (size_t)(end - unread->bytes) + 1;
+    }
+    fak_text_drop(unread, taken);
+    return true;
+}
+
+static bool may_go_on(const struct step_request *request, int64_t deadline_ns,
+                      struct failure *failure)
+{
+    if (interrupted())
+        return failure_set_pending(failure, "interrupted");
+    if (fak_now_ns() > deadline_ns)
+        return failure_set(failure, "%s did not finish within its timeout_s of %g s", request->name,
+                           request->timeout_s);
+    return !request->may_go_on || request->may_go_on(request->context, failure);
+}
+
+static void follow(struct step *step, const struct step_request *request, struct process *worker,
+                   int *events)
+{
+    FAK_AUTO_TEXT struct fak_text unread = {0};
+    int64_t deadline_ns = fak_deadline_ns(request->timeout_s);
+    while (!process_wait(worker, 0) && may_go_on(request, deadline_ns, &step->failure)) {
+        struct pollfd watched[] = {{*events, POLLIN, 0}, {worker->lifeline, POLLIN, 0}};
+        poll(watched, FAK_COUNT(watched), TICK_MS);
+        read_events(step, events, &unread);
+        console_tick();
+    }
+    process_stop(worker);
+    while (read_events(step, events, &unread))
+        continue;
+    if (request->may_go_on)
+        request->may_go_on(request->context, &step->failure);
+}
+
+static void judge_ending(struct step *step, const struct step_request *request,
+                         const struct process *worker, int log_fd)
+{
+    const cJSON *failed = fak_json_first(step_all(step, "failure"));
+    FAK_AUTO char *ending = process_ending(worker);
+    if (failed)
+        failure_copy(&step->failure, &(struct failure){(char *)fak_json_text(failed, "reason"),
+                                                       (char *)fak_json_text(failed, "log_tail"),
+                                                       fak_json_true(failed, "pending")});
+    else if (!step_all(step, "done") || process_exit_code(worker) != 0)
+        failure_set(&step->failure, "the plugin %s in %s", ending, request->name);
+    if (step->failure.reason && !step->failure.log_tail)
+        step->failure.log_tail = log_tail(log_fd);
+}
+
+/* The job holds keys, so it travels in memory: not in a file, an argument or the environment. */
+static int job_in_memory(const struct step_request *request, char **error)
+{
+    FAK_AUTO_JSON cJSON *job = request->job;
+    fak_json_set(job, "step", fak_json("%s", request->name));
+    fak_json_set(job, "plugin", fak_json("%s", request->plugin->name));
+    fak_json_set(job, "library", fak_json("%s", request->plugin->path));
+    FAK_AUTO char *text = fak_json_compact(job);
+    int fd = log_open(NULL, error);
+    if (fd >= 0 && !fak_write_all(fd, text, strlen(text)))
+        fak_close_variable(&fd);
+    return fd;
+}
+
+struct step step_run(const struct step_request *request)
+{
+    struct step step = {.events = fak_json("{}")};
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_FD int job = job_in_memory(request, &error);
+    FAK_AUTO_FD int log = log_open(request->log, &error);
+    FAK_AUTO_JSON cJSON *argv = fak_json("['fakrun', %s]", WORKER_ARGUMENT);
+    int events[2] = {-1, -1};
+    struct process worker;
+    bool started = job >= 0 && log >= 0 && pipe2(events, O_CLOEXEC) == 0 &&
+                   process_start(&worker,
+                                 &(struct launch){.argv = argv,
+                                                  .log_fd = log,
+                                                  .passed_fds = {job, events[1]},
+                                                  .nests = true},
+                                 &error);
+    fak_close_variable(&events[1]);
+    if (started) {
+        fcntl(events[0], F_SETFL, O_NONBLOCK);
+        follow(&step, request, &worker, &events[0]);
+        judge_ending(&step, request, &worker, log);
+    } else {
+        failure_set(&step.failure, "can't start %s: %s", request->name,
+                    fak_or(error, strerror(errno)));
+    }
+    fak_close_variable(&events[0]);
+    if (request->log && lseek(log, 0, SEEK_END) == 0)
+        unlink(request->log);
+    return step;
+}

@@ -1,0 +1,43 @@
+/* One step of a plugin, run in a worker: this program, executed again. The worker reads its job as
+ * JSON from one descriptor, and writes events to another, a line of JSON each. */
+#ifndef CORE_PROCESS_STEP_H
+#define CORE_PROCESS_STEP_H
+
+#include "core/catalog.h"
+#include "core/process/failure.h"
+#include "core/process/process.h"
+
+#define WORKER_ARGUMENT "--worker"
+#define WORKER_JOB_FD PASSED_FD_BASE
+#define WORKER_EVENT_FD (PASSED_FD_BASE + 1)
+
+struct step_request {
+    const char *name; /* load, prepare, run, verify or emit */
+    const struct plugin *plugin;
+    cJSON *job; /* taken over */
+    double timeout_s;
+    const char *log; /* a file for the worker's output, or NULL */
+    /* Asked several times a second; returning false, with a failure, ends the step. May be NULL. */
+    bool (*may_go_on)(void *context, struct failure *failure);
+    void *context;
+};
+
+struct step {
+    struct failure failure;
+    cJSON *events; /* kind: [body, …], also of a step that failed */
+};
+
+#define AUTO_STEP __attribute__((cleanup(step_free)))
+
+/* How long prepare, verify and emit may take: the rung's timeout_s, but at least a few seconds, so
+ * that a tight limit on its run does not fail a verification on a slower machine. */
+double step_allowance_s(const cJSON *rung);
+
+struct step step_run(const struct step_request *request);
+const cJSON *step_all(const struct step *step, const char *kind);
+const cJSON *step_last(const struct step *step, const char *kind);
+void step_free(struct step *step);
+
+int worker_main(void);
+
+#endif

@@ -1,0 +1,152 @@
+#include <unistd.h>
+
+#include "core/manifest/deferred.h"
+#include "core/process/step.h"
+#include "core/record/record.h"
+
+struct subject {
+    const struct record *record;
+    const cJSON *rung, *seal;
+    const struct plugin *plugin;
+    bool simulated;
+};
+
+void assessment_free(struct assessment *assessment)
+{
+    cJSON_Delete(assessment->result);
+    cJSON_Delete(assessment->emitted);
+    failure_free(&assessment->failure);
+}
+
+static cJSON *bare_result(const struct subject *subject, const char *status, const char *reason,
+                          const char *evidence)
+{
+    const struct record *record = subject->record;
+    return fak_json("{format: %d, rung: %s, plugin: %s, status: %s, reason?: %s, evidence: %s, "
+                    "run_id: %s, identity: %p, checks: [], metrics: [], notes: [], files: []}",
+                    RUN_FORMAT, subject->rung->string, fak_json_text(subject->rung, "plugin"),
+                    status, reason, subject->simulated ? "simulated" : evidence,
+                    fak_json_text(record->run, "run_id"),
+                    fak_json_clone(fak_json_get(record_pins(record), "identity")));
+}
+
+static struct step take_step(const struct subject *subject, const char *name, cJSON *extra)
+{
+    const struct record *record = subject->record;
+    cJSON *seals = fak_json("{}");
+    FAK_EACH (seal, record->seals)
+        if (seal == subject->seal ||
+            fak_json_lists(fak_json_get(subject->rung, "needs"), seal->string))
+            fak_json_set(seals, seal->string, fak_json_clone(seal));
+    cJSON *job = fak_json(
+        "{rung: %s, run_id: %s, run_folder: %s, options: %p, pins: %p, seals: %p, simulated: %i}",
+        subject->rung->string, fak_json_text(record->run, "run_id"), record->folder,
+        deferred_resolve(fak_json_get(subject->seal, "options"), NULL),
+        deferred_resolve(record_pins(record), NULL), seals, subject->simulated);
+    fak_json_merge(job, extra);
+    cJSON_Delete(extra);
+    return step_run(&(struct step_request){
+        .name = name,
+        .plugin = subject->plugin,
+        .job = job,
+        .timeout_s = step_allowance_s(subject->rung),
+    });
+}
+
+static const cJSON *first_failed(const cJSON *checks)
+{
+    FAK_EACH (check, checks)
+        if (!fak_json_true(check, "ok"))
+            return check;
+    return NULL;
+}
+
+static void add_findings(cJSON *result, const struct subject *subject, const struct step *verify)
+{
+    FAK_EACH (note, step_all(verify, "note"))
+        fak_json_push(fak_json_edit(result, "notes"), fak_json_clone(note));
+    FAK_EACH (reported, step_all(verify, "metric")) {
+        cJSON *metric = fak_json_clone(reported);
+        if (subject->simulated && fak_equal(fak_json_text(metric, "evidence"), "live"))
+            fak_json_set(metric, "evidence", fak_json("'simulated'"));
+        fak_json_push(fak_json_edit(result, "metrics"), metric);
+    }
+}
+
+static cJSON *result_of(const struct subject *subject, const struct step *verify)
+{
+    cJSON *checks = fak_json("[]");
+    meetings_check(subject->record, fak_json_get(subject->seal, "arms"), checks);
+    const char *pending =
+        first_failed(checks) ? NULL : cJSON_GetStringValue(step_last(verify, "pending"));
+    FAK_EACH (check, step_all(verify, "check"))
+        fak_json_push(checks, fak_json_clone(check));
+
+    const cJSON *failed = first_failed(checks);
+    FAK_AUTO char *reason = NULL;
+    if (pending)
+        reason = fak_copy(pending);
+    else if (failed)
+        reason = fak_format("%s: %s", fak_json_text(failed, "id"), fak_json_text(failed, "detail"));
+    else if (!step_all(verify, "check"))
+        reason = fak_copy("the plugin checked nothing, and passing takes at least one check");
+    cJSON *result =
+        bare_result(subject,
+                    pending  ? "PENDING"
+                    : reason ? "FAIL"
+                             : "PASS",
+                    reason, fak_or(cJSON_GetStringValue(step_last(verify, "class")), "live"));
+    fak_json_set(result, "checks", checks);
+    add_findings(result, subject, verify);
+    return result;
+}
+
+static void emit(struct assessment *assessment, const struct subject *subject,
+                 const cJSON *findings, const cJSON *inputs)
+{
+    AUTO_STEP struct step step = take_step(
+        subject, "emit",
+        fak_json("{result: %p, findings: %p, inputs: %p}", fak_json_clone(assessment->result),
+                 fak_json_clone(findings), fak_json_clone(inputs)));
+    failure_copy(&assessment->failure, &step.failure);
+    FAK_EACH (file, step_all(&step, "file")) {
+        const char *name = fak_json_text(file, "name");
+        FAK_AUTO char *path = record_path(subject->record, "%s/%s", subject->rung->string, name);
+        if (!step.failure.reason) {
+            fak_json_set(assessment->emitted, name, fak_json_clone(fak_json_get(file, "sha256")));
+            fak_json_push_unique(fak_json_edit(assessment->result, "files"), name);
+        } else if (inputs) {
+            unlink(path); /* it may state a status that no longer holds */
+        }
+    }
+}
+
+struct assessment assess(const struct record *record, const cJSON *rung,
+                         const struct plugin *plugin, const cJSON *inputs)
+{
+    const cJSON *seal = fak_json_get(record->seals, rung->string);
+    const cJSON *stopped = fak_json_get(seal, "stopped");
+    struct subject subject = {record, rung, seal, plugin,
+                              meetings_simulated(fak_json_get(seal, "arms"))};
+    struct assessment assessment = {.emitted = fak_json("{}")};
+    if (stopped) {
+        const char *status = fak_json_text(stopped, "status");
+        bool harmless = fak_equal(status, "PENDING") || fak_equal(status, "BLOCKED");
+        assessment.result = bare_result(&subject, harmless ? status : "ERROR",
+                                        fak_json_text(stopped, "reason"), "plan");
+        return assessment;
+    }
+    AUTO_STEP struct step verify = take_step(&subject, "verify", NULL);
+    failure_copy(&assessment.failure, &verify.failure);
+    if (!verify.failure.reason) {
+        assessment.result = result_of(&subject, &verify);
+        if (fak_json_true(plugin->description, "emits"))
+            emit(&assessment, &subject, step_last(&verify, "findings"), inputs);
+    }
+    if (assessment.failure.reason) {
+        cJSON_Delete(assessment.result);
+        assessment.result = bare_result(&subject, assessment.failure.pending ? "PENDING" : "ERROR",
+                                        assessment.failure.reason, "plan");
+    }
+    return assessment;
+}

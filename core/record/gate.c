@@ -1,0 +1,113 @@
+#include "core/record/record.h"
+#include "fakrun/digest.h"
+#include "fakrun/flags.h"
+
+struct tally {
+    struct fak_text failed, missing, simulated;
+    bool any_passed;
+};
+
+static bool is_simulated(const cJSON *result)
+{
+    bool simulated = fak_equal(fak_json_text(result, "evidence"), "simulated");
+    FAK_EACH (metric, fak_json_get(result, "metrics"))
+        simulated |= fak_equal(fak_json_text(metric, "evidence"), "simulated");
+    return simulated;
+}
+
+/* An optional rung can't fail a run, but one that touched a simulator still makes it a rehearsal.
+ */
+static void count_rung(struct tally *tally, const cJSON *rung, const cJSON *result)
+{
+    const char *status = fak_json_text(result, "status");
+    bool passed = fak_equal(status, "PASS");
+    bool failed = fak_equal(status, "FAIL") || fak_equal(status, "ERROR");
+    tally->any_passed |= passed;
+    if (!passed && fak_json_true(rung, "required"))
+        fak_text_item(failed ? &tally->failed : &tally->missing, ", ", "%s", rung->string);
+    if (is_simulated(result))
+        fak_text_item(&tally->simulated, ", ", "%s", rung->string);
+}
+
+static bool is_reported(const struct record *record, const char *name)
+{
+    FAK_EACH (result, record->results)
+        FAK_EACH (metric, fak_json_get(result, "metrics"))
+            if (record_passed(record, result->string) && fak_json_get(metric, "value") &&
+                fak_equal(fak_json_text(metric, "name"), name))
+                return true;
+    return false;
+}
+
+static cJSON *missing_metrics(const struct record *record)
+{
+    cJSON *missing = fak_json("[]");
+    FAK_EACH (rung, record_rungs(record))
+        FAK_EACH (name, fak_json_get(fak_json_get(rung, "pins"), "metrics_required"))
+            if (!is_reported(record, name->valuestring))
+                fak_json_push_unique(missing, name->valuestring);
+    return missing;
+}
+
+static const char *status_of(const struct tally *tally, const cJSON *missing, char **reason)
+{
+    FAK_AUTO char *metrics = fak_json_join(missing, ", ");
+    if (tally->failed.size) {
+        *reason = fak_format("required rungs failed: %s", tally->failed.bytes);
+        return "FAILED";
+    }
+    if (tally->missing.size)
+        *reason = fak_format("required rungs have no result: %s", tally->missing.bytes);
+    else if (*metrics)
+        *reason = fak_format("no rung reports these required metrics: %s", metrics);
+    else if (!tally->any_passed)
+        *reason = fak_copy("no rung passed");
+    if (*reason)
+        return "PENDING_MEASUREMENT";
+    if (tally->simulated.size) {
+        *reason = fak_format("simulated evidence in %s, so no figure may be quoted",
+                             tally->simulated.bytes);
+        return "REHEARSAL";
+    }
+    *reason = fak_copy("every required rung passed, and nothing was simulated");
+    return "COMPLETE";
+}
+
+cJSON *gate_decide(const struct record *record)
+{
+    struct tally tally = {0};
+    cJSON *rungs = fak_json("[]"), *missing = missing_metrics(record);
+    FAK_EACH (rung, record_rungs(record)) {
+        const cJSON *result = fak_json_get(record->results, rung->string);
+        const cJSON *seal = fak_json_get(record->seals, rung->string);
+        count_rung(&tally, rung, result);
+        fak_json_push(rungs,
+                      fak_json("{rung: %s, plugin: %s, required: %i, status: %s, "
+                               "evidence: %s, reason?: %s, seal_digest: %s}",
+                               rung->string, fak_json_text(rung, "plugin"),
+                               fak_json_true(rung, "required"), fak_json_text(result, "status"),
+                               fak_json_text(result, "evidence"), fak_json_text(result, "reason"),
+                               fak_digest_json(seal).hex));
+    }
+    FAK_AUTO char *reason = NULL;
+    const char *status = status_of(&tally, missing, &reason);
+    fak_text_free(&tally.failed);
+    fak_text_free(&tally.missing);
+    fak_text_free(&tally.simulated);
+    const cJSON *pins = record_pins(record);
+    return fak_json("{format: %d, name: %s, run_id: %s, run_digest: %s, status: %s, reason: %s, "
+                    "result_claim_allowed: %i, identity: %p, rungs: %p, missing_metrics: %p, "
+                    "left_out_arms: %p}",
+                    RUN_FORMAT, fak_json_text(pins, "name"), fak_json_text(record->run, "run_id"),
+                    fak_digest_json(record->run).hex, status, reason, fak_equal(status, "COMPLETE"),
+                    fak_json_clone(fak_json_get(pins, "identity")), rungs, missing,
+                    fak_json_clone(fak_json_get(pins, "left_out_arms")));
+}
+
+int gate_exit_code(const cJSON *final_check)
+{
+    const char *status = fak_json_text(final_check, "status");
+    if (fak_equal(status, "COMPLETE") || fak_equal(status, "REHEARSAL"))
+        return FAK_EXIT_OK;
+    return fak_equal(status, "PENDING_MEASUREMENT") ? FAK_EXIT_PENDING : FAK_EXIT_FAILED;
+}

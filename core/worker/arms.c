@@ -1,0 +1,201 @@
+/* Opens arms for a plugin, and tells the parent what it met there. */
+#include "core/process/port.h"
+#include "core/process/service.h"
+#include "core/worker/worker.h"
+#include "fakrun/chat.h"
+#include "fakrun/digest.h"
+#include "fakrun/file.h"
+#include "fakrun/simulated.h"
+#include "fakrun/url.h"
+
+#define PROBE_TIMEOUT_S 10.0
+
+enum {
+    MODELS_NAMED = 8 /* in one message, and as repliers */
+};
+
+struct open_arm {
+    struct fak_arm shown; /* first, so that the two pointers convert */
+    struct open_arm *behind;
+    struct service gateway;
+    cJSON *reported;
+};
+
+static struct open_arm **arms;
+static size_t arm_count;
+
+static const char *base_of(const char *id, const char *url, int port, struct failure *failure)
+{
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO char *number = fak_format("%d", port);
+    FAK_AUTO_TEXT struct fak_text filled = {0};
+    fak_text_put(&filled, url);
+    fak_text_replace(&filled, "@PORT@", number);
+    char *base = fak_url_base(filled.bytes, &error);
+    if (!base)
+        failure_set(failure, "the URL of arm \"%s\" won't do: %s", id, error);
+    return worker_keep(base);
+}
+
+static bool start_gateway(struct open_arm *arm, const cJSON *keys, const char *upstream,
+                          struct failure *failure)
+{
+    int port = (int)fak_json_integer(keys, "port", 0);
+    if (!port) {
+        int held = port_reserve(&port);
+        fak_close_variable(&held);
+    }
+    const char *url = fak_or(fak_json_text(keys, "url"), "http://127.0.0.1:@PORT@");
+    FAK_AUTO char *title = fak_format("gateway \"%s\"", arm->shown.id);
+    FAK_AUTO char *log = fak_format("%s/private/arm-%s.log", job_text("rung"), arm->shown.id);
+    arm->shown.started = true;
+    arm->shown.url = base_of(arm->shown.id, url, port, failure);
+    if (!arm->shown.api_key)
+        arm->shown.api_key = arm->behind->shown.api_key;
+    return arm->shown.url && service_start(&arm->gateway,
+                                           &(struct service_request){
+                                               .title = title,
+                                               .keys = keys,
+                                               .port = port,
+                                               .awaits_port = true,
+                                               .upstream = fak_or(upstream, arm->behind->shown.url),
+                                               .folder = job_text("folder"),
+                                               .run_folder = job_text("run_folder"),
+                                               .log = log,
+                                           },
+                                           failure);
+}
+
+/* On loopback the address decides, whatever it was called; elsewhere one address may serve many
+ * names, so the name does. */
+static const char *endpoint_of(const struct fak_arm *arm, const char *peer)
+{
+    if (fak_starts_with(peer, "::ffff:"))
+        peer += strlen("::ffff:");
+    bool loopback = fak_starts_with(peer, "127.") || fak_starts_with(peer, "::1:") ||
+                    fak_starts_with(peer, "0.0.0.0:");
+    FAK_AUTO char *place = loopback && !arm->proxy ? fak_format("loopback%s%s", strrchr(peer, ':'),
+                                                                fak_url_path(arm->url))
+                                                   : fak_copy(arm->url);
+    return worker_keep(fak_format("%.16s", fak_digest(place, strlen(place)).hex));
+}
+
+/* What a server says of a model that stays the same while that server serves that model. */
+static cJSON *fingerprint_of(const cJSON *card)
+{
+    static const char *const keys[] = {"owned_by", "root", "parent", "max_model_len", "meta"};
+    FAK_AUTO_JSON cJSON *stable = fak_json("[]");
+    for (size_t i = 0; i < FAK_COUNT(keys); i++)
+        fak_json_push(stable, fak_json_clone(fak_json_get(card, keys[i])));
+    return card ? fak_json("%s", fak_digest_json(stable).hex) : NULL;
+}
+
+static bool discover_model(struct open_arm *arm, const struct fak_page *page, const cJSON *models,
+                           struct failure *failure)
+{
+    const char *first = fak_json_text(fak_json_first(models), "id");
+    if (!arm->shown.model && arm->behind &&
+        (!first || fak_models_find(models, arm->behind->shown.model)))
+        arm->shown.model = arm->behind->shown.model;
+    if (arm->shown.model)
+        return true;
+    if (!first && page->error)
+        return failure_set(failure, "arm \"%s\" can't be reached: %s; check its URL", arm->shown.id,
+                           page->error);
+    if (!first)
+        return failure_set(failure, "arm \"%s\" lists no model (HTTP %d); %s", arm->shown.id,
+                           page->status, page->status == 401 ? "check its key" : "name one");
+    arm->shown.model = worker_keep(fak_copy(first));
+    FAK_AUTO char *message = fak_format("arm \"%s\": using the model \"%s\", of %zu listed",
+                                        arm->shown.id, first, fak_json_size(models));
+    worker_send("say", fak_json("%s", message));
+    return true;
+}
+
+static bool probe(struct open_arm *arm, struct failure *failure)
+{
+    struct fak_arm *shown = &arm->shown;
+    FAK_AUTO_PAGE struct fak_page page = fak_models_get(shown, PROBE_TIMEOUT_S);
+    FAK_AUTO_JSON cJSON *models = fak_models_parse(&page);
+    FAK_AUTO_JSON cJSON *offered = models ? fak_json("[]") : NULL;
+    if (!discover_model(arm, &page, models, failure))
+        return false;
+    const cJSON *card = fak_models_find(models, shown->model);
+    FAK_EACH (entry, models)
+        if (fak_json_size(offered) < MODELS_NAMED)
+            fak_json_push_unique(offered, fak_json_text(entry, "id"));
+    shown->endpoint = endpoint_of(shown, page.peer);
+    shown->simulated =
+        page.simulated || fak_says_simulated(card) || (arm->behind && arm->behind->shown.simulated);
+    worker_send("arm", fak_json("{id: %s, model: %s, offered_instead?: %p, server?: %p, "
+                                "redirects: %i, simulated: %i}",
+                                shown->id, shown->model, card ? NULL : FAK_TAKE(offered),
+                                fingerprint_of(card), page.status / 100 == 3, shown->simulated));
+    return true;
+}
+
+static struct open_arm *open_chain(const char *id, const char *upstream, struct failure *failure)
+{
+    const cJSON *keys = fak_json_get(fak_json_get(worker.job, "arms"), id);
+    struct open_arm *arm = *FAK_PUSH(arms, arm_count) = fak_alloc(1, sizeof *arm);
+    arm->reported = fak_json("[]");
+    arm->shown = (struct fak_arm){
+        .size = sizeof arm->shown,
+        .id = keys->string,
+        .model = fak_json_text(keys, "model"),
+        .api_key = fak_json_text(keys, "api_key"),
+        .proxy = fak_json_text(keys, "proxy"),
+        .ca_file = fak_json_text(keys, "ca_file"),
+        .fronts = fak_json_text(keys, "fronts"),
+        .gpus = fak_json_integer(keys, "gpus", 0),
+    };
+    if (arm->shown.fronts && !(arm->behind = open_chain(arm->shown.fronts, NULL, failure)))
+        return NULL;
+    if (arm->behind && fak_json_get(keys, "command"))
+        start_gateway(arm, keys, upstream, failure);
+    else
+        arm->shown.url = base_of(id, fak_json_text(keys, "url"), 0, failure);
+    return !failure->reason && probe(arm, failure) ? arm : NULL;
+}
+
+const struct fak_arm *arm_open(const char *id, const char *upstream)
+{
+    const cJSON *rungs = fak_json_get(fak_json_get(worker.job, "pins"), "rungs");
+    if (!fak_json_lists(fak_json_get(fak_json_get(rungs, job_text("rung")), "arms"), id))
+        worker_abandon("the plugin opened the arm \"%s\", which none of its options names",
+                       fak_or(id, ""));
+    AUTO_FAILURE struct failure failure = {0};
+    struct open_arm *arm = open_chain(id, upstream, &failure);
+    if (!arm)
+        worker_report(&failure);
+    return arm ? &arm->shown : NULL;
+}
+
+void arm_close(const struct fak_arm *shown)
+{
+    for (struct open_arm *arm = (struct open_arm *)shown; arm; arm = arm->behind) {
+        AUTO_FAILURE struct failure failure = {0};
+        if (arm->gateway.process.keeper && !service_is_alive(&arm->gateway, &failure))
+            worker_report(&failure);
+        service_stop(&arm->gateway);
+    }
+}
+
+void arm_met(const struct fak_arm *shown, const char *model, bool simulated)
+{
+    struct open_arm *arm = (struct open_arm *)shown;
+    bool new_model = model && !fak_json_lists(arm->reported, model) &&
+                     fak_json_size(arm->reported) < MODELS_NAMED;
+    if (!new_model && (!simulated || shown->simulated))
+        return;
+    fak_json_push_unique(arm->reported, model);
+    arm->shown.simulated |= simulated;
+    worker_send("reply",
+                fak_json("{id: %s, model?: %s, simulated: %i}", shown->id, model, simulated));
+}
+
+void arms_close_all(void)
+{
+    for (size_t i = 0; i < arm_count; i++)
+        arm_close(&arms[i]->shown);
+}

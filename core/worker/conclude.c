@@ -1,0 +1,135 @@
+/* The tables of the two steps that draw conclusions: verify and emit. */
+#include <math.h>
+#include <stdio.h>
+
+#include "core/worker/worker.h"
+#include "fakrun/digest.h"
+#include "fakrun/file.h"
+
+static const char *class_name(enum fak_evidence evidence)
+{
+    static const char *const names[] = {[FAK_LIVE] = "live",
+                                        [FAK_PLAN] = "plan",
+                                        [FAK_SIMULATED] = "simulated",
+                                        [FAK_FLOOR] = "floor",
+                                        [FAK_KERNEL] = "kernel"};
+    if ((size_t)evidence >= FAK_COUNT(names))
+        worker_abandon("the plugin named an evidence class that this fakrun does not know");
+    return names[evidence];
+}
+
+static bool check(const char *id, bool ok, const char *format, ...)
+{
+    FAK_FORMATTED(detail, format);
+    worker_send("check", fak_json("{id: %s, ok: %i, detail: %s}", fak_or(id, "?"), ok, detail));
+    return ok;
+}
+
+/* Twelve digits are more than any measurement has, and fewer than two maths libraries differ in. */
+static double rounded(double value)
+{
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.12g", value);
+    return value == floor(value) ? value : strtod(digits, NULL);
+}
+
+static void metric(const struct fak_metric *theirs)
+{
+    struct fak_metric m;
+    copy_sized(&m, sizeof m, theirs, theirs->size);
+    if (fak_is_empty(m.name))
+        worker_abandon("the plugin reported a metric without a name");
+    cJSON *labels = fak_json("{}");
+    for (const char *const *label = m.labels; label && label[0] && label[1]; label += 2)
+        fak_json_set(labels, label[0], fak_json("%s", label[1]));
+    const char *better = m.better == FAK_LOWER ? "lower" : m.better == FAK_HIGHER ? "higher" : NULL;
+    worker_send("metric", fak_json("{name: %s, labels: %p, value: %g, unit: %s, ci95?: %p, n?: %g, "
+                                   "better?: %s, headline?: %p, evidence?: %s}",
+                                   m.name, labels, rounded(m.value), fak_or(m.unit, ""),
+                                   m.has_ci95 ? fak_json("[%g, %g]", rounded(m.ci95_low),
+                                                         rounded(m.ci95_high))
+                                              : NULL,
+                                   m.n ? (double)m.n : NAN, better,
+                                   m.headline ? fak_json("true") : NULL, class_name(m.evidence)));
+}
+
+static void note(const char *format, ...)
+{
+    FAK_FORMATTED(text, format);
+    worker_send("note", fak_json("%s", text));
+}
+
+static void classify(enum fak_evidence evidence)
+{
+    worker_send("class", fak_json("%s", class_name(evidence)));
+}
+
+static void pending(const char *format, ...)
+{
+    FAK_FORMATTED(reason, format);
+    worker_send("pending", fak_json("%s", reason));
+}
+
+static void hand_over(const char *findings)
+{
+    worker_send("findings", fak_json("%s", findings));
+}
+
+int step_verify(void)
+{
+    return worker.rung.verify(&(struct fak_verify){
+        .size = sizeof(struct fak_verify),
+        .given = given_table(),
+        .sealed = sealed_table(),
+        .check = check,
+        .metric = metric,
+        .note = note,
+        .classify = classify,
+        .pending = pending,
+        .hand_over = hand_over,
+    });
+}
+
+/* Only the run itself has "inputs". Offline, emit is run again just to compare hashes. */
+static bool is_live(void)
+{
+    return fak_json_get(worker.job, "inputs") != NULL;
+}
+
+static void save(const char *path, const void *bytes, size_t size)
+{
+    FAK_AUTO char *error = NULL;
+    if (!fak_make_parents(path, &error) || !fak_file_write(path, bytes, size, &error))
+        worker_abandon("%s", error);
+}
+
+static void write_report(const char *file, const void *bytes, size_t size)
+{
+    FAK_AUTO char *path = rung_file_path(job_text("rung"), file);
+    FAK_AUTO char *as_folder = fak_format("%s/", file);
+    if (is_sealed_name(as_folder) || fak_equal(file, "seal.json") || fak_equal(file, "result.json"))
+        worker_abandon("the plugin's emit may not write %s; choose another name", file);
+    worker_send("file", fak_json("{name: %s, sha256: %s}", file, fak_digest(bytes, size).hex));
+    if (is_live())
+        save(path, bytes, size);
+}
+
+static void update_input(const char *option, const void *bytes, size_t size)
+{
+    const char *path = fak_json_text(fak_json_get(worker.job, "inputs"), option);
+    if (path && fak_equal(fak_json_text(fak_json_get(worker.job, "result"), "status"), "PASS"))
+        save(path, bytes, size);
+}
+
+int step_emit(void)
+{
+    return worker.rung.emit(&(struct fak_emit){
+        .size = sizeof(struct fak_emit),
+        .given = given_table(),
+        .sealed = sealed_table(),
+        .result = worker_keep(fak_json_compact(fak_json_get(worker.job, "result"))),
+        .findings = fak_json_text(worker.job, "findings"),
+        .write = write_report,
+        .update_input = update_input,
+    });
+}
