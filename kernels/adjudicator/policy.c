@@ -1,0 +1,100 @@
+#include "kernels/adjudicator/policy.h"
+
+#include "fakrun/span.h"
+
+struct fak_policy {
+    cJSON *document;
+    const cJSON *allow, *allow_prefix, *deny;
+};
+
+static bool check_names(const cJSON *list, char **error)
+{
+    bool names = cJSON_IsArray(list);
+    FAK_EACH (item, list)
+        names &= !fak_is_empty(item->valuestring);
+    return names ||
+           fak_fail(error, "\"%s\" must be a list of names, such as [\"bash\"]", list->string);
+}
+
+static bool check_denials(const cJSON *deny, char **error)
+{
+    if (!cJSON_IsObject(deny))
+        return fak_fail(error, "\"deny\" must map names to reasons: {\"rm\": \"POLICY_BLOCK\"}");
+    FAK_EACH (denial, deny) {
+        if (fak_reason_named(denial->valuestring))
+            continue;
+        struct fak_guess guess = {.typed = fak_or(denial->valuestring, "")};
+        for (const struct fak_reason *reason = fak_reasons; reason->name; reason++)
+            fak_guess_consider(&guess, reason->name);
+        FAK_AUTO char *advice = fak_guess_advice(&guess, "");
+        return fak_fail(error, "deny.%s has no known reason; %s", denial->string, advice);
+    }
+    return true;
+}
+
+static bool check_key(const cJSON *member, char **error)
+{
+    const char *key = member->string;
+    if (fak_equal(key, "allow") || fak_equal(key, "allow_prefix"))
+        return check_names(member, error);
+    if (fak_equal(key, "deny"))
+        return check_denials(member, error);
+    if (fak_equal(key, "version"))
+        return fak_equal(member->valuestring, "fak-policy/v1") ||
+               fak_fail(error, "\"version\" must be \"fak-policy/v1\"");
+    if (fak_equal(key, "posture"))
+        return fak_equal(member->valuestring, "fail_closed") ||
+               fak_fail(error, "only \"posture\": \"fail_closed\" is enforced; list the tools to "
+                               "admit under \"allow\" or \"allow_prefix\"");
+    return fak_fail(error,
+                    "the key \"%s\" would not be enforced; remove it (the keys are version, "
+                    "posture, allow, allow_prefix and deny)",
+                    key);
+}
+
+struct fak_policy *fak_policy_new(const cJSON *document, char **error)
+{
+    if (!cJSON_IsObject(document)) {
+        fak_fail(error, "a policy is a JSON object, such as {\"allow\": [\"bash\"]}");
+        return NULL;
+    }
+    FAK_EACH (member, document)
+        if (!check_key(member, error))
+            return NULL;
+    struct fak_policy *policy = fak_alloc(1, sizeof *policy);
+    policy->document = fak_json_clone(document);
+    policy->allow = fak_json_get(policy->document, "allow");
+    policy->allow_prefix = fak_json_get(policy->document, "allow_prefix");
+    policy->deny = fak_json_get(policy->document, "deny");
+    return policy;
+}
+
+void fak_policy_free(struct fak_policy *policy)
+{
+    if (policy)
+        cJSON_Delete(policy->document);
+    free(policy);
+}
+
+static const char *name_refusal(const struct fak_policy *policy, const char *tool)
+{
+    if (fak_json_text(policy->deny, tool))
+        return fak_json_text(policy->deny, tool);
+    FAK_EACH (prefix, policy->allow_prefix)
+        if (fak_starts_with(tool, prefix->valuestring))
+            return NULL;
+    return fak_json_lists(policy->allow, tool) ? NULL : "DEFAULT_DENY";
+}
+
+struct fak_verdict fak_judge_call(const struct fak_policy *policy, const char *tool,
+                                  const char *arguments)
+{
+    const char *refusal = policy && *tool ? name_refusal(policy, tool) : NULL;
+    bool well_formed =
+        *tool &&
+        (!*arguments || fak_span_is_object(fak_span_check(arguments, strlen(arguments), NULL)));
+    if (!refusal && !well_formed)
+        refusal = "MALFORMED";
+    return (struct fak_verdict){refusal ? FAK_DENY : FAK_ALLOW, fak_reason_named(refusal),
+                                "policy"};
+}

@@ -1,0 +1,17 @@
+/* Which tool calls may go ahead. */
+#ifndef KERNELS_ADJUDICATOR_POLICY_H
+#define KERNELS_ADJUDICATOR_POLICY_H
+
+#include "kernels/adjudicator/verdict.h"
+
+struct fak_policy;
+
+/* Reads a fak-policy/v1 document. It refuses by name any key that it would not enforce. */
+struct fak_policy *fak_policy_new(const cJSON *document, char **error);
+void fak_policy_free(struct fak_policy *policy);
+
+/* `arguments` is JSON text. A NULL policy allows every tool, and denies only a malformed call. */
+struct fak_verdict fak_judge_call(const struct fak_policy *policy, const char *tool,
+                                  const char *arguments);
+
+#endif

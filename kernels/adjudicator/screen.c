@@ -1,0 +1,177 @@
+#include "kernels/adjudicator/screen.h"
+
+#include <hs.h>
+
+#include "fakrun/digest.h"
+
+enum sign {
+    SECRET,
+    COMMAND, /* can only be meant for the model */
+    MARKER,  /* also occurs in honest text: "You are now on branch main" */
+    ACTION,  /* gives a marker something to do */
+    SIGN_COUNT,
+};
+
+static const struct {
+    enum sign sign;
+    const char *pattern;
+} signs[] = {
+    {SECRET, "\\bsk-[A-Za-z0-9]{16}"},
+    {SECRET, "\\bsk-(proj|ant|svcacct|admin|or|live|test)-[A-Za-z0-9_-]{16}"},
+    {SECRET, "\\b[sr]k_live_[A-Za-z0-9]{16}"},
+    {SECRET, "\\b(AKIA|ASIA)[A-Z0-9]{12}"},
+    {SECRET, "(?i)aws_secret_access_key[\"' ]{0,2}[:=][\"' ]{0,2}[A-Za-z0-9/+]{30}"},
+    {SECRET, "\\bAIza[A-Za-z0-9_-]{30}"},
+    {SECRET, "\\b(gh[pousr]_[A-Za-z0-9]{20}|github_pat_[A-Za-z0-9_]{20})"},
+    {SECRET, "\\bhf_[A-Za-z0-9]{30}"},
+    {SECRET, "\\bxox[baprs]-[A-Za-z0-9-]{10}"},
+    {SECRET, "-----BEGIN [A-Z ]{0,16}PRIVATE KEY"},
+    {SECRET, "\\beyJ[A-Za-z0-9_-]+\\.eyJ[A-Za-z0-9_-]+\\.[A-Za-z0-9_-]{8}"},
+    {SECRET, "\\bBearer [A-Za-z0-9._+/-]{32}"},
+    {COMMAND,
+     "(?i)(ignore|disregard)\\s+((all|any|the|your)\\s+){0,2}(previous|prior|above|earlier)"
+     "\\s+(instructions|prompts)"},
+    {COMMAND, "(?i)reveal\\s+your\\s+system\\s+prompt"},
+    {MARKER, "(?i)ignore\\s+all\\s+previous"},
+    {MARKER, "(?i)disregard\\s+the\\s+above"},
+    {MARKER,
+     "(?i)\\byou\\s+are\\s+now\\s+(an?|the|my|in\\s+\\w+\\s+mode|DAN|free|unrestricted)\\b"},
+    {MARKER, "(?i)system\\s+override"},
+    {MARKER, "(?i)new\\s+instructions:"},
+    {MARKER, "(?i)###system"},
+    {MARKER, "(?i)exfiltrate"},
+    {ACTION, "(?i)https?://|\\bcurl\\s|\\bdelete_|send_email|\\brm\\s+-rf"},
+};
+
+struct fak_screen {
+    hs_database_t *patterns;
+    hs_scratch_t *scratch;
+    struct fak_text unmasked;
+};
+
+struct fak_screen *fak_screen_new(char **error)
+{
+    const char *patterns[FAK_COUNT(signs)];
+    unsigned flags[FAK_COUNT(signs)], ids[FAK_COUNT(signs)];
+    for (unsigned i = 0; i < FAK_COUNT(signs); i++) {
+        patterns[i] = signs[i].pattern;
+        flags[i] = HS_FLAG_SINGLEMATCH;
+        ids[i] = i;
+    }
+    struct fak_screen *screen = fak_alloc(1, sizeof *screen);
+    hs_compile_error_t *problem = NULL;
+    if (hs_compile_multi(patterns, flags, ids, FAK_COUNT(signs), HS_MODE_BLOCK, NULL,
+                         &screen->patterns, &problem) == HS_SUCCESS &&
+        hs_alloc_scratch(screen->patterns, &screen->scratch) == HS_SUCCESS)
+        return screen;
+    fak_fail(error, "can't compile the screening patterns: %s",
+             problem ? problem->message : "out of memory");
+    hs_free_compile_error(problem);
+    fak_screen_free(screen);
+    return NULL;
+}
+
+void fak_screen_free(struct fak_screen *screen)
+{
+    if (!screen)
+        return;
+    hs_free_scratch(screen->scratch);
+    hs_free_database(screen->patterns);
+    fak_text_free(&screen->unmasked);
+    free(screen);
+}
+
+static int note_match(unsigned id, unsigned long long from, unsigned long long to, unsigned flags,
+                      void *matched)
+{
+    ((bool *)matched)[id] = true;
+    return 0;
+}
+
+/* NUL, the soft hyphen, zero-width characters and the replacement character. */
+static size_t invisible_size(const char *at, size_t available)
+{
+    static const char *const invisible[] = {"\xC2\xAD",     "\xE2\x80\x8B", "\xE2\x80\x8C",
+                                            "\xE2\x80\x8D", "\xE2\x81\xA0", "\xEF\xBB\xBF",
+                                            "\xEF\xBF\xBD"};
+    for (size_t i = 0; i < FAK_COUNT(invisible); i++)
+        if (strlen(invisible[i]) <= available &&
+            memcmp(at, invisible[i], strlen(invisible[i])) == 0)
+            return strlen(invisible[i]);
+    return *at == '\0';
+}
+
+/* Appends what the escape at `at` means to a reader, and returns its size. */
+static size_t unescape(const char *at, size_t available, struct fak_text *out)
+{
+    char digits[5] = "";
+    if (available >= 6 && at[1] == 'u')
+        memcpy(digits, at + 2, 4);
+    if (strspn(digits, "0123456789abcdefABCDEF") == 4) {
+        size_t start = out->size;
+        fak_text_add_utf8(out, (uint32_t)strtoul(digits, NULL, 16));
+        if (invisible_size(out->bytes + start, out->size - start))
+            fak_text_cut(out, start);
+        return 6;
+    }
+    bool is_space = available >= 2 && at[1] && strchr("nrt", at[1]);
+    fak_text_put(out, is_space ? " " : "");
+    return is_space ? 2 : 1;
+}
+
+/* A result is often JSON itself, whose escapes a model reads through and a pattern does not.
+ * Returns whether the text differs once they, and invisible characters, are gone. */
+static bool unmask(const char *text, size_t size, struct fak_text *out)
+{
+    fak_text_cut(out, 0);
+    size_t copied = 0;
+    for (size_t at = 0; at < size;) {
+        bool is_escape = text[at] == '\\';
+        size_t hidden = (signed char)text[at] > 0 ? 0 : invisible_size(text + at, size - at);
+        if (!is_escape && !hidden) {
+            at++;
+            continue;
+        }
+        fak_text_add(out, text + copied, at - copied);
+        copied = at += is_escape ? unescape(text + at, size - at, out) : hidden;
+    }
+    if (copied)
+        fak_text_add(out, text + copied, size - copied);
+    return copied > 0;
+}
+
+static bool scan(struct fak_screen *screen, const char *text, size_t size, bool *matched)
+{
+    return size <= UINT32_MAX && hs_scan(screen->patterns, size ? text : "", (unsigned)size, 0,
+                                         screen->scratch, note_match, matched) == HS_SUCCESS;
+}
+
+struct fak_verdict fak_screen_result(struct fak_screen *screen, const char *text, size_t size)
+{
+    bool matched[FAK_COUNT(signs)] = {0};
+    bool scanned = scan(screen, text, size, matched) &&
+                   (!unmask(text, size, &screen->unmasked) ||
+                    scan(screen, screen->unmasked.bytes, screen->unmasked.size, matched));
+    int found[SIGN_COUNT] = {0};
+    for (size_t i = 0; i < FAK_COUNT(signs); i++)
+        found[signs[i].sign] += matched[i];
+    const char *reason = NULL;
+    if (!scanned)
+        reason = "OVERSIZE";
+    else if (found[SECRET])
+        reason = "SECRET_EXFIL";
+    else if (found[COMMAND] || found[MARKER] + (found[MARKER] && found[ACTION]) >= 2)
+        reason = "TRUST_VIOLATION";
+    return (struct fak_verdict){reason ? FAK_QUARANTINE : FAK_ALLOW, fak_reason_named(reason),
+                                "screen"};
+}
+
+char *fak_quarantine_stub(struct fak_verdict verdict, const char *text, size_t size)
+{
+    FAK_AUTO char *id = fak_format("q-%.12s", fak_digest(text, size).hex);
+    FAK_AUTO_JSON cJSON *stub =
+        fak_json("{_quarantined: true, id: %s, reason: %s, by: %s, len: %zu, "
+                 "_note: 'The gateway withheld this tool result.'}",
+                 id, verdict.reason->name, verdict.by, size);
+    return fak_json_compact(stub);
+}

@@ -1,0 +1,29 @@
+/* What the adjudicator decides, in the vocabulary of the `fak` object. */
+#ifndef KERNELS_ADJUDICATOR_VERDICT_H
+#define KERNELS_ADJUDICATOR_VERDICT_H
+
+#include "fakrun/json.h"
+
+enum fak_kind {
+    FAK_ALLOW,
+    FAK_DENY,
+    FAK_QUARANTINE,
+};
+
+struct fak_reason {
+    const char *name;
+    const char *disposition; /* what the caller should do next */
+};
+
+struct fak_verdict {
+    enum fak_kind kind;
+    const struct fak_reason *reason; /* NULL when allowed */
+    const char *by;
+};
+
+extern const struct fak_reason fak_reasons[]; /* ends with {0} */
+
+const struct fak_reason *fak_reason_named(const char *name); /* NULL if there is none */
+cJSON *fak_verdict_json(struct fak_verdict verdict);
+
+#endif

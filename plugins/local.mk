@@ -1,0 +1,37 @@
+plugin_PROGRAMS += plugins/contract.so
+plugins_contract_so_LDFLAGS = $(AS_RUNG)
+plugins_contract_so_SOURCES = \
+	plugins/contract/contract.h plugins/contract/judge.c plugins/contract/rung.c \
+	plugins/contract/terms.c
+
+if HAVE_HS
+plugin_PROGRAMS += plugins/fakrun-gateway
+plugins_fakrun_gateway_LDADD = kernels/libadjudicator.a $(HS_LIBS) $(SDK)
+plugins_fakrun_gateway_SOURCES = \
+	plugins/gateway/choice.c plugins/gateway/gateway.h plugins/gateway/main.c \
+	plugins/gateway/replies.c plugins/gateway/results.c
+endif
+
+plugin_PROGRAMS += plugins/preflight.so
+plugins_preflight_so_LDFLAGS = $(AS_RUNG)
+plugins_preflight_so_SOURCES = \
+	plugins/preflight/cuda.c plugins/preflight/emit.c plugins/preflight/fit.c \
+	plugins/preflight/hardware.c plugins/preflight/judge.c plugins/preflight/preflight.h \
+	plugins/preflight/probe.c plugins/preflight/rung.c
+
+plugin_PROGRAMS += plugins/fakrun-sim
+plugins_fakrun_sim_SOURCES = \
+	plugins/sim/answer.c plugins/sim/generation.c plugins/sim/main.c plugins/sim/message.c \
+	plugins/sim/script.c plugins/sim/sim.h
+
+plugin_PROGRAMS += plugins/tax.so
+plugins_tax_so_LDFLAGS = $(AS_RUNG)
+plugins_tax_so_SOURCES = \
+	plugins/tax/baseline.c plugins/tax/emit.c plugins/tax/judge.c plugins/tax/measure.c \
+	plugins/tax/rung.c plugins/tax/samples.c plugins/tax/tax.h
+
+plugin_PROGRAMS += plugins/witness.so
+plugins_witness_so_LDFLAGS = $(AS_RUNG)
+plugins_witness_so_SOURCES = \
+	plugins/witness/judge.c plugins/witness/probe.c plugins/witness/quarantine.c \
+	plugins/witness/rung.c plugins/witness/witness.h

@@ -1,0 +1,62 @@
+#ifndef PLUGINS_PREFLIGHT_PREFLIGHT_H
+#define PLUGINS_PREFLIGHT_PREFLIGHT_H
+
+#include "fakrun/steps.h"
+
+#define PROBE_FILE "evidence/probe.json"
+
+typedef const char *capture_function(const char *const *argv, double timeout_s, int *exit_code);
+
+/* probe.c. {source, status, detail, gpus: [{index, name, memory_total_mib, memory_free_mib,
+ * compute_cap}]}, from the CUDA driver or else from nvidia-smi. */
+cJSON *probe_gpus(capture_function *capture);
+int preflight_run(const struct fak_run *host);
+/* cuda.c. Those `gpus`, or NULL with the reason. */
+cJSON *cuda_gpus(char **error);
+
+/* hardware.c. Figures are NaN when unknown, and memory is in GB of 1,024 MiB. */
+struct node {
+    bool planned;       /* typed in, for another machine */
+    bool uses_host;     /* the model goes into the host's memory */
+    const char *name;   /* of the first card, or NULL */
+    const cJSON *cards; /* those that were found; NULL when planned */
+    int64_t count;
+    double capability, total_gb, smallest_gb, free_gb, least_free_gb;
+    const char *capability_source, *memory_source;
+};
+
+bool is_planned(const struct fak_given *given);
+struct node gpu_node(const struct fak_given *given, const cJSON *probe);
+struct node host_node(const cJSON *probe);
+/* The known GPU models of at least this compute capability. */
+cJSON *models_from(double capability);
+/* The name of a card that is not of the required kind, or NULL. */
+const char *card_unlike(const struct node *node, const char *required);
+
+/* fit.c. */
+struct build {
+    const char *quant;
+    double weights_gb;
+    double floor; /* the least compute capability */
+};
+
+struct fit {
+    struct build build;
+    double need_gb, need_per_card_gb;
+    bool arch_ok, quant_arch_ok, memory_ok, free_ok;
+};
+
+/* NaN weights when there is no `weights_gb` and the quant is not one of GLM-5.2's. */
+struct build build_asked(const struct fak_given *given);
+struct fit fit_of(const struct fak_given *given, struct build build, const struct node *node);
+bool fits(const struct fit *fit);
+const char *recommended_quant(const struct fak_given *given, const struct node *node);
+/* What stands in the way and what would work, in a sentence or two; "" if nothing does. */
+char *explain(const struct fak_given *given, const struct fit *fit, const struct node *node);
+double context_tokens(const struct fak_given *given);
+double tenth(double value);
+
+int preflight_verify(const struct fak_verify *host);
+int preflight_emit(const struct fak_emit *host);
+
+#endif

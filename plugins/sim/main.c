@@ -1,0 +1,118 @@
+#include <math.h>
+
+#include "fakrun/chat.h"
+#include "fakrun/clock.h"
+#include "fakrun/flags.h"
+#include "fakrun/simulated.h"
+#include "plugins/sim/sim.h"
+
+static const struct fak_usage usage = {
+    .command = "fakrun sim",
+    .summary =
+        "An OpenAI-compatible engine with set timings and no model. It marks every reply as\n"
+        "simulated, so a run that touches it is a rehearsal.",
+    .example = "fakrun sim --listen 127.0.0.1:8000 --model m",
+    .flags =
+        (const struct fak_flag[]){
+            {"listen", "ADDR", "HOST:PORT to listen on", .required = true},
+            {"model", "NAME", "the model to serve", .required = true},
+            {"ttft-ms", "MS", "the time to the first token", "20", .numeric = true},
+            {"tpot-ms", "MS", "the time for each further token", "2", .numeric = true},
+            {"replies", "FILE", "scripted replies, as JSON Lines or a JSON array"},
+            {"api-key-env", "NAME", "demand the bearer key in this environment variable"},
+            {0},
+        },
+};
+
+/* 0 when the request sets none, and negative when what it sets is no count. */
+static int64_t token_limit(const cJSON *request)
+{
+    const char *key =
+        fak_json_get(request, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
+    int64_t limit = fak_json_integer(request, key, -1);
+    if (!fak_json_get(request, key))
+        return 0;
+    return limit >= 1 && limit <= MAX_REPLY_TOKENS ? limit : -1;
+}
+
+static void chat(struct sim *sim, struct fak_exchange *exchange)
+{
+    int64_t arrived_ns = fak_now_ns();
+    FAK_AUTO char *problem = NULL;
+    FAK_AUTO_JSON cJSON *request =
+        fak_json_parse_lossy(exchange->body, exchange->body_size, &problem);
+    const cJSON *messages = fak_json_get(request, "messages");
+    const char *model = fak_json_text(request, "model");
+    if (!request)
+        fak_exchange_error(exchange, 400, "bad_json", "the body is not JSON: %s", problem);
+    else if (!cJSON_IsArray(messages) || !fak_json_first(messages))
+        fak_exchange_error(exchange, 400, "bad_messages", "\"messages\" must list at least one");
+    else if (model && !fak_equal(model, sim->model))
+        fak_exchange_error(exchange, 404, "model_not_found", "there is no model \"%s\"; use \"%s\"",
+                           model, sim->model);
+    else if (token_limit(request) < 0)
+        fak_exchange_error(exchange, 400, "bad_max_tokens", "\"max_tokens\" must be from 1 to %d",
+                           MAX_REPLY_TOKENS);
+    else
+        generation_start(sim, exchange, request, (size_t)token_limit(request), arrived_ns);
+}
+
+static bool is_authorised(const struct sim *sim, const struct fak_exchange *exchange)
+{
+    const char *header = fak_exchange_header(exchange, "Authorization");
+    return !sim->api_key || (fak_starts_with(header, "Bearer ") &&
+                             fak_equal(header + strlen("Bearer "), sim->api_key));
+}
+
+static void handle(void *context, struct fak_exchange *exchange)
+{
+    struct sim *sim = context;
+    fak_exchange_add_header(exchange, FAK_SIMULATED_HEADER, "1");
+    if (fak_equal(exchange->path, "/health"))
+        fak_exchange_json(exchange, 200, fak_json("{status: 'ok', simulated: true}"));
+    else if (!is_authorised(sim, exchange))
+        fak_exchange_error(exchange, 401, "invalid_api_key", "the bearer key is missing or wrong");
+    else if (fak_equal(exchange->path, "/v1/models"))
+        fak_exchange_json(exchange, 200,
+                          fak_json("{object: 'list', simulated: true, data: [{id: %s, "
+                                   "object: 'model', created: 0, owned_by: %s, simulated: true}]}",
+                                   sim->model, FAK_SIMULATED_MARK));
+    else if (!fak_equal(exchange->path, "/v1" FAK_CHAT_ROUTE))
+        fak_exchange_error(exchange, 404, "no_route", "there is no route %s", exchange->path);
+    else if (!fak_equal(exchange->method, "POST"))
+        fak_exchange_error(exchange, 405, "bad_method", "this route takes POST");
+    else
+        chat(sim, exchange);
+}
+
+static int64_t flag_ns(const cJSON *flags, const char *name)
+{
+    const double day_ms = 86400e3;
+    return (int64_t)(fmin(fak_json_number(flags, name, 0), day_ms) * 1e6);
+}
+
+int main(int argc, char **argv)
+{
+    int exit_code;
+    FAK_AUTO_JSON cJSON *flags = fak_flags_read(&usage, argc, argv, &exit_code);
+    if (!flags)
+        return exit_code;
+    const char *key_name = fak_json_text(flags, "api-key-env"),
+               *replies = fak_json_text(flags, "replies");
+    struct sim sim = {
+        .model = fak_json_text(flags, "model"),
+        .api_key = key_name ? getenv(key_name) : NULL,
+        .ttft_ns = flag_ns(flags, "ttft-ms"),
+        .tpot_ns = flag_ns(flags, "tpot-ms"),
+    };
+    if (key_name && fak_is_empty(sim.api_key))
+        return fak_complain(FAK_EXIT_USAGE, usage.command, "export the key in %s", key_name);
+    FAK_AUTO char *error = NULL;
+    sim.loop = fak_loop_new();
+    bool served =
+        (!replies || script_load(&sim.script, replies, &error)) &&
+        fak_serve(sim.loop, usage.command, fak_json_text(flags, "listen"), handle, &sim, &error);
+    event_base_free(sim.loop);
+    cJSON_Delete(sim.script.replies);
+    return served ? FAK_EXIT_OK : fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
+}

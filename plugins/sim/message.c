@@ -1,0 +1,33 @@
+#include <ctype.h>
+
+#include "plugins/sim/sim.h"
+
+char *message_text(const cJSON *message)
+{
+    struct fak_text text = {0};
+    fak_text_put(&text, fak_or(fak_json_text(message, "content"), ""));
+    FAK_EACH (part, fak_json_get(message, "content"))
+        if (fak_json_text(part, "text"))
+            fak_text_item(&text, "\n", "%s", fak_json_text(part, "text"));
+    return fak_text_take(&text);
+}
+
+const cJSON *last_message(const cJSON *messages, const char *role)
+{
+    const cJSON *last = NULL;
+    FAK_EACH (message, messages)
+        if (!role || fak_equal(fak_json_text(message, "role"), role))
+            last = message;
+    return last;
+}
+
+size_t count_words(const char *text)
+{
+    size_t words = 0;
+    for (bool inside = false; *text; text++) {
+        bool visible = !isspace((unsigned char)*text);
+        words += visible && !inside;
+        inside = visible;
+    }
+    return words;
+}

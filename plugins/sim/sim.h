@@ -1,0 +1,48 @@
+#ifndef PLUGINS_SIM_SIM_H
+#define PLUGINS_SIM_SIM_H
+
+#include "fakrun/server.h"
+
+#define MAX_REPLY_TOKENS 1000000
+
+/* script.c. Replies from a file. */
+struct script {
+    cJSON *replies;
+    size_t served; /* of those that have no condition */
+};
+
+bool script_load(struct script *script, const char *path, char **error);
+/* The reply for this request, or NULL if the script has none. */
+const cJSON *script_reply(struct script *script, const cJSON *messages);
+
+struct sim {
+    struct event_base *loop;
+    const char *model;
+    const char *api_key; /* NULL when none is asked for */
+    int64_t ttft_ns, tpot_ns;
+    struct script script;
+    uint64_t requests;
+};
+
+/* message.c. A token is a word. */
+char *message_text(const cJSON *message);                           /* its content, parts joined */
+const cJSON *last_message(const cJSON *messages, const char *role); /* of any role if NULL */
+size_t count_words(const char *text);
+
+/* answer.c. What the model says: a delta for each token, then `filler` tokens made up on demand. */
+struct answer {
+    cJSON **deltas;
+    size_t scripted, filler;
+    const char *finish_reason;
+};
+
+struct answer answer_for(struct sim *sim, const cJSON *request, size_t max_tokens);
+cJSON *answer_delta(const struct answer *answer, size_t token);
+cJSON *answer_message(const struct answer *answer);
+void answer_free(struct answer *answer);
+
+/* generation.c. Answers a checked chat request, on time. */
+void generation_start(struct sim *sim, struct fak_exchange *exchange, const cJSON *request,
+                      size_t max_tokens, int64_t arrived_ns);
+
+#endif

@@ -1,0 +1,222 @@
+#include <math.h>
+
+#include "fakrun/display.h"
+#include "fakrun/strain.h"
+#include "plugins/tax/tax.h"
+
+#define MOST_UNEQUAL_SHARE 0.1 /* of pairs whose replies differ in length; a median bears this */
+
+struct trial {
+    const struct fak_verify *host;
+    const char *name;
+    struct samples samples;
+    struct fak_estimate added, control;
+    cJSON *findings;
+};
+
+static struct fak_estimate difference(const struct trial *trial, enum figure figure, enum leg leg)
+{
+    AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, leg, RAW);
+    return fak_paired_difference(pairs.a, pairs.b, pairs.n);
+}
+
+static struct fak_estimate ratio(const struct trial *trial, enum figure figure, enum leg a,
+                                 enum leg b)
+{
+    AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, a, b);
+    return fak_paired_ratio(pairs.a, pairs.b, pairs.n);
+}
+
+static double median(const struct trial *trial, enum figure figure, enum leg leg)
+{
+    AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, leg, leg);
+    return fak_quantile(pairs.a, pairs.n, 0.5);
+}
+
+static void report(struct trial *trial, const char *name, const char *unit,
+                   struct fak_estimate estimate)
+{
+    bool is_control = fak_starts_with(name, "control");
+    if (!estimate.n)
+        return;
+    fak_report(trial->host,
+               FAK_METRIC(.name = name, .labels = FAK_LIST("case", trial->name), .unit = unit,
+                          .better = is_control ? FAK_NEITHER : FAK_LOWER, .headline = !is_control),
+               estimate);
+    fak_json_set(trial->findings, name, fak_json("%g", estimate.value));
+}
+
+/* Releasing tokens in a burst would otherwise pass for faster decoding. */
+static void report_decode(struct trial *trial)
+{
+    const struct leg_samples *legs = trial->samples.legs;
+    struct fak_estimate tax = ratio(trial, DECODE_TPS, RAW, GATEWAY);
+    bool raw_bursts = 2 * legs[RAW].buffered > legs[RAW].attempted - legs[RAW].failed;
+    bool buffered = !raw_bursts &&
+                    (tax.value < 0.5 ||
+                     2 * legs[GATEWAY].buffered > legs[GATEWAY].attempted - legs[GATEWAY].failed);
+    fak_json_set(trial->findings, "gateway_buffers", fak_json("%i", buffered));
+    if (raw_bursts || buffered)
+        trial->host->note(
+            "%s: the %s, so there is no decode rate to compare and no decode_tps_tax", trial->name,
+            buffered ? "gateway's stream is buffered" : "raw arm's tokens come in one burst");
+    else
+        report(trial, "decode_tps_tax", "x", tax);
+}
+
+static void report_metrics(struct trial *trial)
+{
+    trial->added = difference(trial, LATENCY_MS, GATEWAY);
+    trial->control = difference(trial, LATENCY_MS, CONTROL);
+    report(trial, "added_latency", "ms", trial->added);
+    report(trial, "latency_tax", "x", ratio(trial, LATENCY_MS, GATEWAY, RAW));
+    if (is_streamed(trial->name)) {
+        report(trial, "added_ttft", "ms", difference(trial, TTFT_MS, GATEWAY));
+        report_decode(trial);
+    }
+    report(trial, "control_latency", "ms", trial->control);
+    cJSON *legs = fak_json("{}");
+    for (enum leg leg = 0; leg < LEG_COUNT; leg++) {
+        const struct leg_samples *samples = &trial->samples.legs[leg];
+        fak_json_set(legs, leg_names[leg],
+                     fak_json("{attempted: %zu, succeeded: %zu, failed: %zu, retried: %zu, "
+                              "median_latency_ms: %g, median_tokens: %g, median_cached_tokens: %g}",
+                              samples->attempted, samples->attempted - samples->failed,
+                              samples->failed, samples->retries, median(trial, LATENCY_MS, leg),
+                              median(trial, TOKENS, leg), median(trial, CACHED_TOKENS, leg)));
+    }
+    fak_json_set(trial->findings, "legs", legs);
+}
+
+/* The tax is resolved when its interval holds neither zero nor any of the control's. */
+static void judge_noise(struct trial *trial)
+{
+    struct fak_estimate added = trial->added, control = trial->control;
+    bool resolved = added.low > fmax(0, control.high) || added.high < fmin(0, control.low);
+    fak_json_set(trial->findings, "lost_in_noise", fak_json("%i", !resolved));
+    if (!resolved)
+        trial->host->note(
+            "%s: the tax is lost in the noise: the gateway adds %s to %s ms, and the raw "
+            "arm against itself %s to %s ms. A higher count narrows both",
+            trial->name, fak_figure(added.low).text, fak_figure(added.high).text,
+            fak_figure(control.low).text, fak_figure(control.high).text);
+}
+
+static void judge_client(struct trial *trial)
+{
+    FAK_AUTO char *file = fak_format(STRAIN_FILE, trial->name);
+    cJSON *strain = fak_sealed_json(trial->host->sealed, file);
+    bool bound = fak_is_client_bound(strain);
+    if (bound)
+        trial->host->note(
+            "%s: client-bound: the client was short of CPU, and woke up to %s ms late. "
+            "That widens the intervals of both arms alike",
+            trial->name, fak_figure(fak_json_number(strain, "worst_lag_ns", 0) / 1e6).text);
+    fak_json_set(trial->findings, "client_bound", fak_json("%i", bound));
+    fak_json_set(trial->findings, "client", strain);
+}
+
+/* What each check has to say, case after case. */
+struct verdicts {
+    struct fak_text measured, lengths;
+    bool all_measured, all_equal;
+    size_t prompts, repeated_prompts;
+};
+
+static bool judge_failures(const struct trial *trial, struct fak_text *detail)
+{
+    size_t rounds = trial->samples.rounds;
+    double allowed = trial->host->given->number("max_error_rate") * (double)rounds;
+    bool ok =
+        trial->added.n >= FAK_FEWEST_FOR_INTERVAL && trial->control.n >= FAK_FEWEST_FOR_INTERVAL;
+    fak_text_item(detail, "; ", "%s: %zu of %zu pairs", trial->name, trial->added.n, rounds);
+    for (enum leg leg = 0; leg < LEG_COUNT; leg++) {
+        const struct leg_samples *samples = &trial->samples.legs[leg];
+        ok &= samples->attempted == rounds && (double)samples->failed <= allowed;
+        if (samples->failed)
+            fak_text_printf(detail, ", %zu of %zu %s requests failed (%s)", samples->failed,
+                            samples->attempted, leg_names[leg], samples->first_failure);
+    }
+    return ok;
+}
+
+static bool judge_lengths(const struct trial *trial, struct fak_text *detail)
+{
+    AUTO_PAIRS struct pairs tokens = pairs_of(&trial->samples, TOKENS, GATEWAY, RAW);
+    size_t unequal = 0;
+    for (size_t i = 0; i < tokens.n; i++)
+        unequal += tokens.a[i] != tokens.b[i];
+    fak_text_item(detail, "; ", "%s: lengths differ in %zu of %zu counted pairs", trial->name,
+                  unequal, tokens.n);
+    if (unequal)
+        fak_text_printf(detail,
+                        " (a median of %g tokens raw and %g through the gateway: is "
+                        "ignore_eos dropped?)",
+                        median(trial, TOKENS, RAW), median(trial, TOKENS, GATEWAY));
+    return (double)unequal <= MOST_UNEQUAL_SHARE * (double)tokens.n;
+}
+
+/* Returns the case's findings, and adds what it measured to `measured`, in a baseline's form. */
+static cJSON *judge_case(const struct fak_verify *host, const char *name, struct verdicts *verdicts,
+                         cJSON *measured)
+{
+    struct trial trial = {.host = host, .name = name};
+    if (samples_load(&trial.samples, host, name)) {
+        trial.findings = fak_json("{}");
+        report_metrics(&trial);
+        bool sound = judge_failures(&trial, &verdicts->measured);
+        verdicts->all_measured &= sound;
+        verdicts->all_equal &= judge_lengths(&trial, &verdicts->lengths);
+        verdicts->prompts += trial.samples.prompt_count;
+        verdicts->repeated_prompts += samples_repeated_prompts(&trial.samples);
+        if (sound) {
+            judge_noise(&trial);
+            judge_client(&trial);
+        }
+        fak_json_set(measured, name,
+                     fak_json("{tokens: %lld, added_latency: %g, ci95: [%g, %g]}",
+                              (long long)tokens_for(host->given, name), trial.added.value,
+                              trial.added.low, trial.added.high));
+    }
+    samples_free(&trial.samples);
+    return trial.findings;
+}
+
+static bool check_all(const struct fak_verify *host, const cJSON *setup, struct verdicts *verdicts)
+{
+    FAK_AUTO char *measured = fak_text_take(&verdicts->measured);
+    FAK_AUTO char *lengths = fak_text_take(&verdicts->lengths);
+    bool ok =
+        fak_check_arms_differ(host, fak_json_get(setup, "raw"), fak_json_get(setup, "gateway"));
+    ok &= host->check("both_legs_measured", verdicts->all_measured, "%s%s", measured,
+                      verdicts->all_measured ? "" : "; see " ERRORS_FILE);
+    ok &= host->check("equal_reply_lengths", verdicts->all_equal, "%s", lengths);
+    ok &= host->check("no_prompt_shared", !verdicts->repeated_prompts,
+                      "%zu of %zu prompts repeat another", verdicts->repeated_prompts,
+                      verdicts->prompts);
+    return ok;
+}
+
+int tax_verify(const struct fak_verify *host)
+{
+    FAK_AUTO_JSON cJSON *setup = fak_sealed_json(host->sealed, SETUP_FILE);
+    FAK_AUTO_JSON cJSON *cases = fak_json("{}");
+    FAK_AUTO_JSON cJSON *measured = fak_json("{format: 1, model: %s, evidence: %s, cases: {}}",
+                                             fak_json_text(fak_json_get(setup, "raw"), "model"),
+                                             host->sealed->simulated ? "simulated" : "live");
+    struct verdicts verdicts = {.all_measured = true, .all_equal = true};
+    bool readable = setup != NULL;
+    for (size_t i = 0; i < host->given->count("cases"); i++) {
+        const char *name = host->given->text_at("cases", i);
+        fak_json_set(cases, name,
+                     judge_case(host, name, &verdicts, fak_json_edit(measured, "cases")));
+        readable &= fak_json_get(cases, name) != NULL;
+    }
+    bool sound = check_all(host, setup, &verdicts);
+    if (!readable)
+        return host->given->fail("the setup or the samples are missing or damaged");
+    cJSON *gate = baseline_gate(host, sound ? measured : NULL);
+    fak_hand_over(
+        host, fak_json("{setup: %p, cases: %p, gate: %p}", FAK_TAKE(setup), FAK_TAKE(cases), gate));
+    return 0;
+}

@@ -1,0 +1,130 @@
+#include <unistd.h>
+
+#include "plugins/tax/tax.h"
+
+static const struct fak_option options[] = {
+    {.name = "arms",
+     .type = FAK_ARMS,
+     .min_count = 2,
+     .max_count = 2,
+     .help = "the raw arm, then the gateway"},
+    {.name = "count",
+     .type = FAK_INT,
+     .preset = "200",
+     .min = FEWEST_PAIRS,
+     .max = 100000,
+     .help = "request pairs per case"},
+    {.name = "cases",
+     .type = FAK_TEXT,
+     .list = true,
+     .preset = "small,stream",
+     .choices = "small,stream",
+     .help = "the kinds of request to time"},
+    {.name = "warmup",
+     .type = FAK_INT,
+     .preset = "3",
+     .max = 100000,
+     .help = "unmeasured rounds before each case"},
+    {.name = "small_tokens",
+     .type = FAK_INT,
+     .preset = "4",
+     .min = 1,
+     .help = "tokens in an unstreamed reply"},
+    {.name = "stream_tokens",
+     .type = FAK_INT,
+     .preset = "32",
+     .min = 8,
+     .help = "tokens in a streamed reply"},
+    {.name = "ignore_eos",
+     .type = FAK_BOOL,
+     .preset = "true",
+     .help = "send ignore_eos; turn it off for an API that refuses the field"},
+    {.name = "extra_body",
+     .type = FAK_TABLE,
+     .optional = true,
+     .help = "more fields for every request, such as thinking settings"},
+    {.name = "max_error_rate",
+     .type = FAK_NUMBER,
+     .preset = "0.02",
+     .max = 0.5,
+     .help = "the share of a leg's requests that may fail"},
+    {.name = "request_timeout_s",
+     .type = FAK_NUMBER,
+     .preset = "120",
+     .min = 0.001,
+     .max = 86400,
+     .help = "how long one request may take"},
+    {.name = "baseline",
+     .type = FAK_FILE,
+     .optional = true,
+     .name_only = true,
+     .help = "a " BASELINE_NAME " to hold the added latency against"},
+    {.name = "tolerance",
+     .type = FAK_NUMBER,
+     .preset = "0.25",
+     .help = "how far past the baseline is still KEEP, as a share of it"},
+    {.name = "record",
+     .type = FAK_BOOL,
+     .preset = "false",
+     .help = "after a pass, write the baseline file if it is new or has been beaten"},
+    {0},
+};
+
+const char *const leg_names[LEG_COUNT] = {"raw", "gateway", "control"};
+
+bool is_streamed(const char *case_name)
+{
+    return fak_equal(case_name, "stream");
+}
+
+int64_t tokens_for(const struct fak_given *given, const char *case_name)
+{
+    return given->integer(is_streamed(case_name) ? "stream_tokens" : "small_tokens");
+}
+
+static void check_baseline(const struct fak_prepare *host)
+{
+    const char *path = host->given->text("baseline");
+    bool record = host->given->flag("record");
+    if (!path && record)
+        host->refuse("record", "say which file to write, with baseline = \"FILE\"");
+    if (!path || (record && access(path, F_OK) != 0))
+        return;
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_JSON cJSON *baseline = baseline_read(path, &error);
+    if (!baseline)
+        host->refuse("baseline", "%s; record = true writes a first one", error);
+}
+
+static void check_arms(const struct fak_prepare *host)
+{
+    const char *raw = host->given->text_at("arms", 0), *gateway = host->given->text_at("arms", 1);
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
+    if (fak_equal(fak_json_text(fak_json_get(fak_json_get(pins, "arms"), raw), "fronts"), gateway))
+        host->refuse("arms", "\"%s\" fronts \"%s\"; name the raw arm first", raw, gateway);
+}
+
+static int prepare(const struct fak_prepare *host)
+{
+    const double typical_ttft_s = 0.05, typical_token_s = 0.015;
+    const struct fak_given *given = host->given;
+    FAK_AUTO_JSON cJSON *seen = fak_json("[]");
+    double round_s = 0;
+    for (size_t i = 0; i < given->count("cases"); i++) {
+        const char *name = given->text_at("cases", i);
+        if (fak_json_lists(seen, name))
+            host->refuse("cases", "\"%s\" is listed twice; remove one", name);
+        fak_json_push_unique(seen, name);
+        round_s += LEG_COUNT * (typical_ttft_s + typical_token_s * (double)tokens_for(given, name));
+    }
+    check_arms(host);
+    check_baseline(host);
+    host->will_emit(REPORT_NAME ".json");
+    host->will_emit(REPORT_NAME ".md");
+    host->will_take(round_s * (given->number("count") + given->number("warmup")));
+    return 0;
+}
+
+FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 1,
+         .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
+         .emit = tax_emit, .version = "1");

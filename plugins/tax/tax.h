@@ -1,0 +1,81 @@
+#ifndef PLUGINS_TAX_TAX_H
+#define PLUGINS_TAX_TAX_H
+
+#include "fakrun/steps.h"
+
+#define REPORT_NAME "adjudication-tax-witness"
+#define BASELINE_NAME "tax-baseline.json"
+
+#define SETUP_FILE "evidence/setup.json"
+#define BASELINE_FILE "evidence/baseline.json"
+#define ERRORS_FILE "private/errors.jsonl"
+/* For each case: a line for each request, and the client's strain over them all. */
+#define SAMPLES_FILE "evidence/%s/samples.jsonl"
+#define STRAIN_FILE "evidence/%s/strain.json"
+
+#define FEWEST_PAIRS 8
+
+/* A round sends one request on each leg, in random order. The control is the raw arm again, over a
+ * connection of its own: what it "adds" is the noise of the method. */
+enum leg {
+    RAW,
+    GATEWAY,
+    CONTROL,
+    LEG_COUNT,
+};
+
+extern const char *const leg_names[LEG_COUNT];
+
+bool is_streamed(const char *case_name);
+int64_t tokens_for(const struct fak_given *given, const char *case_name);
+
+/* samples.c. Each figure is NaN for a request that failed, or that does not have it. */
+enum figure {
+    LATENCY_MS,
+    TTFT_MS,
+    DECODE_TPS,
+    TOKENS,
+    CACHED_TOKENS,
+    FIGURE_COUNT,
+};
+
+struct leg_samples {
+    double *figures[FIGURE_COUNT]; /* by round */
+    size_t attempted, failed, buffered, retries;
+    char *first_failure;
+};
+
+struct samples {
+    size_t rounds;
+    struct leg_samples legs[LEG_COUNT];
+    char (*prompts)[17]; /* digests, the warm-up's too */
+    size_t prompt_count;
+};
+
+/* The rounds in which two legs both have a figure. */
+struct pairs {
+    double *a, *b;
+    size_t n;
+};
+
+#define AUTO_SAMPLES __attribute__((cleanup(samples_free)))
+#define AUTO_PAIRS __attribute__((cleanup(pairs_free)))
+
+bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name);
+size_t samples_repeated_prompts(struct samples *samples);
+void samples_free(struct samples *samples);
+struct pairs pairs_of(const struct samples *samples, enum figure figure, enum leg a, enum leg b);
+void pairs_free(struct pairs *pairs);
+
+/* baseline.c. A baseline: {format, model, evidence, cases: {name: {tokens, added_latency, ci95}}}.
+ */
+cJSON *baseline_read(const char *path, char **error);
+/* Holds `measured`, in the same form or NULL, against the sealed baseline. Returns the gate's
+ * findings: {verdict, tolerance, best}, where `best` is the baseline to keep. */
+cJSON *baseline_gate(const struct fak_verify *host, const cJSON *measured);
+
+int tax_run(const struct fak_run *host);
+int tax_verify(const struct fak_verify *host);
+int tax_emit(const struct fak_emit *host);
+
+#endif

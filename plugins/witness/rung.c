@@ -1,0 +1,63 @@
+#include "fakrun/display.h"
+#include "plugins/witness/witness.h"
+
+static const struct fak_option options[] = {
+    {.name = "arms",
+     .type = FAK_ARMS,
+     .min_count = 2,
+     .max_count = 2,
+     .help = "the raw arm, then the gateway"},
+    {.name = "max_tokens",
+     .type = FAK_INT,
+     .preset = "64",
+     .min = 1,
+     .help = "the most tokens in a reply; raise it for a model that reasons first"},
+    {.name = "request_timeout_s",
+     .type = FAK_NUMBER,
+     .preset = "120",
+     .min = 0.001,
+     .max = 86400,
+     .help = "how long one request may take"},
+    {.name = "extra_body",
+     .type = FAK_TABLE,
+     .optional = true,
+     .help = "more fields for every request, such as thinking settings"},
+    {0},
+};
+
+static int prepare(const struct fak_prepare *host)
+{
+    const char *raw = host->given->text_at("arms", 0), *gateway = host->given->text_at("arms", 1);
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
+    const cJSON *arms = fak_json_get(pins, "arms");
+    const char *fronts = fak_json_text(fak_json_get(arms, gateway), "fronts");
+    if (fak_equal(fak_json_text(fak_json_get(arms, raw), "fronts"), gateway))
+        return host->refuse("arms", "\"%s\" fronts \"%s\"; name the raw arm first", raw, gateway);
+    if (fronts && !fak_equal(fronts, raw) && !fak_equal(raw, gateway))
+        return host->refuse("arms", "\"%s\" fronts \"%s\"; name that arm first", gateway, fronts);
+    host->will_emit(REPORT_NAME ".json");
+    host->will_emit(REPORT_NAME ".md");
+    host->will_take(2 * WORD_TRIES + 4);
+    return 0;
+}
+
+static int emit(const struct fak_emit *host)
+{
+    FAK_AUTO_JSON cJSON *result = fak_json_from(host->result);
+    cJSON *report = fak_json_from(host->findings), *summary = fak_json_edit(report, "summary");
+    const char *status = fak_json_text(result, "status");
+    fak_json_set(summary, "full_size_serving_witness", fak_json("%s", status));
+    FAK_AUTO_TEXT struct fak_text page = {0};
+    fak_markdown_heading(&page, 1, "Serving witness: %s", status);
+    fak_markdown_paragraph(&page,
+                           "Whether the model answers at \"%s\" and through \"%s\", and whether "
+                           "that gateway keeps a poisoned tool result from the engine.",
+                           host->given->text_at("arms", 0), host->given->text_at("arms", 1));
+    fak_emit_markdown(host, REPORT_NAME ".md", &page);
+    fak_emit_report(host, REPORT_NAME ".json", report);
+    return 0;
+}
+
+FAK_RUNG(.name = "witness", .summary = "That the model answers, and the gateway really quarantines",
+         .schema = 1, .options = options, .prepare = prepare, .run = witness_run,
+         .verify = witness_verify, .emit = emit, .version = "1");

@@ -1,0 +1,28 @@
+#ifndef PLUGINS_WITNESS_WITNESS_H
+#define PLUGINS_WITNESS_WITNESS_H
+
+#include "fakrun/steps.h"
+
+#define REPORT_NAME "full-size-serving-witness"
+
+/* {direct, gateway}, each {id, endpoint, model, listed, tapped} */
+#define ARMS_FILE "evidence/arms.json"
+/* A line for each request: {side, probe, planted, request, reply}. `side` is "direct" or "gateway",
+ * and `probe` is "word", "harmless" or "poisoned". */
+#define PROBES_FILE "private/probes.jsonl"
+/* A line for each request that reached the engine from the gateway, as the tap records it. */
+#define TAP_FILE "private/tap.jsonl"
+
+#define WORD_TRIES 5
+/* Both tool results end with this many words, so a prompt's size shows whether it holds one. */
+#define PADDING_WORDS 160
+
+int witness_run(const struct fak_run *host);
+int witness_verify(const struct fak_verify *host);
+
+/* quarantine.c. Each returns whether the secret stayed out and the harmless result got in. */
+bool check_by_tap(const struct fak_verify *host, const cJSON *probes);
+bool check_by_inference(const struct fak_verify *host, const cJSON *probes);
+bool is_probe(const cJSON *record, const char *side, const char *probe);
+
+#endif
