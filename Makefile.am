@@ -1,0 +1,33 @@
+WARNINGS = -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/sdk \
+	$(CJSON_CFLAGS) $(CURL_CFLAGS) $(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(HS_CFLAGS) $(TOML_CFLAGS) \
+	$(CHECK_CFLAGS) -DPLUGIN_DIR_FROM_BIN='"$(plugin_dir_from_bin)"'
+# No fused multiply-add, so that a verifier on another processor computes the same bits.
+# fak_json's %s takes NULL, which -Wformat-overflow would report.
+AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -pthread \
+	$(WARNINGS) -Wmissing-prototypes -Wno-format-overflow $(SANITIZERS)
+AM_CXXFLAGS = -std=c++17 $(WARNINGS) $(SANITIZERS)
+AM_LDFLAGS = -pthread -Wl,--as-needed
+
+SDK = sdk/libfakrun.a $(CJSON_LIBS) $(CURL_LIBS) $(EVENT_LIBS) $(CRYPTO_LIBS) -lm
+# A rung is a plain shared object that resolves nothing from fakrun, so it needs no libtool.
+AS_RUNG = $(AM_LDFLAGS) -shared -Wl,--no-undefined
+LDADD = $(SDK)
+
+plugindir = $(libdir)/fakrun
+plugin_dir_from_bin := $(shell realpath -ms --relative-to='$(bindir)' '$(plugindir)')
+plugin_PROGRAMS =
+check_PROGRAMS =
+
+manifestdir = $(pkgdatadir)/manifests
+dist_manifest_DATA = manifests/demo.toml manifests/endpoint.toml manifests/glm52-vllm.toml \
+	manifests/llama-cpp.toml manifests/agent-policy.json
+dist_doc_DATA = README.md LICENSE
+EXTRA_DIST = bootstrap docs tools
+
+include sdk/local.mk
+include kernels/local.mk
+include core/local.mk
+include plugins/local.mk
+include tests/local.mk

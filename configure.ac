@@ -1,0 +1,40 @@
+AC_PREREQ([2.69])
+AC_INIT([fakrun], [0.1.0])
+AC_CONFIG_SRCDIR([sdk/fakrun/rung.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+dnl Autoconf clears away core dumps with `rm -f core`, which would complain of the core/ folder.
+rm() { if test "$[]1 $[]2" = "-f core"; then shift 2; set -- -f "$[]@"; fi; command rm "$[]@"; }
+
+AC_PROG_CC
+AC_PROG_CXX
+AC_PROG_RANLIB
+: "${AR_FLAGS=cr}"
+AC_SUBST([AR_FLAGS])
+AC_SUBST([ARFLAGS], [$AR_FLAGS])
+AM_PROG_AR
+PKG_PROG_PKG_CONFIG
+
+FAK_REQUIRE([CJSON], [libcjson >= 1.7.13], [libcjson-dev])
+FAK_REQUIRE([CURL], [libcurl >= 7.85], [libcurl4-openssl-dev])
+FAK_REQUIRE([EVENT], [libevent >= 2.1.12], [libevent-dev])
+FAK_REQUIRE([CRYPTO], [libcrypto], [libssl-dev])
+FAK_REQUIRE([TOML], [tomlplusplus >= 3.3], [libtomlplusplus-dev])
+FAK_OPTIONAL([HS], [libhs], [libvectorscan-dev], [the gateway])
+FAK_OPTIONAL([CHECK], [check], [check], [the unit tests])
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_PATH_PROGS([PYTEST], [pytest-3 pytest], [false])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make every warning an error])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+      [AC_SUBST([SANITIZERS],
+                ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+FAK_REPORT_LEFT_OUT
