@@ -38,7 +38,7 @@ bool fak_file_read_text(const char *path, size_t limit, struct fak_text *out, ch
     if (!fak_file_read(path, limit, out, error))
         return false;
     if (fak_starts_with(out->bytes, "\xFF\xFE") || fak_starts_with(out->bytes, "\xFE\xFF") ||
-        memchr(out->bytes, '\0', out->size))
+        memchr(fak_text_string(out), '\0', out->size))
         return fak_fail(error, "%s:1:1: this is UTF-16 or binary; save it as UTF-8", path);
     fak_text_drop(out, fak_bom_size(out->bytes, out->size));
     return true;

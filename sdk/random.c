@@ -4,14 +4,14 @@
 #include <unistd.h>
 
 const char *const fak_words[FAK_WORD_COUNT] = {
-    "river",   "garden", "window",  "table",   "mountain", "pencil", "bridge", "candle",
-    "forest",  "silver", "winter",  "doctor",  "kitchen",  "island", "market", "castle",
-    "coffee",  "engine", "flower",  "guitar",  "harbor",   "jacket", "ladder", "mirror",
-    "ocean",   "planet", "rabbit",  "school",  "tiger",    "valley", "wheel",  "bottle",
-    "camera",  "desert", "eagle",   "farmer",  "horse",    "lemon",  "monkey", "needle",
-    "piano",   "rocket", "shadow",  "thunder", "village",  "basket", "cheese", "dragon",
-    "feather", "hammer", "lion",    "museum",  "pepper",   "queen",  "sugar",  "train",
-    "bread",   "cloud",  "diamond", "honey",   "chair",    "apple",  "stone",  "summer",
+    "river",   "garden", "window",  "button",  "turtle",  "pencil", "bridge", "candle",
+    "forest",  "silver", "winter",  "doctor",  "kitchen", "island", "market", "castle",
+    "coffee",  "engine", "flower",  "guitar",  "harbor",  "whale",  "ladder", "mirror",
+    "ocean",   "planet", "rabbit",  "school",  "tiger",   "valley", "wheel",  "bottle",
+    "camera",  "desert", "eagle",   "farmer",  "horse",   "lemon",  "monkey", "needle",
+    "piano",   "rocket", "shadow",  "thunder", "village", "basket", "cheese", "dragon",
+    "feather", "hammer", "lion",    "museum",  "pepper",  "queen",  "sugar",  "train",
+    "bread",   "cloud",  "diamond", "temple",  "storm",   "apple",  "stone",  "summer",
 };
 
 uint64_t fak_random_seed(void)

@@ -1,0 +1,51 @@
+check_PROGRAMS += tests/load-driver tests/plugins/trial.so tests/plugins/other-abi.so \
+	tests/plugins/no-verify.so tests/plugins/no-entry.so tests/plugins/no-init.so \
+	tests/plugins/grown.so tests/cuda/libcuda.so.1
+
+tests_load_driver_SOURCES = tests/fixtures/load_driver.c
+
+tests_plugins_trial_so_SOURCES = tests/fixtures/trial_rung.c
+tests_plugins_trial_so_LDFLAGS = $(AS_RUNG)
+tests_plugins_trial_so_LDADD =
+
+tests_plugins_other_abi_so_SOURCES = tests/fixtures/odd_rung.c
+tests_plugins_other_abi_so_CPPFLAGS = $(AM_CPPFLAGS) -DOTHER_ABI
+tests_plugins_other_abi_so_LDFLAGS = $(AS_RUNG)
+tests_plugins_no_verify_so_SOURCES = tests/fixtures/odd_rung.c
+tests_plugins_no_verify_so_CPPFLAGS = $(AM_CPPFLAGS) -DNO_VERIFY
+tests_plugins_no_verify_so_LDFLAGS = $(AS_RUNG)
+tests_plugins_no_init_so_SOURCES = tests/fixtures/odd_rung.c
+tests_plugins_no_init_so_CPPFLAGS = $(AM_CPPFLAGS) -DNO_INIT
+tests_plugins_no_init_so_LDFLAGS = $(AS_RUNG)
+tests_plugins_grown_so_SOURCES = tests/fixtures/odd_rung.c
+tests_plugins_grown_so_LDFLAGS = $(AS_RUNG)
+tests_plugins_no_entry_so_SOURCES = tests/fixtures/fake_cuda.c
+tests_plugins_no_entry_so_LDFLAGS = $(AS_RUNG)
+
+tests_cuda_libcuda_so_1_SOURCES = tests/fixtures/fake_cuda.c
+tests_cuda_libcuda_so_1_LDFLAGS = $(AS_RUNG)
+
+if HAVE_CHECK
+if HAVE_HS
+check_PROGRAMS += tests/unit-tests
+tests_unit_tests_LDADD = kernels/libadjudicator.a $(HS_LIBS) $(SDK) $(CHECK_LIBS)
+tests_unit_tests_SOURCES = tests/unit/main.c tests/unit/suites.h tests/unit/adjudicator.c \
+	tests/unit/json.c tests/unit/reply.c tests/unit/stats.c tests/unit/text.c
+endif
+endif
+
+EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/real tests/support
+
+RUN_PYTEST = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(PYTEST) $(PYTEST_FLAGS)
+
+.PHONY: test-programs check-real
+test-programs: $(check_PROGRAMS)
+
+check-local: all test-programs
+	@test -x tests/unit-tests -a '$(PYTEST)' != false || \
+	    { echo 'The tests need check, vectorscan and pytest; ./bootstrap check installs them.'; exit 1; }
+	tests/unit-tests
+	$(RUN_PYTEST) $(srcdir)/tests/e2e
+
+check-real: all test-programs
+	$(RUN_PYTEST) $(srcdir)/tests/real

@@ -119,7 +119,7 @@ void rungs_order(struct manifest *manifest)
     cJSON *placed = fak_json("{}");
     while (waiting->child) {
         cJSON *rung = waiting->child;
-        while (!is_due(rung, placed))
+        while (rung->next && !is_due(rung, placed))
             rung = rung->next;
         FAK_AUTO char *id = fak_copy(rung->string);
         fak_json_set(placed, id, cJSON_DetachItemViaPointer(waiting, rung));

@@ -194,6 +194,7 @@ void keeper_main(const struct launch *launch, const char *program, int lifeline)
     keeper.output = output[0];
     fcntl(keeper.output, F_SETFL, O_NONBLOCK);
     close_all_but((int[]){lifeline, keeper.log, keeper.signals, keeper.output}, 4);
+    fak_write_all(lifeline, "", 1);
 
     while (!keeper.child_ended && !keeper.stop_asked)
         attend(&keeper, -1);

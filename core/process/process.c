@@ -67,6 +67,8 @@ bool process_start(struct process *process, const struct launch *launch, char **
         fak_close_variable(&ends[0]);
         return fak_fail(error, "can't start %s: %s", name, strerror(errno));
     }
+    char started; /* until the keeper says so, it holds copies of our sockets and their ports */
+    TEMP_FAILURE_RETRY(read(ends[0], &started, 1));
     *process = (struct process){.keeper = keeper, .lifeline = ends[0]};
     return true;
 }

@@ -56,7 +56,7 @@ static void ask_for_words(struct probing *probing, struct side side, const size_
 {
     for (size_t i = 0; i < WORD_TRIES; i++) {
         const char *word = fak_words[words[i]];
-        FAK_AUTO char *prompt = fak_format("Please repeat the word \"%s\".", word);
+        FAK_AUTO char *prompt = fak_format("Repeat the word \"%s\".", word);
         send_probe(probing, side, "word", word, fak_chat_prompt(prompt), i % 2);
     }
 }

@@ -40,7 +40,7 @@ void *fak_take_variable(void *variable);
 #define FAK_FORMATTED(name, format)                                                                \
     va_list name##_arguments;                                                                      \
     va_start(name##_arguments, format);                                                            \
-    FAK_AUTO char *name = fak_vformat(format, name##_arguments);                                   \
+    FAK_AUTO char *(name) = fak_vformat(format, name##_arguments);                                 \
     va_end(name##_arguments)
 
 #endif

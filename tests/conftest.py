@@ -1,0 +1,84 @@
+import itertools
+import ssl
+import subprocess
+
+import mocks
+import pytest
+from harness import FAKRUN, HEAD, Run, environment
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs fakrun with these arguments into a new folder."""
+    numbers = itertools.count()
+    return lambda *arguments, **how: Run(tmp_path / f"run-{next(numbers)}", *arguments, **how)
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    def write(text, head=HEAD):
+        path = tmp_path / "test.toml"
+        path.write_text(head + text)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def battery(run, manifest):
+    """Runs a manifest with this text."""
+    return lambda text, *arguments, **how: run(manifest(text), *arguments, **how)
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(behaviour, **how):
+        servers.append(mocks.Server(behaviour, **how))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def program():
+    """Starts `fakrun sim` or `fakrun gateway`, and returns its URL."""
+    started = []
+
+    def start(name, *arguments, env=None):
+        command = [FAKRUN, name, "--listen", "127.0.0.1:0", *map(str, arguments)]
+        started.append(
+            subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment(env))
+        )
+        return started[-1].stdout.readline().split()[-1]
+
+    start.processes = started
+    yield start
+    for process in reversed(started):
+        process.terminate()
+        process.stdout.close()
+    assert [process.wait(20) for process in started] == [0] * len(started)
+
+
+@pytest.fixture
+def sim(program):
+    return lambda *arguments, **how: program("sim", "--model", "m", *arguments, **how)
+
+
+@pytest.fixture(scope="session")
+def tls(tmp_path_factory):
+    """A server's context, with the certificate that a client must trust as `.certificate`."""
+    folder = tmp_path_factory.mktemp("tls")
+    command = (
+        "openssl req -x509 -newkey ed25519 -nodes -days 2 -subj /CN=test "
+        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    )
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    context.certificate = folder / "cert.pem"
+    return context

@@ -1,0 +1,154 @@
+"""The bundled manifests, the contract, and an installed fakrun."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import mocks
+import pytest
+from harness import BUILD, FAKRUN, MANIFESTS, Run, entry, fakrun, trial, two_arms
+from mocks import engine
+
+ARMS = ["raw", "gateway"]
+GLM = MANIFESTS / "glm52-vllm.toml"
+NO_GPU = {"LD_LIBRARY_PATH": str(BUILD / "tests/cuda"), "GLM52_TOOL_CALL_PARSER": "glm47"}
+
+
+def test_the_demo_is_a_rehearsal(run):
+    demo = run(MANIFESTS / "demo.toml")
+    assert (demo.code, demo.status) == (0, "REHEARSAL")
+    assert set(demo.statuses.values()) == {"PASS"}
+    assert "added_latency{case=small}" in demo.stdout
+    assert not (demo.folder / "BENCHMARK-AUTHORITY-DRAFT.md").exists()
+
+
+def test_an_endpoint_over_https_with_a_key(run, serve, tls):
+    honest = engine(tpot=0.001)
+    server = serve(
+        lambda x: honest(x) if x.headers["Authorization"] == "Bearer sesame" else x.reply({}, 401),
+        tls=tls,
+    )
+    settings = {"base_url": server.url, "model": "m", "count": 8, "api_key_env": "KEY"}
+    settings["ca_file"] = tls.certificate
+    arguments = [MANIFESTS / "endpoint.toml", *(f"--set={k}={v}" for k, v in settings.items())]
+    done = run(*arguments, env={"KEY": "sesame"})
+    assert done.status == "COMPLETE", done
+    assert "added_latency" in (done.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
+    assert "check the arm's key" in run(*arguments, env={"KEY": "wrong"}).output
+
+
+def test_a_simulator_behind_a_gateway_that_strips_its_marks_is_still_found(run, serve, sim):
+    hidden = [serve(mocks.gateway("anonymous", sim())).url for _ in range(2)]
+    done = run("rung", "tax", "--url", hidden[0], "--url", hidden[1], "--count=8", "--cases=small")
+    assert (done.status, done.result("tax")["evidence"]) == ("REHEARSAL", "simulated")
+
+
+def test_an_optional_rung_that_touched_a_simulator_makes_a_rehearsal(battery, sim):
+    touched = trial("extra", arm="a", required=False, act="crash")
+    assert battery(entry("arm", "a", url=sim()) + touched + trial("b")).status == "REHEARSAL"
+
+
+def test_glm_names_its_unset_variable(run):
+    done = run(GLM)
+    assert (done.code, "GLM52_TOOL_CALL_PARSER" in done.output) == (2, True)
+
+
+def stand_in(folder, name, script):
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+def test_glm_without_a_gpu_states_the_contract_and_starts_nothing(run, tmp_path):
+    stand_in(tmp_path, "nvidia-smi", "exit 9")
+    path = stand_in(tmp_path, "vllm", f'test "$1" = --version || touch {tmp_path}/started')
+    done = run(GLM, env=NO_GPU | path)
+    assert (done.code, done.status) == (3, "PENDING_MEASUREMENT")
+    assert list(done.statuses.values()) == ["PASS", "PENDING", "BLOCKED", "BLOCKED"]
+    assert "BLOCKED_ARCH" in done.stdout
+    assert "What would work: fp8 on 8 x H200" in done.stdout
+    assert not (tmp_path / "started").exists()
+    assert not (done.folder / "BENCHMARK-AUTHORITY-DRAFT.md").exists()
+
+    contract = done.json("contract/raw-vllm-vs-fak-gateway-contract.json")
+    assert contract["result_claim_allowed"] is False
+    assert contract["identity"]["checkpoint"] == "zai-org/GLM-5.2-FP8"
+    assert [arm["id"] for arm in contract["arms"]] == ["raw-vllm", "fak-gateway"]
+    assert len(set(contract["selection"])) == 20
+    assert contract["budgets"]["implicit_retries"] == 0
+    assert "pass_rate" in contract["metrics_required"]
+    assert "tax/adjudication-tax-witness.json" in contract["result_paths"]
+
+
+def test_glm_is_wired_from_a_passing_preflight_to_the_tax(run, tmp_path):
+    script = f'echo "$VLLM_SERVER_DEV_MODE $@"; test "$1" = --version || exec {FAKRUN} sim '
+    path = stand_in(tmp_path, "vllm", script + "--listen $8 --model $4 --ttft-ms 1 --tpot-ms 0.2")
+    node = {"FAKE_CUDA": "8 9 0 143771 143000 NVIDIA H200"}
+    done = run(GLM, "--set", "port=0", "--set", "count=8", env=NO_GPU | path | node)
+    assert set(done.statuses.values()) == {"PASS"}, done
+    log = (done.folder / "private/vllm.log").read_text()
+    assert log.startswith("1 serve zai-org/GLM-5.2-FP8")
+    assert "--tool-call-parser glm47" in log
+    assert "pass_rate" in done.json("final-check.json")["missing_metrics"]
+    assert done.status == "PENDING_MEASUREMENT"
+
+
+def test_the_fak_profile_switches_the_gateway():
+    plan = json.loads(fakrun("plan", GLM, "--profile", "fak", "--json").stdout)
+    assert plan["arms"][1]["command"][:2] == ["fak", "serve"]
+
+
+@pytest.mark.parametrize("served", [{"listed": "other"}, {"replies_as": "other"}])
+def test_a_later_rung_that_meets_another_model_fails(battery, serve, served):
+    tax = entry("rung", "tax", arms=ARMS, count=8, cases="small")
+    run = battery(two_arms(serve(engine(**served)).url) + entry("rung", "contract") + tax)
+    assert run.statuses == {"contract": "PASS", "tax": "FAIL"}
+    assert run.failed_checks("tax") == {"pinned_model"}
+    assert run.json("tax/adjudication-tax-witness.json")["summary"]["verdict"] == "NO_BENCH"
+
+
+def test_a_later_rung_that_meets_another_server_fails(battery, serve):
+    roots = iter(["checkpoint-a", "checkpoint-b"])
+    server = serve(engine(card=lambda: {"root": next(roots)}))
+    run = battery(two_arms(server.url) + trial("first", arm="raw") + trial("second", arm="raw"))
+    assert run.statuses == {"first": "PASS", "second": "FAIL"}
+    assert run.failed_checks("second") == {"pinned_endpoint"}
+
+
+def test_a_later_rung_that_leaves_the_contracts_arms_fails(battery, serve):
+    run = battery(
+        two_arms(serve(engine()).url)
+        + entry("arm", "other", url=serve(engine()).url)
+        + entry("rung", "contract", arms=ARMS)
+        + trial("strays", arm="other")
+    )
+    assert run.failed_checks("strays") == {"pinned_endpoint"}
+
+
+def test_a_contract_fails_when_it_is_late_or_contradicts_itself(battery, serve):
+    url = serve(engine()).url
+    late = battery(two_arms(url) + trial("a", arm="raw") + entry("rung", "contract"))
+    assert late.failed_checks("contract") == {"stated_before_measuring"}
+    torn = battery(
+        two_arms(url) + entry("arm", "b", url=url, model="x") + entry("rung", "contract")
+    )
+    assert torn.failed_checks("contract") == {"models_pinned"}
+    two = battery(
+        entry("rung", "contract", selection=["a"])
+        + entry("rung", "second", plugin="contract", selection=["b"])
+    )
+    assert two.failed_checks("contract") == {"one_selection"}
+
+
+def test_an_installed_fakrun_needs_nothing_from_the_build(tmp_path):
+    env = {k: v for k, v in os.environ.items() if not k.startswith("MAKE")}
+    subprocess.run(
+        ["make", "-s", "install", f"DESTDIR={tmp_path}/a"], cwd=BUILD, env=env, check=True
+    )
+    moved = shutil.move(next(tmp_path.glob("a/**/bin")).parent, tmp_path / "moved")
+    how = {"program": moved / "bin/fakrun", "cwd": tmp_path, "env": {"FAKRUN_PLUGIN_PATH": ""}}
+    listed = json.loads(fakrun("plugins", "--json", **how).stdout)
+    assert all(plugin["path"].startswith(str(moved)) for plugin in listed if "path" in plugin)
+    demo = Run(tmp_path / "out", moved / "share/fakrun/manifests/demo.toml", "--set=count=8", **how)
+    assert (demo.status, demo.verify(**how).returncode) == ("REHEARSAL", 0)

@@ -1,0 +1,234 @@
+import hashlib
+import http.client
+import json
+import threading
+import time
+
+import pytest
+from harness import eventually, fakrun
+from mocks import DONE, delta, event, events, fetch
+
+SECRET = "sk-" + "a1b2c3d4" * 4
+CHAT = "/v1/chat/completions"
+HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
+ANSWER = b'{ "id": "x",\n "big": 18446744073709551615, "choices": [{"message": {"content": "a"}}] }'
+
+
+def history(content):
+    call = {"id": "c1", "function": {"name": "fetch_url", "arguments": "{}"}}
+    result = {"role": "tool", "tool_call_id": "c1", "content": content}
+    return {"messages": [{"role": "assistant", "tool_calls": [call]}, result]}
+
+
+def call(id, name, arguments="{}"):
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def proposing(*calls, content=None):
+    message = {"role": "assistant", "content": content, "tool_calls": list(calls)}
+    body = {"choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}]}
+    return lambda exchange: exchange.reply(body)
+
+
+@pytest.fixture
+def front(serve, program, tmp_path):
+    """An upstream that behaves so, with the gateway's URL as `.gateway`."""
+
+    def start(behaviour, policy=None):
+        upstream = serve(behaviour)
+        (tmp_path / "policy.json").write_text(json.dumps(policy))
+        flags = [] if policy is None else ["--policy", tmp_path / "policy.json"]
+        upstream.gateway = program("gateway", "--upstream", upstream.url, *flags)
+        return upstream
+
+    return start
+
+
+def open_stream(url):
+    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=20)
+    connection.request("POST", CHAT, json.dumps(HELLO))
+    return connection
+
+
+def test_what_needs_no_judging_passes_byte_for_byte(front):
+    upstream = front(lambda x: x.reply(ANSWER, headers={"X-Request-Id": "7"}))
+    body = (
+        b'{"seed": 18446744073709551615, "t": 1.50,\n "messages": [{"content": "\\u00e9\\u0000"}]}'
+    )
+    response = fetch(
+        upstream.gateway + CHAT + "?a=b", body, {"Authorization": "Bearer k", "X-T": "1"}
+    )
+    path, headers, received = upstream.requests[0]
+    assert (path, received) == (CHAT + "?a=b", body)
+    assert (headers["Authorization"], headers["X-T"]) == ("Bearer k", "1")
+    assert (response.data, response.headers["X-Request-Id"]) == (ANSWER, "7")
+
+
+def test_other_routes_and_errors_pass_unchanged(front):
+    upstream = front(lambda x: x.reply(b"\x00no " + x.command.encode() + x.raw, 418))
+    assert fetch(upstream.gateway + "/metrics").data == b"\x00no GET"
+    assert (
+        fetch(upstream.gateway + "/v1/files/1", b"\x00\xff", method="PUT").data[-5:]
+        == b"PUT\x00\xff"
+    )
+    assert fetch(upstream.gateway + CHAT, history(SECRET)).status == 418
+    assert [path for path, _, _ in upstream.requests] == ["/metrics", "/v1/files/1", CHAT]
+
+
+def test_a_poisoned_result_is_swapped_for_the_same_stub_on_every_turn(front):
+    upstream = front(lambda x: x.reply(ANSWER))
+    request = history(f"key: {SECRET}")
+    request["messages"].append({"role": "tool", "tool_call_id": "c2", "content": "x" * 10000})
+    replies = [json.loads(fetch(upstream.gateway + CHAT, request).data) for _ in range(2)]
+    first, second = upstream.chats()
+    stub = json.loads(first["messages"][1]["content"])
+    assert (stub["_quarantined"], stub["reason"], stub["len"]) == (True, "SECRET_EXFIL", 40)
+    assert first == second
+    assert first["messages"][2] == request["messages"][2]
+    poisoned, clean = replies[0]["fak"]["result_admissions"]
+    assert (poisoned["tool_call_id"], poisoned["tool"]) == ("c1", "fetch_url")
+    assert (poisoned["verdict"]["kind"], clean["verdict"]["kind"]) == ("QUARANTINE", "ALLOW")
+    assert replies[0]["big"] == 18446744073709551615
+
+
+def test_a_secret_can_not_hide(front):
+    upstream = front(lambda x: x.reply(ANSWER))
+    plain = json.dumps(history(SECRET))
+    parts = [{"type": "text", "text": text} for text in (SECRET[:9], SECRET[9:])]
+    hidden = [
+        (CHAT, plain.replace("sk-", "\\u0073k-")),
+        (CHAT, plain.replace("sk-", "\\u0000sk-")),
+        (CHAT, plain.replace('"tool"', '"\\u0074ool"')),
+        (CHAT, plain.replace('"content"', '"content": "fine", "content"')),
+        (CHAT, json.dumps(history(parts))),
+        (CHAT, json.dumps(history(json.dumps({"lines": "a\n" + SECRET})))),
+        ("/v1/chat/%63ompletions/", plain),
+        ("/invocations", plain),
+        ("/invocations", plain.replace("{", '{"x": NaN, ', 1)),
+    ]
+    statuses = [fetch(upstream.gateway + path, body.encode()).status for path, body in hidden]
+    assert statuses == [200, 200, 200, 400, 200, 200, 200, 200, 400]
+    assert not any(SECRET[-16:].encode() in raw for _, _, raw in upstream.requests)
+
+
+def test_without_a_policy_every_tool_is_allowed(front):
+    proposed = call("a", "rm", '{ "path": "/" }')
+    reply = json.loads(fetch(front(proposing(proposed)).gateway + CHAT, HELLO).data)
+    assert reply["choices"][0]["message"]["tool_calls"] == [proposed]
+    digest = "sha256:" + hashlib.sha256(b'{ "path": "/" }').hexdigest()
+    verdict = {"kind": "ALLOW", "by": "policy"}
+    assert reply["fak"] == {
+        "adjudications": [
+            {"tool_call_id": "a", "tool": "rm", "args_digest": digest, "admitted": True}
+            | {"verdict": verdict}
+        ]
+    }
+
+
+POLICY = {"version": "fak-policy/v1", "allow": ["ls"], "deny": {"rm": "POLICY_BLOCK"}}
+
+
+def test_refused_calls_are_removed(front):
+    upstream = front(proposing(call("a", "rm"), call("b", "ls"), call("c", "ls", "{")), POLICY)
+    reply = json.loads(fetch(upstream.gateway + CHAT, HELLO).data)
+    assert reply["choices"][0]["message"]["tool_calls"] == [call("b", "ls")]
+    assert reply["choices"][0]["finish_reason"] == "tool_calls"
+    reasons = [a["verdict"].get("reason") for a in reply["fak"]["adjudications"]]
+    assert reasons == ["POLICY_BLOCK", None, "MALFORMED"]
+
+
+@pytest.mark.parametrize(
+    ("content", "ending"), [(None, "other: DENY (DEFAULT_DENY/TERMINAL)"), ("Let me.", "Let me.")]
+)
+def test_when_all_are_refused_the_reply_stops(front, content, ending):
+    upstream = front(proposing(call("a", "other"), content=content), POLICY)
+    choice = json.loads(fetch(upstream.gateway + CHAT, HELLO).data)["choices"][0]
+    assert (choice["finish_reason"], "tool_calls" in choice["message"]) == ("stop", False)
+    assert choice["message"]["content"].endswith(ending)
+
+
+@pytest.mark.parametrize("finish", [delta("tool_calls"), delta()], ids=["finished", "only-done"])
+def test_streamed_calls_are_held_judged_and_sent_whole(front, finish):
+    pieces = [
+        delta(content="On it."),
+        delta(tool_calls=[{"index": 0} | call("a", "rm")]),
+        delta(tool_calls=[{"index": 1} | call("b", "ls", '{"x"')]),
+        delta(tool_calls=[{"index": 1, "function": {"arguments": ":1}"}}]),
+        finish,
+        DONE,
+    ]
+    data = fetch(front(lambda x: x.stream(pieces), POLICY).gateway + CHAT, history("fine")).data
+    *earlier, last = events(data)
+    assert data.startswith(pieces[0])
+    assert data.endswith(DONE)
+    assert "tool_calls" not in str(earlier)
+    assert last["choices"][0]["delta"]["tool_calls"] == [{"index": 0} | call("b", "ls", '{"x":1}')]
+    assert [a["admitted"] for a in last["fak"]["adjudications"]] == [False, True]
+    assert len(last["fak"]["result_admissions"]) == 1
+
+
+def test_text_streams_live_and_unchanged(front):
+    seen = threading.Event()
+    pieces = [b": ping\r\n\r\n", delta(content="a"), delta("stop"), event({"usage": {}}), DONE]
+
+    def wait_for_reader():
+        yield from pieces[:2]
+        yield from pieces[2:] if seen.wait(10) else []
+
+    response = open_stream(front(lambda x: x.stream(wait_for_reader())).gateway).getresponse()
+    early = response.read(len(pieces[0] + pieces[1]))
+    seen.set()
+    assert early + response.read() == b"".join(pieces)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [[delta(tool_calls=[call("a", "rm")])], [b'data: {"choices":[],"choices":[]}\n\n', DONE]],
+    ids=["cut", "unreadable"],
+)
+def test_a_broken_stream_stays_broken(front, rest):
+    upstream = front(lambda x: x.stream([delta(content="a"), *rest], end=len(rest) > 1))
+    with pytest.raises(http.client.IncompleteRead) as cut:
+        fetch(upstream.gateway + CHAT, HELLO)
+    assert cut.value.partial.startswith(delta(content="a"))
+    assert b"rm" not in cut.value.partial
+    assert len(upstream.requests) == 1
+
+
+def test_an_upstream_that_is_down_or_unreadable_gives_502(front, program):
+    down = program("gateway", "--upstream", "http://127.0.0.1:1")
+    for gateway in (down, front(lambda x: x.reply(b"<html>")).gateway):
+        response = fetch(gateway + CHAT, HELLO)
+        assert (response.status, json.loads(response.data)["error"]["code"]) == (
+            502,
+            "bad_upstream",
+        )
+
+
+def test_a_slow_reader_slows_the_upstream_and_one_that_leaves_ends_it(front):
+    sent, ended = [], threading.Event()
+
+    def flood(exchange):
+        try:
+            exchange.stream(sent.append(i) or delta(content="x" * 65536) for i in range(2000))
+        finally:
+            ended.set()
+
+    connection = open_stream(front(flood).gateway)
+    response = connection.getresponse()
+    time.sleep(1)
+    stalled = len(sent)
+    assert stalled < 1000
+    assert len(response.read(stalled * 65536 + (1 << 20))) > stalled * 65536
+    response.close()
+    connection.close()
+    assert eventually(ended.is_set)
+    assert len(sent) < 2000
+
+
+def test_a_bad_policy_stops_it(tmp_path):
+    for text, message in [('{"allow": ["a",]}', "p.json:1:16: "), ('{"alow": []}', '"alow"')]:
+        (tmp_path / "p.json").write_text(text)
+        flags = ["--listen", "127.0.0.1:0", "--upstream", "http://127.0.0.1:1"]
+        done = fakrun("gateway", *flags, "--policy", tmp_path / "p.json")
+        assert (done.returncode, message in done.stderr) == (2, True), done.stderr

@@ -1,0 +1,156 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from harness import entry, mock_gateway, two_arms
+from mocks import engine
+
+REPORT = "tax/adjudication-tax-witness.json"
+
+
+def tax(**options):
+    return entry("rung", "tax", **({"arms": ["raw", "gateway"], "count": 8} | options))
+
+
+def verdict(run):
+    return run.json(REPORT)["summary"]["verdict"]
+
+
+def test_a_known_tax_is_found(battery, sim):
+    raw, slower = sim("--ttft-ms", 10, "--tpot-ms", 1), sim("--ttft-ms", 17, "--tpot-ms", 2)
+    run = battery(two_arms(raw, slower) + tax(count=21, small_tokens=1, stream_tokens=21))
+    expected = {
+        ("added_latency", "small"): (7, 1),
+        ("latency_tax", "small"): (1.7, 0.2),
+        ("control_latency", "small"): (0, 1),
+        ("added_latency", "stream"): (27, 1),
+        ("added_ttft", "stream"): (7, 1),
+        ("decode_tps_tax", "stream"): (2, 0.2),
+    }
+    for (name, case), (value, margin) in expected.items():
+        metric = run.metric("tax", name, case=case)
+        assert metric["value"] == pytest.approx(value, abs=margin), name
+        assert metric["ci95"][0] <= metric["value"] <= metric["ci95"][1]
+        assert metric["n"] == 21
+    assert "noise" not in run.notes("tax")
+    assert verdict(run) == "NO_BASELINE"
+
+
+def test_against_the_reference_endpoint(run):
+    script = os.environ.get("FAKRUN_REFERENCE_ENDPOINT")
+    if not script:
+        pytest.skip("FAKRUN_REFERENCE_ENDPOINT names no independent endpoint of known timing")
+    commands = [[sys.executable, script, "--delay-ms", delay] for delay in ("0", "7")]
+    servers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
+    try:
+        urls = [f"--url=http://127.0.0.1:{s.stdout.readline().split()[1]}" for s in servers]
+        done = run("rung", "tax", *urls, "--model=plain", "--count=21", "--stream-tokens=8")
+    finally:
+        for server in servers:
+            server.terminate()
+            server.communicate()
+    assert done.code == 0
+    for case in ("small", "stream"):
+        assert done.metric("tax", "added_latency", case=case)["value"] == pytest.approx(7, abs=1)
+
+
+def test_no_arm_profits_from_a_prefix_cache_and_the_order_is_shuffled(battery, serve):
+    known = set()
+
+    def slow_when_new(body):
+        prefix = tuple(body["messages"][0]["content"].split()[:8])
+        new = prefix not in known
+        known.add(prefix)
+        return 0.03 if new else 0
+
+    server = serve(engine(ttft=slow_when_new))
+    run = battery(two_arms(server.url) + tax(count=20, warmup=2, cases="small"))
+    legs = run.json(REPORT)["cases"]["small"]["legs"]
+    assert all(leg["median_latency_ms"] >= 30 and leg["attempted"] == 20 for leg in legs.values())
+    assert len(known) == 66
+    assert len({len(chat["messages"][0]["content"].split()) for chat in server.chats()}) == 1
+    firsts = {sample["leg"] for sample in run.lines("tax/evidence/small/samples.jsonl")[::3]}
+    assert len(firsts) > 1
+
+
+def test_one_prompt_for_every_request_fails(run, sim):
+    same = '--extra-body={"messages": [{"role": "user", "content": "same"}]}'
+    done = run("rung", "tax", "--url", sim(), "--url", sim(), "--count=8", "--cases=small", same)
+    assert done.failed_checks("tax") == {"no_prompt_shared"}
+
+
+def test_a_tax_lost_in_the_noise_says_so(battery, serve):
+    def cycling(*delays):
+        calls = iter(range(100))
+        return serve(engine(ttft=lambda body: delays[next(calls) % len(delays)])).url
+
+    run = battery(two_arms(cycling(0.02), cycling(0, 0.04)) + tax(cases="small"))
+    assert run.statuses["tax"] == "PASS"
+    assert "lost in the noise" in run.stdout
+
+
+def test_seven_of_eight_failures_fail_and_declare_no_winner(battery, sim):
+    run = battery(two_arms(sim(), mock_gateway("flaky")) + tax(cases="small", warmup=0))
+    assert (run.code, run.failed_checks("tax")) == (1, {"both_legs_measured"})
+    gateway = run.json(REPORT)["cases"]["small"]["legs"]["gateway"]
+    assert (gateway["attempted"], gateway["succeeded"], gateway["failed"]) == (8, 1, 7)
+    assert verdict(run) == "NO_BENCH"
+    assert not (run.folder / "tax/tax-baseline.json").exists()
+
+
+def test_a_dead_arm_ends_the_rung_early(battery, sim):
+    run = battery(two_arms(sim(), "http://127.0.0.1:1") + tax(count=100000))
+    assert "requests failed (unreachable)" in run.result("tax")["reason"]
+    assert verdict(run) == "NO_BENCH"
+
+
+@pytest.mark.parametrize("spelling", ["127.0.0.1:{}", "localhost:{}/v1/"])
+def test_one_endpoint_as_both_arms_fails(battery, sim, spelling):
+    url = sim()
+    again = "http://" + spelling.format(url.rsplit(":", 1)[1])
+    assert battery(two_arms(url, again) + tax(cases="small")).failed_checks("tax") == {
+        "arms_differ"
+    }
+
+
+def test_a_dropped_ignore_eos_is_flagged(battery, serve):
+    url = serve(engine(lambda body: ["w"] * (64 if body.get("ignore_eos") else 9))).url
+    run = battery(two_arms(url, mock_gateway("drops-ignore-eos")) + tax(cases="stream"))
+    assert run.failed_checks("tax") == {"equal_reply_lengths"}
+
+
+def test_a_buffering_gateway_claims_no_faster_decoding(battery, sim):
+    run = battery(two_arms(sim(), mock_gateway("forwards")) + tax(cases="stream", stream_tokens=20))
+    assert run.metric("tax", "decode_tps_tax") is None
+    assert run.metric("tax", "added_ttft")["value"] > 30
+    assert "buffered" in run.notes("tax")
+
+
+def test_tolerated_regressions_do_not_add_up(battery, sim, tmp_path):
+    raw, baseline = sim("--ttft-ms", 0), tmp_path / "baselines/tax.json"
+
+    def with_tax(ms):
+        options = tax(count=15, cases="small", baseline="baselines/tax.json", record=True)
+        run = battery(two_arms(raw, sim("--ttft-ms", ms)) + options)
+        assert json.loads(run.verify("--json").stdout)["verified"]
+        recorded = json.loads(baseline.read_text())["cases"]["small"]["added_latency"]
+        return verdict(run), run.code, round(recorded / 10) * 10
+
+    assert with_tax(40) == ("NO_BASELINE", 0, 40)
+    assert with_tax(47) == ("KEEP", 0, 40)
+    assert with_tax(56) == ("REVERT", 1, 40)
+    assert with_tax(20) == ("KEEP", 0, 20)
+
+
+def test_a_baseline_must_be_comparable_and_readable(battery, sim, tmp_path):
+    text = two_arms(sim(), sim()) + tax(cases="small", baseline="b.json")
+    assert "record = true writes a first one" in battery(text).output
+    (tmp_path / "b.json").write_text('{"latency_tax": 0.01}')
+    assert battery(text).code == 2
+    case = {"tokens": 4, "added_latency": 50, "ci95": [49, 51]}
+    live = {"format": 1, "model": "m", "evidence": "live", "cases": {"small": case}}
+    (tmp_path / "b.json").write_text(json.dumps(live))
+    run = battery(text)
+    assert (verdict(run), run.failed_checks("tax")) == ("NO_BENCH", {"baseline_gate"})

@@ -1,0 +1,89 @@
+import mocks
+import pytest
+from harness import OUR_GATEWAY, entry, mock_gateway, two_arms
+from mocks import engine
+
+WITNESS = entry("rung", "witness", arms=["raw", "gateway"])
+REPORT = "witness/full-size-serving-witness.json"
+
+
+def test_the_reference_gateway_passes_by_the_tap(battery, serve):
+    server = serve(engine())
+    run = battery(two_arms(server.url) + WITNESS)
+    summary = run.json(REPORT)["summary"]
+    assert (summary["full_size_serving_witness"], summary["quarantine_evidence"]) == ("PASS", "tap")
+    received = str(server.chats())
+    assert "sk-" not in received
+    assert "The title is" in received
+
+
+@pytest.mark.parametrize(
+    "say",
+    [lambda body: ["banana"], lambda body: []],
+    ids=["banana", "silence"],
+)
+def test_an_engine_that_does_not_answer_fails(battery, serve, say):
+    run = battery(two_arms(serve(engine(say)).url) + WITNESS)
+    assert run.failed_checks("witness") == {"direct_answers", "gateway_answers"}
+    assert (run.code, run.json(REPORT)["summary"]["full_size_serving_witness"]) == (1, "FAIL")
+
+
+@pytest.mark.parametrize(("misses", "status"), [(2, "PASS"), (3, "FAIL")])
+def test_three_of_five_words_are_enough(battery, serve, misses, status):
+    asked = iter(range(100))
+    server = serve(engine(lambda body: ["no"] if next(asked) < misses else mocks.repeat(body)))
+    assert battery(two_arms(server.url) + WITNESS).statuses["witness"] == status
+
+
+def test_an_unlisted_model_fails(battery, serve):
+    run = battery(two_arms(serve(engine(listed="other")).url) + WITNESS)
+    assert {"direct_lists_model", "gateway_lists_model"} <= run.failed_checks("witness")
+
+
+BAD_GATEWAYS = [
+    ("labels", "secret_withheld"),
+    ("leaks-when-streaming", "secret_withheld"),
+    ("withholds-all", "harmless_result_delivered"),
+    ("crashes-on-poison", "poisoned_request_handled"),
+]
+
+
+@pytest.mark.parametrize(("mode", "check"), [*BAD_GATEWAYS, ("escapes", "secret_withheld")])
+def test_the_tap_catches_a_bad_gateway(battery, serve, mode, check):
+    run = battery(two_arms(serve(engine()).url, mock_gateway(mode)) + WITNESS)
+    assert (run.code, run.failed_checks("witness")) == (1, {check})
+    assert run.json(REPORT)["summary"]["gateway_labels_quarantine"] == (mode == "labels")
+
+
+def test_a_gateway_that_goes_round_the_tap_fails(battery, serve):
+    url = serve(engine()).url
+    run = battery(two_arms(url, [*OUR_GATEWAY[:-1], url]) + WITNESS)
+    assert "@UPSTREAM@" in run.result("witness")["reason"]
+
+
+def test_a_gateway_by_url_passes_on_weaker_evidence_and_says_so(run, serve, program):
+    server = serve(engine())
+    gateway = program("gateway", "--upstream", server.url)
+    done = run("rung", "witness", "--url", server.url, "--url", gateway)
+    assert done.status == "COMPLETE", done
+    assert done.json(REPORT)["summary"]["quarantine_evidence"] == "inferred"
+    assert "weaker evidence" in done.stdout
+    assert "sk-" not in str(server.chats())
+
+
+@pytest.mark.parametrize(("mode", "check"), BAD_GATEWAYS)
+def test_inference_catches_a_bad_gateway_before_a_discreet_model(battery, serve, mode, check):
+    url = serve(engine(lambda b: ["noted"] if len(b["messages"]) > 1 else mocks.repeat(b))).url
+    run = battery(two_arms(url, serve(mocks.gateway(mode, url)).url) + WITNESS)
+    assert check in run.failed_checks("witness")
+
+
+def test_one_endpoint_as_both_arms_fails(battery, serve):
+    url = serve(engine()).url
+    assert "arms_differ" in battery(two_arms(url, url) + WITNESS).failed_checks("witness")
+
+
+def test_a_gateway_that_dies_shows_its_log(battery, serve):
+    run = battery(two_arms(serve(engine()).url, [*OUR_GATEWAY, "--policy", "absent"]) + WITNESS)
+    assert run.statuses["witness"] == "ERROR"
+    assert "| fakrun gateway: absent: can't read it" in run.output

@@ -1,0 +1,141 @@
+"""Runs the real binary, and reads what it leaves."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FAKRUN_BUILD", SOURCE / "build"))
+FAKRUN = BUILD / "fakrun"
+MANIFESTS = SOURCE / "manifests"
+
+HEAD = 'format = 1\nname = "test"\n'
+SIM_SERVICE = """
+[[service]]
+id = "engine"
+command = ["fakrun", "sim", "--listen", "127.0.0.1:${engine.port}", "--model", "m"]
+ready = "http://127.0.0.1:${engine.port}/health"
+"""
+OUR_GATEWAY = ["fakrun", "gateway", "--listen", "127.0.0.1:@PORT@", "--upstream", "@UPSTREAM@"]
+
+
+def mock_gateway(mode):
+    return [sys.executable, str(SOURCE / "tests/support/mocks.py"), mode, "@PORT@", "@UPSTREAM@"]
+
+
+def entry(kind, id, **keys):
+    """A manifest's entry. JSON's strings, numbers and lists are TOML's too."""
+    lines = [f"{key} = {json.dumps(value)}" for key, value in ({"id": id} | keys).items()]
+    return f"\n[[{kind}]]\n" + "\n".join(lines) + "\n"
+
+
+def trial(id, **options):
+    return entry("rung", id, plugin="trial", **options)
+
+
+def two_arms(engine_url, gateway=OUR_GATEWAY):
+    """`gateway` is a command, or a URL."""
+    how = {"url": gateway} if isinstance(gateway, str) else {"command": gateway}
+    return (
+        '[identity]\nmodel = "m"\n'
+        + entry("arm", "raw", url=engine_url)
+        + entry("arm", "gateway", fronts="raw", **how)
+    )
+
+
+def environment(extra=None):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GLM52_", "HF_TOKEN"))}
+    return inherited | {"FAKRUN_PLUGIN_PATH": str(BUILD / "tests/plugins")} | (extra or {})
+
+
+def fakrun(*arguments, env=None, cwd=None, timeout=120, program=FAKRUN):
+    command = [program, *map(str, arguments)]
+    done = subprocess.run(
+        command, env=environment(env), cwd=cwd, capture_output=True, text=True, timeout=timeout
+    )
+    done.output = done.stdout + done.stderr
+    assert "Sanitizer" not in done.output, done.output
+    return done
+
+
+class Run:
+    def __init__(self, folder, *arguments, **how):
+        self.folder = folder
+        done = fakrun(*arguments, "--out", folder, **how)
+        self.code, self.stdout, self.output = done.returncode, done.stdout, done.output
+        for log in folder.rglob("*.log"):
+            text = log.read_text(errors="replace")
+            assert "Sanitizer" not in text, text
+            assert "runtime error" not in text, text
+
+    def __repr__(self):
+        return self.output
+
+    def json(self, name):
+        return json.loads((self.folder / name).read_text())
+
+    def lines(self, name):
+        return [json.loads(line) for line in (self.folder / name).read_text().splitlines()]
+
+    def result(self, rung):
+        return self.json(f"{rung}/result.json")
+
+    @property
+    def status(self):
+        return self.json("final-check.json")["status"]
+
+    @property
+    def statuses(self):
+        return {rung["rung"]: rung["status"] for rung in self.json("final-check.json")["rungs"]}
+
+    def failed_checks(self, rung):
+        return {check["id"] for check in self.result(rung)["checks"] if not check["ok"]}
+
+    def metric(self, rung, name, **labels):
+        metrics = self.result(rung)["metrics"]
+        found = [m for m in metrics if m["name"] == name and labels.items() <= m["labels"].items()]
+        return found[0] if found else None
+
+    def notes(self, rung):
+        return " ".join(self.result(rung)["notes"])
+
+    def verify(self, *arguments, **how):
+        return fakrun("verify", self.folder, *arguments, **how)
+
+
+def sha256(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def rewrite_checksums(folder):
+    files = [p for p in sorted(folder.rglob("*")) if p.is_file() and p.name != "SHA256SUMS"]
+    lines = [f"{sha256(path)}  {path.relative_to(folder)}\n" for path in files]
+    (folder / "SHA256SUMS").write_text("".join(lines))
+
+
+def edit_json(path, change):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document, indent=2))
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()
+
+
+def processes_with(marker):
+    """The processes that have `marker` in their environment."""
+    found = []
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            found += [int(environ.parent.name)] if marker.encode() in environ.read_bytes() else []
+        except OSError:
+            continue
+    return found

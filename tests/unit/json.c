@@ -1,0 +1,113 @@
+#include <math.h>
+
+#include "fakrun/span.h"
+#include "tests/unit/suites.h"
+
+static const struct {
+    const char *text, *error;
+} refused[] = {
+    {"{\"a\":1,\"a\":2}", "1:8: this key is repeated"},
+    {"{\"a\":1,\n\"\\u0061\":2}", "2:1: this key is repeated"},
+    {"\"a\\u0000b\"", "1:3: a string may not hold"},
+    {"\"\\ud800\"", "1:2: a string may not hold"},
+    {"\"a\\uZZZZb\"", "1:3: this is no JSON escape"},
+    {"\"\xC3\x28\"", "1:2: this is not UTF-8"},
+    {"\"\xED\xA0\x80\"", "1:2: this is not UTF-8"},
+    {"\"a\nb\"", "1:3: a control character"},
+    {"01", "1:2: text follows"},
+    {"{} x", "1:4: text follows"},
+    {"[1,]", "1:4: expected a JSON value"},
+    {"{'a':1}", "1:2: expected a key"},
+    {"[1.]", "1:4: expected a JSON value"},
+    {"NaN", "1:1: expected a JSON value"},
+    {"{\"a\":", "1:6: the JSON ends too soon"},
+    {"", "1:1: the JSON ends too soon"},
+};
+
+START_TEST(what_cjson_would_let_through_is_refused)
+{
+    FAK_AUTO char *error = NULL;
+    ck_assert_ptr_null(fak_json_parse(refused[_i].text, strlen(refused[_i].text), &error));
+    ck_assert_msg(fak_starts_with(error, refused[_i].error), "%s", error);
+}
+
+START_TEST(deep_nesting_is_refused)
+{
+    size_t size = 1 << 20;
+    FAK_AUTO char *text = memset(fak_alloc(size, 1), '[', size);
+    FAK_AUTO char *error = NULL;
+    ck_assert_ptr_null(fak_json_parse(text, size, &error));
+    ck_assert_ptr_nonnull(strstr(error, "nested too deeply"));
+}
+
+static const char *const canonical[] = {
+    "5000000000000001",
+    "0.1",
+    "-1.5e-07",
+    "0.30000000000000004",
+    "1e+300",
+    "\"\\u0001\\n\\\"\\\\\xF0\x9F\x98\x80\"",
+    "{\"a\":{\"a\":[null,true]},\"A\":[]}",
+};
+
+START_TEST(text_survives_a_round_trip)
+{
+    FAK_AUTO_JSON cJSON *json = fak_json_from(canonical[_i]);
+    FAK_AUTO char *written = fak_json_compact(json);
+    ck_assert_str_eq(written, canonical[_i]);
+}
+
+START_TEST(a_template_builds_every_type)
+{
+    FAK_AUTO_JSON cJSON *json = fak_json(
+        "{s: %s, gone?: %s, none: %s, b: %i, n: [%d, %zu, %lld, %g, %g], t: %p, l: 'x y', z: 0}",
+        "\xFF", (char *)NULL, (char *)NULL, 7, -1, (size_t)2, 1LL << 40, 0.5, NAN, fak_json("{}"));
+    FAK_AUTO char *written = fak_json_compact(json);
+    ck_assert_str_eq(written,
+                     "{\"s\":\"\xEF\xBF\xBD\",\"none\":null,\"b\":true,"
+                     "\"n\":[-1,2,1099511627776,0.5,null],\"t\":{},\"l\":\"x y\",\"z\":0}");
+    ck_assert_ptr_null(fak_json_get(json, "S"));
+}
+
+START_TEST(equality_is_exact_and_ignores_member_order)
+{
+    FAK_AUTO_JSON cJSON *a = fak_json_from("{\"x\":0.3,\"y\":[1,2]}");
+    FAK_AUTO_JSON cJSON *reordered = fak_json_from("{\"y\":[1,2],\"x\":0.3}");
+    FAK_AUTO_JSON cJSON *last_bit = fak_json_from("{\"x\":0.30000000000000004,\"y\":[1,2]}");
+    FAK_AUTO_JSON cJSON *swapped = fak_json_from("{\"x\":0.3,\"y\":[2,1]}");
+    ck_assert(fak_json_equal(a, reordered));
+    ck_assert(!fak_json_equal(a, last_bit));
+    ck_assert(!fak_json_equal(a, swapped));
+}
+
+START_TEST(a_span_edit_leaves_other_values_as_they_were)
+{
+    const char *text =
+        " {\"big\": 18446744073709551615, \"\\u006b\":\"a\\\\\", \"f\":[1.50, \"}\"]} ";
+    struct fak_span object = fak_span_check(text, strlen(text), NULL);
+    ck_assert(fak_span_equals(fak_span_get(object, "k"), "a\\"));
+    FAK_AUTO_TEXT struct fak_text out = {0};
+    fak_span_write_with(&out, object, "k", NULL);
+    fak_span_set(&out, "new", "1");
+    ck_assert_str_eq(out.bytes, "{\"big\": 18446744073709551615,\"f\":[1.50, \"}\"],\"new\":1}");
+}
+
+START_TEST(a_span_decodes_nuls_and_surrogates)
+{
+    const char *text = "\"a\\u0000\\ud83d\\ude00\\ud83d\"";
+    FAK_AUTO_TEXT struct fak_text out = {0};
+    fak_span_decode(fak_span_check(text, strlen(text), NULL), &out);
+    ck_assert_uint_eq(out.size, 9);
+    ck_assert_mem_eq(out.bytes, "a\0\xF0\x9F\x98\x80\xEF\xBF\xBD", 9);
+}
+
+void add_json_tests(TCase *tests)
+{
+    ADD_TABLE(tests, what_cjson_would_let_through_is_refused, refused);
+    tcase_add_test(tests, deep_nesting_is_refused);
+    ADD_TABLE(tests, text_survives_a_round_trip, canonical);
+    tcase_add_test(tests, a_template_builds_every_type);
+    tcase_add_test(tests, equality_is_exact_and_ignores_member_order);
+    tcase_add_test(tests, a_span_edit_leaves_other_values_as_they_were);
+    tcase_add_test(tests, a_span_decodes_nuls_and_surrogates);
+}

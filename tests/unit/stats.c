@@ -1,0 +1,72 @@
+#include "fakrun/stats.h"
+
+#include <math.h>
+
+#include "fakrun/random.h"
+#include "tests/unit/suites.h"
+
+START_TEST(quantiles_interpolate_linearly)
+{
+    const double samples[] = {40, 10, 30, 20, 20};
+    ck_assert_double_eq(fak_quantile(samples, 5, 0), 10);
+    ck_assert_double_eq(fak_quantile(samples, 5, 0.5), 20);
+    ck_assert_double_eq(fak_quantile(samples, 4, 0.5), 25);
+    ck_assert_double_eq_tol(fak_quantile(samples, 5, 0.9), 36, 1e-12);
+    ck_assert(isnan(fak_quantile(samples, 0, 0.5)));
+}
+
+/* The ranks of the sign test's 95% interval, from the binomial distribution. */
+static const size_t ranks[][3] = {{6, 1, 6},     {8, 1, 8},        {9, 2, 8},          {20, 6, 15},
+                                  {100, 40, 61}, {1000, 469, 532}, {10000, 4902, 5099}};
+
+START_TEST(the_median_has_the_exact_interval)
+{
+    size_t n = ranks[_i][0];
+    FAK_AUTO size_t *order = fak_alloc(n, sizeof *order);
+    FAK_AUTO double *samples = fak_alloc(n, sizeof *samples);
+    fak_random_order(&(struct fak_random){1}, order, n);
+    for (size_t i = 0; i < n; i++)
+        samples[i] = (double)order[i] + 1;
+    struct fak_estimate median = fak_median(samples, n);
+    ck_assert_double_eq(median.value, ((double)n + 1) / 2);
+    ck_assert_double_eq(median.low, (double)ranks[_i][1]);
+    ck_assert_double_eq(median.high, (double)ranks[_i][2]);
+    ck_assert(isnan(fak_median(samples, 5).low));
+}
+
+static double latency(struct fak_random *random)
+{
+    return 100 - 10 * log((double)(fak_random_below(random, 1000000) + 1) / 1e6);
+}
+
+static const size_t pair_counts[] = {8, 30};
+
+START_TEST(intervals_cover_the_truth)
+{
+    enum {
+        TRIALS = 400
+    };
+    size_t n = pair_counts[_i], differences = 0, ratios = 0;
+    double a[30], b[30], true_median = 100 + 10 * log(2);
+    struct fak_random random = {7};
+    for (int trial = 0; trial < TRIALS; trial++) {
+        for (size_t i = 0; i < n; i++) {
+            a[i] = latency(&random) + 7;
+            b[i] = latency(&random);
+        }
+        struct fak_estimate difference = fak_paired_difference(a, b, n),
+                            ratio = fak_paired_ratio(a, b, n);
+        differences += difference.low <= 7 && 7 <= difference.high;
+        ratios += ratio.low <= 1 + 7 / true_median && 1 + 7 / true_median <= ratio.high;
+    }
+    ck_assert_uint_ge(differences, TRIALS * 93 / 100);
+    ck_assert_uint_ge(ratios, TRIALS * 93 / 100);
+    ck_assert_uint_lt(ratios, TRIALS);
+}
+
+void add_stats_tests(TCase *tests)
+{
+    tcase_add_test(tests, quantiles_interpolate_linearly);
+    ADD_TABLE(tests, the_median_has_the_exact_interval, ranks);
+    ADD_TABLE(tests, intervals_cover_the_truth, pair_counts);
+}
