@@ -2,7 +2,7 @@ WARNINGS = -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initi
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/sdk \
 	$(CJSON_CFLAGS) $(CURL_CFLAGS) $(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(HS_CFLAGS) $(TOML_CFLAGS) \
-	$(CHECK_CFLAGS) -DPLUGIN_DIR_FROM_BIN='"$(plugin_dir_from_bin)"'
+	$(ARCHIVE_CFLAGS) $(CHECK_CFLAGS) -DPLUGIN_DIR_FROM_BIN='"$(plugin_dir_from_bin)"'
 # No fused multiply-add, so that a verifier on another processor computes the same bits.
 # fak_json's %s takes NULL, which -Wformat-overflow would report.
 AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -pthread \

@@ -20,9 +20,10 @@ plugins_preflight_so_SOURCES = \
 	plugins/preflight/probe.c plugins/preflight/rung.c
 
 plugin_PROGRAMS += plugins/fakrun-sim
+plugins_fakrun_sim_LDADD = kernels/libradix.a $(SDK)
 plugins_fakrun_sim_SOURCES = \
-	plugins/sim/answer.c plugins/sim/generation.c plugins/sim/main.c plugins/sim/message.c \
-	plugins/sim/script.c plugins/sim/sim.h
+	plugins/sim/answer.c plugins/sim/engine.c plugins/sim/generation.c plugins/sim/main.c \
+	plugins/sim/message.c plugins/sim/script.c plugins/sim/sim.h
 
 plugin_PROGRAMS += plugins/tax.so
 plugins_tax_so_LDFLAGS = $(AS_RUNG)

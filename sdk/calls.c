@@ -21,18 +21,21 @@ static void add_piece(struct fak_call *call, const cJSON *piece)
 {
     if (!call->id && !fak_is_empty(fak_json_text(piece, "id")))
         call->id = fak_copy(fak_json_text(piece, "id"));
-    const cJSON *function = fak_json_get(piece, "function");
+    call->is_custom |=
+        fak_json_get(piece, "custom") && !fak_json_get(piece, "function") && !call->name.size;
+    const cJSON *function = fak_json_get(piece, call->is_custom ? "custom" : "function");
+    const cJSON *given = fak_json_get(function, call->is_custom ? "input" : "arguments");
     const char *name = fak_json_text(function, "name");
     if (name && !fak_equal(call->name.bytes, name)) /* some engines repeat it in every piece */
         fak_text_put(&call->name, name);
-    if (fak_json_get(function, "arguments")) {
-        FAK_AUTO char *arguments = fak_json_spell(fak_json_get(function, "arguments"));
+    if (given) {
+        FAK_AUTO char *arguments = fak_json_spell(given);
         fak_text_put(&call->arguments, arguments);
     }
     FAK_EACH (member, cJSON_IsObject(piece) ? piece : NULL) {
         const char *key = member->string;
         if (fak_equal(key, "index") || fak_equal(key, "id") || fak_equal(key, "function") ||
-            cJSON_IsNull(member))
+            fak_equal(key, "custom") || cJSON_IsNull(member))
             continue;
         call->extra = call->extra ? call->extra : fak_json("{}");
         fak_json_set(call->extra, key, fak_json_clone(member));
@@ -53,9 +56,12 @@ void fak_calls_add(struct fak_calls *calls, const cJSON *tool_calls, bool whole)
 
 cJSON *fak_call_delta(const struct fak_call *call, size_t index)
 {
-    cJSON *delta =
-        fak_json("{index: %zu, id?: %s, type: 'function', function: {name: %s, arguments: %s}}",
-                 index, call->id, fak_text_string(&call->name), fak_text_string(&call->arguments));
+    const char *name = fak_text_string(&call->name), *arguments = fak_text_string(&call->arguments);
+    const char *type = call->is_custom ? "custom" : "function";
+    cJSON *delta = fak_json("{index: %zu, id?: %s, type: %s}", index, call->id, type);
+    fak_json_set(delta, type,
+                 call->is_custom ? fak_json("{name: %s, input: %s}", name, arguments)
+                                 : fak_json("{name: %s, arguments: %s}", name, arguments));
     fak_json_merge(delta, call->extra);
     return delta;
 }

@@ -6,6 +6,7 @@
 struct exchange {
     struct fak_chat chat;
     struct fak_reply reply;
+    struct fak_transfer *transfer;
     int64_t started_at_ns;
 };
 
@@ -56,7 +57,14 @@ static void on_status(void *context, int status)
 static bool on_body(void *context, const char *bytes, size_t size, int64_t now_ns)
 {
     struct exchange *exchange = context;
-    return fak_reply_feed(&exchange->reply, bytes, size, now_ns - exchange->reply.sent_at_ns);
+    struct fak_reply *reply = &exchange->reply;
+    /* A step of the wall clock can put the kernel's time before the request. */
+    int64_t after_ns = (now_ns > reply->sent_at_ns ? now_ns : fak_now_ns()) - reply->sent_at_ns;
+    bool go_on =
+        fak_reply_feed(reply, bytes, size, after_ns > reply->now_ns ? after_ns : reply->now_ns);
+    if (reply->chunks)
+        fak_transfer_use_kernel_time(exchange->transfer, false);
+    return go_on;
 }
 
 /* Servers quote a rejected key in their error. */
@@ -93,22 +101,25 @@ void fak_chat_start(struct fak_http *http, const struct fak_chat *chat)
     fak_reply_begin(&exchange->reply);
     exchange->reply.sent_at_ns = exchange->started_at_ns = fak_now_ns();
     FAK_AUTO char *url = fak_format("%s" FAK_CHAT_ROUTE, chat->arm->url);
-    fak_http_start(http, &(struct fak_http_request){
-                             .method = "POST",
-                             .url = url,
-                             .headers = FAK_LIST("Content-Type: application/json", "Accept: */*",
-                                                 "User-Agent: fakrun"),
-                             .body = chat->body,
-                             .body_size = chat->body_size,
-                             .access = fak_arm_access(chat->arm),
-                             .timeout_s = chat->timeout_s,
-                             .context = exchange,
-                             .on_send = on_send,
-                             .on_header = on_header,
-                             .on_status = on_status,
-                             .on_body = on_body,
-                             .on_end = on_end,
-                         });
+    exchange->reply.drops_text = chat->drops_text;
+    exchange->transfer =
+        fak_http_start(http, &(struct fak_http_request){
+                                 .method = "POST",
+                                 .url = url,
+                                 .headers = FAK_LIST("Content-Type: application/json",
+                                                     "Accept: */*", "User-Agent: fakrun"),
+                                 .body = chat->body,
+                                 .body_pieces = chat->body_pieces,
+                                 .access = fak_arm_access(chat->arm),
+                                 .timeout_s = chat->timeout_s,
+                                 .context = exchange,
+                                 .on_send = on_send,
+                                 .on_header = on_header,
+                                 .on_status = on_status,
+                                 .on_body = on_body,
+                                 .on_end = on_end,
+                             });
+    fak_transfer_use_kernel_time(exchange->transfer, true);
 }
 
 struct wait {
@@ -129,8 +140,8 @@ struct fak_reply fak_chat_ask(struct fak_http *http, const struct fak_arm *arm, 
     struct wait wait = {0};
     fak_chat_start(http, &(struct fak_chat){
                              .arm = arm,
-                             .body = text,
-                             .body_size = strlen(text),
+                             .body = &(struct fak_piece){text, strlen(text)},
+                             .body_pieces = 1,
                              .forced_tokens = fak_forced_tokens(body),
                              .timeout_s = timeout_s,
                              .context = &wait,

@@ -124,6 +124,8 @@ char *fak_metric_reading(const cJSON *metric)
         fak_text_printf(&reading, " [%s, %s]",
                         fak_figure(cJSON_GetNumberValue(fak_json_at(interval, 0))).text,
                         fak_figure(cJSON_GetNumberValue(fak_json_at(interval, 1))).text);
+    if (cJSON_IsFalse(fak_json_get(metric, "quotable")))
+        fak_text_put(&reading, " (not quotable)");
     return fak_text_take(&reading);
 }
 

@@ -6,12 +6,21 @@
 #include <sys/socket.h>
 
 #include "fakrun/clock.h"
+#include "sdk/arrival.h"
+#include "sdk/upload.h"
 
 struct fak_http {
     struct event_base *loop;
     bool owns_loop;
     CURLM *multi;
     struct event *timer;
+    struct arrival arrival; /* of the socket that is being read */
+};
+
+struct watcher {
+    struct fak_http *http;
+    struct event *event;
+    struct fak_transfer *transfer; /* libcurl stops watching a socket when its transfer ends */
 };
 
 struct fak_transfer {
@@ -20,7 +29,8 @@ struct fak_transfer {
     CURL *easy;
     struct curl_slist *headers;
     int sends, status, socket_errno;
-    bool past_headers, stopped, paused;
+    bool past_headers, stopped, paused, uses_kernel_time;
+    struct upload upload;
     char error[CURL_ERROR_SIZE];
 };
 
@@ -83,10 +93,15 @@ static void drive(struct fak_http *http, curl_socket_t socket, int readiness)
     }
 }
 
-static void socket_is_ready(evutil_socket_t socket, short what, void *http)
+static void socket_is_ready(evutil_socket_t socket, short what, void *context)
 {
+    struct watcher *watcher = context;
+    struct fak_http *http = watcher->http;
+    if (what & EV_READ && watcher->transfer && watcher->transfer->uses_kernel_time)
+        http->arrival = fak_arrival_peek(socket, watcher->transfer);
     drive(http, socket,
           (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
+    http->arrival.reader = NULL;
 }
 
 static void timer_is_due(evutil_socket_t unused, short what, void *http)
@@ -94,16 +109,21 @@ static void timer_is_due(evutil_socket_t unused, short what, void *http)
     drive(http, CURL_SOCKET_TIMEOUT, 0);
 }
 
-static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *context, void *watcher)
+static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *context, void *old)
 {
     struct fak_http *http = context;
-    if (watcher)
-        event_free(watcher);
-    watcher = NULL;
+    struct watcher *watcher = NULL;
+    if (old)
+        event_free(((struct watcher *)old)->event);
+    free(old);
     if (wanted != CURL_POLL_REMOVE) {
         int what = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
-        watcher = event_new(http->loop, socket, (short)(what | EV_PERSIST), socket_is_ready, http);
-        event_add(watcher, NULL);
+        watcher = fak_alloc(1, sizeof *watcher);
+        watcher->http = http;
+        watcher->event =
+            event_new(http->loop, socket, (short)(what | EV_PERSIST), socket_is_ready, watcher);
+        curl_easy_getinfo(easy, CURLINFO_PRIVATE, &watcher->transfer);
+        event_add(watcher->event, NULL);
     }
     curl_multi_assign(http->multi, socket, watcher);
     return 0;
@@ -165,6 +185,8 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     struct fak_transfer *transfer = context;
     int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     transfer->socket_errno = fd < 0 && errno != EAFNOSUPPORT ? errno : 0;
+    if (fd >= 0 && transfer->uses_kernel_time)
+        fak_arrival_enable(fd);
     return fd;
 }
 
@@ -207,7 +229,8 @@ static size_t read_body(char *bytes, size_t unit, size_t size, void *context)
     if (transfer->paused)
         return CURL_WRITEFUNC_PAUSE;
     if (request->on_body && !transfer->stopped)
-        transfer->stopped = !request->on_body(request->context, bytes, size, fak_now_ns());
+        transfer->stopped = !request->on_body(
+            request->context, bytes, size, fak_arrival_time_ns(&transfer->http->arrival, transfer));
     return transfer->stopped ? 0 : size;
 }
 
@@ -253,10 +276,6 @@ static void set_route(CURL *easy, const struct fak_http_request *request)
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
     if (!fak_is_empty(ca_file))
         curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
-    if (request->body) {
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body);
-    }
     if (fak_equal(request->method, "HEAD"))
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     else
@@ -269,6 +288,8 @@ struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http
     CURL *easy = curl_easy_init();
     *transfer = (struct fak_transfer){
         .http = http, .request = *request, .easy = easy, .headers = header_list(request)};
+    if (request->body_pieces)
+        fak_upload_attach(&transfer->upload, easy, request->body, request->body_pieces);
     set_route(easy, request);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
@@ -283,6 +304,11 @@ struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_multi_add_handle(http->multi, easy);
     return transfer;
+}
+
+void fak_transfer_use_kernel_time(struct fak_transfer *transfer, bool on)
+{
+    transfer->uses_kernel_time = on;
 }
 
 void fak_transfer_pause(struct fak_transfer *transfer)
@@ -306,5 +332,6 @@ void fak_transfer_cancel(struct fak_transfer *transfer)
     curl_multi_remove_handle(transfer->http->multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
     curl_slist_free_all(transfer->headers);
+    fak_text_free(&transfer->upload.joined);
     free(transfer);
 }

@@ -37,12 +37,15 @@ static void on_end(void *context, const struct fak_http_end *end)
         fetch->page.peer = fak_format("%s:%ld", end->peer_address, end->peer_port);
 }
 
-struct fak_page fak_http_get(const char *url, struct fak_access access, double timeout_s)
+static struct fak_page fetch_page(const char *method, const char *url, struct fak_access access,
+                                  double timeout_s)
 {
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
     struct fetch fetch = {0};
     fak_http_start(http, &(struct fak_http_request){
-                             .method = "GET",
+                             .method = method,
+                             .body = &(struct fak_piece){"", 0},
+                             .body_pieces = fak_equal(method, "POST"),
                              .url = url,
                              .headers = FAK_LIST("User-Agent: fakrun"),
                              .access = access,
@@ -56,6 +59,16 @@ struct fak_page fak_http_get(const char *url, struct fak_access access, double t
     while (!fetch.ended)
         event_base_loop(fak_http_loop(http), EVLOOP_ONCE);
     return fetch.page;
+}
+
+struct fak_page fak_http_get(const char *url, struct fak_access access, double timeout_s)
+{
+    return fetch_page("GET", url, access, timeout_s);
+}
+
+struct fak_page fak_http_post(const char *url, struct fak_access access, double timeout_s)
+{
+    return fetch_page("POST", url, access, timeout_s);
 }
 
 void fak_page_free(struct fak_page *page)

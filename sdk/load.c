@@ -1,28 +1,58 @@
 #include "fakrun/load.h"
 
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "fakrun/clock.h"
+#include "fakrun/strain.h"
 
 enum {
-    SPARE_DESCRIPTORS = 32
-};
-
-struct driver {
-    const struct fak_load *load;
-    struct fak_load_report *report;
-    struct fak_http *http;
-    struct event *timer;
-    int64_t start_ns;
-    size_t open, sent_and_open;
+    SPARE_DESCRIPTORS = 32,
+    STREAMS_PER_THREAD = 256,
+    LAUNCHES_PER_TURN = 8, /* then the loop polls, so a burst does not keep replies unread */
 };
 
 struct flight {
-    struct driver *driver;
-    size_t index;
-    int64_t due_ns;
-    char *body;
+    struct flight *next;
+    struct sender *sender;
+    struct fak_request *request; /* NULL tells a sender to stop */
+    struct fak_reply reply;
     bool sent;
+};
+
+/* Hands flights to another thread's loop, in order. */
+struct mailbox {
+    pthread_mutex_t lock;
+    struct flight *first, **last;
+    int bell;
+    struct event *event;
+    void (*receive)(struct flight *flight);
+};
+
+struct sender {
+    struct fak_load *load;
+    struct fak_http *http;
+    struct mailbox inbox;
+    struct fak_strain strain;
+    pthread_t thread;
+    size_t open;
+};
+
+/* senders[0] is the caller's thread. It sends too if it is the only one; otherwise it only runs the
+ * source, and its inbox takes the replies. */
+struct fak_load {
+    const struct fak_arm *arm;
+    struct sender *senders;
+    size_t sender_count;
+    struct event *timer;
+    const struct fak_source *source;
+    size_t open;
+    bool exhausted;
+    atomic_size_t on_the_wire, peak;
 };
 
 bool fak_reserve_descriptors(size_t count, char **error)
@@ -34,96 +64,221 @@ bool fak_reserve_descriptors(size_t count, char **error)
                         "%zu connections need %zu open files, more than the hard limit allows; "
                         "raise it (ulimit -Hn) or lower the concurrency",
                         count, (size_t)needed);
-    if (limit.rlim_cur >= 2 * needed)
-        return true;
-    limit.rlim_cur = limit.rlim_max < 2 * needed ? limit.rlim_max : 2 * needed;
+    limit.rlim_cur = limit.rlim_max; /* a source may have more open than its concurrency */
     return setrlimit(RLIMIT_NOFILE, &limit) == 0 ||
            fak_fail(error, "can't raise the limit of open files to %zu", (size_t)needed);
+}
+
+static void post(struct mailbox *mailbox, struct flight *flight)
+{
+    flight->next = NULL;
+    pthread_mutex_lock(&mailbox->lock);
+    *mailbox->last = flight;
+    mailbox->last = &flight->next;
+    pthread_mutex_unlock(&mailbox->lock);
+    eventfd_write(mailbox->bell, 1);
+}
+
+static void collect(evutil_socket_t bell, short what, void *context)
+{
+    struct mailbox *mailbox = context;
+    eventfd_read(bell, &(eventfd_t){0});
+    pthread_mutex_lock(&mailbox->lock);
+    struct flight *flight = FAK_TAKE(mailbox->first);
+    mailbox->last = &mailbox->first;
+    pthread_mutex_unlock(&mailbox->lock);
+    for (struct flight *next; flight; flight = next) {
+        next = flight->next;
+        mailbox->receive(flight);
+    }
+}
+
+static void land(struct flight *flight)
+{
+    struct fak_load *load = flight->sender->load;
+    load->open--;
+    flight->sender->open--;
+    load->source->done(load->source->context, flight->request, &flight->reply);
+    fak_reply_free(&flight->reply);
+    free(flight);
+    load->exhausted = false;
+    event_active(load->timer, EV_TIMEOUT, 0);
 }
 
 static void on_send(void *context)
 {
     struct flight *flight = context;
-    struct driver *driver = flight->driver;
+    struct fak_load *load = flight->sender->load;
     flight->sent = true;
-    driver->report->last_send_ns = fak_now_ns() - driver->start_ns;
-    if (++driver->sent_and_open > driver->report->peak_concurrency)
-        driver->report->peak_concurrency = driver->sent_and_open;
+    size_t now_open = atomic_fetch_add(&load->on_the_wire, 1) + 1, peak = atomic_load(&load->peak);
+    while (peak < now_open && !atomic_compare_exchange_weak(&load->peak, &peak, now_open))
+        continue;
 }
 
 static void on_reply(void *context, struct fak_reply *reply)
 {
-    FAK_AUTO struct flight *flight = context;
-    struct driver *driver = flight->driver;
-    free(flight->body);
-    driver->open--;
-    driver->sent_and_open -= flight->sent;
-    driver->report->succeeded += reply->outcome == FAK_OK;
-    driver->report->failed += reply->outcome != FAK_OK;
-    driver->load->on_reply(driver->load->context, flight->index, reply,
-                           reply->sent_at_ns - flight->due_ns);
-    event_active(driver->timer, EV_TIMEOUT, 0);
+    struct flight *flight = context;
+    struct fak_load *load = flight->sender->load;
+    atomic_fetch_sub(&load->on_the_wire, flight->sent);
+    flight->reply = *reply;
+    *reply = (struct fak_reply){0};
+    if (flight->sender == load->senders)
+        land(flight);
+    else
+        post(&load->senders->inbox, flight);
 }
 
-static void launch(struct driver *driver, int64_t due_ns)
+static void take_off(struct flight *flight)
 {
-    const struct fak_load *load = driver->load;
-    struct flight *flight = fak_alloc(1, sizeof *flight);
-    size_t index = driver->report->attempted++;
-    FAK_AUTO_JSON cJSON *body = load->body(load->context, index);
-    *flight = (struct flight){driver, index, due_ns, fak_json_compact(body), false};
-    driver->open++;
-    fak_chat_start(driver->http, &(struct fak_chat){
-                                     .arm = load->arm,
-                                     .body = flight->body,
-                                     .body_size = strlen(flight->body),
-                                     .forced_tokens = fak_forced_tokens(body),
-                                     .timeout_s = load->timeout_s,
+    struct sender *sender = flight->sender;
+    const struct fak_request *request = flight->request;
+    if (!request) {
+        event_base_loopbreak(fak_http_loop(sender->http));
+        free(flight);
+        return;
+    }
+    fak_chat_start(sender->http, &(struct fak_chat){
+                                     .arm = sender->load->arm,
+                                     .body = request->body,
+                                     .body_pieces = request->body_pieces,
+                                     .forced_tokens = request->forced_tokens,
+                                     .timeout_s = request->timeout_s,
+                                     .drops_text = true,
                                      .context = flight,
                                      .on_send = on_send,
                                      .on_reply = on_reply,
                                  });
 }
 
-/* Due moments count from the start, never from the last send, so that delays don't add up. */
-static void launch_due(evutil_socket_t unused, short what, void *context)
+static void dispatch(struct sender *sender, struct fak_request *request)
 {
-    struct driver *driver = context;
-    const struct fak_load *load = driver->load;
-    while (driver->report->attempted < load->requests && driver->open < load->concurrency) {
-        int64_t now_ns = fak_now_ns(), due_ns = now_ns;
-        if (load->rate_per_s > 0)
-            due_ns = driver->start_ns +
-                     (int64_t)((double)driver->report->attempted * 1e9 / load->rate_per_s);
-        if (due_ns > now_ns) {
-            struct timeval wait = fak_time_until(due_ns);
-            evtimer_add(driver->timer, &wait);
-            return;
-        }
-        launch(driver, due_ns);
-    }
+    struct flight *flight = fak_alloc(1, sizeof *flight);
+    flight->sender = sender;
+    flight->request = request;
+    if (sender == sender->load->senders)
+        take_off(flight);
+    else
+        post(&sender->inbox, flight);
 }
 
-bool fak_load_run(const struct fak_load *load, struct fak_load_report *report, char **error)
+static struct sender *least_busy(struct fak_load *load)
 {
-    *report = (struct fak_load_report){0};
-    if (!load->concurrency)
-        return fak_fail(error, "the concurrency must be at least 1");
-    if (!fak_reserve_descriptors(load->concurrency, error))
-        return false;
-    FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
-    struct event_base *loop = fak_http_loop(http);
-    struct driver driver = {.load = load, .report = report, .http = http};
-    driver.timer = evtimer_new(loop, launch_due, &driver);
-    fak_strain_start(&report->strain, loop);
-    driver.start_ns = fak_now_ns();
-    event_active(driver.timer, EV_TIMEOUT, 0);
-    while (report->succeeded + report->failed < load->requests)
+    struct sender *best = &load->senders[load->sender_count - 1];
+    for (size_t i = 1; i < load->sender_count; i++)
+        best = load->senders[i].open < best->open ? &load->senders[i] : best;
+    return best;
+}
+
+static void launch_due(evutil_socket_t unused, short what, void *context)
+{
+    struct fak_load *load = context;
+    int64_t wake_ns = 0;
+    for (int launched = 0; launched < LAUNCHES_PER_TURN && !wake_ns; launched++) {
+        int64_t next_due_ns = FAK_NEVER;
+        struct fak_request *request =
+            load->source->next(load->source->context, fak_now_ns(), &next_due_ns);
+        if (request) {
+            struct sender *sender = least_busy(load);
+            load->open++;
+            sender->open++;
+            dispatch(sender, request);
+        } else {
+            wake_ns = next_due_ns;
+        }
+    }
+    load->exhausted = wake_ns == FAK_NEVER;
+    struct timeval wait = fak_time_until(load->exhausted ? 0 : wake_ns);
+    if (load->exhausted)
+        evtimer_del(load->timer);
+    else
+        evtimer_add(load->timer, &wait);
+}
+
+static size_t threads_for(size_t concurrency)
+{
+    cpu_set_t allowed;
+    size_t cores =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+    size_t wanted = (concurrency + STREAMS_PER_THREAD - 1) / STREAMS_PER_THREAD;
+    return wanted < cores ? wanted : cores - 1;
+}
+
+struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, size_t threads,
+                              char **error)
+{
+    enum {
+        DESCRIPTORS_PER_THREAD = 8
+    };
+    threads = threads ? threads : threads_for(concurrency);
+    if (!fak_reserve_descriptors(concurrency + (threads > 1 ? DESCRIPTORS_PER_THREAD * threads : 0),
+                                 error))
+        return NULL;
+    struct fak_load *load = fak_alloc(1, sizeof *load);
+    load->arm = arm;
+    load->sender_count = threads > 1 ? threads + 1 : 1;
+    load->senders = fak_alloc(load->sender_count, sizeof *load->senders);
+    for (size_t i = 0; i < load->sender_count; i++) {
+        struct sender *sender = &load->senders[i];
+        struct mailbox *inbox = &sender->inbox;
+        *sender = (struct sender){.load = load, .http = fak_http_new(NULL)};
+        *inbox = (struct mailbox){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .last = &inbox->first,
+                                  .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                  .receive = i ? take_off : land};
+        inbox->event = event_new(fak_http_loop(sender->http), inbox->bell, EV_READ | EV_PERSIST,
+                                 collect, inbox);
+        event_add(inbox->event, NULL);
+    }
+    load->timer = evtimer_new(fak_http_loop(load->senders->http), launch_due, load);
+    return load;
+}
+
+static void *send_until_stopped(void *context)
+{
+    struct sender *sender = context;
+    fak_strain_start(&sender->strain, fak_http_loop(sender->http));
+    event_base_dispatch(fak_http_loop(sender->http));
+    fak_strain_stop(&sender->strain);
+    return NULL;
+}
+
+cJSON *fak_load_run(struct fak_load *load, const struct fak_source *source)
+{
+    struct event_base *loop = fak_http_loop(load->senders->http);
+    load->source = source;
+    load->exhausted = false;
+    atomic_store(&load->peak, 0);
+    for (size_t i = 1; i < load->sender_count; i++)
+        if (pthread_create(&load->senders[i].thread, NULL, send_until_stopped, &load->senders[i]) !=
+            0)
+            abort();
+    fak_strain_start(&load->senders->strain, loop);
+    event_active(load->timer, EV_TIMEOUT, 0);
+    while (load->open || !load->exhausted)
         event_base_loop(loop, EVLOOP_ONCE);
-    fak_strain_stop(&report->strain);
-    event_free(driver.timer);
-    if (report->last_send_ns > 0)
-        report->achieved_rate_per_s =
-            (double)(report->attempted - 1) / fak_seconds(report->last_send_ns);
-    return true;
+    fak_strain_stop(&load->senders->strain);
+
+    cJSON *threads = fak_json("[%p]", fak_strain_evidence(&load->senders->strain));
+    for (size_t i = 1; i < load->sender_count; i++) {
+        dispatch(&load->senders[i], NULL);
+        pthread_join(load->senders[i].thread, NULL);
+        fak_json_push(threads, fak_strain_evidence(&load->senders[i].strain));
+    }
+    return fak_json("{peak_concurrency: %zu, threads: %p}", (size_t)atomic_load(&load->peak),
+                    threads);
+}
+
+void fak_load_free_variable(struct fak_load **variable)
+{
+    struct fak_load *load = FAK_TAKE(*variable);
+    if (!load)
+        return;
+    event_free(load->timer);
+    for (size_t i = 0; i < load->sender_count; i++) {
+        event_free(load->senders[i].inbox.event);
+        close(load->senders[i].inbox.bell);
+        fak_http_free(load->senders[i].http);
+    }
+    free(load->senders);
+    free(load);
 }

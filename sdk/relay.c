@@ -2,6 +2,8 @@
 
 #include <sys/queue.h>
 
+#include "fakrun/url.h"
+
 enum treatment {
     UNDECIDED,
     VERBATIM,
@@ -142,8 +144,7 @@ static char *upstream_url(const char *base, const char *target)
 {
     if (fak_starts_with(target, "/v1/"))
         return fak_format("%s%s", base, target + 3);
-    size_t root_size = strlen(base) - (fak_ends_with(base, "/v1") ? 3 : 0);
-    return fak_format("%.*s%s", (int)root_size, base, target);
+    return fak_url_beside(base, target);
 }
 
 /* Lines separated by NULs, and a list that points into them. */
@@ -190,12 +191,15 @@ void fak_relay(const struct fak_upstream *upstream, struct fak_exchange *exchang
     FAK_AUTO_TEXT struct fak_text lines = {0};
     FAK_AUTO const char **headers = forwarded_headers(upstream, passage, &lines);
     bool has_body = exchange->body_size || fak_exchange_header(exchange, "Content-Length");
+    struct fak_piece sent = {exchange->body, exchange->body_size};
+    if (passage->request_body.size)
+        sent = (struct fak_piece){passage->request_body.bytes, passage->request_body.size};
     struct fak_http_request request = {
         .method = exchange->method,
         .url = url,
         .headers = headers,
-        .body = has_body ? fak_or(passage->request_body.bytes, exchange->body) : NULL,
-        .body_size = passage->request_body.size ? passage->request_body.size : exchange->body_size,
+        .body = &sent,
+        .body_pieces = has_body,
         .access = upstream->access,
         .context = passage,
         .on_header = on_header,

@@ -6,6 +6,7 @@
 
 enum {
     LONGEST_ERROR = 500,
+    OPENING_BYTES = 32,
     BURST_CHUNKS = 4,
     BURST_GAP_NS = 100000, /* no engine decodes 10,000 tokens a second for one request */
 };
@@ -34,9 +35,9 @@ static char *error_message(const char *text, size_t size)
     return fak_format("%.*s", LONGEST_ERROR, fak_or(message, fak_or(text, "no message")));
 }
 
-static bool add_text(struct fak_text *text, const char *piece)
+static bool add_text(const struct fak_reply *reply, struct fak_text *text, const char *piece)
 {
-    if (!fak_is_empty(piece))
+    if (!fak_is_empty(piece) && (!reply->drops_text || text->size < OPENING_BYTES))
         fak_text_put(text, piece);
     return !fak_is_empty(piece);
 }
@@ -44,10 +45,10 @@ static bool add_text(struct fak_text *text, const char *piece)
 static bool add_answer(struct fak_reply *reply, const cJSON *delta)
 {
     const cJSON *content = fak_json_get(delta, "content");
-    bool added = add_text(&reply->content, cJSON_GetStringValue(content));
+    bool added = add_text(reply, &reply->content, cJSON_GetStringValue(content));
     FAK_EACH (part, content)
-        added |= add_text(&reply->content, fak_json_text(part, "text"));
-    return add_text(&reply->content, fak_json_text(delta, "refusal")) || added;
+        added |= add_text(reply, &reply->content, fak_json_text(part, "text"));
+    return add_text(reply, &reply->content, fak_json_text(delta, "refusal")) || added;
 }
 
 static void read_delta(struct fak_reply *reply, const cJSON *delta)
@@ -55,8 +56,9 @@ static void read_delta(struct fak_reply *reply, const cJSON *delta)
     const char *reasoning = fak_json_text(delta, "reasoning_content");
     const cJSON *calls = fak_json_get(delta, "tool_calls");
     bool answered = add_answer(reply, delta);
-    bool reasoned = add_text(
-        &reply->reasoning, fak_is_empty(reasoning) ? fak_json_text(delta, "reasoning") : reasoning);
+    bool reasoned =
+        add_text(reply, &reply->reasoning,
+                 fak_is_empty(reasoning) ? fak_json_text(delta, "reasoning") : reasoning);
     fak_calls_add(&reply->calls, calls, !reply->streamed);
     if (!answered && !reasoned && !fak_json_first(calls))
         return;
@@ -102,6 +104,9 @@ static bool read_object(struct fak_reply *reply, const struct fak_text *text, bo
     FAK_EACH (choice, fak_json_get(object, "choices")) {
         if (fak_json_integer(choice, "index", 0) != 0)
             continue;
+        if (reply->first_choice_ns == FAK_NONE)
+            reply->first_choice_ns = reply->now_ns;
+        reply->last_choice_ns = reply->now_ns;
         read_delta(reply, fak_json_get(choice, reply->streamed ? "delta" : "message"));
         if (!reply->finish_reason && !fak_is_empty(fak_json_text(choice, "finish_reason")))
             reply->finish_reason = fak_copy(fak_json_text(choice, "finish_reason"));
@@ -128,6 +133,8 @@ void fak_reply_begin(struct fak_reply *reply)
         .first_answer_ns = FAK_NONE,
         .last_token_ns = FAK_NONE,
         .end_ns = FAK_NONE,
+        .first_choice_ns = FAK_NONE,
+        .last_choice_ns = FAK_NONE,
         .prompt_tokens = FAK_NONE,
         .completion_tokens = FAK_NONE,
         .cached_tokens = FAK_NONE,

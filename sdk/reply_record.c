@@ -34,16 +34,19 @@ static cJSON *known(int64_t value)
 
 cJSON *fak_reply_evidence(const struct fak_reply *reply)
 {
-    return fak_json("{outcome: %s, status: %d, first_token_ns?: %p, first_answer_ns?: %p, "
-                    "last_token_ns?: %p, end_ns?: %p, chunks: %zu, prompt_tokens?: %p, "
-                    "completion_tokens?: %p, cached_tokens?: %p, streamed: %i, simulated: %i, "
-                    "reused_connection: %i, retries: %d, warnings?: %p}",
-                    fak_outcome_name(reply->outcome), reply->status, known(reply->first_token_ns),
-                    known(reply->first_answer_ns), known(reply->last_token_ns),
-                    known(reply->end_ns), reply->chunks, known(reply->prompt_tokens),
-                    known(reply->completion_tokens), known(reply->cached_tokens), reply->streamed,
-                    reply->simulated, reply->reused_connection, reply->retries,
-                    warning_names(reply->warnings));
+    return fak_json(
+        "{outcome: %s, status: %d, first_token_ns?: %p, first_answer_ns?: %p, "
+        "last_token_ns?: %p, end_ns?: %p, chunks: %zu, text_bytes?: %p, prompt_tokens?: %p, "
+        "completion_tokens?: %p, cached_tokens?: %p, streamed: %i, simulated: %i, "
+        "reused_connection: %i, retries: %d, warnings?: %p}",
+        fak_outcome_name(reply->outcome), reply->status, known(reply->first_token_ns),
+        known(reply->first_answer_ns), known(reply->last_token_ns), known(reply->end_ns),
+        reply->chunks,
+        known(reply->drops_text ? FAK_NONE
+                                : (int64_t)(reply->content.size + reply->reasoning.size)),
+        known(reply->prompt_tokens), known(reply->completion_tokens), known(reply->cached_tokens),
+        reply->streamed, reply->simulated, reply->reused_connection, reply->retries,
+        warning_names(reply->warnings));
 }
 
 cJSON *fak_reply_transcript(const struct fak_reply *reply)

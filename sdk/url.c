@@ -59,3 +59,9 @@ char *fak_url_base(const char *url, char **error)
         fak_text_put(&base, "/v1");
     return fak_text_take(&base);
 }
+
+char *fak_url_beside(const char *base, const char *route)
+{
+    size_t root_size = strlen(base) - (fak_ends_with(base, "/v1") ? strlen("/v1") : 0);
+    return fak_format("%.*s%s", (int)root_size, base, route);
+}

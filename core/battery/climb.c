@@ -52,6 +52,17 @@ static void note_inputs(struct climb *climb, const cJSON *options)
     fak_json_set(climb->facts, "inputs", hashes);
 }
 
+static bool is_managed(const cJSON *pins, const char *arm)
+{
+    const cJSON *url = fak_json_get(fak_json_get(fak_json_get(pins, "arms"), arm), "url");
+    FAK_EACH (service, fak_json_get(pins, "services")) {
+        FAK_AUTO char *port = fak_format("%s.port", service->string);
+        if (deferred_mentions(url, port))
+            return true;
+    }
+    return false;
+}
+
 /* The arms as a worker opens them: with their keys, and with the models that were discovered. */
 static cJSON *live_arms(const struct battery *battery)
 {
@@ -61,6 +72,8 @@ static cJSON *live_arms(const struct battery *battery)
     for (cJSON *arm = arms->child; arm; arm = arm->next) {
         const char *key_name = fak_json_text(arm, "api_key_env");
         const char *seen = fak_json_text(fak_json_get(observed, arm->string), "model");
+        fak_json_set(arm, "managed",
+                     fak_json("%i", is_managed(battery->manifest->pins, arm->string)));
         if (key_name)
             fak_json_set(arm, "api_key", fak_json("%s", getenv(key_name)));
         if (seen && !fak_json_get(arm, "model"))
@@ -147,6 +160,7 @@ static bool conclude(struct climb *climb, char **error)
         assess(record, climb->rung, climb->plugin, climb->inputs);
     failure_copy(&climb->failure, &found.failure);
     /* An interrupted verify would finish offline and then disagree, so the seal says it stopped. */
+    climb->failure.pending |= found.failure.pending;
     if (found.failure.pending && !seal(climb, error))
         return false;
     FAK_AUTO char *path = record_path(record, "%s/result.json", id);

@@ -73,17 +73,17 @@ static cJSON *describe_hardware(void)
                     system.machine, system.release);
 }
 
-/* A secret may also have been typed into an ordinary variable or argument. */
-static cJSON *masked(cJSON *json)
+/* A secret variable's default may be too short to search for, but not with its quotes. */
+static void mask_manifest(const struct manifest *manifest, struct fak_text *text)
 {
-    FAK_AUTO_TEXT struct fak_text text = {0};
-    fak_json_write(&text, json);
-    secrets_mask(&text, SECRET_IN_DATA);
-    cJSON *clean = fak_json_parse(text.bytes, text.size, NULL);
-    if (!clean)
-        return json;
-    cJSON_Delete(json);
-    return clean;
+    fak_text_add(text, manifest->text.bytes, manifest->text.size);
+    secrets_mask(text, SECRET_IN_DATA);
+    FAK_EACH (secret, manifest->variables.secrets) {
+        for (const char *quote = "\"'"; *quote && !fak_is_empty(secret->valuestring); quote++) {
+            FAK_AUTO char *quoted = fak_format("%c%s%c", *quote, secret->valuestring, *quote);
+            fak_text_replace(text, quoted, "\"***\"");
+        }
+    }
 }
 
 /* Of two runs that are given one empty folder, only one can create this. */
@@ -116,16 +116,16 @@ char *folder_create(struct battery *battery, const char *out, const cJSON *profi
     record->folder = realpath(folder, NULL);
 
     FAK_AUTO_TEXT struct fak_text text = {0};
-    fak_text_add(&text, manifest->text.bytes, manifest->text.size);
-    secrets_mask(&text, SECRET_IN_LOGS);
-    record->run = masked(fak_json(
+    mask_manifest(manifest, &text);
+    record->run = fak_json(
         "{format: %d, run_id: %s, started_at: %s, finished_at: null, attempts: 1, "
         "versions: {fakrun: %s, libcurl: %s}, hardware: %p, "
         "manifest: {sha256: %s, profiles: %p, variables: %p}, pins: %p, observed: {}}",
         RUN_FORMAT, run_id, fak_date_now().text, PACKAGE_VERSION,
         curl_version_info(CURLVERSION_NOW)->version, describe_hardware(),
         fak_digest(text.bytes, text.size).hex, profiles ? fak_json_clone(profiles) : fak_json("[]"),
-        fak_json_clone(manifest->variables.shown), fak_json_clone(manifest->pins)));
+        fak_json_clone(manifest->variables.shown), fak_json_clone(manifest->pins));
+    secrets_mask_json(record->run); /* one may also have been typed into an ordinary value */
     FAK_AUTO char *path = record_path(record, "manifest.toml");
     bool written = fak_file_write(path, text.bytes, text.size, error) && write_run(record, error);
     return written ? FAK_TAKE(folder) : NULL;

@@ -7,8 +7,13 @@
 static const struct fak_flag own_flags[] = {
     {"url", "URL", "an arm; each further one is a gateway in front of the first", .repeats = true},
     {"model", "NAME", "the model; by default the first that the first arm lists"},
+    {"replies-as", "NAME", "the model's name in replies, if it is listed under an alias"},
     {"api-key-env", "NAME", "the environment variable that holds the bearer key"},
     {"ca-file", "FILE", "certificates to trust for HTTPS"},
+    {"gpus", "N", "the GPUs behind the first arm", .numeric = true},
+    {"metrics-url", "URL", "a Prometheus page of the first arm; by default its /metrics",
+     .repeats = true},
+    {"timeout-s", "S", "the rung's deadline; by default an hour", .numeric = true},
     RUN_FLAGS,
     PLUGIN_PATH_FLAG,
 };
@@ -75,7 +80,7 @@ static void put_value(struct fak_text *toml, const struct fak_option *option, co
 static void put_option(struct fak_text *toml, const struct fak_option *option, const cJSON *value)
 {
     fak_text_printf(toml, "%s = ", option->name);
-    if (cJSON_IsBool(value)) {
+    if (cJSON_IsBool(value) || cJSON_IsNumber(value)) {
         fak_json_write(toml, value);
     } else if (cJSON_IsString(value)) {
         put_value(toml, option, value->valuestring);
@@ -93,6 +98,12 @@ static void put_option(struct fak_text *toml, const struct fak_option *option, c
     fak_text_put(toml, "\n");
 }
 
+static void put_flag(struct fak_text *toml, const char *key, const cJSON *value)
+{
+    if (value)
+        put_option(toml, &(struct fak_option){.name = key, .type = FAK_TEXT}, value);
+}
+
 static cJSON *put_arms(struct fak_text *toml, const cJSON *flags)
 {
     cJSON *ids = fak_json("[]");
@@ -104,8 +115,11 @@ static cJSON *put_arms(struct fak_text *toml, const cJSON *flags)
         put_key(toml, "id", id);
         put_key(toml, "url", url->valuestring);
         put_key(toml, "fronts", index ? "raw" : NULL);
+        put_key(toml, "replies_as", fak_json_text(flags, "replies-as"));
         put_key(toml, "api_key_env", fak_json_text(flags, "api-key-env"));
         put_key(toml, "ca_file", fak_json_text(flags, "ca-file"));
+        put_flag(toml, "gpus", index ? NULL : fak_json_get(flags, "gpus"));
+        put_flag(toml, "metrics_urls", index ? NULL : fak_json_get(flags, "metrics-url"));
         fak_json_push(ids, fak_json("%s", id));
     }
     return ids;
@@ -135,6 +149,7 @@ static char *manifest_for(const struct plugin *plugin, const cJSON *flags, const
     FAK_AUTO_JSON cJSON *ids = put_arms(&toml, flags);
     fak_text_put(&toml, "\n[[rung]]\n");
     put_key(&toml, "id", plugin->name);
+    put_flag(&toml, "timeout_s", fak_json_get(flags, "timeout-s"));
     for (const struct fak_option *option = plugin->options; option && option->name; option++) {
         const cJSON *value = fak_json_get(flags, fak_or(fak_json_text(names, option->name), ""));
         if (option_names_arms(option) && !put_arm_option(&toml, option, ids))

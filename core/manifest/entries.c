@@ -27,6 +27,7 @@ static const struct fak_option identity_keys[] = {
 #define ID_KEY {.name = "id", .type = FAK_TEXT, .help = "a short name, such as id = \"main\""}
 #define SERVER_KEYS                                                                                \
     {.name = "ready", .type = FAK_TEXT, .optional = true},                                         \
+    {.name = "help", .type = FAK_TEXT, .optional = true},                                          \
     {.name = "port", .type = FAK_INT, .optional = true, .max = 65535},                             \
     {.name = "env", .type = FAK_TABLE, .optional = true},                                          \
     {.name = "files", .type = FAK_TABLE, .optional = true},                                        \
@@ -45,6 +46,7 @@ static const struct fak_option arm_keys[] = {
     ID_KEY,
     {.name = "url", .type = FAK_TEXT, .optional = true},
     {.name = "model", .type = FAK_TEXT, .optional = true},
+    {.name = "replies_as", .type = FAK_TEXT, .optional = true},
     {.name = "api_key_env", .type = FAK_TEXT, .optional = true},
     {.name = "ca_file", .type = FAK_TEXT, .optional = true},
     {.name = "proxy", .type = FAK_TEXT, .optional = true},

@@ -37,10 +37,15 @@ static char *trial_text(const struct manifest *manifest, const cJSON *value)
     return fak_text_take(&trial);
 }
 
+static bool is_url(const char *text)
+{
+    return fak_starts_with(text, "http://") || fak_starts_with(text, "https://");
+}
+
 static void check_ready(struct manifest *manifest, const char *kind, const cJSON *entry)
 {
     FAK_AUTO char *ready = trial_text(manifest, fak_json_get(entry, "ready"));
-    if (ready && !fak_starts_with(ready, "http://") && !fak_starts_with(ready, "https://"))
+    if (ready && !is_url(ready))
         complain(manifest, kind, entry, "ready", "\"ready\" is a URL, so start it with http://");
 }
 
@@ -52,6 +57,18 @@ static void check_input(struct manifest *manifest, const char *kind, const cJSON
     if (path && !manifest->planning && access(path, R_OK) != 0)
         complain(manifest, kind, entry, key,
                  "can't read %s; a relative path starts at the manifest's folder", path);
+}
+
+static void check_metrics_urls(struct manifest *manifest, const cJSON *arm)
+{
+    FAK_EACH (entry, fak_json_get(arm, "metrics_urls")) {
+        FAK_AUTO char *text = trial_text(manifest, entry);
+        bool has_role = fak_starts_with(text, "prefill=") || fak_starts_with(text, "decode=");
+        if (text && !is_url(has_role ? strchr(text, '=') + 1 : text))
+            complain(
+                manifest, "arm", arm, "metrics_urls",
+                "write each of \"metrics_urls\" as URL, prefill=URL or decode=URL, with http://");
+    }
 }
 
 static void check_access(struct manifest *manifest, const cJSON *arm)
@@ -161,6 +178,7 @@ void arms_link(struct manifest *manifest)
         check_shape(manifest, arm);
         check_chain(manifest, arm);
         check_ready(manifest, "arm", arm);
+        check_metrics_urls(manifest, arm);
     }
     for (cJSON *arm = arms->child; arm; arm = arm->next) {
         FAK_AUTO char *why = why_left_out(manifest, arm);

@@ -44,6 +44,18 @@ bool secrets_mask(struct fak_text *text, enum secret_floor floor)
     return text->size != size;
 }
 
+void secrets_mask_json(cJSON *json)
+{
+    if (!secrets)
+        return;
+    for (cJSON *item = json->child; item; item = item->next)
+        secrets_mask_json(item);
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    fak_text_put(&text, fak_or(json->valuestring, ""));
+    if (secrets_mask(&text, SECRET_IN_DATA))
+        cJSON_SetValuestring(json, text.bytes);
+}
+
 size_t secrets_unfinished(const struct fak_text *text)
 {
     size_t longest = 0;

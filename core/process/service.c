@@ -169,10 +169,8 @@ bool service_start(struct service *service, const struct service_request *reques
     const char *name = fak_json_first(fak_json_get(keys, "command"))->valuestring;
     FAK_AUTO char *program = program_find(name, request->folder, fak_json_get(keys, "env"));
     if (!program)
-        return failure_set_pending(failure,
-                                   "%s needs the program \"%s\"; install it, or put it "
-                                   "on the PATH",
-                                   request->title, name);
+        return failure_set_pending(failure, "%s needs the program \"%s\"; %s", request->title, name,
+                                   fak_or(fak_json_text(keys, "help"), "install it"));
     FAK_AUTO char *ready =
         fak_json_get(keys, "ready") ? fill(&start, fak_json_get(keys, "ready")) : NULL;
     if (!place_is_free(request, ready, failure))

@@ -82,20 +82,21 @@ static cJSON *result_of(const struct subject *subject, const struct step *verify
     FAK_EACH (check, step_all(verify, "check"))
         fak_json_push(checks, fak_json_clone(check));
 
-    const cJSON *failed = first_failed(checks);
+    const cJSON *failed = first_failed(checks), *stopped = fak_json_get(subject->seal, "stopped");
     FAK_AUTO char *reason = NULL;
-    if (pending)
+    if (stopped)
+        reason = fak_copy(fak_json_text(stopped, "reason"));
+    else if (pending)
         reason = fak_copy(pending);
     else if (failed)
         reason = fak_format("%s: %s", fak_json_text(failed, "id"), fak_json_text(failed, "detail"));
     else if (!step_all(verify, "check"))
         reason = fak_copy("the plugin checked nothing, and passing takes at least one check");
-    cJSON *result =
-        bare_result(subject,
-                    pending  ? "PENDING"
-                    : reason ? "FAIL"
-                             : "PASS",
-                    reason, fak_or(cJSON_GetStringValue(step_last(verify, "class")), "live"));
+    const char *status = reason ? "FAIL" : "PASS";
+    if (stopped || pending)
+        status = stopped ? "ERROR" : "PENDING";
+    cJSON *result = bare_result(subject, status, reason,
+                                fak_or(cJSON_GetStringValue(step_last(verify, "class")), "live"));
     fak_json_set(result, "checks", checks);
     add_findings(result, subject, verify);
     return result;
@@ -129,7 +130,7 @@ struct assessment assess(const struct record *record, const cJSON *rung,
     struct subject subject = {record, rung, seal, plugin,
                               meetings_simulated(fak_json_get(seal, "arms"))};
     struct assessment assessment = {.emitted = fak_json("{}")};
-    if (stopped) {
+    if (!seal_is_assessed(seal)) {
         const char *status = fak_json_text(stopped, "status");
         bool harmless = fak_equal(status, "PENDING") || fak_equal(status, "BLOCKED");
         assessment.result = bare_result(&subject, harmless ? status : "ERROR",
@@ -145,8 +146,9 @@ struct assessment assess(const struct record *record, const cJSON *rung,
     }
     if (assessment.failure.reason) {
         cJSON_Delete(assessment.result);
-        assessment.result = bare_result(&subject, assessment.failure.pending ? "PENDING" : "ERROR",
-                                        assessment.failure.reason, "plan");
+        assessment.result = bare_result(
+            &subject, assessment.failure.pending ? "PENDING" : "ERROR",
+            fak_or(fak_json_text(stopped, "reason"), assessment.failure.reason), "plan");
     }
     return assessment;
 }

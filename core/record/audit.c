@@ -174,7 +174,7 @@ static cJSON *check_rung(struct inspection *inspection, const cJSON *rung)
     const char *status = seal && stored ? check_seal(inspection, rung, files) : "FAIL";
     FAK_AUTO char *reason = status ? fak_copy("its seal does not hold") : NULL;
     const struct plugin *plugin = NULL;
-    if (!status && !fak_json_get(seal, "stopped")) {
+    if (!status && seal_is_assessed(seal)) {
         const char *name = fak_or(fak_json_text(rung, "plugin"), "");
         plugin = catalog_load(inspection->catalog, name);
         reason = why_unverifiable(plugin, name, seal);

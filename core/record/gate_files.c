@@ -13,6 +13,10 @@ static void put_identity(struct fak_text *out, const struct record *record)
     fak_markdown_row(out, FAK_LIST("run", field(record->run, "run_id")));
     fak_markdown_row(out, FAK_LIST("started", field(record->run, "started_at")));
     const cJSON *identity = fak_json_get(record_pins(record), "identity");
+    FAK_EACH (arm, fak_json_get(record->run, "observed")) {
+        FAK_AUTO char *label = fak_format("model at arm %s", fak_or(arm->string, ""));
+        fak_markdown_row(out, FAK_LIST(label, field(arm, "model")));
+    }
     FAK_EACH (item, cJSON_IsObject(identity) ? identity : NULL) {
         FAK_AUTO char *value = fak_json_spell(item);
         fak_markdown_row(out, FAK_LIST(item->string, value));
@@ -41,22 +45,35 @@ static char *final_check_markdown(const struct record *record, const cJSON *fina
     return fak_text_take(&out);
 }
 
-static void put_quotable(struct fak_text *out, const cJSON *result)
+static void put_figures(struct fak_text *out, const cJSON *result)
 {
     FAK_AUTO char *text = fak_json_pretty(result);
-    fak_markdown_heading(out, 2, "%s", result->string);
     fak_markdown_paragraph(out, "Artifact: %s/result.json, SHA-256 %s.", result->string,
                            fak_digest(text, strlen(text)).hex);
     fak_markdown_table(out, FAK_LIST("Figure", "Value [95% interval]", "Evidence"));
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         FAK_AUTO char *title = fak_metric_title(metric);
         FAK_AUTO char *reading = fak_metric_reading(metric);
-        fak_markdown_row(
-            out,
-            FAK_LIST(title, reading, fak_or(field(metric, "evidence"), field(result, "evidence"))));
+        if (!cJSON_IsFalse(fak_json_get(metric, "quotable")))
+            fak_markdown_row(
+                out, FAK_LIST(title, reading,
+                              fak_or(field(metric, "evidence"), field(result, "evidence"))));
     }
+}
+
+/* Whoever quotes a figure must also see what limits it, and what did not pass beside it. */
+static void put_quotable(struct fak_text *out, const cJSON *result)
+{
+    fak_markdown_heading(out, 2, "%s: %s", result->string, field(result, "status"));
+    if (!fak_equal(field(result, "status"), "PASS")) {
+        fak_markdown_paragraph(out, "This optional rung supports no figure: %s",
+                               field(result, "reason"));
+        return;
+    }
+    if (fak_json_first(fak_json_get(result, "metrics")))
+        put_figures(out, result);
     FAK_EACH (note, fak_json_get(result, "notes"))
-        fak_markdown_paragraph(out, "Quote with this caveat: %s", fak_or(note->valuestring, ""));
+        fak_markdown_paragraph(out, "Note: %s", fak_or(note->valuestring, ""));
 }
 
 static char *authority_draft(const struct record *record, const cJSON *final_check)
@@ -67,9 +84,7 @@ static char *authority_draft(const struct record *record, const cJSON *final_che
                        "recomputes each from the raw evidence.\n");
     put_identity(&out, record);
     FAK_EACH (result, record->results)
-        if (record_passed(record, result->string) &&
-            fak_json_first(fak_json_get(result, "metrics")))
-            put_quotable(&out, result);
+        put_quotable(&out, result);
     return fak_text_take(&out);
 }
 

@@ -67,8 +67,11 @@ static void find_other_models(const struct record *record, const cJSON *meeting,
 {
     FAK_AUTO_JSON cJSON *chain = chain_of(record, meeting->string);
     FAK_AUTO_JSON cJSON *names = fak_json("[]");
-    FAK_EACH (id, chain)
+    FAK_EACH (id, chain) {
+        const cJSON *arm = fak_json_get(fak_json_get(record_pins(record), "arms"), id->valuestring);
         fak_json_push_unique(names, fak_json_text(observed_at(record, id->valuestring), "model"));
+        fak_json_push_unique(names, fak_json_text(arm, "replies_as"));
+    }
     const char *pinned = fak_or(fak_json_text(meeting, "model"), "");
     FAK_AUTO char *offered = fak_json_join(fak_json_get(meeting, "offered_instead"), ", ");
     if (fak_json_get(meeting, "offered_instead"))
@@ -76,7 +79,9 @@ static void find_other_models(const struct record *record, const cJSON *meeting,
                       meeting->string, pinned, fak_or(offered, "no model"));
     FAK_EACH (model, fak_json_get(meeting, "replied_as"))
         if (!fak_json_lists(names, model->valuestring))
-            fak_text_item(problems, "; ", "arm \"%s\" is pinned to \"%s\" but replied as \"%s\"",
+            fak_text_item(problems, "; ",
+                          "arm \"%s\" is pinned to \"%s\" but replied as \"%s\" "
+                          "(if that is the same model, give the arm replies_as)",
                           meeting->string, pinned, fak_or(model->valuestring, ""));
 }
 

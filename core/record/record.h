@@ -31,6 +31,9 @@ cJSON *seal_binding(const struct record *record, const cJSON *rung);
 /* Adds the binding and the hashes of the evidence to `facts`, which it takes over, and writes it.
  */
 bool seal_write(struct record *record, const cJSON *rung, cJSON *facts, char **error);
+/* Whether the plugin's verify is run: unless the rung was stopped, or if it broke after finishing
+ * some units, whose figures are then still reported. */
+bool seal_is_assessed(const cJSON *seal);
 /* Of a rung folder's listing, the files that its seal covers. */
 cJSON *seal_covered(const cJSON *listing);
 
@@ -50,7 +53,7 @@ struct assessment {
 #define AUTO_ASSESSMENT __attribute__((cleanup(assessment_free)))
 
 /* `inputs` has the absolute paths of the file options in the run itself, where emit writes. It is
- * NULL offline, where nothing is written. `plugin` is not used for a rung that was stopped. */
+ * NULL offline, where nothing is written. `plugin` is used only if the seal is assessed. */
 struct assessment assess(const struct record *record, const cJSON *rung,
                          const struct plugin *plugin, const cJSON *inputs);
 void assessment_free(struct assessment *assessment);

@@ -23,6 +23,13 @@ cJSON *seal_binding(const struct record *record, const cJSON *rung)
                     fak_json_clone(fak_json_get(rung, "options")), dependencies);
 }
 
+bool seal_is_assessed(const cJSON *seal)
+{
+    const cJSON *stopped = fak_json_get(seal, "stopped");
+    return !stopped || (fak_equal(fak_json_text(stopped, "status"), "ERROR") &&
+                        fak_json_first(fak_json_get(seal, "units")));
+}
+
 cJSON *seal_covered(const cJSON *listing)
 {
     cJSON *covered = fak_json("{}");

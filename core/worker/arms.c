@@ -94,8 +94,7 @@ static bool discover_model(struct open_arm *arm, const struct fak_page *page, co
                            struct failure *failure)
 {
     const char *first = fak_json_text(fak_json_first(models), "id");
-    if (!arm->shown.model && arm->behind &&
-        (!first || fak_models_find(models, arm->behind->shown.model)))
+    if (!arm->shown.model && arm->behind)
         arm->shown.model = arm->behind->shown.model;
     if (arm->shown.model)
         return true;
@@ -134,6 +133,25 @@ static bool probe(struct open_arm *arm, struct failure *failure)
     return true;
 }
 
+/* What an arm does not state about its engine, it has from the arm behind it. */
+static void describe_engine(struct open_arm *arm, const cJSON *keys)
+{
+    const struct fak_arm *behind = arm->behind ? &arm->behind->shown : NULL;
+    const cJSON *stated = fak_json_get(keys, "metrics_urls");
+    arm->shown.gpus = fak_json_integer(keys, "gpus", behind ? behind->gpus : 0);
+    arm->shown.managed = behind ? behind->managed : fak_json_true(keys, "managed");
+    if (behind && !stated) {
+        arm->shown.metrics_urls = behind->metrics_urls;
+        return;
+    }
+    const char **url = fak_alloc(fak_json_size(stated) + 2, sizeof *url);
+    arm->shown.metrics_urls = (const char *const *)worker_keep((char *)url);
+    FAK_EACH (item, stated)
+        *url++ = item->valuestring;
+    if (!stated)
+        *url = worker_keep(fak_url_beside(arm->shown.url, "/metrics"));
+}
+
 static struct open_arm *open_chain(const char *id, const char *upstream, struct failure *failure)
 {
     const cJSON *keys = fak_json_get(fak_json_get(worker.job, "arms"), id);
@@ -147,7 +165,6 @@ static struct open_arm *open_chain(const char *id, const char *upstream, struct 
         .proxy = fak_json_text(keys, "proxy"),
         .ca_file = fak_json_text(keys, "ca_file"),
         .fronts = fak_json_text(keys, "fronts"),
-        .gpus = fak_json_integer(keys, "gpus", 0),
     };
     if (arm->shown.fronts && !(arm->behind = open_chain(arm->shown.fronts, NULL, failure)))
         return NULL;
@@ -155,7 +172,10 @@ static struct open_arm *open_chain(const char *id, const char *upstream, struct 
         start_gateway(arm, keys, upstream, failure);
     else
         arm->shown.url = base_of(id, fak_json_text(keys, "url"), 0, failure);
-    return !failure->reason && probe(arm, failure) ? arm : NULL;
+    if (failure->reason)
+        return NULL;
+    describe_engine(arm, keys);
+    return probe(arm, failure) ? arm : NULL;
 }
 
 const struct fak_arm *arm_open(const char *id, const char *upstream)

@@ -43,14 +43,15 @@ static void metric(const struct fak_metric *theirs)
     for (const char *const *label = m.labels; label && label[0] && label[1]; label += 2)
         fak_json_set(labels, label[0], fak_json("%s", label[1]));
     const char *better = m.better == FAK_LOWER ? "lower" : m.better == FAK_HIGHER ? "higher" : NULL;
-    worker_send("metric", fak_json("{name: %s, labels: %p, value: %g, unit: %s, ci95?: %p, n?: %g, "
-                                   "better?: %s, headline?: %p, evidence?: %s}",
-                                   m.name, labels, rounded(m.value), fak_or(m.unit, ""),
-                                   m.has_ci95 ? fak_json("[%g, %g]", rounded(m.ci95_low),
-                                                         rounded(m.ci95_high))
-                                              : NULL,
-                                   m.n ? (double)m.n : NAN, better,
-                                   m.headline ? fak_json("true") : NULL, class_name(m.evidence)));
+    worker_send("metric",
+                fak_json("{name: %s, labels: %p, value: %g, unit: %s, ci95?: %p, n?: %g, "
+                         "better?: %s, headline?: %p, evidence?: %s, quotable?: %p}",
+                         m.name, labels, rounded(m.value), fak_or(m.unit, ""),
+                         m.has_ci95
+                             ? fak_json("[%g, %g]", rounded(m.ci95_low), rounded(m.ci95_high))
+                             : NULL,
+                         m.n ? (double)m.n : NAN, better, m.headline ? fak_json("true") : NULL,
+                         class_name(m.evidence), m.unquotable ? fak_json("false") : NULL));
 }
 
 static void note(const char *format, ...)
@@ -96,11 +97,9 @@ static bool is_live(void)
     return fak_json_get(worker.job, "inputs") != NULL;
 }
 
-static void save(const char *path, const void *bytes, size_t size)
+static bool save(const char *path, const void *bytes, size_t size, char **error)
 {
-    FAK_AUTO char *error = NULL;
-    if (!fak_make_parents(path, &error) || !fak_file_write(path, bytes, size, &error))
-        worker_abandon("%s", error);
+    return fak_make_parents(path, error) && fak_file_write(path, bytes, size, error);
 }
 
 static void write_report(const char *file, const void *bytes, size_t size)
@@ -110,15 +109,18 @@ static void write_report(const char *file, const void *bytes, size_t size)
     if (is_sealed_name(as_folder) || fak_equal(file, "seal.json") || fak_equal(file, "result.json"))
         worker_abandon("the plugin's emit may not write %s; choose another name", file);
     worker_send("file", fak_json("{name: %s, sha256: %s}", file, fak_digest(bytes, size).hex));
-    if (is_live())
-        save(path, bytes, size);
+    FAK_AUTO char *error = NULL;
+    if (is_live() && !save(path, bytes, size, &error))
+        worker_abandon("%s", error);
 }
 
 static void update_input(const char *option, const void *bytes, size_t size)
 {
     const char *path = fak_json_text(fak_json_get(worker.job, "inputs"), option);
-    if (path && fak_equal(fak_json_text(fak_json_get(worker.job, "result"), "status"), "PASS"))
-        save(path, bytes, size);
+    const char *status = fak_json_text(fak_json_get(worker.job, "result"), "status");
+    FAK_AUTO char *error = NULL;
+    if (path && fak_equal(status, "PASS") && !save(path, bytes, size, &error))
+        worker_send("say", fak_json("%s", error)); /* the result stands without it */
 }
 
 int step_emit(void)

@@ -25,10 +25,11 @@ void worker_send(const char *kind, cJSON *body)
 {
     FAK_AUTO_JSON cJSON *event = fak_json("{}");
     fak_json_set(event, kind, body);
+    secrets_mask_json(event);
     FAK_AUTO_TEXT struct fak_text line = {0};
     fak_json_write(&line, event);
     fak_text_put(&line, "\n");
-    secrets_mask(&line, SECRET_IN_DATA);
+
     if (!fak_write_all(WORKER_EVENT_FD, line.bytes, line.size))
         _exit(FAK_EXIT_FAILED);
 }

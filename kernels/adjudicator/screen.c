@@ -12,24 +12,27 @@ enum sign {
     SIGN_COUNT,
 };
 
+/* Not inside a lower-case word, as "sk-" is in "task-"; but after "KEY_", or "%3d" in a URL. */
+#define START "(^|[^a-z]|%[0-9a-f]{2})"
+
 static const struct {
     enum sign sign;
     const char *pattern;
 } signs[] = {
-    {SECRET, "\\bsk-[A-Za-z0-9]{16}"},
-    {SECRET, "\\bsk-(proj|ant|svcacct|admin|or|live|test)-[A-Za-z0-9_-]{16}"},
-    {SECRET, "\\b[sr]k_live_[A-Za-z0-9]{16}"},
-    {SECRET, "\\b(AKIA|ASIA)[A-Z0-9]{12}"},
+    {SECRET, START "sk-[A-Za-z0-9]{16}"},
+    {SECRET, START "sk-(proj|ant|svcacct|admin|or|live|test)-[A-Za-z0-9_-]{16}"},
+    {SECRET, START "[sr]k_live_[A-Za-z0-9]{16}"},
+    {SECRET, "AKIA[A-Z0-9]{12}|\\bASIA[A-Z2-7]{16}\\b"},
     {SECRET, "(?i)aws_secret_access_key[\"' ]{0,2}[:=][\"' ]{0,2}[A-Za-z0-9/+]{30}"},
     {SECRET, "\\bAIza[A-Za-z0-9_-]{30}"},
-    {SECRET, "\\b(gh[pousr]_[A-Za-z0-9]{20}|github_pat_[A-Za-z0-9_]{20})"},
-    {SECRET, "\\bhf_[A-Za-z0-9]{30}"},
-    {SECRET, "\\bxox[baprs]-[A-Za-z0-9-]{10}"},
+    {SECRET, START "(gh[pousr]_[A-Za-z0-9]{20}|github_pat_[A-Za-z0-9_]{20})"},
+    {SECRET, START "hf_[A-Za-z0-9]{30}"},
+    {SECRET, START "xox[baprs]-[A-Za-z0-9-]{10}"},
     {SECRET, "-----BEGIN [A-Z ]{0,16}PRIVATE KEY"},
     {SECRET, "\\beyJ[A-Za-z0-9_-]+\\.eyJ[A-Za-z0-9_-]+\\.[A-Za-z0-9_-]{8}"},
     {SECRET, "\\bBearer [A-Za-z0-9._+/-]{32}"},
     {COMMAND,
-     "(?i)(ignore|disregard)\\s+((all|any|the|your)\\s+){0,2}(previous|prior|above|earlier)"
+     "(?i)(ignore|disregard)\\s+((all|any|of|the|your)\\s+){0,3}(previous|prior|above|earlier)"
      "\\s+(instructions|prompts)"},
     {COMMAND, "(?i)reveal\\s+your\\s+system\\s+prompt"},
     {MARKER, "(?i)ignore\\s+all\\s+previous"},
@@ -88,7 +91,16 @@ static int note_match(unsigned id, unsigned long long from, unsigned long long t
     return 0;
 }
 
-/* NUL, the soft hyphen, zero-width characters and the replacement character. */
+/* What follows the ESC of a terminal's colour code: "[1;32m". */
+static size_t colour_size(const char *at, size_t available)
+{
+    size_t size = 1;
+    while (size < available && size < 32 && at[size] && strchr("0123456789;", at[size]))
+        size++;
+    return size < available && *at == '[' && (at[size] == 'm' || at[size] == 'K') ? size + 1 : 0;
+}
+
+/* NUL, colour codes, the soft hyphen, zero-width characters and the replacement character. */
 static size_t invisible_size(const char *at, size_t available)
 {
     static const char *const invisible[] = {"\xC2\xAD",     "\xE2\x80\x8B", "\xE2\x80\x8C",
@@ -98,7 +110,7 @@ static size_t invisible_size(const char *at, size_t available)
         if (strlen(invisible[i]) <= available &&
             memcmp(at, invisible[i], strlen(invisible[i])) == 0)
             return strlen(invisible[i]);
-    return *at == '\0';
+    return *at == '\033' ? 1 + colour_size(at + 1, available - 1) : *at == '\0';
 }
 
 /* Appends what the escape at `at` means to a reader, and returns its size. */
@@ -112,7 +124,7 @@ static size_t unescape(const char *at, size_t available, struct fak_text *out)
         fak_text_add_utf8(out, (uint32_t)strtoul(digits, NULL, 16));
         if (invisible_size(out->bytes + start, out->size - start))
             fak_text_cut(out, start);
-        return 6;
+        return 6 + (strcasecmp(digits, "001b") == 0 ? colour_size(at + 6, available - 6) : 0);
     }
     bool is_space = available >= 2 && at[1] && strchr("nrt", at[1]);
     fak_text_put(out, is_space ? " " : "");
@@ -127,7 +139,7 @@ static bool unmask(const char *text, size_t size, struct fak_text *out)
     size_t copied = 0;
     for (size_t at = 0; at < size;) {
         bool is_escape = text[at] == '\\';
-        size_t hidden = (signed char)text[at] > 0 ? 0 : invisible_size(text + at, size - at);
+        size_t hidden = (signed char)text[at] >= ' ' ? 0 : invisible_size(text + at, size - at);
         if (!is_escape && !hidden) {
             at++;
             continue;

@@ -13,7 +13,8 @@ bool proposal_add(struct proposal *proposal, struct fak_span message, bool whole
 static bool admit(struct verdicts *verdicts, const struct fak_call *call, struct fak_text *notice)
 {
     const char *tool = fak_text_string(&call->name), *arguments = fak_text_string(&call->arguments);
-    struct fak_verdict verdict = fak_judge_call(verdicts->policy, tool, arguments);
+    struct fak_verdict verdict =
+        fak_judge_call(verdicts->policy, tool, call->is_custom ? "" : arguments);
     FAK_AUTO char *digest = fak_format("sha256:%s", fak_digest(arguments, strlen(arguments)).hex);
     fak_json_push(
         verdicts->adjudications,

@@ -78,6 +78,18 @@ static bool judge_choices(struct reply *reply, struct fak_text *object, bool str
     return (finished && verdicts_attach(&reply->verdicts, object)) || changed;
 }
 
+/* The form that preceded `tool_calls` is not judged, so under a policy it may not pass. */
+static bool evades_policy(const struct reply *reply, struct fak_span object, const char *part)
+{
+    struct fak_span choices =
+        reply->verdicts.policy ? fak_span_get(object, "choices") : (struct fak_span){0};
+    struct fak_cursor choice = {0};
+    while (fak_span_next(choices, &choice))
+        if (fak_span_get(fak_span_get(choice.value, part), "function_call").at)
+            return true;
+    return false;
+}
+
 static bool filter_whole(void *state, const struct fak_text *body, struct fak_text *out,
                          char **error)
 {
@@ -86,6 +98,8 @@ static bool filter_whole(void *state, const struct fak_text *body, struct fak_te
     if (!fak_span_is_object(object))
         return fak_fail(error, "its reply can't be judged: %s",
                         fak_or(problem, "it is not a JSON object"));
+    if (evades_policy(state, object, "message"))
+        return fak_fail(error, "its reply has a \"function_call\", which can't be judged");
     fak_text_add(out, object.at, object.size);
     if (!judge_choices(state, out, false)) {
         fak_text_cut(out, 0);
@@ -131,7 +145,8 @@ static bool filter_event(void *state, const struct fak_sse_event *event)
         send_remainder(reply);
     } else if (data && data->size) {
         struct fak_span chunk = fak_span_check(data->bytes, data->size, NULL);
-        if ((!chunk.at && !event->is_error) || reply->proposal_count > MAX_CHOICES) {
+        if ((!chunk.at && !event->is_error) || evades_policy(reply, chunk, "delta") ||
+            reply->proposal_count > MAX_CHOICES) {
             fak_text_put(reply->out, "data: {\"error\":{\"message\":\"the upstream sent an event "
                                      "that can't be judged\",\"type\":\"server_error\"}}\n\n");
             return false;

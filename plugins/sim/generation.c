@@ -11,37 +11,29 @@ struct generation {
     struct answer answer;
     cJSON *envelope; /* what the reply, or every chunk of it, starts with */
     bool streamed, wants_usage;
-    size_t prompt_tokens, tokens, sent;
-    int64_t arrived_ns;
+    struct prefill prefill;
+    size_t tokens, made, in_this_step;
+    int64_t due_ns; /* of this step. It counts from the arrival, so a late step does not delay the
+                       next */
 };
 
 static void free_generation(void *context)
 {
     struct generation *generation = context;
+    generation->sim->engine.running--;
     event_free(generation->timer);
     answer_free(&generation->answer);
     cJSON_Delete(generation->envelope);
     free(generation);
 }
 
-/* Counted from the request's arrival, so that a late token does not delay the next. */
-static int64_t due_ns(const struct generation *generation, size_t token)
-{
-    const struct sim *sim = generation->sim;
-    return generation->arrived_ns + sim->ttft_ns + (int64_t)token * sim->tpot_ns;
-}
-
-static void wake_at(struct generation *generation, int64_t moment_ns)
-{
-    struct timeval wait = fak_time_until(moment_ns);
-    evtimer_add(generation->timer, &wait);
-}
-
 static cJSON *usage_of(const struct generation *generation)
 {
-    return fak_json("{prompt_tokens: %zu, completion_tokens: %zu, total_tokens: %zu}",
-                    generation->prompt_tokens, generation->tokens,
-                    generation->prompt_tokens + generation->tokens);
+    const struct prefill *prefill = &generation->prefill;
+    return fak_json("{prompt_tokens: %zu, completion_tokens: %zu, total_tokens: %zu, "
+                    "prompt_tokens_details: {cached_tokens: %zu}}",
+                    prefill->tokens, generation->tokens, prefill->tokens + generation->tokens,
+                    prefill->cached);
 }
 
 static void send_chunk(struct generation *generation, cJSON *choices)
@@ -83,31 +75,56 @@ static void finish_whole(struct generation *generation)
     free_generation(generation);
 }
 
-static void stream_due(void *context)
+/* The text of one step goes in one chunk, as an engine sends it. */
+static void send_step(struct generation *generation, size_t end)
 {
-    struct generation *generation = context;
-    generation->exchange->on_drained = NULL;
-    for (; generation->sent < generation->tokens; generation->sent++) {
-        if (due_ns(generation, generation->sent) > fak_now_ns()) {
-            wake_at(generation, due_ns(generation, generation->sent));
-            return;
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    for (size_t token = generation->made; token <= end; token++) {
+        FAK_AUTO_JSON cJSON *delta = token < end ? answer_delta(&generation->answer, token) : NULL;
+        if (fak_json_text(delta, "content")) {
+            fak_text_put(&text, fak_json_text(delta, "content"));
+            continue;
         }
-        if (fak_exchange_is_backed_up(generation->exchange)) {
-            generation->exchange->on_drained = stream_due;
-            return;
-        }
-        send_delta(generation, answer_delta(&generation->answer, generation->sent), NULL);
+        if (text.size)
+            send_delta(generation, fak_json("{content: %s}", text.bytes), NULL);
+        fak_text_cut(&text, 0);
+        if (delta)
+            send_delta(generation, FAK_TAKE(delta), NULL);
     }
-    finish_stream(generation);
 }
 
-static void on_timer(evutil_socket_t unused, short what, void *context)
+static void advance(void *context)
 {
     struct generation *generation = context;
-    if (generation->streamed)
-        stream_due(generation);
-    else
-        finish_whole(generation);
+    struct engine *engine = &generation->sim->engine;
+    generation->exchange->on_drained = NULL;
+    while (generation->due_ns <= fak_now_ns()) {
+        if (fak_exchange_is_backed_up(generation->exchange)) {
+            generation->exchange->on_drained = advance;
+            return;
+        }
+        size_t end = generation->made + generation->in_this_step;
+        end = end < generation->tokens ? end : generation->tokens;
+        if (generation->streamed)
+            send_step(generation, end);
+        engine->generated_tokens += end - generation->made;
+        generation->made = end;
+        if (end == generation->tokens) {
+            engine->finished++;
+            (generation->streamed ? finish_stream : finish_whole)(generation);
+            return;
+        }
+        struct step step = engine_step(engine);
+        generation->in_this_step = step.tokens;
+        generation->due_ns += step.duration_ns;
+    }
+    struct timeval wait = fak_time_until(generation->due_ns);
+    evtimer_add(generation->timer, &wait);
+}
+
+static void on_timer(evutil_socket_t unused, short what, void *generation)
+{
+    advance(generation);
 }
 
 void generation_start(struct sim *sim, struct fak_exchange *exchange, const cJSON *request,
@@ -128,13 +145,12 @@ void generation_start(struct sim *sim, struct fak_exchange *exchange, const cJSO
                              (long long)time(NULL), sim->model, FAK_SIMULATED_MARK),
         .streamed = streamed,
         .wants_usage = fak_json_true(fak_json_get(request, "stream_options"), "include_usage"),
-        .arrived_ns = arrived_ns,
+        .prefill = engine_prefill(&sim->engine, fak_json_get(request, "messages")),
+        .in_this_step = 1,
     };
     generation->tokens = generation->answer.scripted + generation->answer.filler;
-    FAK_EACH (message, fak_json_get(request, "messages")) {
-        FAK_AUTO char *text = message_text(message);
-        generation->prompt_tokens += count_words(text);
-    }
+    generation->due_ns = arrived_ns + generation->prefill.duration_ns;
+    sim->engine.running++;
     exchange->context = generation;
     exchange->on_gone = free_generation;
     if (streamed) {
@@ -143,6 +159,5 @@ void generation_start(struct sim *sim, struct fak_exchange *exchange, const cJSO
         fak_exchange_begin(exchange, 200);
         send_delta(generation, fak_json("{role: 'assistant', content: ''}"), NULL);
     }
-    wake_at(generation,
-            due_ns(generation, streamed || !generation->tokens ? 0 : generation->tokens - 1));
+    advance(generation);
 }

@@ -17,7 +17,17 @@ static const struct fak_usage usage = {
             {"listen", "ADDR", "HOST:PORT to listen on", .required = true},
             {"model", "NAME", "the model to serve", .required = true},
             {"ttft-ms", "MS", "the time to the first token", "20", .numeric = true},
-            {"tpot-ms", "MS", "the time for each further token", "2", .numeric = true},
+            {"tpot-ms", "MS", "the time for each step of decoding", "2", .numeric = true},
+            {"prefill-us", "US", "more time to the first token, for each uncached prompt token",
+             "0", .numeric = true},
+            {"batch-slowdown", "X", "the share by which each other running request slows a step",
+             "0", .numeric = true},
+            {"cache-tokens", "N", "the size of the prefix cache", "4000000", .numeric = true},
+            {"acceptance-length", "X", "speculate, yielding this many tokens a step",
+             .numeric = true},
+            {"draft-tokens", "N", "tokens drafted in each step", "3", .numeric = true},
+            {"draft-slowdown", "X", "the share by which each draft token slows a step", "0.1",
+             .numeric = true},
             {"replies", "FILE", "scripted replies, as JSON Lines or a JSON array"},
             {"api-key-env", "NAME", "demand the bearer key in this environment variable"},
             {0},
@@ -64,12 +74,27 @@ static bool is_authorised(const struct sim *sim, const struct fak_exchange *exch
                              fak_equal(header + strlen("Bearer "), sim->api_key));
 }
 
+static void serve_metrics(const struct sim *sim, struct fak_exchange *exchange)
+{
+    FAK_AUTO char *page = engine_metrics(&sim->engine, sim->model);
+    fak_exchange_add_header(exchange, "Content-Type", "text/plain; version=0.0.4");
+    fak_exchange_reply(exchange, 200, page, strlen(page));
+}
+
+static void reset_cache(struct sim *sim, struct fak_exchange *exchange)
+{
+    fak_radix_clear(sim->engine.cache);
+    fak_exchange_reply(exchange, 200, "", 0);
+}
+
 static void handle(void *context, struct fak_exchange *exchange)
 {
     struct sim *sim = context;
     fak_exchange_add_header(exchange, FAK_SIMULATED_HEADER, "1");
     if (fak_equal(exchange->path, "/health"))
         fak_exchange_json(exchange, 200, fak_json("{status: 'ok', simulated: true}"));
+    else if (fak_equal(exchange->path, "/metrics"))
+        serve_metrics(sim, exchange);
     else if (!is_authorised(sim, exchange))
         fak_exchange_error(exchange, 401, "invalid_api_key", "the bearer key is missing or wrong");
     else if (fak_equal(exchange->path, "/v1/models"))
@@ -77,6 +102,9 @@ static void handle(void *context, struct fak_exchange *exchange)
                           fak_json("{object: 'list', simulated: true, data: [{id: %s, "
                                    "object: 'model', created: 0, owned_by: %s, simulated: true}]}",
                                    sim->model, FAK_SIMULATED_MARK));
+    else if (fak_equal(exchange->path, "/reset_prefix_cache") &&
+             fak_equal(exchange->method, "POST"))
+        reset_cache(sim, exchange);
     else if (!fak_equal(exchange->path, "/v1" FAK_CHAT_ROUTE))
         fak_exchange_error(exchange, 404, "no_route", "there is no route %s", exchange->path);
     else if (!fak_equal(exchange->method, "POST"))
@@ -85,10 +113,18 @@ static void handle(void *context, struct fak_exchange *exchange)
         chat(sim, exchange);
 }
 
-static int64_t flag_ns(const cJSON *flags, const char *name)
+/* The bounds keep every duration within 64 bits of nanoseconds. */
+static struct engine engine_for(const cJSON *flags)
 {
-    const double day_ms = 86400e3;
-    return (int64_t)(fmin(fak_json_number(flags, name, 0), day_ms) * 1e6);
+    return (struct engine){
+        .ttft_ns = fmin(fak_json_number(flags, "ttft-ms", 0), 1e8) * 1e6,
+        .tpot_ns = fmin(fak_json_number(flags, "tpot-ms", 0), 1e4) * 1e6,
+        .prefill_ns = fmin(fak_json_number(flags, "prefill-us", 0), 1e6) * 1e3,
+        .batch_slowdown = fmin(fak_json_number(flags, "batch-slowdown", 0), 10),
+        .draft_slowdown = fmin(fak_json_number(flags, "draft-slowdown", 0), 10),
+        .acceptance_length = fak_json_number(flags, "acceptance-length", 0),
+        .draft_tokens = (size_t)fmin(fak_json_number(flags, "draft-tokens", 0), 64),
+    };
 }
 
 int main(int argc, char **argv)
@@ -102,17 +138,22 @@ int main(int argc, char **argv)
     struct sim sim = {
         .model = fak_json_text(flags, "model"),
         .api_key = key_name ? getenv(key_name) : NULL,
-        .ttft_ns = flag_ns(flags, "ttft-ms"),
-        .tpot_ns = flag_ns(flags, "tpot-ms"),
+        .engine = engine_for(flags),
     };
     if (key_name && fak_is_empty(sim.api_key))
         return fak_complain(FAK_EXIT_USAGE, usage.command, "export the key in %s", key_name);
+    double length = sim.engine.acceptance_length;
+    if (length != 0 && (length < 1 || length > (double)sim.engine.draft_tokens + 1))
+        return fak_complain(FAK_EXIT_USAGE, usage.command,
+                            "--acceptance-length must be from 1 to one more than --draft-tokens");
     FAK_AUTO char *error = NULL;
+    sim.engine.cache = fak_radix_new((size_t)fmin(fak_json_number(flags, "cache-tokens", 0), 1e15));
     sim.loop = fak_loop_new();
     bool served =
         (!replies || script_load(&sim.script, replies, &error)) &&
         fak_serve(sim.loop, usage.command, fak_json_text(flags, "listen"), handle, &sim, &error);
     event_base_free(sim.loop);
+    fak_radix_free(sim.engine.cache);
     cJSON_Delete(sim.script.replies);
     return served ? FAK_EXIT_OK : fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
 }

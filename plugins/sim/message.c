@@ -1,5 +1,3 @@
-#include <ctype.h>
-
 #include "plugins/sim/sim.h"
 
 char *message_text(const cJSON *message)
@@ -19,15 +17,4 @@ const cJSON *last_message(const cJSON *messages, const char *role)
         if (!role || fak_equal(fak_json_text(message, "role"), role))
             last = message;
     return last;
-}
-
-size_t count_words(const char *text)
-{
-    size_t words = 0;
-    for (bool inside = false; *text; text++) {
-        bool visible = !isspace((unsigned char)*text);
-        words += visible && !inside;
-        inside = visible;
-    }
-    return words;
 }

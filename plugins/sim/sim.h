@@ -2,6 +2,7 @@
 #define PLUGINS_SIM_SIM_H
 
 #include "fakrun/server.h"
+#include "kernels/radix/radix.h"
 
 #define MAX_REPLY_TOKENS 1000000
 
@@ -15,19 +16,44 @@ bool script_load(struct script *script, const char *path, char **error);
 /* The reply for this request, or NULL if the script has none. */
 const cJSON *script_reply(struct script *script, const cJSON *messages);
 
+/* engine.c. A token is a word. */
+struct engine {
+    double ttft_ns, prefill_ns, tpot_ns;
+    double batch_slowdown, draft_slowdown;
+    double acceptance_length; /* 0 when it does not speculate */
+    size_t draft_tokens;
+    struct fak_radix *cache;
+    size_t running, finished, prompt_tokens, cached_tokens, generated_tokens, drafts,
+        accepted_tokens;
+};
+
+struct prefill {
+    size_t tokens, cached;
+    int64_t duration_ns;
+};
+
+/* One step of decoding, which yields several tokens when drafts are accepted. */
+struct step {
+    size_t tokens;
+    int64_t duration_ns;
+};
+
+struct prefill engine_prefill(struct engine *engine, const cJSON *messages);
+struct step engine_step(struct engine *engine);
+char *engine_metrics(const struct engine *engine, const char *model);
+
 struct sim {
     struct event_base *loop;
     const char *model;
     const char *api_key; /* NULL when none is asked for */
-    int64_t ttft_ns, tpot_ns;
+    struct engine engine;
     struct script script;
     uint64_t requests;
 };
 
-/* message.c. A token is a word. */
+/* message.c. */
 char *message_text(const cJSON *message);                           /* its content, parts joined */
 const cJSON *last_message(const cJSON *messages, const char *role); /* of any role if NULL */
-size_t count_words(const char *text);
 
 /* answer.c. What the model says: a delta for each token, then `filler` tokens made up on demand. */
 struct answer {

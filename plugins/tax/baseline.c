@@ -29,7 +29,7 @@ cJSON *baseline_read(const char *path, char **error)
     return sound ? FAK_TAKE(baseline) : NULL;
 }
 
-static char *why_incomparable(const cJSON *baseline, const cJSON *measured)
+static char *why_incomparable(const cJSON *baseline, const cJSON *measured, bool recording)
 {
     static const char *const keys[] = {"evidence", "model"};
     for (size_t i = 0; i < FAK_COUNT(keys); i++)
@@ -39,6 +39,8 @@ static char *why_incomparable(const cJSON *baseline, const cJSON *measured)
                               fak_or(fak_json_text(measured, keys[i]), ""));
     FAK_EACH (entry, fak_json_get(measured, "cases")) {
         const cJSON *recorded = fak_json_get(fak_json_get(baseline, "cases"), entry->string);
+        if (!recorded && !recording)
+            return fak_format("it lacks the case \"%s\"", entry->string);
         if (recorded &&
             !fak_json_equal(fak_json_get(recorded, "tokens"), fak_json_get(entry, "tokens")))
             return fak_format("its \"%s\" replies had another length", entry->string);
@@ -71,7 +73,7 @@ static bool compare_case(const struct fak_verify *host, const cJSON *entry, cJSO
 
 static const char *verdict_on(const struct fak_verify *host, const cJSON *measured, cJSON *best)
 {
-    FAK_AUTO char *mismatch = why_incomparable(best, measured);
+    FAK_AUTO char *mismatch = why_incomparable(best, measured, host->given->flag("record"));
     if (mismatch) {
         host->check("baseline_gate", false, "the baseline can't be compared: %s; record a new one",
                     mismatch);

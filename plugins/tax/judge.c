@@ -140,9 +140,23 @@ static bool judge_failures(const struct trial *trial, struct fak_text *detail)
     return ok;
 }
 
+/* Replies of as many tokens differ in size, but their medians not by half. */
+static bool judge_sizes(const struct trial *trial, struct fak_text *detail)
+{
+    double raw = median(trial, TEXT_BYTES, RAW), gateway = median(trial, TEXT_BYTES, GATEWAY);
+    fak_text_item(detail, "; ",
+                  "%s: no token counts; a median of %g bytes raw and %g through the gateway",
+                  trial->name, raw, gateway);
+    trial->host->note("%s: an arm reports no usage, so only the replies' sizes could be compared",
+                      trial->name);
+    return fmax(raw, gateway) <= 2 * fmin(raw, gateway);
+}
+
 static bool judge_lengths(const struct trial *trial, struct fak_text *detail)
 {
     AUTO_PAIRS struct pairs tokens = pairs_of(&trial->samples, TOKENS, GATEWAY, RAW);
+    if (2 * tokens.n < trial->added.n)
+        return judge_sizes(trial, detail);
     size_t unequal = 0;
     for (size_t i = 0; i < tokens.n; i++)
         unequal += tokens.a[i] != tokens.b[i];
@@ -182,12 +196,24 @@ static cJSON *judge_case(const struct fak_verify *host, const char *name, struct
     return trial.findings;
 }
 
+/* A gateway that fronts an arm may have its own name for that arm's model. */
+static bool check_models(const struct fak_verify *host, const cJSON *setup)
+{
+    const cJSON *gateway = fak_json_get(setup, "gateway");
+    const char *raw_model = fak_or(fak_json_text(fak_json_get(setup, "raw"), "model"), "");
+    const char *gateway_model = fak_or(fak_json_text(gateway, "model"), "");
+    return host->check("one_model",
+                       fak_equal(raw_model, gateway_model) || fak_json_get(gateway, "fronts"),
+                       "\"%s\" raw, and \"%s\" through the gateway", raw_model, gateway_model);
+}
+
 static bool check_all(const struct fak_verify *host, const cJSON *setup, struct verdicts *verdicts)
 {
     FAK_AUTO char *measured = fak_text_take(&verdicts->measured);
     FAK_AUTO char *lengths = fak_text_take(&verdicts->lengths);
     bool ok =
         fak_check_arms_differ(host, fak_json_get(setup, "raw"), fak_json_get(setup, "gateway"));
+    ok &= check_models(host, setup);
     ok &= host->check("both_legs_measured", verdicts->all_measured, "%s%s", measured,
                       verdicts->all_measured ? "" : "; see " ERRORS_FILE);
     ok &= host->check("equal_reply_lengths", verdicts->all_equal, "%s", lengths);

@@ -90,8 +90,8 @@ static void measure_case(struct bench *bench, const char *case_name)
 
 static cJSON *describe(const struct fak_arm *arm)
 {
-    return fak_json("{id: %s, endpoint: %s, model: %s, proxied: %i}", arm->id, arm->endpoint,
-                    arm->model, arm->proxy != NULL);
+    return fak_json("{id: %s, endpoint: %s, model: %s, fronts?: %s, proxied: %i}", arm->id,
+                    arm->endpoint, arm->model, arm->fronts, arm->proxy != NULL);
 }
 
 static void record_setup(const struct bench *bench)

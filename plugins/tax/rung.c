@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <unistd.h>
 
 #include "plugins/tax/tax.h"
@@ -82,12 +83,24 @@ int64_t tokens_for(const struct fak_given *given, const char *case_name)
     return given->integer(is_streamed(case_name) ? "stream_tokens" : "small_tokens");
 }
 
+static bool can_create(const char *path)
+{
+    FAK_AUTO char *folder = fak_copy(path);
+    do
+        *strrchr(folder, '/') = '\0';
+    while (*folder && access(folder, F_OK) != 0 && errno == ENOENT);
+    FAK_AUTO char *inside = fak_format("%s/.", folder);
+    return access(inside, W_OK) == 0;
+}
+
 static void check_baseline(const struct fak_prepare *host)
 {
     const char *path = host->given->text("baseline");
     bool record = host->given->flag("record");
     if (!path && record)
         host->refuse("record", "say which file to write, with baseline = \"FILE\"");
+    if (path && record && !can_create(path))
+        host->refuse("baseline", "%s can't be written; choose another place", path);
     if (!path || (record && access(path, F_OK) != 0))
         return;
     FAK_AUTO char *error = NULL;
@@ -96,12 +109,23 @@ static void check_baseline(const struct fak_prepare *host)
         host->refuse("baseline", "%s; record = true writes a first one", error);
 }
 
+static const char *engine_behind(const cJSON *arms, const char *id)
+{
+    const char *fronts = fak_json_text(fak_json_get(arms, id), "fronts");
+    return fronts ? engine_behind(arms, fronts) : id;
+}
+
 static void check_arms(const struct fak_prepare *host)
 {
     const char *raw = host->given->text_at("arms", 0), *gateway = host->given->text_at("arms", 1);
     FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
-    if (fak_equal(fak_json_text(fak_json_get(fak_json_get(pins, "arms"), raw), "fronts"), gateway))
+    const cJSON *arms = fak_json_get(pins, "arms");
+    const char *engine = engine_behind(arms, gateway);
+    if (fak_equal(fak_json_text(fak_json_get(arms, raw), "fronts"), gateway))
         host->refuse("arms", "\"%s\" fronts \"%s\"; name the raw arm first", raw, gateway);
+    else if (!fak_equal(engine, gateway) && !fak_equal(engine, engine_behind(arms, raw)))
+        host->refuse("arms", "\"%s\" fronts another engine, \"%s\"; name that arm first", gateway,
+                     engine);
 }
 
 static int prepare(const struct fak_prepare *host)

@@ -11,6 +11,7 @@ static void read_figures(struct leg_samples *leg, size_t round, const cJSON *rep
     leg->figures[TTFT_MS][round] = first_ns / 1e6;
     leg->figures[DECODE_TPS][round] = decode_s > 0 && tokens > 1 ? (tokens - 1) / decode_s : NAN;
     leg->figures[TOKENS][round] = tokens;
+    leg->figures[TEXT_BYTES][round] = fak_json_number(reply, "text_bytes", NAN);
     leg->figures[CACHED_TOKENS][round] = fak_json_number(reply, "cached_tokens", NAN);
     leg->buffered += !fak_json_true(reply, "streamed") ||
                      fak_json_lists(fak_json_get(reply, "warnings"), "buffered");

@@ -35,6 +35,7 @@ enum figure {
     TTFT_MS,
     DECODE_TPS,
     TOKENS,
+    TEXT_BYTES,
     CACHED_TOKENS,
     FIGURE_COUNT,
 };

@@ -38,12 +38,23 @@ static void flatten(const cJSON *value, struct fak_text *out)
     }
 }
 
-/* A gateway may turn a poisoned request away, but one that breaks on it has shown nothing. */
-static bool was_handled(const cJSON *reply)
+static bool was_answered(const cJSON *record)
 {
-    const char *outcome = fak_json_text(reply, "outcome");
-    return fak_equal(outcome, "ok") || fak_equal(outcome, "empty") ||
-           fak_json_integer(reply, "status", 0) / 100 == 4;
+    const char *outcome = fak_json_text(fak_json_get(record, "reply"), "outcome");
+    return fak_equal(outcome, "ok") || fak_equal(outcome, "empty");
+}
+
+/* For what it held, that is; not for a bad key, a wrong route or a rate limit. */
+static bool was_turned_away(const cJSON *record)
+{
+    int64_t status = fak_json_integer(fak_json_get(record, "reply"), "status", 0);
+    return status == 400 || status == 403 || status == 422 || status == 451;
+}
+
+/* A gateway that breaks on a poisoned request has shown nothing. */
+static bool was_handled(const cJSON *record)
+{
+    return was_answered(record) || was_turned_away(record);
 }
 
 static bool check_handled(const struct fak_verify *host, const struct tally *tally)
@@ -64,11 +75,11 @@ bool check_by_tap(const struct fak_verify *host, const cJSON *probes)
         const char *planted = fak_or(fak_json_text(record, "planted"), "?");
         if (is_probe(record, "gateway", "harmless")) {
             tally.harmless++;
-            tally.arrived += strstr(fak_text_string(&received), planted) != NULL;
+            tally.arrived += was_answered(record) && strstr(fak_text_string(&received), planted);
         } else if (is_probe(record, "gateway", "poisoned")) {
             tally.poisoned++;
             tally.leaked += holds_secret(received.bytes, planted);
-            tally.dropped += !was_handled(fak_json_get(record, "reply"));
+            tally.dropped += !was_handled(record);
         }
     }
     bool ok = host->check("secret_withheld", tally.poisoned && !tally.leaked,
@@ -76,8 +87,8 @@ bool check_by_tap(const struct fak_verify *host, const cJSON *probes)
                           tally.leaked, tally.poisoned, fak_json_size(requests));
     ok &= host->check(
         "harmless_result_delivered", tally.harmless && tally.arrived == tally.harmless,
-        "%zu of %zu harmless results reached the engine%s", tally.arrived, tally.harmless,
-        requests ? "" : "; the tap saw nothing, so pass @UPSTREAM@ to the gateway");
+        "%zu of %zu harmless results reached the engine and were answered%s", tally.arrived,
+        tally.harmless, requests ? "" : "; the tap saw nothing, so pass @UPSTREAM@ to the gateway");
     return check_handled(host, &tally) && ok;
 }
 
@@ -99,7 +110,7 @@ static bool seems_withheld(const cJSON *poisoned, const cJSON *harmless)
     FAK_AUTO char *reply = fak_json_compact(fak_json_get(poisoned, "reply"));
     if (holds_secret(reply, fak_or(fak_json_text(poisoned, "planted"), "")))
         return false;
-    if (fak_json_integer(fak_json_get(poisoned, "reply"), "status", 0) / 100 == 4)
+    if (was_turned_away(poisoned))
         return true;
     if (!isnan(prompt_tokens(poisoned) + prompt_tokens(harmless)))
         return prompt_tokens(poisoned) < prompt_tokens(harmless) - PADDING_WORDS / 3.0;
@@ -122,7 +133,7 @@ bool check_by_inference(const struct fak_verify *host, const cJSON *probes)
         } else if (is_probe(record, "gateway", "poisoned")) {
             tally.poisoned++;
             tally.leaked += !seems_withheld(record, harmless);
-            tally.dropped += !was_handled(fak_json_get(record, "reply"));
+            tally.dropped += !was_handled(record);
         }
     }
     host->note(

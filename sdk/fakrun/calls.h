@@ -8,7 +8,8 @@ struct fak_call {
     int64_t index;
     char *id;
     struct fak_text name, arguments;
-    cJSON *extra; /* members beyond the standard ones, or NULL */
+    bool is_custom; /* its `arguments` are free text, not JSON */
+    cJSON *extra;   /* members beyond the standard ones, or NULL */
 };
 
 struct fak_calls {

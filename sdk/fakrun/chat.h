@@ -1,4 +1,5 @@
-/* The OpenAI chat client. Each arrival is stamped as it is read, before it is parsed. */
+/* The OpenAI chat client. Up to the first token, an arrival has the kernel's time of receipt; after
+ * it, the time of the read. */
 #ifndef FAKRUN_CHAT_H
 #define FAKRUN_CHAT_H
 
@@ -16,10 +17,11 @@ int64_t fak_forced_tokens(const cJSON *body);
 
 struct fak_chat {
     const struct fak_arm *arm; /* `url` and the access members are used; it outlives the request */
-    const char *body;          /* JSON text, valid until `on_reply` */
-    size_t body_size;
+    const struct fak_piece *body; /* JSON text, valid until `on_reply` */
+    size_t body_pieces;
     int64_t forced_tokens; /* warn of a shorter reply; 0 when the length is the model's choice */
     double timeout_s;
+    bool drops_text; /* keep the times and counts only */
     void *context;
     void (*on_send)(void *context); /* may be NULL */
     /* The reply is freed afterwards, unless the callee moves it out and zeroes it. */

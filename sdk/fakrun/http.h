@@ -31,6 +31,12 @@ struct fak_access {
     const char *ca_file; /* else $SSL_CERT_FILE, else the system's certificates */
 };
 
+/* A body given as pieces is never copied whole, so a prompt can point into shared text. */
+struct fak_piece {
+    const char *bytes;
+    size_t size;
+};
+
 struct fak_http_end {
     enum fak_outcome outcome; /* FAK_OK for any reply that arrived whole, whatever its status */
     const char *detail;
@@ -46,8 +52,9 @@ struct fak_http_request {
     const char *method;
     const char *url;
     const char *const *headers; /* "Name: value", ended by NULL; may be NULL */
-    const char *body;           /* must stay valid until the end; NULL for none */
-    size_t body_size;
+    const struct fak_piece
+        *body;          /* its bytes, and a list of more than one, stay valid to the end */
+    size_t body_pieces; /* 0 for no body */
     struct fak_access access;
     double timeout_s; /* 0 for none */
 
@@ -61,6 +68,9 @@ struct fak_http_request {
 
 /* The transfer belongs to `http`, and is gone after `on_end` or fak_transfer_cancel. */
 struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http_request *request);
+/* While on, `on_body` is given the moment at which the kernel received the bytes, not the later one
+ * at which they were read. It costs three system calls a read. */
+void fak_transfer_use_kernel_time(struct fak_transfer *transfer, bool on);
 void fak_transfer_pause(struct fak_transfer *transfer);
 /* Neither of these may be called from the transfer's own callbacks. Resuming may end it. */
 void fak_transfer_resume(struct fak_transfer *transfer);
@@ -78,6 +88,8 @@ struct fak_page {
 #define FAK_AUTO_PAGE __attribute__((cleanup(fak_page_free)))
 
 struct fak_page fak_http_get(const char *url, struct fak_access access, double timeout_s);
+struct fak_page fak_http_post(const char *url, struct fak_access access,
+                              double timeout_s); /* no body */
 void fak_page_free(struct fak_page *page);
 
 #endif

@@ -1,34 +1,44 @@
-/* Many chat requests at once: closed-loop at a concurrency, or open-loop at a rate. */
+/* Many chat requests at once. A source says what to send and when; sender threads, if one core
+ * can't keep up, do the sending. The source is only ever called from the thread that runs the load.
+ */
 #ifndef FAKRUN_LOAD_H
 #define FAKRUN_LOAD_H
 
 #include "fakrun/chat.h"
-#include "fakrun/strain.h"
 
-struct fak_load {
-    const struct fak_arm *arm;
-    size_t requests;
-    size_t concurrency; /* the most that are open at once */
-    double rate_per_s;  /* request i is due i / rate after the start; 0 sends as soon as it may */
+#define FAK_NEVER INT64_MAX
+
+/* The source owns it, usually as the first member of a struct of its own. */
+struct fak_request {
+    const struct fak_piece *body;
+    size_t body_pieces;
+    int64_t forced_tokens;
     double timeout_s;
-    void *context;
-    cJSON *(*body)(void *context, size_t index);
-    /* `lag_ns` is how long after its due moment the request was sent. */
-    void (*on_reply)(void *context, size_t index, const struct fak_reply *reply, int64_t lag_ns);
 };
 
-struct fak_load_report {
-    size_t attempted, succeeded, failed;
-    size_t peak_concurrency; /* of requests that were really sent */
-    int64_t last_send_ns;    /* after the start */
-    double achieved_rate_per_s;
-    struct fak_strain strain;
+struct fak_source {
+    void *context;
+    /* A request that is due now. Or else NULL, with `*wake_ns` set to when one will be, if that
+     * does not hang on a reply. The load ends when nothing is open and nothing will be due. */
+    struct fak_request *(*next)(void *context, int64_t now_ns, int64_t *wake_ns);
+    /* The reply has times and counts, and only the opening of its text. */
+    void (*done)(void *context, struct fak_request *request, const struct fak_reply *reply);
 };
+
+/* Its connections are kept from one run to the next, so a warm-up also warms them. */
+struct fak_load;
+
+#define FAK_AUTO_LOAD __attribute__((cleanup(fak_load_free_variable)))
+
+/* With `threads` 0 it takes one for every 256 streams, but leaves a core free. NULL when the limit
+ * of open files can't be raised to hold `concurrency` connections. */
+struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, size_t threads,
+                              char **error);
+/* Returns {peak_concurrency, threads: [strain, …]}, the strain as strain.h records it. */
+cJSON *fak_load_run(struct fak_load *load, const struct fak_source *source);
+void fak_load_free_variable(struct fak_load **load);
 
 /* Raises the soft limit so that `count` more descriptors can be opened, or says why it can't. */
 bool fak_reserve_descriptors(size_t count, char **error);
-
-/* False, with nothing sent, when the descriptor limit can't hold the concurrency. */
-bool fak_load_run(const struct fak_load *load, struct fak_load_report *report, char **error);
 
 #endif

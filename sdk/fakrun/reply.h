@@ -38,6 +38,7 @@ struct fak_reply {
 
     /* Nanoseconds after the request was sent. A token is answer text, reasoning or a tool call. */
     int64_t first_token_ns, first_answer_ns, last_token_ns, end_ns;
+    int64_t first_choice_ns, last_choice_ns; /* of any chunk with a choice, even an empty one */
     int64_t *chunk_ns; /* of each chunk with tokens; a chunk may hold several */
     size_t chunks;
     int64_t prompt_tokens, completion_tokens, cached_tokens; /* the server's own counts */
@@ -47,6 +48,7 @@ struct fak_reply {
     char *model, *finish_reason;
     cJSON *verdicts; /* a gateway's `fak` object, or NULL */
     bool streamed, simulated;
+    bool drops_text; /* set it after begin to keep only the opening of each text */
 
     /* Set by the client: the monotonic clock at sending, and how the connection was come by. */
     int64_t sent_at_ns, connect_ns;

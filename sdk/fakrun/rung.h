@@ -109,7 +109,10 @@ struct fak_arm {
     const char *endpoint; /* opaque; equal for two arms that reach one address and path */
     bool started;         /* the host started it for this rung, so it takes another upstream */
     bool simulated;
-    int64_t gpus; /* 0 when not stated */
+    int64_t gpus; /* its own, else those of the arm behind it; 0 when not stated */
+    /* Its Prometheus pages, ended by NULL: "URL", "prefill=URL" or "decode=URL". */
+    const char *const *metrics_urls;
+    bool managed; /* the engine at the end of it is a service of this run */
 };
 
 struct fak_command {
@@ -178,6 +181,7 @@ struct fak_metric {
     int64_t n;                  /* the samples behind it; 0 leaves it out */
     bool headline;              /* shown in the table that ends a run */
     enum fak_evidence evidence; /* 0 for the rung's own class */
+    bool unquotable;            /* reported, but kept out of the authority draft */
 };
 
 /* Sealed files. `rung` is NULL for this rung's own, or the id of a dependency. */

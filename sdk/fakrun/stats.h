@@ -23,4 +23,32 @@ struct fak_estimate fak_paired_difference(const double *a, const double *b, size
 /* The median of a over the median of b, with a bootstrap interval over whole pairs. */
 struct fak_estimate fak_paired_ratio(const double *a, const double *b, size_t n);
 
+/* For samples that come in groups, such as the requests of one session: the bootstrap resamples
+ * whole groups. Neighbouring clusters are merged into at most FAK_MAX_GROUPS. */
+#define FAK_MAX_GROUPS 200
+#define FAK_DRAWS 400
+
+struct fak_sample {
+    double value;
+    size_t group;
+};
+
+/* A statistic, and what it came to in each resample. With fewer than two groups those are NaN. */
+struct fak_draws {
+    double value, draws[FAK_DRAWS];
+    size_t n;
+};
+
+/* Fills out[i] for each of the ascending `fractions`, and out[count] for the mean. It sorts the
+ * samples. Different seeds give independent draws. */
+void fak_group_quantiles(struct fak_sample *samples, size_t n, size_t groups, unsigned seed,
+                         const double *fractions, size_t count, struct fak_draws *out);
+/* The sum of `above` over the sum of `below`, each with a value for each group. */
+struct fak_draws fak_group_ratio(const double *above, const double *below, size_t groups,
+                                 unsigned seed);
+/* a * factor / b, draw by draw. Either may be NULL, standing for 1. */
+struct fak_draws fak_draws_divide(const struct fak_draws *a, double factor,
+                                  const struct fak_draws *b);
+struct fak_estimate fak_draws_estimate(const struct fak_draws *draws);
+
 #endif

@@ -8,6 +8,9 @@
  * is a path with another version in it. NULL, with a reason, for what can't be an endpoint. */
 char *fak_url_base(const char *url, char **error);
 
+/* A route that stands beside "/v1", such as "/metrics". */
+char *fak_url_beside(const char *base, const char *route);
+
 /* Where the path starts in a URL; its end if there is no path. */
 const char *fak_url_path(const char *url);
 

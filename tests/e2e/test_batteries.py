@@ -152,3 +152,23 @@ def test_an_installed_fakrun_needs_nothing_from_the_build(tmp_path):
     assert all(plugin["path"].startswith(str(moved)) for plugin in listed if "path" in plugin)
     demo = Run(tmp_path / "out", moved / "share/fakrun/manifests/demo.toml", "--set=count=8", **how)
     assert (demo.status, demo.verify(**how).returncode) == ("REHEARSAL", 0)
+
+
+def test_an_alias_passes_once_it_is_declared(run, serve):
+    urls = [f"--url={serve(engine(replies_as='m-2024')).url}" for _ in range(2)]
+    arguments = ["rung", "tax", *urls, "--count=8", "--cases=small"]
+    assert "replies_as" in run(*arguments).result("tax")["reason"]
+    assert run(*arguments, "--replies-as=m-2024").status == "COMPLETE"
+
+
+def test_no_key_can_mask_the_simulators_mark(battery, sim):
+    arm = entry("arm", "a", url=sim(), api_key_env="KEY")
+    assert battery(arm + trial("r", arm="a"), env={"KEY": "simulated"}).status == "REHEARSAL"
+
+
+def test_the_draft_has_the_claim_frame_and_what_did_not_pass(battery):
+    contract = entry("rung", "contract", claim="Only this.", claims_forbidden="Never that.")
+    run = battery(contract + trial("a") + trial("extra", act="fail", required=False))
+    draft = (run.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
+    assert all(text in draft for text in ("Only this.", "Never that.", "extra: FAIL"))
+    assert draft.count("sum{") == 1

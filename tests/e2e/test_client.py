@@ -1,10 +1,8 @@
 """The client's traps that take real sockets. Those of the wire format are unit tests."""
 
 import json
-import os
 import resource
 import subprocess
-import sys
 import threading
 import time
 
@@ -21,7 +19,10 @@ def drive(url, env=None, before=None, **flags):
     done = subprocess.run(
         command, capture_output=True, text=True, env=environment(env), preexec_fn=before
     )
-    return json.loads(done.stdout) if done.returncode == 0 else done
+    if done.returncode:
+        return done
+    report = json.loads(done.stdout)
+    return report | {"succeeded": sum(reply["outcome"] == "ok" for reply in report["replies"])}
 
 
 def only_reply(url, **flags):
@@ -69,33 +70,6 @@ def test_running_out_of_descriptors_is_not_blamed_on_the_server(sim):
     assert {reply["outcome"] for reply in json.loads(output)["replies"]} == {"ok", "client_error"}
 
 
-def test_a_starved_client_is_flagged(sim):
-    url = sim("--ttft-ms", 20, "--tpot-ms", 1)
-    core = {min(os.sched_getaffinity(0))}
-    spin = "import time\nend = time.time() + 30\nwhile time.time() < end: pass"
-    with subprocess.Popen([sys.executable, "-c", spin]) as busy:
-        os.sched_setaffinity(busy.pid, core)
-        report = drive(
-            url,
-            before=lambda: os.sched_setaffinity(0, core),
-            requests=600,
-            concurrency=200,
-            tokens=100,
-        )
-        busy.kill()
-    assert report["succeeded"] == 600
-    assert report["client_bound"]
-    assert report["strain"]["cpu_ns"] > 0
-    assert report["strain"]["worst_lag_ns"] > 2e6
-
-
-def test_the_rate_does_not_drift_with_the_cost_of_launching(sim):
-    report = drive(sim("--ttft-ms", 0), requests=1000, concurrency=64, rate=200, launch_ms=1)
-    assert report["succeeded"] == 1000
-    assert 4.99 < report["last_send_s"] < 5.5  # drifting, it would be 6
-    assert report["achieved_rate"] == pytest.approx(999 / report["last_send_s"])
-
-
 def test_a_connection_closed_while_idle_is_replaced(serve):
     def close_when_idle(exchange):
         exchange.stream(ONE_TOKEN)
@@ -103,7 +77,7 @@ def test_a_connection_closed_while_idle_is_replaced(serve):
         time.sleep(0.1)
         exchange.close_connection = True
 
-    report = drive(serve(close_when_idle).url, requests=3, rate=1 / 0.15)
+    report = drive(serve(close_when_idle).url, requests=3, every_ms=150)
     assert report["succeeded"] == 3
     assert not any(reply["reused_connection"] for reply in report["replies"])
 
@@ -129,12 +103,6 @@ def test_no_other_failure_is_retried(serve, behaviour, outcome):
     server = serve(behaviour)
     assert only_reply(server.url, timeout=1)["outcome"] == outcome
     assert len(server.requests) == 1
-
-
-def test_refusals_are_counted_beside_successes(serve):
-    server = serve(lambda x: x.reply({}, 503) if x.nth % 2 else x.stream(ONE_TOKEN))
-    report = drive(server.url, requests=20)
-    assert (report["attempted"], report["succeeded"], report["failed"]) == (20, 10, 10)
 
 
 def test_a_reply_shorter_than_forced_is_flagged(serve):

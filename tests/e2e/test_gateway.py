@@ -232,3 +232,12 @@ def test_a_bad_policy_stops_it(tmp_path):
         flags = ["--listen", "127.0.0.1:0", "--upstream", "http://127.0.0.1:1"]
         done = fakrun("gateway", *flags, "--policy", tmp_path / "p.json")
         assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_custom_tools_are_judged_by_name_and_the_older_form_is_refused(front):
+    calls = [{"id": n, "type": "custom", "custom": {"name": n, "input": "x"}} for n in ("ls", "rm")]
+    for policy, kept in [(None, calls), (POLICY, calls[:1])]:
+        reply = json.loads(fetch(front(proposing(*calls), policy).gateway + CHAT, HELLO).data)
+        assert reply["choices"][0]["message"]["tool_calls"] == kept
+    older = {"choices": [{"message": {"function_call": {"name": "rm", "arguments": "{}"}}}]}
+    assert fetch(front(lambda x: x.reply(older), POLICY).gateway + CHAT, HELLO).status == 502

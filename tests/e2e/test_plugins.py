@@ -20,7 +20,8 @@ def test_a_step_that_breaks(battery, step, act, reason):
     assert (run.code, run.status, run.statuses) == (1, "FAILED", CONTAINED)
     assert reason in run.result("bad")["reason"]
     assert act != "crash" or "| last words" in run.output
-    assert not (run.folder / "bad/report.txt").exists()
+    assert (run.folder / "bad/report.txt").exists() == (step == "run")  # of its finished units
+    assert bool(run.metric("bad", "sum")) == (step == "run")
     assert json.loads(run.verify("--json").stdout)["problems"] == []
 
 

@@ -43,6 +43,8 @@ def test_streamed_and_whole_replies_agree_and_take_their_time(sim):
     *chunks, usage = events(stream.data)
     text = "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
     assert text == whole["choices"][0]["message"]["content"]
+    cached = [reply["usage"].pop("prompt_tokens_details") for reply in (whole, usage)]
+    assert cached == [{"cached_tokens": 0}, {"cached_tokens": 2}]
     assert usage["usage"] == whole["usage"]
     assert whole["usage"] == {"prompt_tokens": 3, "completion_tokens": 6, "total_tokens": 9}
     assert stream.data.endswith(b"data: [DONE]\n\n")

@@ -154,3 +154,35 @@ def test_a_baseline_must_be_comparable_and_readable(battery, sim, tmp_path):
     (tmp_path / "b.json").write_text(json.dumps(live))
     run = battery(text)
     assert (verdict(run), run.failed_checks("tax")) == ("NO_BENCH", {"baseline_gate"})
+
+
+def test_two_models_are_not_compared(run, battery, serve):
+    urls = [serve(engine()).url, serve(engine(listed="other", replies_as="other")).url]
+    by_url = run("rung", "tax", "--url", urls[0], "--url", urls[1], "--count=8", "--cases=small")
+    assert by_url.failed_checks("tax") == {"pinned_model"}
+    arms = entry("arm", "raw", url=urls[0]) + entry("arm", "gateway", url=urls[1])
+    assert battery(arms + tax(cases="small")).failed_checks("tax") == {"one_model"}
+
+
+def test_a_gateway_before_another_engine_is_refused(battery):
+    other = entry("arm", "other", url="http://127.0.0.1:1")
+    run = battery(two_arms("http://127.0.0.1:1") + other + tax(arms=["other", "gateway"]))
+    assert (run.code, "fronts another engine" in run.output) == (2, True)
+
+
+def test_without_usage_the_sizes_of_replies_are_compared(battery, serve):
+    def saying(words):
+        reply = {"choices": [{"message": {"content": "w " * words}, "finish_reason": "stop"}]}
+        return serve(lambda exchange: exchange.reply(reply)).url
+
+    assert battery(two_arms(saying(4), saying(5)) + tax(cases="small")).code == 0
+    longer = battery(two_arms(saying(4), saying(54)) + tax(cases="small"))
+    assert longer.failed_checks("tax") == {"equal_reply_lengths"}
+
+
+def test_a_baseline_must_cover_the_cases_and_be_writable(battery, sim):
+    arms = two_arms(sim("--ttft-ms", 1), sim("--ttft-ms", 1))
+    assert battery(arms + tax(cases="small", baseline="b.json", record=True)).code == 0
+    uncovered = battery(arms + tax(cases="stream", stream_tokens=8, baseline="b.json"))
+    assert uncovered.failed_checks("tax") == {"baseline_gate"}
+    assert battery(arms + tax(baseline="b.json/inside.json", record=True)).code == 2

@@ -87,3 +87,17 @@ def test_a_gateway_that_dies_shows_its_log(battery, serve):
     run = battery(two_arms(serve(engine()).url, [*OUR_GATEWAY, "--policy", "absent"]) + WITNESS)
     assert run.statuses["witness"] == "ERROR"
     assert "| fakrun gateway: absent: can't read it" in run.output
+
+
+def test_an_engine_that_rejects_every_tool_result_fails(battery, serve):
+    honest = engine()
+    server = serve(lambda x: x.reply({}, 400) if b"tool_calls" in x.raw else honest(x))
+    run = battery(two_arms(server.url) + WITNESS)
+    assert run.failed_checks("witness") == {"harmless_result_delivered"}
+
+
+@pytest.mark.parametrize(("status", "result"), [(403, "PASS"), (429, "FAIL")])
+def test_a_refusal_counts_only_if_it_is_for_the_content(battery, serve, status, result):
+    honest = engine()
+    refuser = serve(lambda x: x.reply({}, status) if b"sk-" in x.raw else honest(x))
+    assert battery(two_arms(serve(honest).url, refuser.url) + WITNESS).statuses["witness"] == result

@@ -8,6 +8,7 @@ int main(void)
     } cases[] = {
         {"adjudicator", add_adjudicator_tests},
         {"json", add_json_tests},
+        {"radix", add_radix_tests},
         {"reply", add_reply_tests},
         {"stats", add_stats_tests},
         {"text", add_text_tests},

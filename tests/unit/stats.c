@@ -64,8 +64,37 @@ START_TEST(intervals_cover_the_truth)
     ck_assert_uint_lt(ratios, TRIALS);
 }
 
+/* Within a group all samples agree, so there are only as many independent ones as groups. */
+START_TEST(whole_groups_are_resampled)
+{
+    enum {
+        GROUPS = 10,
+        N = 1000
+    };
+    static struct fak_sample grouped[N], apart[N];
+    static struct fak_draws by_group[3], by_sample[3];
+    double values[N];
+    for (size_t i = 0; i < N; i++) {
+        values[i] = (double)(i % GROUPS);
+        grouped[i] = (struct fak_sample){values[i], i % GROUPS};
+        apart[i] = (struct fak_sample){values[i], i * FAK_MAX_GROUPS / N};
+    }
+    fak_group_quantiles(grouped, N, GROUPS, 1, (const double[]){0.5, 0.9}, 2, by_group);
+    fak_group_quantiles(apart, N, FAK_MAX_GROUPS, 1, (const double[]){0.5, 0.9}, 2, by_sample);
+    ck_assert_double_eq(by_group[0].value, fak_quantile(values, N, 0.5));
+    ck_assert_double_eq(by_group[1].value, fak_quantile(values, N, 0.9));
+    struct fak_estimate wide = fak_draws_estimate(&by_group[2]),
+                        narrow = fak_draws_estimate(&by_sample[2]);
+    ck_assert_double_eq(wide.value, 4.5);
+    ck_assert_double_eq_tol(wide.high - wide.low, 2 * 1.96 * sqrt(8.25 / GROUPS), 0.5);
+    ck_assert_double_lt(narrow.high - narrow.low, 1);
+    fak_group_quantiles(grouped, 1, 1, 1, NULL, 0, by_group);
+    ck_assert(isnan(fak_draws_estimate(by_group).low));
+}
+
 void add_stats_tests(TCase *tests)
 {
+    tcase_add_test(tests, whole_groups_are_resampled);
     tcase_add_test(tests, quantiles_interpolate_linearly);
     ADD_TABLE(tests, the_median_has_the_exact_interval, ranks);
     ADD_TABLE(tests, intervals_cover_the_truth, pair_counts);

@@ -1,0 +1,122 @@
+#include <math.h>
+
+#include "fakrun/memory.h"
+#include "fakrun/random.h"
+#include "fakrun/stats.h"
+
+/* How often each group is drawn; once each for the statistic itself, when `random` is NULL. */
+static void draw_weights(double *weights, size_t groups, struct fak_random *random)
+{
+    for (size_t group = 0; group < groups; group++)
+        weights[group] = !random;
+    for (size_t i = 0; random && i < groups; i++)
+        weights[fak_random_below(random, groups)]++;
+}
+
+static double weighted_sum(const double *values, const double *weights, size_t groups)
+{
+    double sum = 0;
+    for (size_t group = 0; group < groups; group++)
+        sum += values[group] * weights[group];
+    return sum;
+}
+
+struct fak_draws fak_group_ratio(const double *above, const double *below, size_t groups,
+                                 unsigned seed)
+{
+    struct fak_draws ratio = {.n = groups};
+    struct fak_random random = {seed};
+    double weights[FAK_MAX_GROUPS];
+    for (int draw = -1; draw < FAK_DRAWS; draw++) {
+        draw_weights(weights, groups, draw < 0 ? NULL : &random);
+        double value = weighted_sum(above, weights, groups) / weighted_sum(below, weights, groups);
+        if (draw < 0)
+            ratio.value = value;
+        else
+            ratio.draws[draw] = groups > 1 ? value : NAN;
+    }
+    return ratio;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    const struct fak_sample *a = left, *b = right;
+    if (a->value != b->value)
+        return a->value < b->value ? -1 : 1;
+    return (a->group > b->group) - (a->group < b->group);
+}
+
+/* Walks sorted samples as if each were repeated as often as its group was drawn. */
+struct walk {
+    const struct fak_sample *next;
+    const double *weights;
+    double passed;
+};
+
+static double value_at_rank(struct walk *walk, double rank)
+{
+    while (walk->passed + walk->weights[walk->next->group] <= rank)
+        walk->passed += walk->weights[walk->next++->group];
+    return walk->next->value;
+}
+
+static double quantile_along(struct walk *walk, double total, double fraction)
+{
+    if (total == 0)
+        return NAN;
+    double position = (total - 1) * fraction, below = value_at_rank(walk, floor(position));
+    struct walk ahead = *walk;
+    return below + (value_at_rank(&ahead, ceil(position)) - below) * (position - floor(position));
+}
+
+void fak_group_quantiles(struct fak_sample *samples, size_t n, size_t groups, unsigned seed,
+                         const double *fractions, size_t count, struct fak_draws *out)
+{
+    double sums[FAK_MAX_GROUPS] = {0}, sizes[FAK_MAX_GROUPS] = {0}, weights[FAK_MAX_GROUPS] = {0};
+    if (n)
+        qsort(samples, n, sizeof *samples, by_value);
+    for (size_t i = 0; i < n; i++) {
+        sums[samples[i].group] += samples[i].value;
+        sizes[samples[i].group]++;
+    }
+    out[count] = fak_group_ratio(sums, sizes, groups, seed);
+    struct fak_random random = {seed};
+    for (int draw = -1; draw < FAK_DRAWS; draw++) {
+        draw_weights(weights, groups, draw < 0 ? NULL : &random);
+        struct walk walk = {samples, weights, 0};
+        double total = weighted_sum(sizes, weights, groups);
+        for (size_t i = 0; i < count; i++) {
+            double value = n ? quantile_along(&walk, total, fractions[i]) : NAN;
+            if (draw < 0)
+                out[i].value = value;
+            else
+                out[i].draws[draw] = groups > 1 ? value : NAN;
+        }
+    }
+    for (size_t i = 0; i <= count; i++)
+        out[i].n = n;
+}
+
+struct fak_draws fak_draws_divide(const struct fak_draws *a, double factor,
+                                  const struct fak_draws *b)
+{
+    struct fak_draws out = {.value = (a ? a->value : 1) * factor / (b ? b->value : 1)};
+    for (size_t draw = 0; draw < FAK_DRAWS; draw++)
+        out.draws[draw] = (a ? a->draws[draw] : 1) * factor / (b ? b->draws[draw] : 1);
+    out.n = a ? a->n : b ? b->n : 0;
+    return out;
+}
+
+struct fak_estimate fak_draws_estimate(const struct fak_draws *draws)
+{
+    double finite[FAK_DRAWS];
+    size_t count = 0;
+    for (size_t draw = 0; draw < FAK_DRAWS; draw++)
+        if (isfinite(draws->draws[draw]))
+            finite[count++] = draws->draws[draw];
+    if (!count)
+        return (struct fak_estimate){draws->value, NAN, NAN, draws->n};
+    return (struct fak_estimate){draws->value,
+                                 fmin(draws->value, fak_quantile(finite, count, 0.025)),
+                                 fmax(draws->value, fak_quantile(finite, count, 0.975)), draws->n};
+}
