@@ -54,6 +54,7 @@ cJSON *fak_strain_evidence(const struct fak_strain *strain)
 bool fak_is_client_bound(const cJSON *evidence)
 {
     double late_beats = fak_json_number(evidence, "late_beats", 0);
-    return fak_json_number(evidence, "cpu_ns", 0) > 0.9 * fak_json_number(evidence, "wall_ns", 0) ||
+    return fak_json_number(evidence, "cpu_ns", 0) >
+               FAK_BUSY_SHARE * fak_json_number(evidence, "wall_ns", 0) ||
            (late_beats >= 3 && late_beats > 0.05 * fak_json_number(evidence, "beats", 0));
 }

@@ -6,6 +6,9 @@
 
 #include "fakrun/json.h"
 
+#define FAK_BUSY_SHARE 0.9
+#define FAK_FEWEST_BEATS 10 /* a shorter watch says nothing */
+
 /* A heartbeat on the loop shows how long a ready socket would have waited to be read. */
 struct fak_strain {
     int64_t wall_ns, cpu_ns;

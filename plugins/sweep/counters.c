@@ -1,0 +1,100 @@
+/* The engine's own counters, from Prometheus text. */
+#include <math.h>
+
+#include "fakrun/chat.h"
+#include "fakrun/url.h"
+#include "plugins/sweep/sweep.h"
+
+#define SCRAPE_TIMEOUT_S 10.0
+
+/* Whole names, because a counter's `_created` sibling holds a timestamp. */
+static const struct {
+    const char *series, *counter;
+} known[] = {
+    {"vllm:generation_tokens_total", "generated_tokens"},
+    {"sglang:generation_tokens_total", "generated_tokens"},
+    {"llamacpp:tokens_predicted_total", "generated_tokens"},
+    {"vllm:prompt_tokens_total", "prompt_tokens"},
+    {"sglang:prompt_tokens_total", "prompt_tokens"},
+    {"vllm:request_success_total", "requests"},
+    {"vllm:prefix_cache_queries_total", "cache_queries"},
+    {"vllm:prefix_cache_hits_total", "cache_hits"},
+    {"vllm:spec_decode_num_drafts_total", "drafts"},
+    {"vllm:spec_decode_num_draft_tokens_total", "draft_tokens"},
+    {"vllm:spec_decode_num_accepted_tokens_total", "accepted_tokens"},
+};
+
+/* A label's value may hold braces, spaces and escaped quotes. */
+static const char *past_labels(const char *at)
+{
+    if (*at != '{')
+        return at;
+    for (bool quoted = false; *at && (quoted || *at != '}'); at++) {
+        quoted ^= *at == '"';
+        at += *at == '\\' && at[1];
+    }
+    return *at ? at + 1 : at;
+}
+
+/* Sums each known series over all its labels. */
+static cJSON *parse(char *page)
+{
+    cJSON *counters = fak_json("{}");
+    for (char *line; (line = strsep(&page, "\n"));) {
+        line += strspn(line, " \t");
+        size_t name_size = strcspn(line, "{ \t");
+        for (size_t i = 0; i < FAK_COUNT(known); i++) {
+            if (strlen(known[i].series) != name_size || !fak_starts_with(line, known[i].series))
+                continue;
+            const char *text = past_labels(line + name_size + strspn(line + name_size, " \t"));
+            char *end;
+            double value = strtod(text, &end);
+            if (end > text && isfinite(value))
+                fak_json_set(
+                    counters, known[i].counter,
+                    fak_json("%g", fak_json_number(counters, known[i].counter, 0) + value));
+        }
+    }
+    return counters;
+}
+
+static cJSON *scrape(const struct fak_arm *arm, const char *url)
+{
+    struct fak_access access = fak_arm_access(arm);
+    size_t origin_size = (size_t)(fak_url_path(arm->url) - arm->url) + 1;
+    if (strncmp(url, arm->url, origin_size) != 0) /* the key is for the arm's own server only */
+        access.api_key = NULL;
+    FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, access, SCRAPE_TIMEOUT_S);
+    return page.status == 200 && !page.error ? parse(page.body.bytes) : NULL;
+}
+
+cJSON *counters_read(const struct fak_arm *arm)
+{
+    cJSON *pages = fak_json("[]");
+    for (const char *const *entry = arm->metrics_urls; *entry; entry++) {
+        size_t role_size = fak_starts_with(*entry, "http") ? 0 : strcspn(*entry, "=");
+        FAK_AUTO char *role = role_size ? fak_copy_bytes(*entry, role_size) : NULL;
+        fak_json_push(pages, fak_json("{role: %s, counters: %p}", role,
+                                      scrape(arm, *entry + role_size + !!role)));
+    }
+    return pages;
+}
+
+double counters_rise(const cJSON *before, const cJSON *after, const char *counter, const char *role)
+{
+    double rise = NAN;
+    const cJSON *earlier = fak_json_first(before);
+    FAK_EACH (page, after) {
+        const cJSON *then = fak_json_get(earlier, "counters"),
+                    *now = fak_json_get(page, "counters");
+        earlier = earlier ? earlier->next : NULL;
+        if (fak_json_get(page, "role") && !fak_equal(fak_json_text(page, "role"), role))
+            continue;
+        if (!then || !now)
+            return NAN;
+        if (fak_json_get(now, counter)) /* some series appear only with their first request */
+            rise = (isnan(rise) ? 0 : rise) + fak_json_number(now, counter, 0) -
+                   fak_json_number(then, counter, 0);
+    }
+    return rise;
+}

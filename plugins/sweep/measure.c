@@ -1,0 +1,139 @@
+#include <math.h>
+#include <unistd.h>
+
+#include "fakrun/clock.h"
+#include "fakrun/digest.h"
+#include "fakrun/url.h"
+#include "plugins/sweep/point.h"
+
+#define RESET_TIMEOUT_S 60.0
+
+enum {
+    SETTLE_US = 50000, /* an engine counts a request a moment after answering it */
+    SETTLE_TRIES = 20,
+};
+
+struct measurement {
+    struct point point;
+    cJSON *facts;
+};
+
+/* vLLM's route, which exists in its development mode only, or else SGLang's. */
+static bool reset_cache(const struct fak_arm *arm)
+{
+    for (const char *const *route = FAK_LIST("/reset_prefix_cache", "/flush_cache"); *route;
+         route++) {
+        FAK_AUTO char *url = fak_url_beside(arm->url, *route);
+        FAK_AUTO_PAGE struct fak_page page =
+            fak_http_post(url, fak_arm_access(arm), RESET_TIMEOUT_S);
+        if (page.status / 100 == 2)
+            return true;
+    }
+    return false;
+}
+
+static void after_warmup(void *context)
+{
+    struct measurement *measurement = context;
+    const struct point *point = &measurement->point;
+    fak_json_set(measurement->facts, "warmup",
+                 fak_json("{sent: %zu, failed: %zu}", point->sent, point->failed));
+    usleep(SETTLE_US);
+    fak_json_set(measurement->facts, "counters_before", counters_read(point->arm));
+}
+
+static cJSON *settled_counters(const struct point *point, const cJSON *before)
+{
+    for (int tries = 1;; tries++) {
+        cJSON *after = counters_read(point->arm);
+        double missing =
+            (double)point->tokens - counters_rise(before, after, "generated_tokens", "decode");
+        if (isnan(missing) || missing <= 0 || tries == SETTLE_TRIES)
+            return after;
+        cJSON_Delete(after);
+        usleep(SETTLE_US);
+    }
+}
+
+static uint64_t salt_for(const struct fak_given *given, size_t concurrency)
+{
+    FAK_AUTO char *name = fak_format("%s %s %zu", given->run_id, given->rung, concurrency);
+    FAK_AUTO char *digits = fak_format("%.16s", fak_digest(name, strlen(name)).hex);
+    return strtoull(digits, NULL, 16);
+}
+
+static int measure_point(struct point point)
+{
+    const struct fak_run *host = point.host;
+    const struct fak_given *given = host->given;
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_LOAD struct fak_load *load =
+        fak_load_new(point.arm, point.concurrency, (size_t)given->integer("threads"), &error);
+    if (!load)
+        return given->fail("%s", error);
+    bool resets = given->count("reset_cache") ? given->flag("reset_cache") : point.arm->managed;
+    point.salt = salt_for(given, point.concurrency);
+    struct measurement measurement = {
+        point, fak_json("{concurrency: %zu, cache_reset: %p}", point.concurrency,
+                        resets ? fak_json("%i", reset_cache(point.arm)) : NULL)};
+    struct phases phases = {load, after_warmup, &measurement};
+    cJSON *facts = measurement.facts;
+    fak_json_set(
+        facts, "client",
+        (point.workload->kind == TRACE ? replay_run : fixed_run)(&measurement.point, &phases));
+    fak_json_set(facts, "counters_after",
+                 settled_counters(&measurement.point, fak_json_get(facts, "counters_before")));
+    fak_json_set(facts, "sent", fak_json("%zu", measurement.point.sent));
+    fak_json_set(facts, "abandoned", fak_json("%s", measurement.point.abandoned));
+    FAK_AUTO char *file = fak_format(POINT_FILE, point.concurrency);
+    FAK_AUTO char *unit = fak_format(POINT_NAME, point.concurrency);
+    fak_record(host, file, facts);
+    host->commit(unit);
+    return 0;
+}
+
+static void record_setup(const struct point *point)
+{
+    const struct filler *filler = point->filler;
+    fak_record(
+        point->host, SETUP_FILE,
+        fak_json("{arm: %s, model: %s, gpus: %lld, started_at: %s, workload: %p, forces_length: "
+                 "%i, simulated: %i, "
+                 "calibration: {usable: %i, per_word: %g, per_message: %g, opening: [%g, %g]}}",
+                 point->arm->id, point->arm->model, (long long)point->arm->gpus,
+                 fak_date_now().text, workload_describe(point->workload, point->host->given),
+                 point->forces_length, point->arm->simulated, filler->calibrated, filler->per_word,
+                 filler->per_message, filler->opening[0], filler->opening[1]));
+}
+
+int sweep_run(const struct fak_run *host)
+{
+    const struct fak_given *given = host->given;
+    AUTO_WORKLOAD struct workload workload;
+    FAK_AUTO char *error = NULL;
+    const char *option;
+    if (!workload_load(&workload, given, &option, &error))
+        return given->fail("%s", error);
+    const struct fak_arm *arm = host->open_arm(given->text("arm"), NULL);
+    if (!arm)
+        return -1;
+    struct filler filler = filler_new();
+    FAK_AUTO char *filler_text = filler.text;
+    if (workload.kind != PROMPTS)
+        filler_calibrate(&filler, host, arm, workload.kind == TRACE);
+
+    struct point point = {.host = host, .arm = arm, .workload = &workload, .filler = &filler};
+    FAK_AUTO_JSON cJSON *fields = body_fields(&point);
+    FAK_AUTO char *object = fak_json_compact(fields);
+    FAK_AUTO char *head = point.head =
+        fak_format("%.*s,\"max_tokens\":", (int)strlen(object) - 1, object);
+    point.forces_length = fak_json_true(fields, "ignore_eos");
+    record_setup(&point);
+    for (size_t i = 0; i < given->count("concurrency"); i++) {
+        point.concurrency = concurrency_at(given, i);
+        FAK_AUTO char *unit = fak_format(POINT_NAME, point.concurrency);
+        if (!host->committed(unit) && measure_point(point) != 0)
+            return -1;
+    }
+    return 0;
+}

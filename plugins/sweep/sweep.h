@@ -1,0 +1,65 @@
+/* What the steps of the sweep share: its effective settings, and the names of its evidence. */
+#ifndef PLUGINS_SWEEP_SWEEP_H
+#define PLUGINS_SWEEP_SWEEP_H
+
+#include "fakrun/steps.h"
+#include "plugins/sweep/trace.h"
+
+/* {arm, model, gpus, workload, calibration, started_at}. `workload` is all that decides the load.
+ */
+#define SETUP_FILE "evidence/setup.json"
+/* Each point is a unit with a folder of its own. */
+#define POINT_NAME "c%zu"
+#define POINT_FILE "evidence/" POINT_NAME "/point.json"
+#define REQUESTS_FILE "evidence/" POINT_NAME "/requests.jsonl"
+/* For each request that succeeded, a line of the microseconds between its chunks. */
+#define GAPS_FILE "evidence/" POINT_NAME "/gaps.txt"
+#define ERRORS_FILE "private/errors.jsonl"
+
+/* What is sent, and its times and counts: the options that two compared sweeps must share. */
+extern const char *const workload_options[];
+
+/* workload.c. */
+enum kind {
+    FIXED,
+    PROMPTS,
+    TRACE,
+};
+
+struct workload {
+    enum kind kind;
+    struct corpus corpus;
+    cJSON *prompts; /* chat requests */
+    bool has_sessions;
+    bool once;         /* every recorded request is sent, one time */
+    double duration_s; /* 0 when a count ends each point */
+};
+
+#define AUTO_WORKLOAD __attribute__((cleanup(workload_free)))
+
+enum kind workload_kind(const struct fak_given *given);
+/* On failure, `*option` is the one at fault. */
+bool workload_load(struct workload *workload, const struct fak_given *given, const char **option,
+                   char **error);
+cJSON *workload_describe(const struct workload *workload, const struct fak_given *given);
+size_t workload_requests(const struct workload *workload, const struct fak_given *given,
+                         size_t concurrency);
+size_t workload_warmup(const struct workload *workload, const struct fak_given *given,
+                       size_t concurrency);
+void workload_free(struct workload *workload);
+size_t concurrency_at(const struct fak_given *given, size_t index);
+
+/* counters.c. [{role, counters}] for the arm's Prometheus pages; `counters` is null for one that
+ * could not be read. */
+cJSON *counters_read(const struct fak_arm *arm);
+/* Summed over the pages of that role or of none. NaN if one was not read, or none has the counter.
+ */
+double counters_rise(const cJSON *before, const cJSON *after, const char *counter,
+                     const char *role);
+
+int sweep_prepare(const struct fak_prepare *host);
+int sweep_run(const struct fak_run *host);
+int sweep_verify(const struct fak_verify *host);
+int sweep_emit(const struct fak_emit *host);
+
+#endif

@@ -1,0 +1,156 @@
+#include "plugins/sweep/tally.h"
+
+#include <math.h>
+
+#define MAX_CLUSTER 1000000000
+
+cJSON *sealed_document(const struct fak_sealed *sealed, const char *rung, const char *file)
+{
+    return fak_json_from(sealed->read(rung, file, NULL));
+}
+
+static double ms_in(const cJSON *object, const char *key)
+{
+    return fak_json_number(object, key, NAN) / 1e6;
+}
+
+static void add_success(struct tally *tally, const cJSON *record, const cJSON *reply,
+                        size_t cluster)
+{
+    const cJSON *warnings = fak_json_get(reply, "warnings");
+    double asked_in = fak_json_number(record, "in", 0),
+           counted_in = fak_json_number(reply, "prompt_tokens", NAN);
+    struct row *row = FAK_PUSH(tally->rows, tally->ok);
+    *row = (struct row){
+        .due = ms_in(record, "due_ns"),
+        .sent = ms_in(record, "sent_ns"),
+        .first_token = ms_in(reply, "first_token_ns"),
+        .last_token = ms_in(reply, "last_token_ns"),
+        .first_choice = ms_in(record, "first_choice_ns"),
+        .last_choice = ms_in(record, "last_choice_ns"),
+        .end = ms_in(reply, "end_ns"),
+        .in = isnan(counted_in) ? asked_in : counted_in,
+        .out = fak_json_number(reply, "completion_tokens", 0),
+        .asked_out = fak_json_number(record, "out", 0),
+        .cluster = cluster,
+    };
+    tally->in += row->in;
+    tally->out += row->out;
+    tally->asked_in += asked_in;
+    tally->counted_in += asked_in > 0 ? row->in : 0;
+    tally->cached += fak_json_number(reply, "cached_tokens", NAN);
+    tally->blocks += fak_json_number(record, "blocks", 0);
+    tally->hit_blocks += fak_json_number(record, "hit_blocks", 0);
+    tally->short_replies += fak_json_lists(warnings, "short");
+    tally->uncounted += fak_json_lists(warnings, "no_usage");
+    tally->buffered += fak_json_lists(warnings, "buffered") || !fak_json_true(reply, "streamed");
+    tally->unseen_out += fak_json_lists(warnings, "no_usage") ? row->asked_out : 0;
+}
+
+static bool add_line(void *context, const char *line, size_t size)
+{
+    struct tally *tally = context;
+    FAK_AUTO_JSON cJSON *record = fak_json_parse(line, size, NULL);
+    const cJSON *reply = fak_json_get(record, "reply");
+    const char *outcome = fak_json_text(reply, "outcome");
+    int64_t cluster = fak_json_integer(record, "cluster", -1);
+    if (!outcome || cluster < 0 || cluster > MAX_CLUSTER)
+        return false;
+    tally->last_sent_ms = fmax(tally->last_sent_ms, ms_in(record, "sent_ns"));
+    if (fak_equal(outcome, "ok")) {
+        add_success(tally, record, reply, (size_t)cluster);
+        return true;
+    }
+    tally->unseen_out += fak_json_number(record, "out", 0);
+    tally->overflows += fak_json_true(record, "overflow");
+    if (fak_json_true(record, "unfinished")) {
+        tally->unfinished++;
+        return true;
+    }
+    if (!tally->traced) /* a fixed point lasts until its last request has ended, however it did */
+        tally->window_s =
+            fmax(tally->window_s, (ms_in(record, "sent_ns") + ms_in(reply, "end_ns")) / 1000);
+    tally->failed++;
+    fak_json_set(tally->failures, outcome,
+                 fak_json("%g", fak_json_number(tally->failures, outcome, 0) + 1));
+    return true;
+}
+
+static void measure_window(struct tally *tally)
+{
+    double first_ms = tally->traced ? INFINITY : 0, last_ms = tally->window_s * 1000;
+    for (size_t i = 0; i < tally->ok; i++) {
+        first_ms = fmin(first_ms, tally->rows[i].sent);
+        last_ms = fmax(last_ms, tally->rows[i].sent + tally->rows[i].end);
+    }
+    tally->window_s = tally->ok ? (last_ms - first_ms) / 1000 : NAN;
+}
+
+/* Clusters are numbered in order of starting, so a group is a stretch of time. */
+static void assign_groups(struct tally *tally)
+{
+    size_t span = 0, rank = 0;
+    for (size_t i = 0; i < tally->ok; i++)
+        span = tally->rows[i].cluster >= span ? tally->rows[i].cluster + 1 : span;
+    tally->group_of = fak_alloc(span, sizeof *tally->group_of);
+    for (size_t i = 0; i < tally->ok; i++)
+        tally->clusters += !tally->group_of[tally->rows[i].cluster]++;
+    tally->groups = tally->clusters < FAK_MAX_GROUPS ? tally->clusters : FAK_MAX_GROUPS;
+    for (size_t cluster = 0; cluster < span && tally->clusters; cluster++)
+        if (tally->group_of[cluster])
+            tally->group_of[cluster] = rank++ * tally->groups / tally->clusters;
+}
+
+bool tally_load(struct tally *tally, const struct fak_sealed *sealed, const char *rung,
+                const cJSON *setup, size_t concurrency)
+{
+    const cJSON *workload = fak_json_get(setup, "workload");
+    FAK_AUTO char *facts = fak_format(POINT_FILE, concurrency);
+    FAK_AUTO char *requests = fak_format(REQUESTS_FILE, concurrency);
+    FAK_AUTO char *gaps = fak_format(GAPS_FILE, concurrency);
+    *tally = (struct tally){
+        .concurrency = concurrency,
+        .facts = sealed_document(sealed, rung, facts),
+        .traced = fak_equal(fak_json_text(workload, "kind"), "trace"),
+        .open_loop = fak_json_true(workload, "open_loop"),
+        .failures = fak_json("{}"),
+    };
+    int64_t sent = fak_json_integer(tally->facts, "sent", -1);
+    if (sent < 0 || (sent && !sealed->lines(rung, requests, add_line, tally)) ||
+        (tally->ok && !sealed->lines(rung, gaps, gaps_add_line, &tally->gaps)))
+        return false;
+    measure_window(tally);
+    assign_groups(tally);
+    return (size_t)sent == tally->ok + tally->failed + tally->unfinished;
+}
+
+double tally_rise(const struct tally *tally, const char *counter, const char *role)
+{
+    return counters_rise(fak_json_get(tally->facts, "counters_before"),
+                         fak_json_get(tally->facts, "counters_after"), counter, role);
+}
+
+void tally_free(struct tally *tally)
+{
+    cJSON_Delete(tally->facts);
+    cJSON_Delete(tally->failures);
+    free(tally->rows);
+    free(tally->group_of);
+    free(tally->gaps.counts);
+    free(tally->gaps.longer);
+}
+
+double ttft_of(const struct row *row)
+{
+    return row->first_token;
+}
+
+double tpot_of(const struct row *row)
+{
+    return row->out > 1 ? (row->last_token - row->first_token) / (row->out - 1) : NAN;
+}
+
+double e2el_of(const struct row *row)
+{
+    return row->last_token;
+}
