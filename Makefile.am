@@ -31,3 +31,4 @@ include kernels/local.mk
 include core/local.mk
 include plugins/local.mk
 include tests/local.mk
+include bench/local.mk

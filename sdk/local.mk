@@ -2,10 +2,10 @@ lib_LIBRARIES = sdk/libfakrun.a
 sdk_libfakrun_a_SOURCES = \
 	sdk/arrival.c sdk/arrival.h sdk/bootstrap.c sdk/calls.c sdk/chat.c sdk/clock.c sdk/digest.c \
 	sdk/display.c sdk/file.c sdk/flags.c sdk/guess.c sdk/http.c sdk/http_get.c sdk/json_build.c \
-	sdk/json_parse.c sdk/json_tree.c sdk/json_write.c sdk/load.c sdk/memory.c sdk/random.c \
-	sdk/relay.c sdk/reply.c sdk/reply_record.c sdk/server.c sdk/simulated.c sdk/span.c sdk/sse.c \
-	sdk/stats.c sdk/steps.c sdk/strain.c sdk/tap.c sdk/text.c sdk/upload.c sdk/upload.h \
-	sdk/url.c
+	sdk/json_parse.c sdk/json_tree.c sdk/json_write.c sdk/load.c sdk/memory.c sdk/mould.c \
+	sdk/mould.h sdk/random.c sdk/relay.c sdk/reply.c sdk/reply_record.c sdk/server.c \
+	sdk/simulated.c sdk/span.c sdk/sse.c sdk/stats.c sdk/steps.c sdk/strain.c sdk/tap.c \
+	sdk/text.c sdk/upload.c sdk/upload.h sdk/url.c
 pkginclude_HEADERS = \
 	sdk/fakrun/calls.h sdk/fakrun/chat.h sdk/fakrun/clock.h sdk/fakrun/digest.h \
 	sdk/fakrun/display.h sdk/fakrun/file.h sdk/fakrun/flags.h sdk/fakrun/http.h \

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "fakrun/simulated.h"
+#include "sdk/mould.h"
 
 enum {
     LONGEST_ERROR = 500,
@@ -35,9 +36,14 @@ static char *error_message(const char *text, size_t size)
     return fak_format("%.*s", LONGEST_ERROR, fak_or(message, fak_or(text, "no message")));
 }
 
+static bool keeps(const struct fak_reply *reply, const struct fak_text *text)
+{
+    return !reply->drops_text || text->size < OPENING_BYTES;
+}
+
 static bool add_text(const struct fak_reply *reply, struct fak_text *text, const char *piece)
 {
-    if (!fak_is_empty(piece) && (!reply->drops_text || text->size < OPENING_BYTES))
+    if (!fak_is_empty(piece) && keeps(reply, text))
         fak_text_put(text, piece);
     return !fak_is_empty(piece);
 }
@@ -51,6 +57,16 @@ static bool add_answer(struct fak_reply *reply, const cJSON *delta)
     return add_text(reply, &reply->content, fak_json_text(delta, "refusal")) || added;
 }
 
+static void note_tokens(struct fak_reply *reply, bool answered)
+{
+    *FAK_PUSH(reply->chunk_ns, reply->chunks) = reply->last_token_ns = reply->last_choice_ns =
+        reply->now_ns;
+    if (reply->first_token_ns == FAK_NONE)
+        reply->first_token_ns = reply->now_ns;
+    if (answered && reply->first_answer_ns == FAK_NONE)
+        reply->first_answer_ns = reply->now_ns;
+}
+
 static void read_delta(struct fak_reply *reply, const cJSON *delta)
 {
     const char *reasoning = fak_json_text(delta, "reasoning_content");
@@ -60,13 +76,8 @@ static void read_delta(struct fak_reply *reply, const cJSON *delta)
         add_text(reply, &reply->reasoning,
                  fak_is_empty(reasoning) ? fak_json_text(delta, "reasoning") : reasoning);
     fak_calls_add(&reply->calls, calls, !reply->streamed);
-    if (!answered && !reasoned && !fak_json_first(calls))
-        return;
-    *FAK_PUSH(reply->chunk_ns, reply->chunks) = reply->last_token_ns = reply->now_ns;
-    if (reply->first_token_ns == FAK_NONE)
-        reply->first_token_ns = reply->now_ns;
-    if (answered && reply->first_answer_ns == FAK_NONE)
-        reply->first_answer_ns = reply->now_ns;
+    if (answered || reasoned || fak_json_first(calls))
+        note_tokens(reply, answered);
 }
 
 static void read_envelope(struct fak_reply *reply, const cJSON *object)
@@ -111,6 +122,8 @@ static bool read_object(struct fak_reply *reply, const struct fak_text *text, bo
         if (!reply->finish_reason && !fak_is_empty(fak_json_text(choice, "finish_reason")))
             reply->finish_reason = fak_copy(fak_json_text(choice, "finish_reason"));
     }
+    if (reply->streamed)
+        fak_mould_cast(&reply->mould, text, object);
     return true;
 }
 
@@ -119,6 +132,15 @@ static bool read_event(void *context, const struct fak_sse_event *event)
     struct fak_reply *reply = context;
     if (!event->data || !event->data->size || reply->done)
         return true;
+    struct fak_span string =
+        event->is_error ? (struct fak_span){0} : fak_mould_fit(&reply->mould, event->data);
+    if (string.at) {
+        struct fak_text *text = reply->mould.is_answer ? &reply->content : &reply->reasoning;
+        FAK_AUTO char *piece = keeps(reply, text) ? fak_span_text(string) : NULL;
+        add_text(reply, text, piece);
+        note_tokens(reply, reply->mould.is_answer);
+        return true;
+    }
     if (!fak_starts_with(event->data->bytes, "[DONE]"))
         return read_object(reply, event->data, event->is_error);
     reply->done = true;
@@ -225,6 +247,7 @@ void fak_reply_free(struct fak_reply *reply)
     fak_text_free(&reply->content);
     fak_text_free(&reply->reasoning);
     fak_text_free(&reply->body);
+    fak_text_free(&reply->mould.chunk);
     fak_calls_free(&reply->calls);
     fak_sse_free(&reply->sse);
     *reply = (struct fak_reply){0};

@@ -47,6 +47,13 @@ static bool end_line(struct fak_sse *sse, size_t terminator_size)
     return true;
 }
 
+static const char *line_end(const char *at, const char *end)
+{
+    const char *feed = memchr(at, '\n', (size_t)(end - at));
+    const char *carriage = memchr(at, '\r', (size_t)((feed ? feed : end) - at));
+    return carriage ? carriage : feed ? feed : end;
+}
+
 bool fak_sse_feed(struct fak_sse *sse, const char *bytes, size_t size)
 {
     const char *at = bytes, *end = bytes + size;
@@ -57,9 +64,7 @@ bool fak_sse_feed(struct fak_sse *sse, const char *bytes, size_t size)
     if (size)
         sse->after_cr = end[-1] == '\r';
     while (at < end) {
-        const char *stop = at;
-        while (stop < end && *stop != '\n' && *stop != '\r')
-            stop++;
+        const char *stop = line_end(at, end);
         size_t terminator_size = stop == end ? 0 : 1;
         terminator_size += end - stop >= 2 && stop[0] == '\r' && stop[1] == '\n';
         fak_text_add(&sse->raw, at, (size_t)(stop - at) + terminator_size);

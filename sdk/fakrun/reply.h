@@ -58,6 +58,12 @@ struct fak_reply {
     /* The parser's own. */
     struct fak_sse sse;
     struct fak_text body;
+    struct fak_mould {
+        struct fak_text chunk;
+        size_t text_at, text_size;
+        bool is_answer;
+        int casts;
+    } mould;
     size_t received;
     int64_t now_ns;
     bool done;

@@ -170,6 +170,30 @@ START_TEST(several_events_may_share_a_read)
     ck_assert(reply.warnings & FAK_NO_USAGE);
 }
 
+/* Chunks like the one before skip the parser, which must change nothing. */
+static const struct {
+    const char *chunk, *content;
+    size_t chunks;
+    enum fak_outcome outcome;
+} lookalikes[] = {
+    {TEXT("\\u00e9\\n"), "ab\xC3\xA9\n", 3, FAK_OK},
+    {TEXT(""), "ab", 2, FAK_OK},
+    {TEXT("c\",\"reasoning\":\"r"), "abc", 3, FAK_OK},
+    {TEXT("c\",\"content\":\"d"), "ab", 2, FAK_MALFORMED},
+    {TEXT("c\\"), "ab", 2, FAK_MALFORMED},
+    {TEXT("\xFF"), "ab", 2, FAK_MALFORMED},
+    {"event: error\n" TEXT("c"), "ab", 2, FAK_SERVER_ERROR},
+};
+
+START_TEST(a_chunk_like_the_last_is_checked_as_strictly)
+{
+    FAK_AUTO_REPLY struct fak_reply reply;
+    PLAY(&reply, {1, TEXT("a")}, {2, TEXT("b")}, {3, lookalikes[_i].chunk}, {4, FIN DONE});
+    ck_assert_int_eq(reply.outcome, lookalikes[_i].outcome);
+    ck_assert_str_eq(reply.content.bytes, lookalikes[_i].content);
+    ck_assert_uint_eq(reply.chunks, lookalikes[_i].chunks);
+}
+
 START_TEST(a_burst_is_marked_as_buffered)
 {
     FAK_AUTO_REPLY struct fak_reply burst;
@@ -252,6 +276,7 @@ void add_reply_tests(TCase *tests)
     ADD_TABLE(tests, framing_and_splits_change_nothing, framings);
     tcase_add_test(tests, an_event_counts_when_it_is_whole);
     tcase_add_test(tests, several_events_may_share_a_read);
+    ADD_TABLE(tests, a_chunk_like_the_last_is_checked_as_strictly, lookalikes);
     tcase_add_test(tests, a_burst_is_marked_as_buffered);
     ADD_TABLE(tests, a_failure_is_never_a_success, failures);
     tcase_add_test(tests, a_clean_end_without_done_is_a_success_with_a_warning);
