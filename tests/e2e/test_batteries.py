@@ -7,7 +7,7 @@ import subprocess
 
 import mocks
 import pytest
-from harness import BUILD, FAKRUN, MANIFESTS, Run, entry, fakrun, trial, two_arms
+from harness import BUILD, FAKRUN, MANIFESTS, SHORT_DEMO, Run, entry, fakrun, trial, two_arms
 from mocks import engine
 
 ARMS = ["raw", "gateway"]
@@ -20,6 +20,8 @@ def test_the_demo_is_a_rehearsal(run):
     assert (demo.code, demo.status) == (0, "REHEARSAL")
     assert set(demo.statuses.values()) == {"PASS"}
     assert "added_latency{case=small}" in demo.stdout
+    for concurrency in ("1", "16", "32", "64"):
+        assert demo.metric("sweep-mtp", "interactivity_ratio", concurrency=concurrency)["value"] > 1
     assert not (demo.folder / "BENCHMARK-AUTHORITY-DRAFT.md").exists()
 
 
@@ -150,7 +152,7 @@ def test_an_installed_fakrun_needs_nothing_from_the_build(tmp_path):
     how = {"program": moved / "bin/fakrun", "cwd": tmp_path, "env": {"FAKRUN_PLUGIN_PATH": ""}}
     listed = json.loads(fakrun("plugins", "--json", **how).stdout)
     assert all(plugin["path"].startswith(str(moved)) for plugin in listed if "path" in plugin)
-    demo = Run(tmp_path / "out", moved / "share/fakrun/manifests/demo.toml", "--set=count=8", **how)
+    demo = Run(tmp_path / "out", moved / "share/fakrun/manifests/demo.toml", *SHORT_DEMO, **how)
     assert (demo.status, demo.verify(**how).returncode) == ("REHEARSAL", 0)
 
 

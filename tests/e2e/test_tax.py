@@ -1,7 +1,4 @@
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 from harness import entry, mock_gateway, two_arms
@@ -36,24 +33,6 @@ def test_a_known_tax_is_found(battery, sim):
         assert metric["n"] == 21
     assert "noise" not in run.notes("tax")
     assert verdict(run) == "NO_BASELINE"
-
-
-def test_against_the_reference_endpoint(run):
-    script = os.environ.get("FAKRUN_REFERENCE_ENDPOINT")
-    if not script:
-        pytest.skip("FAKRUN_REFERENCE_ENDPOINT names no independent endpoint of known timing")
-    commands = [[sys.executable, script, "--delay-ms", delay] for delay in ("0", "7")]
-    servers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for command in commands]
-    try:
-        urls = [f"--url=http://127.0.0.1:{s.stdout.readline().split()[1]}" for s in servers]
-        done = run("rung", "tax", *urls, "--model=plain", "--count=21", "--stream-tokens=8")
-    finally:
-        for server in servers:
-            server.terminate()
-            server.communicate()
-    assert done.code == 0
-    for case in ("small", "stream"):
-        assert done.metric("tax", "added_latency", case=case)["value"] == pytest.approx(7, abs=1)
 
 
 def test_no_arm_profits_from_a_prefix_cache_and_the_order_is_shuffled(battery, serve):

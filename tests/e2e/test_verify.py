@@ -4,11 +4,21 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, MANIFESTS, Run, edit_json, fakrun, rewrite_checksums, sha256, trial
+from harness import (
+    BUILD,
+    MANIFESTS,
+    SHORT_DEMO,
+    Run,
+    edit_json,
+    fakrun,
+    rewrite_checksums,
+    sha256,
+    trial,
+)
 
 
 def run_demo(folder):
-    return Run(folder, MANIFESTS / "demo.toml", "--set", "count=8")
+    return Run(folder, MANIFESTS / "demo.toml", *SHORT_DEMO)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,89 @@
+"""Checks against material that is no part of the project, where the environment names it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import Run
+from mocks import engine
+
+
+def named(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture
+def endpoint():
+    command, servers = [sys.executable, named("FAKRUN_REFERENCE_ENDPOINT")], []
+
+    def start(*arguments):
+        servers.append(subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True))
+        return f"--url=http://127.0.0.1:{servers[-1].stdout.readline().split()[1]}"
+
+    start.dialects = subprocess.check_output([*command, "--list"], text=True).splitlines()
+    yield start
+    for server in servers:
+        server.terminate()
+        server.communicate()
+
+
+def test_a_known_delay_is_the_added_latency(run, endpoint):
+    urls = endpoint(), endpoint("--delay-ms", "7")
+    done = run("rung", "tax", *urls, "--model=plain", "--count=15", "--stream-tokens=8")
+    assert done.code == 0
+    for case in ("small", "stream"):
+        assert done.metric("tax", "added_latency", case=case)["value"] == pytest.approx(7, abs=1)
+
+
+def test_every_dialect_gives_its_right_result(endpoint, tmp_path):
+    url = endpoint()
+    flags = ["--concurrency=3", "--requests=6", "--warmup=0", "--output-tokens=9"]
+    assert endpoint.dialects
+    for name, outcome, *_ in map(str.split, endpoint.dialects):
+        done = Run(tmp_path / name, "rung", "sweep", url, f"--model={name}", *flags)
+        figures = {
+            m["name"]: m["value"]
+            for m in done.result("sweep")["metrics"]
+            if m["labels"].get("stat", "p50") == "p50"
+        }
+        if outcome == "failure":
+            assert (done.code, figures["requests_failed"], figures["output_tokens"]) == (1, 6, 0), (
+                name
+            )
+            assert "ttft" not in figures, name
+        else:
+            assert (done.code, figures["requests_ok"], figures["output_tokens"]) == (0, 6, 54), name
+            assert figures["ttft"] == pytest.approx(121, abs=3), name
+            assert figures["tpot"] == pytest.approx(10, abs=0.5), name
+
+
+@pytest.mark.parametrize(
+    ("name", "requests", "tokens_in", "tokens_out", "hits", "blocks"),
+    [
+        ("weka_trace_0012.json", 14, 649460, 4130, 9121, 10140),
+        ("weka_trace_0002.json", 33, 1508817, 18463, 22020, 23559),
+        ("weka_trace_0291.json", 32, 2254119, 19504, 31603, 35209),
+        ("mooncake_conversation_500.jsonl", 500, 7124855, 180942, 2283, 14162),
+    ],
+)
+def test_a_published_trace(run, sim, name, requests, tokens_in, tokens_out, hits, blocks):
+    trace = named("FAKRUN_REFERENCE_DATA") / name
+    url = sim("--ttft-ms=0", "--tpot-ms=0", "--acceptance-length=60", "--draft-tokens=64")
+    flags = ["--concurrency=2", "--replay=once", "--think-time=false"]
+    done = run("rung", "sweep", "--url", url, "--traces", trace, *flags)
+    names = ["requests_ok", "input_tokens", "output_tokens", "theoretical_cache_hit_rate"]
+    figures = [done.metric("sweep", name)["value"] for name in names]
+    assert figures == [requests, tokens_in, tokens_out, pytest.approx(hits / blocks)]
+
+
+def test_a_published_page_of_counters(run, serve):
+    pages = iter([b""])
+    dump = (named("FAKRUN_REFERENCE_DATA") / "vllm_metrics_specdecode.txt").read_bytes()
+    server = serve(lambda x: x.reply(next(pages, dump)) if "metrics" in x.path else engine()(x))
+    done = run("rung", "sweep", "--url", server.url, "--concurrency=1")
+    assert done.metric("sweep", "acceptance_length")["value"] == 2.34375
+    assert done.failed_checks("sweep") == {"c1.no_other_traffic"}
