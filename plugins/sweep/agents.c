@@ -11,8 +11,8 @@ enum {
 struct list {
     struct trace *trace;
     uint32_t first, end, system_blocks;
-    uint32_t *lasts; /* each agent's last turn so far; the main agent is first */
-    size_t count;
+    uint32_t *lasts;    /* each agent's last turn so far */
+    size_t count, main; /* `main` is NOBODY until that agent's first turn */
 };
 
 /* Recorders round start times to whole seconds, but not durations. */
@@ -37,13 +37,13 @@ static void follow(struct trace *trace, uint32_t index, uint32_t after)
 }
 
 /* An agent's new blocks start with its previous reply, or, where it has none, its system prompt. */
-static void set_roles(const struct list *list, const struct turn *turn, const struct turn *previous)
+static void set_roles(const struct list *list, const struct turn *turn, uint32_t reply_tokens)
 {
     struct prompt *prompt = &list->trace->prompts[turn->prompt];
     uint32_t size = list->trace->block_tokens;
     prompt->system_end = list->system_blocks;
-    if (previous && prompt->shared >= list->system_blocks)
-        prompt->assistant_end = prompt->shared + (previous->out + size - 1) / size;
+    if (reply_tokens && prompt->shared >= list->system_blocks)
+        prompt->assistant_end = prompt->shared + (reply_tokens + size - 1) / size;
 }
 
 static bool recurs(const struct list *list, uint32_t index, uint32_t prompt, uint32_t common)
@@ -61,8 +61,9 @@ static uint32_t *agent_continued(const struct list *list, uint32_t index)
     const struct turn *turn = &trace->turns[index];
     uint32_t *best = NULL;
     uint32_t longest = 0;
-    for (size_t i = 0; i < list->count;
-         i = i || list->count <= RECENT_AGENTS ? i + 1 : list->count - RECENT_AGENTS) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (i != list->main && i + RECENT_AGENTS < list->count)
+            continue;
         const struct turn *last = &trace->turns[list->lasts[i]];
         if (last->model != turn->model || !starts_after(turn, last))
             continue;
@@ -81,7 +82,7 @@ static uint32_t *agent_continued(const struct list *list, uint32_t index)
 static uint32_t spawner_of(const struct list *list, uint32_t index)
 {
     const struct turn *turns = list->trace->turns;
-    uint32_t parent = list->lasts[0];
+    uint32_t parent = list->lasts[list->main];
     while (parent != NOBODY && parent >= list->first &&
            !starts_after(&turns[index], &turns[parent]))
         parent = turns[parent].after;
@@ -99,29 +100,42 @@ void agents_join(struct trace *trace, uint32_t last, uint32_t agent, uint32_t pa
     }
 }
 
+/* A session may open with a side request, such as for its title. The longest prompt is the work's.
+ */
+static uint32_t main_model(const struct turn *turns, uint32_t count)
+{
+    const struct turn *longest = turns;
+    for (uint32_t i = 1; i < count; i++)
+        longest = turns[i].in > longest->in ? &turns[i] : longest;
+    return longest->model;
+}
+
 uint32_t agents_link(struct trace *trace, uint32_t first, uint32_t count, uint32_t parent,
                      uint32_t system_blocks)
 {
-    struct list list = {trace, first, first + count, system_blocks, NULL, 0};
+    struct list list = {trace, first, first + count, system_blocks, NULL, 0, NOBODY};
+    uint32_t model = main_model(trace->turns + first, count), main_agent = NOBODY;
     for (uint32_t index = first; index < list.end; index++) {
         struct turn *turn = &trace->turns[index];
         uint32_t *last = agent_continued(&list, index);
-        const struct turn *previous = last ? &trace->turns[*last] : NULL;
-        turn->agent = previous ? previous->agent : trace->agents++;
-        set_roles(&list, turn, previous);
+        turn->agent = last ? trace->turns[*last].agent : trace->agents++;
+        set_roles(&list, turn, last ? trace->turns[*last].out : 0);
         if (!last) {
-            uint32_t spawner = list.count ? spawner_of(&list, index) : parent;
+            uint32_t spawner = list.main == NOBODY ? parent : spawner_of(&list, index);
+            if (list.main == NOBODY && turn->model == model) {
+                list.main = list.count;
+                main_agent = turn->agent;
+            }
             last = FAK_PUSH(list.lasts, list.count);
             *last = spawner;
         }
         follow(trace, index, *last);
         *last = index;
     }
-    uint32_t main_agent = trace->turns[first].agent;
-    for (size_t i = 1; i < list.count; i++) {
-        uint32_t last = list.lasts[i];
-        agents_join(trace, last, main_agent, last, trace->turns[last].end);
-    }
+    for (size_t i = 0; i < list.count; i++)
+        if (i != list.main)
+            agents_join(trace, list.lasts[i], main_agent, list.lasts[i],
+                        trace->turns[list.lasts[i]].end);
     free(list.lasts);
     return main_agent;
 }

@@ -126,7 +126,8 @@ struct shot *body_prompt(const struct point *point, uint64_t key, const cJSON *r
     const char *limit =
         fak_json_get(body, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
     struct shot *shot = fak_alloc(1, sizeof *shot);
-    shot->out = (size_t)fak_json_integer(body, limit, point->host->given->integer("output_tokens"));
+    shot->out =
+        (size_t)fak_json_integer(body, limit, point->host->given->integer("prompt_max_tokens"));
     fak_json_set(body, limit, fak_json("%zu", shot->out));
     cJSON_DeleteItemFromObjectCaseSensitive(body, "n");
     fak_json_merge(body, fields);

@@ -104,7 +104,10 @@ static bool read_subagent(struct reading *reading, const cJSON *marker, double o
         trace->turn_count = first;
     }
     for (uint32_t index = first; index < trace->turn_count; index++)
-        last = trace->turns[index].agent == trace->turns[first].agent ? index : last;
+        if (trace->turns[index].joins == NOBODY &&
+            (trace->turns[last].joins != NOBODY ||
+             trace->turns[index].end >= trace->turns[last].end))
+            last = index;
     if (last < trace->turn_count)
         agents_join(trace, last, agent, before, 0);
     return true;
@@ -140,6 +143,8 @@ static bool read_list(struct reading *reading, const cJSON *owner, double owner_
     if (count)
         agent = agents_link(trace, first, count, parent,
                             (tools + system + trace->block_tokens - 1) / trace->block_tokens);
+    if (first == 0)
+        trace->main_agent = agent;
     FAK_EACH (request, requests) {
         if (!is_subagent(request)) {
             before = trace->turns[first].agent == agent ? first : before;

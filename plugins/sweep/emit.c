@@ -49,9 +49,10 @@ static void emit_exports(const struct fak_emit *host, const cJSON *exports, cons
 {
     FAK_EACH (export, exports) {
         FAK_AUTO_JSON cJSON *document = fak_json_clone(export);
-        fak_json_set(document, "fakrun",
-                     fak_json("{run_id: %s, status: %s, evidence: %s}", host->given->run_id,
-                              fak_json_text(result, "status"), fak_json_text(result, "evidence")));
+        FAK_AUTO_JSON cJSON *origin =
+            fak_json("{run_id: %s, status: %s, evidence: %s}", host->given->run_id,
+                     fak_json_text(result, "status"), fak_json_text(result, "evidence"));
+        fak_json_merge(fak_json_edit(document, "fakrun"), origin);
         FAK_AUTO char *text = fak_json_pretty(document);
         host->write(export->string, text, strlen(text));
     }
@@ -67,7 +68,7 @@ int sweep_emit(const struct fak_emit *host)
                    fak_json_text(result, "evidence"), fak_json_text(result, "status"));
     FAK_AUTO char *svg = curve_svg(
         fak_json_get(findings, "series"), title,
-        fak_json_number(setup, "gpus", 0) > 0 ? "Output tokens/s for each GPU" : "Output tokens/s");
+        fak_json_true(findings, "per_gpu") ? "Output tokens/s for each GPU" : "Output tokens/s");
     host->write("sweep.svg", svg, strlen(svg));
     emit_csv(host, result);
     emit_exports(host, fak_json_get(findings, "exports"), result);

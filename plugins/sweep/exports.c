@@ -150,7 +150,8 @@ static void put_inferencex_fixed(cJSON *out, const struct fak_given *given,
     FAK_AUTO_JSON cJSON *fields = fak_json(
         "{isl: %g, osl: %g, tput_per_gpu: %g, output_tput_per_gpu: %g, input_tput_per_gpu: %g}",
         given->count("prompts") ? NAN : given->number("input_tokens"),
-        given->number("output_tokens"), (tally->in + tally->out) * per_s / gpus,
+        given->count("prompts") ? NAN : given->number("output_tokens"),
+        (tally->in + tally->out) * per_s / gpus,
         tally->out * per_s / fak_json_number(out, "num_decode_gpu", gpus),
         tally->in * per_s / fak_json_number(out, "num_prefill_gpu", gpus));
     fak_json_merge(out, fields);

@@ -23,7 +23,7 @@ static struct shot *make_shot(struct source *source)
 {
     struct point *point = source->point;
     uint64_t key = mix(point->salt + point->warming, point->sent);
-    if (source->prompts)
+    if (source->prompt_count)
         return body_prompt(point, key, source->prompts[point->sent % source->prompt_count]);
     size_t in = length_of(source, "input_tokens");
     return body_fixed(point, key, in, length_of(source, "output_tokens"));
@@ -66,10 +66,10 @@ static cJSON *run_phase(struct point *point, struct fak_load *load, bool warming
     const struct fak_given *given = point->host->given;
     uint64_t seed = mix((uint64_t)given->integer("seed"), warming);
     size_t count = fak_json_size(point->workload->prompts), at = 0;
-    FAK_AUTO const cJSON **prompts = count ? fak_alloc(count, sizeof(cJSON *)) : NULL;
+    FAK_AUTO const cJSON **prompts = fak_alloc(count, sizeof(cJSON *));
     FAK_AUTO size_t *order = fak_alloc(count, sizeof *order);
     fak_random_order(&(struct fak_random){seed}, order, count);
-    FAK_EACH (prompt, prompts ? point->workload->prompts : NULL)
+    FAK_EACH (prompt, point->workload->prompts)
         prompts[order[at++]] = prompt;
     struct source source = {
         point, {seed}, {~seed}, prompts, count, warming ? 0 : given->number("rate"), 0};

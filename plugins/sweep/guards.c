@@ -11,6 +11,7 @@
 #define TAG_TOKENS_SLACK 4.0 /* a tag's random digits make more tokens or fewer */
 #define MOST_COUNTER_EXCESS 0.01
 #define MOST_LAG_SHARE 0.02 /* of a request's mean latency */
+#define LEAST_COVERAGE 0.95
 #define FEW_CLUSTERS 8
 
 struct guard {
@@ -47,6 +48,24 @@ static void check_failures(struct guard guard)
     if (tally->overflows)
         check(guard, "prompts_fit", (double)tally->overflows <= MOST_OVERFLOWS * results,
               "%zu overflowed the context; max_context leaves such traces out", tally->overflows);
+}
+
+/* What is open or unsent at the close counts neither way, so a hung or swamped engine would show
+ * only its good moments. */
+static void check_coverage(struct guard guard, const cJSON *setup)
+{
+    const struct tally *tally = guard.tally;
+    double duration_s = fak_json_number(fak_json_get(setup, "workload"), "duration_s", 0);
+    double due = duration_s * guard.host->given->number("rate");
+    size_t sent = tally->ok + tally->failed + tally->unfinished;
+    if (tally->unfinished)
+        check(guard, "output_to_the_end",
+              tally->last_output_ms / 1000 >= LEAST_COVERAGE * duration_s,
+              "the last token came %s s into %g s, with requests still open",
+              fak_figure(tally->last_output_ms / 1000).text, duration_s);
+    if (due > 0) /* less three deviations of a Poisson count */
+        check(guard, "rate_kept", (double)sent >= LEAST_COVERAGE * due - 3 * sqrt(due),
+              "%zu were sent of about %.0f due; the concurrency caps how many are open", sent, due);
 }
 
 static void check_lengths(struct guard guard, const cJSON *setup)
@@ -143,6 +162,7 @@ void guards_check(const struct fak_verify *host, const struct tally *tally, cons
 {
     struct guard guard = {host, tally};
     check_failures(guard);
+    check_coverage(guard, setup);
     check_lengths(guard, setup);
     check_client(guard);
     check_traffic(guard);

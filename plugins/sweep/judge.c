@@ -6,7 +6,7 @@ struct judging {
     const struct fak_verify *host;
     const cJSON *setup, *baseline_setup; /* the latter only if it is comparable */
     cJSON *series, *exports;
-    bool any_counters, any_filler;
+    bool per_gpu, any_counters, any_filler;
 };
 
 static bool is_forced(const struct fak_given *given, const char *rung)
@@ -47,10 +47,11 @@ static cJSON *span_of(const struct fak_draws *draws)
 static void plot(struct judging *judging, size_t series, const cJSON *setup, size_t concurrency,
                  const struct curve_point *point)
 {
-    bool per_gpu = fak_json_number(judging->setup, "gpus", 0) > 0;
+
     struct fak_draws x = fak_draws_divide(NULL, 1000, &point->tpot[P50]);
-    struct fak_draws y = fak_draws_divide(
-        &point->output_throughput, per_gpu ? 1 / fak_json_number(setup, "gpus", 0) : 1, NULL);
+    struct fak_draws y =
+        fak_draws_divide(&point->output_throughput,
+                         judging->per_gpu ? 1 / fak_json_number(setup, "gpus", 0) : 1, NULL);
     if (isfinite(x.value + y.value))
         fak_json_push(
             fak_json_edit(cJSON_GetArrayItem(judging->series, (int)series), "points"),
@@ -65,8 +66,11 @@ static void compare_point(struct judging *judging, struct frame frame,
     const char *other = given->text("baseline");
     AUTO_TALLY struct tally tally;
     if (!tally_load(&tally, judging->host->sealed, other, judging->baseline_setup,
-                    frame.concurrency))
+                    frame.concurrency)) {
+        judging->host->note("concurrency %zu: \"%s\" has no such point, so there are no ratios",
+                            frame.concurrency, other);
         return;
+    }
     FAK_AUTO struct curve_point *baseline = curve_point_of(&tally, 2);
     if (speculates(judging, other, &tally) &&
         (!frame.acceptance || fak_equal(frame.acceptance, "forced")))
@@ -97,6 +101,8 @@ static bool judge_point(struct judging *judging, size_t concurrency)
         compare_point(judging, frame, point);
     FAK_AUTO_JSON cJSON *exports =
         tally.ok ? exports_of(host->given, &tally, judging->setup) : NULL;
+    for (cJSON *export = exports ? exports->child : NULL; export; export = export->next)
+        fak_json_set(export, "fakrun", fak_json("{acceptance?: %s}", frame.acceptance));
     fak_json_merge(judging->exports, exports);
     return true;
 }
@@ -151,13 +157,16 @@ int sweep_verify(const struct fak_verify *host)
                               fak_json("[{name: %s, points: []}]", given->rung), fak_json("{}")};
     if (judging.baseline_setup)
         fak_json_push(judging.series, fak_json("{name: %s, points: []}", other));
+    judging.per_gpu = fak_json_number(setup, "gpus", 0) > 0 &&
+                      fak_json_number(judging.baseline_setup, "gpus", 1) > 0;
     size_t measured = 0;
     for (size_t i = 0; i < given->count("concurrency"); i++)
         measured += judge_point(&judging, concurrency_at(given, i));
     host->check("all_points_measured", measured == given->count("concurrency"), "%zu of %zu",
                 measured, given->count("concurrency"));
     add_notes(&judging);
-    fak_hand_over(host, fak_json("{setup: %p, series: %p, exports: %p}", FAK_TAKE(setup),
-                                 judging.series, judging.exports));
+    fak_hand_over(host,
+                  fak_json("{setup: %p, per_gpu: %i, series: %p, exports: %p}", FAK_TAKE(setup),
+                           judging.per_gpu, judging.series, judging.exports));
     return 0;
 }

@@ -94,7 +94,7 @@ uint32_t prefixes_add(struct prefixes *prefixes, struct trace *trace, const uint
         grow(prefixes, trace);
     size_t depth = index ? repeated : 0;
     uint32_t owner = index ? owner_of(trace, index - 1, depth) : NOBODY;
-    for (uint32_t next = owner;; owner = next) {
+    for (uint32_t next;; owner = next) {
         depth = owner == NOBODY ? 0 : follow(prefixes, trace, owner, ids, count, depth);
         next = depth < count ? branch_at(prefixes, trace, owner, depth, ids[depth]) : NOBODY;
         if (next == NOBODY)

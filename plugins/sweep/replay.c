@@ -127,7 +127,7 @@ static void done(void *context, struct fak_request *request, const struct fak_re
     if (is_overflow(reply))
         session->cut_short = !session->trace->open_loop;
     else if (point->warming && reply->outcome != FAK_OK && reply->outcome != FAK_EMPTY &&
-             session->trace->turns[shot->turn].agent == 0)
+             session->trace->turns[shot->turn].agent == session->trace->main_agent)
         point->abandoned = "a main agent's request failed in the warm-up";
     point_land(point, shot, reply);
 }

@@ -66,7 +66,7 @@ static const struct fak_option options[] = {
      .preset = "64",
      .min = 1,
      .max = MAX_PROMPT_TOKENS,
-     .help = "fixed: the reply's length; prompts: its limit"},
+     .help = "fixed: the reply's length"},
     {.name = "range_ratio",
      .type = FAK_NUMBER,
      .preset = "1",
@@ -86,6 +86,11 @@ static const struct fak_option options[] = {
      .type = FAK_FILE,
      .optional = true,
      .help = "real chat requests, as JSON Lines"},
+    {.name = "prompt_max_tokens",
+     .type = FAK_INT,
+     .preset = "1024",
+     .min = 1,
+     .help = "the longest reply to one that sets no limit"},
 
     {.name = "traces",
      .type = FAK_FILE,
@@ -178,11 +183,10 @@ static const struct fak_option options[] = {
 };
 
 const char *const workload_options[] = {
-    "requests",    "duration_s",  "grace_s",      "warmup",
-    "seed",        "extra_body",  "input_tokens", "output_tokens",
-    "range_ratio", "rate",        "arrivals",     "replay",
-    "think_time",  "start_range", "idle_cap_s",   "global_idle_cap_s",
-    "max_context", NULL,
+    "requests",          "duration_s",   "grace_s",           "warmup",      "seed",
+    "extra_body",        "input_tokens", "output_tokens",     "range_ratio", "rate",
+    "arrivals",          "replay",       "think_time",        "start_range", "idle_cap_s",
+    "global_idle_cap_s", "max_context",  "prompt_max_tokens", NULL,
 };
 
 FAK_RUNG(.name = "sweep",

@@ -57,6 +57,8 @@ static bool add_line(void *context, const char *line, size_t size)
     if (!outcome || cluster < 0 || cluster > MAX_CLUSTER)
         return false;
     tally->last_sent_ms = fmax(tally->last_sent_ms, ms_in(record, "sent_ns"));
+    tally->last_output_ms =
+        fmax(tally->last_output_ms, ms_in(record, "sent_ns") + ms_in(reply, "last_token_ns"));
     if (fak_equal(outcome, "ok")) {
         add_success(tally, record, reply, (size_t)cluster);
         return true;

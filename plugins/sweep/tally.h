@@ -31,7 +31,7 @@ struct tally {
         counted_in; /* `counted_in`: the server's, where `in` was asked */
     double blocks, hit_blocks,
         unseen_out; /* `unseen_out`: asked of requests that did not succeed */
-    double window_s, last_sent_ms;
+    double window_s, last_sent_ms, last_output_ms;
     size_t clusters, groups, *group_of; /* by cluster */
     struct gaps gaps;
 };

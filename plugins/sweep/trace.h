@@ -34,7 +34,7 @@ struct trace {
     struct prompt *prompts;
     struct turn *turns;
     size_t prompt_count, turn_count;
-    uint32_t agents;
+    uint32_t agents, main_agent;
 };
 
 struct corpus {

@@ -86,8 +86,11 @@ bool workload_load(struct workload *workload, const struct fak_given *given, con
         return true;
     if (!load_traces(&workload->corpus, given, error))
         return false;
+    workload->has_sessions = !workload->corpus.traces->open_loop;
     for (size_t i = 0; i < workload->corpus.count; i++)
-        workload->has_sessions |= !workload->corpus.traces[i].open_loop;
+        if (workload->corpus.traces[i].open_loop == workload->has_sessions)
+            return fak_fail(error, "WEKA sessions and Mooncake requests are replayed differently; "
+                                   "give each format a sweep of its own");
     bool unlimited = !given->count("requests") && !given->count("duration_s");
     workload->once = given->count("replay") ? fak_equal(given->text("replay"), "once")
                                             : unlimited && !workload->has_sessions;
@@ -130,6 +133,8 @@ cJSON *workload_describe(const struct workload *workload, const struct fak_given
     for (const char *const *name = workload_options; *name; name++)
         if (fak_json_get(options, *name))
             fak_json_set(description, *name, fak_json_clone(fak_json_get(options, *name)));
+    if (workload->duration_s > 0)
+        fak_json_set(description, "duration_s", fak_json("%g", workload->duration_s));
     if (workload->kind == TRACE)
         fak_json_set(description, "corpus", corpus_summary(&workload->corpus));
     if (workload->kind == PROMPTS)

@@ -111,9 +111,18 @@ def test_a_stalled_server_can_not_hide_its_queue(sweep, sim):
     assert value(done, "ttft_scheduled", stat="p50") > 5 * value(done, "ttft", stat="p50")
 
 
-def test_a_timed_point_leaves_out_what_is_open_at_the_close(sweep, sim):
-    done = sweep(sim("--ttft-ms", 400), requests=None, duration_s=0.6, grace_s=0)
-    assert (value(done, "requests_ok"), value(done, "requests_failed"), done.code) == (2, 0, 0)
+def test_what_is_open_at_the_close_is_left_out_unless_the_engine_hung(sweep, sim):
+    timed = {"requests": None, "duration_s": 1.5, "grace_s": 0.1}
+    streaming = sweep(sim("--tpot-ms", 10), output_tokens=100, **timed)
+    hung = sweep(sim("--ttft-ms", 1000), **timed)
+    for done in (streaming, hung):
+        assert (value(done, "requests_ok"), value(done, "requests_failed")) == (2, 0)
+    assert (streaming.code, hung.failed_checks("sweep")) == (0, {"c2.output_to_the_end"})
+
+
+def test_a_rate_that_was_not_kept_fails_the_point(sweep, sim):
+    done = sweep(sim("--ttft-ms", 100), concurrency=1, requests=None, duration_s=1, rate=100)
+    assert done.failed_checks("sweep") == {"c1.rate_kept"}
 
 
 def test_several_threads_share_the_load(sweep, sim):
@@ -141,7 +150,7 @@ def test_the_first_token_is_timed_by_the_kernel_and_not_by_its_role_chunk(serve,
     def is_worker(pid):
         return b"--worker" in Path(f"/proc/{pid}/cmdline").read_bytes()
 
-    flags = ["--concurrency=1", "--requests=1", "--warmup=0"]
+    flags = ["--concurrency=1", "--requests=1", "--warmup=1"]
     arguments = ["rung", "sweep", "--url", serve(freeze_the_client).url, *flags]
     done = Run(tmp_path / "out", *arguments, env={"MARKER": str(tmp_path)})
     assert 100 <= value(done, "ttft", stat="p50") < 400
@@ -292,6 +301,7 @@ def test_speculation_is_compared_with_its_baseline(battery, sim):
     assert ratio["value"] == pytest.approx(3, rel=0.1)
     assert ratio["ci95"][0] <= ratio["value"] <= ratio["ci95"][1]
     assert ratio["labels"]["acceptance"] == "forced"
+    assert run.json("mtp/vllm/c2.json")["fakrun"]["acceptance"] == "forced"
     assert "acceptance" not in run.metric("stp", "tpot")["labels"]
 
 
@@ -304,7 +314,9 @@ def test_filler_ratios_are_never_quotable_and_real_prompts_are(battery, serve, t
 
     lines = [{"prompt": "Why is the sky blue?"}, {"messages": [{"role": "user", "content": "Hi"}]}]
     (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    natural = battery(pair(*(server.url for server in servers), prompts="p.jsonl"))
+    natural = battery(
+        pair(*(server.url for server in servers), prompts="p.jsonl", prompt_max_tokens=31)
+    )
     assert "acceptance=natural" in (natural.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
     sent = servers[1].chats()[-12:]
     assert {chat["messages"][0]["content"][20:] for chat in sent} == {"Why is the sky blue?", "Hi"}

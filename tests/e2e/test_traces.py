@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import random
 import subprocess
 
@@ -65,6 +64,10 @@ def words(chat):
     return [(m["role"], word) for m in chat["messages"] for word in m["content"].split()]
 
 
+def common_blocks(a, b):
+    return next(i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y) // BLOCK
+
+
 def replayed(server):
     return [chat for chat in server.chats() if chat.get("ignore_eos")]
 
@@ -81,12 +84,10 @@ def test_prompts_keep_the_prefix_structure_and_the_roles(replay, serve):
     done = replay(server.url, trace)
     first, second, third = map(words, replayed(server))
     assert [len(prompt) for prompt in (first, second, third)] == [53, 105, 80]
-    assert [
-        len(os.path.commonprefix(pair)) // BLOCK for pair in [(first, second), (second, third)]
-    ] == [3, 4]
+    assert [common_blocks(first, second), common_blocks(second, third)] == [3, 4]
     roles = [role for role, _ in second[::BLOCK]]
     assert roles == ["system", "system", "user", "assistant", "assistant", "user", "user"]
-    assert second[32][1].startswith("[rid:")
+    assert next(word for role, word in second if role == "user").startswith("[rid:")
     assert third[-1][0] == "user"
     assert value(done, "theoretical_cache_hit_rate") == 0.5
 
@@ -269,3 +270,20 @@ def test_a_malformed_trace_is_named_before_anything_is_sent(replay, serve, text,
     done = replay(server.url, text)
     assert (done.code, f"trace.jsonl:{message}" in done.output) == (2, True), done
     assert not server.requests
+
+
+def test_a_side_request_at_the_start_is_not_the_main_agent(replay, sim):
+    trace = weka(
+        request(0, [50], out=9, model="small"),
+        request(0.1, [1, 2], out=2, model="large"),
+        subagent(0.1, request(0.1, [5], out=3)),
+        request(0.1, [1, 2, 3], out=4, model="large"),
+    )
+    at = times(replay(sim("--ttft-ms", 100), trace))
+    assert at[2][1] <= at[3][0] < at[3][1] <= at[4][0]
+
+
+def test_the_two_formats_are_not_mixed(replay, tmp_path):
+    (tmp_path / "a.json").write_text(weka(*chain(2)))
+    done = replay("http://127.0.0.1:1", GOOD, traces=tmp_path)
+    assert (done.code, "a sweep of its own" in done.output) == (2, True)
