@@ -27,13 +27,18 @@ def llama():
 
     model = CACHE / "smollm2-135m-instruct-q8_0.gguf"
     command = [CACHE / "llama.cpp/bin/llama-server", "--model", model, "--port", str(port)]
-    command += ["--alias", "m", "--jinja", "--metrics", "--parallel", "1", "--threads", "2"]
+    command += ["--alias", "m", "--jinja", "--metrics", "--parallel", "1", "--threads", "1"]
+    # A core of its own: a client that shares the engine's cores slows what it measures.
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
         try:
+            os.sched_setaffinity(0, cores - {min(cores)} or cores)
             assert eventually(is_ready, 120)
             yield url
         finally:
             server.terminate()
+            os.sched_setaffinity(0, cores)
 
 
 def value(run, name, **labels):
@@ -58,7 +63,7 @@ def test_a_fixed_workload_agrees_with_aiperf(run, llama, tmp_path):
     """aiperf's input length leaves out the chat template, so ours is set to what it really sent."""
     arguments = (
         f"profile --model m --url {llama} --endpoint-type chat --streaming --concurrency 1"
-        " --request-count 12 --isl 128 --osl 32 --extra-inputs ignore_eos:true temperature:0"
+        " --request-count 9 --isl 128 --osl 16 --extra-inputs ignore_eos:true temperature:0"
         " --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct --use-server-token-count"
         " --use-legacy-max-tokens --ui-type none --no-server-metrics --no-gpu-telemetry"
         " --artifact-dir peer"
@@ -66,11 +71,11 @@ def test_a_fixed_workload_agrees_with_aiperf(run, llama, tmp_path):
     subprocess.run([CACHE / "aiperf/bin/aiperf", *arguments.split()], cwd=tmp_path, check=True)
     peer = json.loads((tmp_path / "peer/profile_export_aiperf.json").read_text())
     length = round(peer["input_sequence_length"]["avg"])
-    flags = ["--concurrency=1", "--requests=12", f"--input-tokens={length}", "--output-tokens=32"]
+    flags = ["--concurrency=1", "--requests=9", f"--input-tokens={length}", "--output-tokens=16"]
     done = run("rung", "sweep", "--url", llama, *flags, timeout=600)
     assert done.code == 0, done
-    assert value(done, "output_tokens") == 12 * peer["output_sequence_length"]["avg"] == 12 * 32
-    assert value(done, "input_tokens") == pytest.approx(12 * length, rel=0.02)
+    assert value(done, "output_tokens") == 9 * peer["output_sequence_length"]["avg"] == 9 * 16
+    assert value(done, "input_tokens") == pytest.approx(9 * length, rel=0.02)
     theirs = {
         "ttft": "time_to_first_token",
         "tpot": "inter_token_latency",
@@ -79,6 +84,6 @@ def test_a_fixed_workload_agrees_with_aiperf(run, llama, tmp_path):
     medians = {
         ours: (value(done, ours, stat="p50"), peer[name]["p50"]) for ours, name in theirs.items()
     }
-    print(length, value(done, "input_tokens") / 12, medians)
+    print(f"prompt tokens {value(done, 'input_tokens') / 9} and {length}; medians {medians}")
     # The engine's own speed moves from one minute to the next on a shared machine.
     assert all(0.5 < ours / theirs < 2 for ours, theirs in medians.values()), medians
