@@ -16,6 +16,9 @@ static const struct command {
     {"plan", "MANIFEST", "check a manifest and show what it would do", command_plan},
     {"rung", "PLUGIN", "run one rung without a manifest", command_rung},
     {"verify", "RUN", "recompute a run from its evidence, offline", command_verify},
+    {"pack", "RUN", "write a run as one file, signed or fit to publish", command_pack},
+    {"diff", "A B", "compare runs, and fail on a regression", command_diff},
+    {"claims", "AUTH DOC", "check the numbers that documents quote", command_claims},
     {"plugins", "[NAME]", "list the plugins, or one's options", command_plugins},
 };
 

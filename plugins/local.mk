@@ -25,13 +25,12 @@ plugins_fakrun_sim_SOURCES = \
 	plugins/sim/answer.c plugins/sim/engine.c plugins/sim/generation.c plugins/sim/main.c \
 	plugins/sim/message.c plugins/sim/script.c plugins/sim/sim.h
 
-if HAVE_ARCHIVE
 plugin_PROGRAMS += plugins/sweep.so
 plugins_sweep_so_LDFLAGS = $(AS_RUNG)
 plugins_sweep_so_LDADD = $(ARCHIVE_LIBS) $(SDK)
 plugins_sweep_so_SOURCES = \
 	plugins/sweep/agents.c plugins/sweep/body.c plugins/sweep/corpus.c plugins/sweep/counters.c \
-	plugins/sweep/curve.c plugins/sweep/documents.c plugins/sweep/documents.h \
+	plugins/sweep/charts.c plugins/sweep/documents.c plugins/sweep/documents.h \
 	plugins/sweep/emit.c plugins/sweep/exports.c plugins/sweep/figures.c plugins/sweep/filler.c \
 	plugins/sweep/fixed.c plugins/sweep/gaps.c plugins/sweep/generate.c plugins/sweep/guards.c \
 	plugins/sweep/ids.c plugins/sweep/ids.h plugins/sweep/judge.c plugins/sweep/measure.c \
@@ -42,13 +41,12 @@ plugins_sweep_so_SOURCES = \
 
 plugin_PROGRAMS += plugins/fakrun-traces
 plugins_fakrun_traces_SOURCES = plugins/sweep/generate.c plugins/sweep/traces_main.c
-endif
 
 plugin_PROGRAMS += plugins/tax.so
 plugins_tax_so_LDFLAGS = $(AS_RUNG)
 plugins_tax_so_SOURCES = \
-	plugins/tax/baseline.c plugins/tax/emit.c plugins/tax/judge.c plugins/tax/measure.c \
-	plugins/tax/rung.c plugins/tax/samples.c plugins/tax/tax.h
+	plugins/tax/baseline.c plugins/tax/charts.c plugins/tax/emit.c plugins/tax/judge.c \
+	plugins/tax/measure.c plugins/tax/rung.c plugins/tax/samples.c plugins/tax/tax.h
 
 plugin_PROGRAMS += plugins/witness.so
 plugins_witness_so_LDFLAGS = $(AS_RUNG)

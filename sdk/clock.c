@@ -51,3 +51,10 @@ struct fak_date fak_date_now(void)
     strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
     return date;
 }
+
+double fak_date_seconds(const char *date)
+{
+    struct tm parts = {0};
+    const char *end = date ? strptime(date, "%Y-%m-%dT%H:%M:%SZ", &parts) : NULL;
+    return end && !*end ? (double)timegm(&parts) : NAN;
+}

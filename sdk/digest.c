@@ -41,18 +41,27 @@ struct fak_digest fak_digest_json(const cJSON *json)
     return fak_digest(text, strlen(text));
 }
 
-bool fak_digest_file(const char *path, struct fak_digest *digest, char **error)
+bool fak_digest_part(const char *path, int64_t from, int64_t to, struct fak_digest *digest,
+                     char **error)
 {
     FAK_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    if (fd < 0 || (from && lseek(fd, from, SEEK_SET) < 0))
         return fak_fail(error, "%s: can't read it: %s", path, strerror(errno));
     EVP_MD_CTX *context = begin();
     char block[65536];
-    ssize_t size;
-    while ((size = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0)
-        EVP_DigestUpdate(context, block, (size_t)size);
+    ssize_t size = 1;
+    for (; from < to && size > 0; from += size) {
+        size_t wanted = to - from < (int64_t)sizeof block ? (size_t)(to - from) : sizeof block;
+        size = TEMP_FAILURE_RETRY(read(fd, block, wanted));
+        EVP_DigestUpdate(context, block, size > 0 ? (size_t)size : 0);
+    }
     if (size < 0)
         fak_fail(error, "%s: can't read it: %s", path, strerror(errno));
     *digest = finish(context);
-    return size == 0;
+    return size >= 0;
+}
+
+bool fak_digest_file(const char *path, struct fak_digest *digest, char **error)
+{
+    return fak_digest_part(path, 0, INT64_MAX, digest, error);
 }

@@ -42,6 +42,20 @@ void fak_put_markdown(struct fak_text *out, const char *string)
     }
 }
 
+void fak_put_html(struct fak_text *out, const char *string)
+{
+    FAK_AUTO_TEXT struct fak_text plain = {0};
+    fak_put_plain(&plain, string);
+    fak_text_replace(&plain, "\xEF\xBF\xBE", "\xEF\xBF\xBD"); /* XML has no U+FFFE or U+FFFF */
+    fak_text_replace(&plain, "\xEF\xBF\xBF", "\xEF\xBF\xBD");
+    for (const char *at = fak_text_string(&plain); *at; at++) {
+        if (strchr("<>&\"'", *at))
+            fak_text_printf(out, "&#%d;", *at);
+        else
+            fak_text_add(out, at, 1);
+    }
+}
+
 void fak_put_shell(struct fak_text *out, const char *string)
 {
     bool bare = *string != '\0';
@@ -129,11 +143,6 @@ char *fak_metric_reading(const cJSON *metric)
     return fak_text_take(&reading);
 }
 
-static const char *field(const cJSON *object, const char *key)
-{
-    return fak_or(fak_json_text(object, key), "");
-}
-
 static void put_metrics(struct fak_text *out, const cJSON *result, int level)
 {
     fak_markdown_heading(out, level, "Metrics");
@@ -142,18 +151,22 @@ static void put_metrics(struct fak_text *out, const cJSON *result, int level)
         FAK_AUTO char *title = fak_metric_title(metric);
         FAK_AUTO char *reading = fak_metric_reading(metric);
         double samples = fak_json_number(metric, "n", 0);
-        fak_markdown_row(out,
-                         FAK_LIST(title, reading, samples > 0 ? fak_figure(samples).text : "",
-                                  fak_or(field(metric, "evidence"), field(result, "evidence"))));
+        fak_markdown_row(out, FAK_LIST(title, reading, samples > 0 ? fak_figure(samples).text : "",
+                                       fak_or(fak_json_words(metric, "evidence"),
+                                              fak_json_words(result, "evidence"))));
     }
 }
 
 void fak_markdown_result(struct fak_text *out, const cJSON *result, int level)
 {
-    fak_markdown_paragraph(out, "Status: %s. Evidence: %s.", field(result, "status"),
-                           field(result, "evidence"));
+    fak_markdown_paragraph(out, "Status: %s. Evidence: %s. Attempts: %g.",
+                           fak_json_words(result, "status"), fak_json_words(result, "evidence"),
+                           fak_json_number(result, "attempts", 1));
     if (fak_json_text(result, "reason"))
-        fak_markdown_paragraph(out, "Reason: %s", field(result, "reason"));
+        fak_markdown_paragraph(out, "Reason: %s", fak_json_words(result, "reason"));
+    FAK_EACH (waiver, fak_json_get(result, "waivers"))
+        fak_markdown_paragraph(out, "WAIVED %s: %s", fak_json_words(waiver, "id"),
+                               fak_json_words(waiver, "detail"));
     FAK_EACH (note, fak_json_get(result, "notes"))
         fak_markdown_paragraph(out, "Note: %s", fak_or(note->valuestring, ""));
     if (fak_json_size(fak_json_get(result, "metrics")))
@@ -163,7 +176,7 @@ void fak_markdown_result(struct fak_text *out, const cJSON *result, int level)
     fak_markdown_heading(out, level, "Checks");
     fak_markdown_table(out, FAK_LIST("Check", "Holds", "Detail"));
     FAK_EACH (check, fak_json_get(result, "checks"))
-        fak_markdown_row(out,
-                         FAK_LIST(field(check, "id"), fak_json_true(check, "ok") ? "yes" : "NO",
-                                  field(check, "detail")));
+        fak_markdown_row(out, FAK_LIST(fak_json_words(check, "id"),
+                                       fak_json_true(check, "ok") ? "yes" : "NO",
+                                       fak_json_words(check, "detail")));
 }

@@ -18,6 +18,8 @@ static void print_help(const struct fak_usage *usage)
     printf("Usage: %s", usage->command);
     if (usage->operand)
         printf(usage->operand_optional ? " [%s]" : " %s", usage->operand);
+    if (usage->others)
+        printf(" %s...", usage->others);
     printf(" [OPTION]...\n\n%s\n\n", usage->summary);
     for (const struct fak_flag *flag = usage->flags; flag->name; flag++) {
         FAK_AUTO char *form = fak_format("--%s %s", flag->name, fak_or(flag->value, ""));
@@ -38,7 +40,7 @@ static const struct fak_flag *find_flag(const struct fak_usage *usage, const cha
     fak_text_add(&name, start, strcspn(start, "="));
     fak_text_replace(&name, "_", "-");
     for (const struct fak_flag *flag = usage->flags; flag->name; flag++)
-        if (fak_equal(flag->name, name.bytes))
+        if (fak_equal(flag->name, name.bytes) || (name.size == 1 && *name.bytes == flag->letter))
             return flag;
     struct fak_guess guess = {.typed = name.bytes};
     for (const struct fak_flag *flag = usage->flags; flag->name; flag++)
@@ -51,13 +53,36 @@ static const struct fak_flag *find_flag(const struct fak_usage *usage, const cha
     return NULL;
 }
 
+static bool parse_duration(const char *text, double *seconds)
+{
+    static const char units[] = "smhdw";
+    static const double unit_s[] = {1, 60, 3600, 86400, 604800};
+    if (fak_parse_number(text, seconds))
+        return *seconds >= 0;
+    *seconds = 0;
+    do {
+        size_t digits = strspn(text, "0123456789.");
+        FAK_AUTO char *part = fak_copy_bytes(text, digits);
+        const char *unit = text[digits] ? strchr(units, text[digits]) : NULL;
+        double number;
+        if (!unit || !fak_parse_number(part, &number))
+            return false;
+        *seconds += number * unit_s[unit - units];
+        text += digits + 1;
+    } while (*text);
+    return true;
+}
+
 static bool store(cJSON *values, const struct fak_flag *flag, const char *value, char **error)
 {
     double number = 0;
     if (flag->numeric && (!fak_parse_number(value, &number) || number < 0))
         return fak_fail(error, "--%s takes a number from 0 up, such as 2.5, not \"%s\"", flag->name,
                         value);
-    cJSON *item = flag->numeric ? fak_json("%g", number) : fak_json("%s", value);
+    if (flag->duration && !parse_duration(value, &number))
+        return fak_fail(error, "--%s takes a time such as 90s, 30m, 8h or 7d, not \"%s\"",
+                        flag->name, value);
+    cJSON *item = flag->numeric || flag->duration ? fak_json("%g", number) : fak_json("%s", value);
     if (!flag->repeats)
         fak_json_set(values, flag->name, item);
     else if (fak_json_get(values, flag->name))
@@ -100,6 +125,8 @@ static bool read_words(const struct fak_usage *usage, int argc, char **argv, cJS
                 return false;
         } else if (usage->operand && !fak_json_get(values, "operand")) {
             fak_json_set(values, "operand", fak_json("%s", argv[at]));
+        } else if (usage->others) {
+            store(values, &(struct fak_flag){"others", .repeats = true}, argv[at], error);
         } else {
             return fak_fail(error, "unexpected argument \"%s\"; see --help", argv[at]);
         }
@@ -111,6 +138,8 @@ static bool complete(const struct fak_usage *usage, cJSON *values, char **error)
 {
     if (usage->operand && !usage->operand_optional && !fak_json_get(values, "operand"))
         return fak_fail(error, "%s is missing; for example: %s", usage->operand, usage->example);
+    if (usage->others && !fak_json_get(values, "others"))
+        return fak_fail(error, "%s is missing; for example: %s", usage->others, usage->example);
     for (const struct fak_flag *flag = usage->flags; flag->name; flag++) {
         if (fak_json_get(values, flag->name))
             continue;

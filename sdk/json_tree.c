@@ -37,6 +37,11 @@ const char *fak_json_text(const cJSON *object, const char *key)
     return cJSON_GetStringValue(fak_json_get(object, key));
 }
 
+const char *fak_json_words(const cJSON *object, const char *key)
+{
+    return fak_or(fak_json_text(object, key), "");
+}
+
 double fak_json_number(const cJSON *object, const char *key, double fallback)
 {
     const cJSON *member = fak_json_get(object, key);
@@ -125,6 +130,20 @@ void fak_json_merge(cJSON *object, const cJSON *from)
 {
     FAK_EACH (member, cJSON_IsObject(from) ? from : NULL)
         fak_json_set(object, member->string, fak_json_clone(member));
+}
+
+cJSON *fak_json_pick(const cJSON *object, const char *const *keys)
+{
+    cJSON *picked = fak_json("{}");
+    for (; *keys; keys++)
+        if (fak_json_get(object, *keys))
+            fak_json_set(picked, *keys, fak_json_clone(fak_json_get(object, *keys)));
+    return picked;
+}
+
+void fak_json_remove(cJSON *object, const char *key)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(cJSON_IsObject(object) ? object : NULL, key);
 }
 
 void fak_json_push_unique(cJSON *array, const char *string)

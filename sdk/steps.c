@@ -73,6 +73,13 @@ void fak_report(const struct fak_verify *host, const struct fak_metric *metric,
     host->metric(&filled);
 }
 
+void fak_plot(const struct fak_verify *host, const char *series, const char *label,
+              struct fak_estimate x, struct fak_estimate y)
+{
+    host->plot(FAK_POINT(.series = series, .label = label, .x = x.value, .x_low = x.low,
+                         .x_high = x.high, .y = y.value, .y_low = y.low, .y_high = y.high));
+}
+
 bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const cJSON *b)
 {
     const char *a_id = fak_or(fak_json_text(a, "id"), ""),
@@ -90,22 +97,16 @@ void fak_hand_over(const struct fak_verify *host, cJSON *findings)
     host->hand_over(text);
 }
 
-static void copy_members(cJSON *to, const cJSON *from, const char *const *keys)
-{
-    for (; *keys; keys++)
-        if (fak_json_get(from, *keys))
-            fak_json_set(to, *keys, fak_json_clone(fak_json_get(from, *keys)));
-}
-
 void fak_emit_report(const struct fak_emit *host, const char *file, cJSON *body)
 {
     FAK_AUTO_JSON cJSON *result = fak_json_from(host->result);
-    FAK_AUTO_JSON cJSON *report = fak_json("{}");
-    copy_members(report, result,
-                 FAK_LIST("rung", "run_id", "status", "reason", "evidence", "identity"));
+    FAK_AUTO_JSON cJSON *report = fak_json_pick(
+        result, FAK_LIST("rung", "run_id", "status", "reason", "evidence", "attempts", "identity"));
+    FAK_AUTO_JSON cJSON *findings =
+        fak_json_pick(result, FAK_LIST("waivers", "notes", "checks", "metrics"));
     fak_json_merge(report, body);
+    fak_json_merge(report, findings);
     cJSON_Delete(body);
-    copy_members(report, result, FAK_LIST("notes", "checks", "metrics"));
     FAK_AUTO char *text = fak_json_pretty(report);
     host->write(file, text, strlen(text));
 }

@@ -1,10 +1,11 @@
 import itertools
+import shutil
 import ssl
 import subprocess
 
 import mocks
 import pytest
-from harness import FAKRUN, HEAD, Run, environment
+from harness import FAKRUN, HEAD, MANIFESTS, SHORT_DEMO, Run, environment
 
 
 @pytest.fixture
@@ -28,6 +29,28 @@ def manifest(tmp_path):
 def battery(run, manifest):
     """Runs a manifest with this text."""
     return lambda text, *arguments, **how: run(manifest(text), *arguments, **how)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A finished run of the demo. Change only a `copy`."""
+    return Run(tmp_path_factory.mktemp("demo"), MANIFESTS / "demo.toml", *SHORT_DEMO)
+
+
+@pytest.fixture
+def copy(demo, tmp_path):
+    return shutil.copytree(demo.folder, tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    """A folder with the key pairs "ours" and "theirs": NAME.pem and NAME.pub."""
+    folder = tmp_path_factory.mktemp("keys")
+    for name in ("ours", "theirs"):
+        script = f"openssl genpkey -algorithm ed25519 -out {name}.pem"
+        script += f" && openssl pkey -in {name}.pem -pubout -out {name}.pub"
+        subprocess.run(script, shell=True, cwd=folder, check=True)
+    return folder
 
 
 @pytest.fixture

@@ -1,12 +1,17 @@
 check_PROGRAMS += tests/load-driver tests/plugins/trial.so tests/plugins/other-abi.so \
 	tests/plugins/no-verify.so tests/plugins/no-entry.so tests/plugins/no-init.so \
-	tests/plugins/grown.so tests/cuda/libcuda.so.1
+	tests/plugins/grown.so tests/revised/trial.so tests/cuda/libcuda.so.1
 
 tests_load_driver_SOURCES = tests/fixtures/load_driver.c
 
 tests_plugins_trial_so_SOURCES = tests/fixtures/trial_rung.c
 tests_plugins_trial_so_LDFLAGS = $(AS_RUNG)
 tests_plugins_trial_so_LDADD =
+
+tests_revised_trial_so_SOURCES = tests/fixtures/trial_rung.c
+tests_revised_trial_so_CPPFLAGS = $(AM_CPPFLAGS) -DREVISED
+tests_revised_trial_so_LDFLAGS = $(AS_RUNG)
+tests_revised_trial_so_LDADD =
 
 tests_plugins_other_abi_so_SOURCES = tests/fixtures/odd_rung.c
 tests_plugins_other_abi_so_CPPFLAGS = $(AM_CPPFLAGS) -DOTHER_ABI
@@ -34,7 +39,7 @@ tests_unit_tests_SOURCES = tests/unit/main.c tests/unit/suites.h tests/unit/adju
 endif
 endif
 
-EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/real tests/support
+EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/frozen tests/real tests/support
 
 RUN_PYTEST = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(PYTEST) $(PYTEST_FLAGS)
 

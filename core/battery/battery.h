@@ -7,11 +7,12 @@
 
 struct battery {
     struct manifest *manifest;
-    struct record record;
-    cJSON *bindings;    /* the values of the secrets and ports, for deferred_resolve */
-    cJSON *held;        /* rung id: {reason, pending}, for those that can't run */
-    cJSON *durations_s; /* rung id: what its prepare expects it to take */
-    struct slot *slots; /* one for each service */
+    struct record record; /* a rung that has a seal is done with */
+    cJSON *bindings;      /* the values of the secrets and ports, for deferred_resolve */
+    cJSON *held;          /* rung id: {reason, pending}, for those that can't run */
+    cJSON *durations_s;   /* rung id: what its prepare expects it to take */
+    struct slot *slots;   /* one for each service */
+    double max_age_s;     /* of the evidence that a resumed run keeps */
 };
 
 #define AUTO_BATTERY __attribute__((cleanup(battery_free)))
@@ -19,9 +20,11 @@ struct battery {
 struct battery battery_new(struct manifest *manifest);
 void battery_free(struct battery *battery);
 
-/* prepare.c. Runs every rung's prepare. False, having printed them, if any refuses its options. */
-bool battery_prepare(struct battery *battery);
+/* prepare.c. Runs every rung's prepare. False, having printed them, if any refuses its options.
+ * `earlier` is the run.json that is resumed, or NULL. */
+bool battery_prepare(struct battery *battery, const cJSON *earlier);
 void battery_hold(struct battery *battery, const char *rung, const struct failure *failure);
+bool battery_selects(const struct battery *battery, const cJSON *rung);
 /* The job of a prepare or run step. Its options are resolved, and their paths absolute. */
 cJSON *battery_job(const struct battery *battery, const cJSON *rung);
 
@@ -33,12 +36,34 @@ bool services_are_alive(struct battery *battery, const cJSON *rung, struct failu
 void services_release(struct battery *battery, const cJSON *next);
 void services_close(struct battery *battery);
 
-/* folder.c. `out` is NULL for a new folder under runs/. Returns the path as the user would type it.
+/* lock.c. Makes this process the folder's only writer for as long as it lives. */
+bool folder_lock(const char *folder, char **error);
+
+/* folder.c. Whether a new run may start there. */
+bool folder_is_free(const char *folder, bool resuming, char **error);
+/* The latest folder under runs/ of the battery with that name, or NULL. */
+char *folder_latest(const char *name);
+/* `out` is NULL for a new folder under runs/. Returns the path as the user would type it. */
+char *folder_create(struct battery *battery, const char *out, char **error);
+/* run.json for an attempt that starts now, after the `earlier` ones if that is not NULL. */
+cJSON *folder_describe(const struct battery *battery, const cJSON *earlier);
+bool folder_write_manifest(const struct battery *battery, char **error);
+
+/* resume.c. Keeps the rungs of a locked folder that passed and are fresh, and sets the rest aside.
  */
-bool folder_is_free(const char *out, char **error);
-char *folder_create(struct battery *battery, const char *out, const cJSON *profiles, char **error);
-/* Writes run.json, the gate's files and the checksums. Returns final-check.json. */
-cJSON *folder_finish(struct battery *battery, char **error);
+bool battery_resume(struct battery *battery, const char *folder, const cJSON *earlier,
+                    char **error);
+
+/* freshness.c. Why the evidence under a seal no longer answers to the manifest, or NULL. `files`
+ * lists the seal's folder. */
+char *why_stale(const struct battery *battery, const cJSON *rung, const cJSON *seal,
+                const cJSON *files);
+
+/* carry.c. The units in a rung's folder that are whole and did not fail. */
+cJSON *units_that_passed(const struct battery *battery, const cJSON *rung, const cJSON *seal,
+                         const cJSON *files);
+/* Copies such units from the last attempt into the rung's new folder, and adds them to `facts`. */
+bool units_carry(struct battery *battery, const cJSON *rung, cJSON *facts, char **error);
 
 /* climb.c. Runs, seals and assesses one rung. False only if the run folder can't be written. */
 bool battery_climb(struct battery *battery, const cJSON *rung, char **error);

@@ -1,56 +1,21 @@
-#include <sys/stat.h>
-
 #include "core/battery/battery.h"
 #include "core/console.h"
 #include "core/manifest/deferred.h"
-#include "core/manifest/keys.h"
 #include "core/process/interrupt.h"
 #include "core/process/step.h"
-#include "core/record/tree.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
-#include "fakrun/file.h"
 
 struct climb {
     struct battery *battery;
     const cJSON *rung;
     const struct plugin *plugin;
     struct failure failure;
-    bool blocked;
-    cJSON *facts;  /* for the seal */
-    cJSON *inputs; /* file option: absolute path or paths */
+    const char *status; /* of a rung that did not start, where the failure does not tell it */
+    cJSON *facts;       /* for the seal */
+    cJSON *inputs;      /* file option: absolute path or paths */
+    size_t units_noted; /* of the run step's own */
 };
-
-static cJSON *hash_input(const char *path, struct failure *failure)
-{
-    struct stat file;
-    struct fak_digest digest;
-    FAK_AUTO char *error = NULL;
-    if (stat(path, &file) != 0)
-        return NULL;
-    FAK_AUTO_JSON cJSON *listing = S_ISDIR(file.st_mode) ? tree_hash(path, &error) : NULL;
-    if (listing)
-        digest = fak_digest_json(listing);
-    else if (error || !fak_digest_file(path, &digest, &error))
-        failure_set(failure, "%s", error);
-    return error ? NULL : fak_json("%s", digest.hex);
-}
-
-static void note_inputs(struct climb *climb, const cJSON *options)
-{
-    cJSON *hashes = fak_json("{}");
-    for (const struct fak_option *row = climb->plugin->options; row->name; row++) {
-        if (row->type != FAK_FILE || !fak_json_get(options, row->name))
-            continue;
-        FAK_AUTO_JSON cJSON *paths = option_values(options, row->name);
-        fak_json_set(climb->inputs, row->name, fak_json_clone(fak_json_get(options, row->name)));
-        fak_json_set(hashes, row->name, fak_json("[]"));
-        FAK_EACH (path, paths)
-            fak_json_push(fak_json_edit(hashes, row->name),
-                          hash_input(path->valuestring, &climb->failure));
-    }
-    fak_json_set(climb->facts, "inputs", hashes);
-}
 
 static bool is_managed(const cJSON *pins, const char *arm)
 {
@@ -82,19 +47,60 @@ static cJSON *live_arms(const struct battery *battery)
     return arms;
 }
 
-static bool services_hold(void *context, struct failure *failure)
+/* Returns whether the step has finished another unit. */
+static bool note_progress(struct climb *climb, const struct step *step)
 {
-    struct climb *climb = context;
-    return services_are_alive(climb->battery, climb->rung, failure);
+    size_t before = climb->units_noted;
+    cJSON *meetings = fak_json_edit(climb->facts, "arms");
+    meetings_collect(meetings, step_all(step, "arm"), step_all(step, "reply"));
+    meetings_observe(fak_json_edit(climb->battery->record.run, "observed"), meetings);
+    for (const cJSON *unit = fak_json_at(step_all(step, "unit"), before); unit; unit = unit->next) {
+        const char *name = fak_json_words(unit, "name");
+        fak_json_push(fak_json_edit(climb->facts, "units"), fak_json("%s", name));
+        fak_json_set(fak_json_edit(climb->facts, "unit_contents"), name,
+                     fak_json_pick(unit, FAK_LIST("finished_at", "parts")));
+        climb->units_noted++;
+    }
+    return climb->units_noted > before;
 }
 
-static void measure(struct climb *climb)
+/* What a kill would leave: the units so far, under a seal that says that it is unfinished. */
+static bool seal_so_far(struct climb *climb, struct failure *failure)
+{
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_JSON cJSON *facts = fak_json_clone(climb->facts);
+    fak_json_set(facts, "stopped", fak_json("{status: 'PENDING', reason: 'it did not finish'}"));
+    return seal_write(&climb->battery->record, climb->rung, facts, false, &error) ||
+           failure_set(failure, "%s", error);
+}
+
+static bool may_go_on(void *context, struct step *step)
+{
+    struct climb *climb = context;
+    if (note_progress(climb, step) && !seal_so_far(climb, &step->failure))
+        return false;
+    if (why_stop_measuring() && !step_all(step, "done"))
+        return failure_set_pending(&step->failure, "%s", why_stop_measuring());
+    return services_are_alive(climb->battery, climb->rung, &step->failure);
+}
+
+static bool measure(struct climb *climb, char **error)
 {
     struct battery *battery = climb->battery;
     const char *id = climb->rung->string;
+    int64_t attempt = fak_json_integer(climb->facts, "attempts", 0) + 1;
+    fak_json_set(climb->facts, "measured", fak_json("true"));
+    fak_json_set(climb->facts, "attempts", fak_json("%lld", (long long)attempt));
+    fak_json_set(climb->facts, "inputs", inputs_hash(climb->inputs, &climb->failure));
+    if (!units_carry(battery, climb->rung, climb->facts, error))
+        return false;
+    note_progress(climb, &(struct step){0});
+    if (!seal_so_far(climb, &climb->failure))
+        return true;
     cJSON *job = battery_job(battery, climb->rung);
     fak_json_set(job, "arms", live_arms(battery));
-    note_inputs(climb, fak_json_get(job, "options"));
+    fak_json_set(job, "attempt", fak_json("%lld", (long long)attempt));
+    fak_json_set(job, "carried", fak_json_clone(fak_json_get(climb->facts, "units")));
     FAK_AUTO char *log = record_path(&battery->record, "%s/private/run.log", id);
     console_begin("running %s", id);
     AUTO_STEP struct step step = step_run(&(struct step_request){
@@ -103,34 +109,64 @@ static void measure(struct climb *climb)
         .job = job,
         .timeout_s = fak_json_number(climb->rung, "timeout_s", 0),
         .log = log,
-        .may_go_on = services_hold,
+        .may_go_on = may_go_on,
         .context = climb,
     });
     failure_copy(&climb->failure, &step.failure);
-    fak_json_set(
-        climb->facts, "arms",
-        meetings_collect(&battery->record, step_all(&step, "arm"), step_all(&step, "reply")));
-    if (step_all(&step, "unit"))
-        fak_json_set(climb->facts, "units", fak_json_clone(step_all(&step, "unit")));
+    return true;
+}
+
+/* Why the last result of a rung that is not to run was set aside, or NULL if it had none. */
+static const char *why_outdated(const struct climb *climb)
+{
+    const char *why = NULL;
+    FAK_EACH (entry, fak_json_get(climb->battery->record.run, "superseded"))
+        if (fak_equal(fak_json_text(entry, "rung"), climb->rung->string))
+            why = fak_equal(fak_json_text(entry, "status"), "PENDING")
+                      ? NULL
+                      : fak_json_text(entry, "why");
+    return battery_selects(climb->battery, climb->rung) ? NULL : why;
 }
 
 static bool may_start(struct climb *climb)
 {
     const cJSON *held = fak_json_get(climb->battery->held, climb->rung->string);
+    if (why_outdated(climb)) {
+        climb->status = "STALE";
+        return failure_set(&climb->failure, "%s; --resume runs it again", why_outdated(climb));
+    }
     if (held)
         return failure_copy(&climb->failure,
                             &(struct failure){(char *)fak_json_text(held, "reason"),
                                               (char *)fak_json_text(held, "log_tail"),
                                               fak_json_true(held, "pending")});
-    if (interrupted())
-        return failure_set_pending(&climb->failure, "the run was interrupted before it");
+    if (why_stop_measuring())
+        return failure_set_pending(&climb->failure, "the run was %s before it",
+                                   why_stop_measuring());
     FAK_EACH (need, fak_json_get(climb->rung, "needs")) {
-        climb->blocked = !record_passed(&climb->battery->record, need->valuestring);
-        if (climb->blocked)
-            return failure_set(&climb->failure, "it needs \"%s\", which did not pass",
-                               need->valuestring);
+        if (record_passed(&climb->battery->record, need->valuestring))
+            continue;
+        climb->status = "BLOCKED";
+        return failure_set(&climb->failure, "it needs \"%s\", which did not pass",
+                           need->valuestring);
     }
     return services_start(climb->battery, climb->rung, &climb->failure);
+}
+
+/* The clock's date, but never before the run's start or a dependency's end: clocks get stepped. */
+static cJSON *date_in_order(const struct climb *climb)
+{
+    const struct record *record = &climb->battery->record;
+    struct fak_date now = fak_date_now();
+    FAK_AUTO_JSON cJSON *dates = fak_json("[%s, %s]", fak_json_words(record->run, "started_at"),
+                                          fak_json_words(climb->facts, "started_at"));
+    FAK_EACH (need, fak_json_get(climb->rung, "needs"))
+        fak_json_push_unique(
+            dates, fak_json_text(fak_json_get(record->seals, need->valuestring), "finished_at"));
+    const char *latest = now.text;
+    FAK_EACH (date, dates)
+        latest = strcmp(date->valuestring, latest) > 0 ? date->valuestring : latest;
+    return fak_json("%s", latest);
 }
 
 static cJSON *plugin_facts(const struct plugin *plugin)
@@ -144,48 +180,44 @@ static cJSON *plugin_facts(const struct plugin *plugin)
 
 static bool seal(struct climb *climb, char **error)
 {
-    const char *status = climb->blocked ? "BLOCKED" : climb->failure.pending ? "PENDING" : "ERROR";
+    const char *status = fak_or(climb->status, climb->failure.pending ? "PENDING" : "ERROR");
     if (climb->failure.reason)
         fak_json_set(climb->facts, "stopped",
                      fak_json("{status: %s, reason: %s}", status, climb->failure.reason));
-    fak_json_set(climb->facts, "finished_at", fak_json("%s", fak_date_now().text));
-    return seal_write(&climb->battery->record, climb->rung, fak_json_clone(climb->facts), error);
+    fak_json_set(climb->facts, "finished_at", date_in_order(climb));
+    return seal_write(&climb->battery->record, climb->rung, climb->facts, true, error);
 }
 
 static bool conclude(struct climb *climb, char **error)
 {
     struct record *record = &climb->battery->record;
-    const char *id = climb->rung->string;
     AUTO_ASSESSMENT struct assessment found =
         assess(record, climb->rung, climb->plugin, climb->inputs);
     failure_copy(&climb->failure, &found.failure);
     /* An interrupted verify would finish offline and then disagree, so the seal says it stopped. */
     climb->failure.pending |= found.failure.pending;
-    if (found.failure.pending && !seal(climb, error))
-        return false;
-    FAK_AUTO char *path = record_path(record, "%s/result.json", id);
-    if (!fak_file_write_json(path, found.result, error))
-        return false;
-    fak_json_set(record->results, id, FAK_TAKE(found.result));
-    return true;
+    return (!found.failure.pending || seal(climb, error)) &&
+           record_write_result(record, climb->rung->string, found.result, error);
 }
 
 bool battery_climb(struct battery *battery, const cJSON *rung, char **error)
 {
     const struct plugin *plugin = manifest_plugin(battery->manifest, rung);
-    FAK_AUTO_JSON cJSON *facts =
-        fak_json("{plugin: %p, started_at: %s, finished_at: null, inputs: {}, arms: {}, units: []}",
-                 plugin_facts(plugin), fak_date_now().text);
-    FAK_AUTO_JSON cJSON *inputs = fak_json("{}");
-    struct climb climb = {battery, rung, plugin, {0}, false, facts, inputs};
+    FAK_AUTO_JSON cJSON *facts = fak_json(
+        "{plugin: %p, measured: false, attempts: %lld, started_at: null, finished_at: null, "
+        "inputs: {}, arms: {}, units: [], unit_contents: {}}",
+        plugin_facts(plugin), (long long)record_superseded(&battery->record, rung->string));
+    FAK_AUTO_JSON cJSON *inputs = manifest_inputs(battery->manifest, rung, battery->bindings);
+    struct climb climb = {
+        .battery = battery, .rung = rung, .plugin = plugin, .facts = facts, .inputs = inputs};
+    fak_json_set(facts, "started_at", date_in_order(&climb));
     int64_t start_ns = fak_now_ns();
-    if (may_start(&climb))
-        measure(&climb);
-    bool written = seal(&climb, error) && conclude(&climb, error);
+    bool written = (!may_start(&climb) || measure(&climb, error)) && seal(&climb, error) &&
+                   conclude(&climb, error);
     console_end();
     const cJSON *result = fak_json_get(battery->record.results, rung->string);
     const char *reason = fak_json_text(result, "reason");
-    if (result)
+    if (written)
         console_say("%s: %s (%.1f s)%s%s", rung->string, fak_json_text(result, "status"),
                     fak_seconds(fak_now_ns() - start_ns), reason ? ": " : "", fak_or(reason, ""));
     console_quote(climb.failure.pending ? NULL : climb.failure.log_tail);

@@ -1,50 +1,73 @@
-/* The run folder's own files, at the start of a run and at its end. */
+/* The run folder, and its own files at the start of an attempt. */
 #include <ctype.h>
 #include <curl/curl.h>
 #include <dirent.h>
 #include <errno.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "core/battery/battery.h"
 #include "core/process/secrets.h"
 #include "core/record/tree.h"
+#include "core/report/report.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"
 #include "fakrun/random.h"
 
-static bool refuse_existing(const char *out, char **error)
+/* A run that was killed before it had written run.json has left nothing else but these. */
+static bool is_false_start(const char *folder, const char *name)
 {
-    return fak_fail(error,
-                    "%s exists already, and a run is never overwritten; give --out a new "
-                    "or empty folder",
-                    out);
+    FAK_AUTO char *lock = fak_format("%s/private/lock", folder);
+    return access(lock, F_OK) == 0 && (fak_equal(name, "private") || fak_ends_with(name, ".part"));
 }
 
-bool folder_is_free(const char *out, char **error)
+bool folder_is_free(const char *folder, bool resuming, char **error)
 {
-    if (!*out)
+    if (!*folder)
         return fak_fail(error, "--out needs a folder's name");
-    DIR *listing = opendir(out);
+    DIR *listing = opendir(folder);
     if (!listing)
         return errno == ENOENT ||
-               fak_fail(error, "%s can't be the run's folder: %s", out, strerror(errno));
-    bool empty = true;
-    for (struct dirent *entry; (entry = readdir(listing));)
-        empty &= fak_equal(entry->d_name, ".") || fak_equal(entry->d_name, "..");
+               fak_fail(error, "%s can't be the run's folder: %s", folder, strerror(errno));
     closedir(listing);
-    return empty || refuse_existing(out, error);
+    FAK_AUTO_JSON cJSON *names = tree_names(folder);
+    FAK_EACH (name, names)
+        if (!is_false_start(folder, name->valuestring))
+            return resuming ? fak_fail(error,
+                                       "%s has no " RUN_FILE ", so it is no run to resume; "
+                                       "give --out a run's folder, or a new one",
+                                       folder)
+                            : fak_fail(error,
+                                       "%s exists already, and a run is never overwritten; give "
+                                       "--out a new or empty folder, or --resume to continue it",
+                                       folder);
+    return true;
 }
 
-static char *default_folder(const char *name, const char *run_id)
+static char *folder_prefix(const char *name)
 {
-    FAK_AUTO char *plain = fak_format("%.48s", name);
-    for (char *at = plain; *at; at++)
+    char *prefix = fak_format("%.48s-", name);
+    for (char *at = prefix; *at; at++)
         if (!isalnum((unsigned char)*at) && *at != '_')
             *at = '-';
-    return fak_format("runs/%s-%s", plain, run_id);
+    return prefix;
+}
+
+char *folder_latest(const char *name)
+{
+    FAK_AUTO char *prefix = folder_prefix(name);
+    FAK_AUTO_JSON cJSON *folders = tree_names("runs");
+    const char *latest = NULL;
+    FAK_EACH (folder, folders) {
+        FAK_AUTO char *path = fak_format("runs/%s/" RUN_FILE, folder->valuestring);
+        FAK_AUTO_JSON cJSON *run = fak_starts_with(folder->valuestring, prefix)
+                                       ? fak_file_read_json(path, DOCUMENT_MAX_BYTES, NULL)
+                                       : NULL;
+        if (fak_equal(fak_json_text(fak_json_get(run, "pins"), "name"), name))
+            latest = folder->valuestring;
+    }
+    return latest ? fak_format("runs/%s", latest) : NULL;
 }
 
 static char *new_run_id(void)
@@ -86,71 +109,69 @@ static void mask_manifest(const struct manifest *manifest, struct fak_text *text
     }
 }
 
-/* Of two runs that are given one empty folder, only one can create this. */
-static bool claim(const char *folder, char **error)
+static cJSON *describe_manifest(const struct manifest *manifest)
 {
-    FAK_AUTO char *logs = fak_format("%s/private", folder);
-    if (!fak_make_parents(logs, error))
-        return false;
-    if (mkdir(logs, 0777) == 0)
-        return true;
-    return errno == EEXIST ? refuse_existing(folder, error)
-                           : fak_fail(error, "%s: can't write there: %s", folder, strerror(errno));
-}
-
-static bool write_run(const struct record *record, char **error)
-{
-    FAK_AUTO char *path = record_path(record, "run.json");
-    return fak_file_write_json(path, record->run, error);
-}
-
-char *folder_create(struct battery *battery, const char *out, const cJSON *profiles, char **error)
-{
-    const struct manifest *manifest = battery->manifest;
-    struct record *record = &battery->record;
-    FAK_AUTO char *run_id = new_run_id();
-    FAK_AUTO char *folder =
-        out ? fak_copy(out) : default_folder(fak_json_text(manifest->pins, "name"), run_id);
-    if (!claim(folder, error))
-        return NULL;
-    record->folder = realpath(folder, NULL);
-
     FAK_AUTO_TEXT struct fak_text text = {0};
     mask_manifest(manifest, &text);
-    record->run = fak_json(
-        "{format: %d, run_id: %s, started_at: %s, finished_at: null, attempts: 1, "
-        "versions: {fakrun: %s, libcurl: %s}, hardware: %p, "
-        "manifest: {sha256: %s, profiles: %p, variables: %p}, pins: %p, observed: {}}",
-        RUN_FORMAT, run_id, fak_date_now().text, PACKAGE_VERSION,
-        curl_version_info(CURLVERSION_NOW)->version, describe_hardware(),
-        fak_digest(text.bytes, text.size).hex, profiles ? fak_json_clone(profiles) : fak_json("[]"),
-        fak_json_clone(manifest->variables.shown), fak_json_clone(manifest->pins));
-    secrets_mask_json(record->run); /* one may also have been typed into an ordinary value */
-    FAK_AUTO char *path = record_path(record, "manifest.toml");
-    bool written = fak_file_write(path, text.bytes, text.size, error) && write_run(record, error);
-    return written ? FAK_TAKE(folder) : NULL;
+    const struct variables *variables = &manifest->variables;
+    return fak_json(
+        "{path: %s, sha256: %s, profiles: %p, settings: %p, environment: %p, variables: %p}",
+        manifest->mistakes.typed ? MANIFEST_FILE : manifest->mistakes.file,
+        fak_digest(text.bytes, text.size).hex, fak_json_clone(manifest->profiles),
+        fak_json_clone(variables->settings), fak_json_clone(variables->environment),
+        fak_json_clone(variables->shown));
 }
 
-static bool write_text(const struct record *record, const char *name, const char *text,
-                       char **error)
+cJSON *folder_describe(const struct battery *battery, const cJSON *earlier)
 {
-    FAK_AUTO char *path = record_path(record, "%s", name);
-    return fak_file_write(path, text, strlen(text), error);
+    FAK_AUTO char *run_id = new_run_id();
+    FAK_AUTO_JSON cJSON *lasting =
+        fak_json_pick(earlier, FAK_LIST("run_id", "started_at", "observed"));
+    cJSON *history = fak_json("[]");
+    FAK_EACH (attempt, fak_json_get(earlier, "history"))
+        fak_json_push(history, fak_json_clone(attempt));
+    if (earlier)
+        fak_json_push(history, fak_json_pick(earlier, FAK_LIST("resumed_at", "finished_at",
+                                                               "versions", "hardware")));
+    cJSON *run = fak_json(
+        "{format: %d, run_id: %s, started_at: %s, resumed_at?: %s, finished_at: null, "
+        "attempts: %zu, versions: {fakrun: %s, reports: %d, libcurl: %s}, hardware: %p, "
+        "manifest: %p, pins: %p, observed: {}, superseded: [], history: %p}",
+        RUN_FORMAT, run_id, fak_date_now().text, earlier ? fak_date_now().text : NULL,
+        fak_json_size(history) + 1, PACKAGE_VERSION, REPORT_LAYOUT,
+        curl_version_info(CURLVERSION_NOW)->version, describe_hardware(),
+        describe_manifest(battery->manifest), fak_json_clone(battery->manifest->pins), history);
+    fak_json_merge(run, lasting);
+    secrets_mask_json(run); /* one may also have been typed into an ordinary value */
+    return run;
 }
 
-cJSON *folder_finish(struct battery *battery, char **error)
+bool folder_write_manifest(const struct battery *battery, char **error)
+{
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    FAK_AUTO char *path = record_path(&battery->record, MANIFEST_FILE);
+    mask_manifest(battery->manifest, &text);
+    return fak_file_write(path, text.bytes, text.size, error);
+}
+
+char *folder_create(struct battery *battery, const char *out, char **error)
 {
     struct record *record = &battery->record;
-    fak_json_set(record->run, "finished_at", fak_json("%s", fak_date_now().text));
-    if (!write_run(record, error))
+    record->run = folder_describe(battery, NULL);
+    FAK_AUTO char *prefix = folder_prefix(fak_json_text(battery->manifest->pins, "name"));
+    FAK_AUTO char *folder =
+        out ? fak_copy(out) : fak_format("runs/%s%s", prefix, fak_json_text(record->run, "run_id"));
+    /* Another run may have come and gone while this one prepared. */
+    if (!folder_lock(folder, error) || !folder_is_free(folder, false, error))
         return NULL;
-    FAK_AUTO_JSON cJSON *final_check = gate_decide(record);
-    FAK_AUTO_JSON cJSON *files = gate_files(record, final_check);
-    FAK_EACH (file, files)
-        if (!write_text(record, file->string, file->valuestring, error))
-            return NULL;
-    FAK_AUTO_JSON cJSON *listing = tree_hash(record->folder, error);
-    FAK_AUTO char *checksums = checksums_write(listing);
-    return listing && write_text(record, CHECKSUMS_FILE, checksums, error) ? FAK_TAKE(final_check)
-                                                                           : NULL;
+    record->folder = realpath(folder, NULL);
+    FAK_AUTO_JSON cJSON *names = tree_names(folder);
+    FAK_EACH (name, names) {
+        FAK_AUTO char *path = record_path(record, "%s", name->valuestring);
+        if (fak_ends_with(path, ".part"))
+            unlink(path);
+    }
+    bool written = record_write_json(record, RUN_FILE, record->run, error) &&
+                   folder_write_manifest(battery, error);
+    return written ? FAK_TAKE(folder) : NULL;
 }

@@ -1,7 +1,11 @@
+#include <math.h>
+
 #include "core/battery/battery.h"
 #include "core/manifest/deferred.h"
 #include "core/process/secrets.h"
 #include "core/process/step.h"
+
+#define NOT_SELECTED "--only left it out; --resume runs it"
 
 struct battery battery_new(struct manifest *manifest)
 {
@@ -11,6 +15,7 @@ struct battery battery_new(struct manifest *manifest)
         .bindings = fak_json_clone(manifest->variables.secrets),
         .held = fak_json("{}"),
         .durations_s = fak_json("{}"),
+        .max_age_s = INFINITY,
     };
     services_open(&battery);
     return battery;
@@ -33,23 +38,17 @@ void battery_hold(struct battery *battery, const char *rung, const struct failur
                               failure->log_tail, failure->pending));
 }
 
-static void make_absolute(const struct manifest *manifest, cJSON *value)
+bool battery_selects(const struct battery *battery, const cJSON *rung)
 {
-    for (cJSON *item = value ? value->child : NULL; item; item = item->next)
-        make_absolute(manifest, item);
-    if (cJSON_GetStringValue(value)) {
-        FAK_AUTO char *path = manifest_path(manifest, cJSON_GetStringValue(value));
-        cJSON_SetValuestring(value, path);
-    }
+    return fak_json_lists(battery->manifest->selected, rung->string);
 }
 
 cJSON *battery_job(const struct battery *battery, const cJSON *rung)
 {
     const struct manifest *manifest = battery->manifest;
     cJSON *options = deferred_resolve(fak_json_get(rung, "options"), battery->bindings);
-    for (const struct fak_option *row = manifest_plugin(manifest, rung)->options; row->name; row++)
-        if (row->type == FAK_FILE)
-            make_absolute(manifest, fak_json_edit(options, row->name));
+    FAK_AUTO_JSON cJSON *inputs = manifest_inputs(manifest, rung, battery->bindings);
+    fak_json_merge(options, inputs);
     return fak_json("{rung: %s, run_id: %s, run_folder: %s, folder: %s, options: %p, pins: %p, "
                     "secrets: %p}",
                     rung->string, fak_json_text(battery->record.run, "run_id"),
@@ -74,7 +73,7 @@ static cJSON *prepare_rung(struct battery *battery, const cJSON *rung)
     battery_hold(battery, rung->string, &(struct failure){.reason = plugin->problem});
     battery_hold(battery, rung->string,
                  &(struct failure){(char *)fak_json_text(rung, "pending"), NULL, true});
-    if (fak_json_get(battery->held, rung->string) || rests_on_unset(manifest, rung) ||
+    if (plugin->problem || fak_json_get(rung, "pending") || rests_on_unset(manifest, rung) ||
         !fak_json_true(plugin->description, "prepares"))
         return published;
 
@@ -85,7 +84,7 @@ static cJSON *prepare_rung(struct battery *battery, const cJSON *rung)
         .timeout_s = step_allowance_s(rung),
     });
     battery_hold(battery, rung->string, &step.failure);
-    FAK_EACH (refusal, step_all(&step, "refusal"))
+    FAK_EACH (refusal, battery_selects(battery, rung) ? step_all(&step, "refusal") : NULL)
         mistake(&manifest->mistakes,
                 manifest_place(manifest, "rung", rung->string, fak_json_text(refusal, "option")),
                 "rung \"%s\": \"%s\": %s", rung->string,
@@ -99,12 +98,28 @@ static cJSON *prepare_rung(struct battery *battery, const cJSON *rung)
     return published;
 }
 
-bool battery_prepare(struct battery *battery)
+/* A rung that is not to run keeps its pins: they may describe another machine. */
+static cJSON *published_earlier(const struct battery *battery, const cJSON *rung,
+                                const cJSON *earlier)
+{
+    const cJSON *then =
+        fak_json_get(fak_json_get(fak_json_get(earlier, "pins"), "rungs"), rung->string);
+    bool same = fak_json_equal(fak_json_get(then, "options"), fak_json_get(rung, "options")) &&
+                fak_json_equal(fak_json_get(then, "plugin"), fak_json_get(rung, "plugin"));
+    return same && !battery_selects(battery, rung) ? fak_json_pick(then, FAK_LIST("pins", "files"))
+                                                   : NULL;
+}
+
+bool battery_prepare(struct battery *battery, const cJSON *earlier)
 {
     cJSON *rungs = fak_json_edit(battery->manifest->pins, "rungs");
     FAK_AUTO_JSON cJSON *published = fak_json("{}");
-    FAK_EACH (rung, rungs)
-        fak_json_set(published, rung->string, prepare_rung(battery, rung));
+    FAK_EACH (rung, rungs) {
+        cJSON *facts = published_earlier(battery, rung, earlier);
+        if (!battery_selects(battery, rung))
+            battery_hold(battery, rung->string, &(struct failure){NOT_SELECTED, NULL, true});
+        fak_json_set(published, rung->string, facts ? facts : prepare_rung(battery, rung));
+    }
     FAK_EACH (facts, published)
         fak_json_merge(fak_json_edit(rungs, facts->string), facts);
     return !mistakes_report(&battery->manifest->mistakes);

@@ -18,7 +18,7 @@ void services_open(struct battery *battery)
     struct slot *slot = battery->slots = fak_alloc(fak_json_size(services) + 1, sizeof *slot);
     FAK_EACH (keys, services) {
         *slot = (struct slot){keys, (int)fak_json_integer(keys, "port", 0), -1, {0}, {0}};
-        if (!slot->port && !battery->manifest->planning)
+        if (!slot->port && battery->manifest->purpose == RUNNING)
             slot->port_holder = port_reserve(&slot->port);
         FAK_AUTO char *name = fak_format("%s.port", keys->string);
         FAK_AUTO char *port = fak_format("%d", slot->port);
@@ -95,7 +95,8 @@ static bool is_needed(const struct battery *battery, const struct slot *slot, co
 {
     for (; next; next = next->next)
         if (fak_json_lists(fak_json_get(next, "services"), slot->keys->string) &&
-            !fak_json_get(battery->held, next->string))
+            !fak_json_get(battery->held, next->string) &&
+            !fak_json_get(battery->record.seals, next->string))
             return true;
     return false;
 }

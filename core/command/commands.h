@@ -2,8 +2,7 @@
 #ifndef CORE_COMMAND_COMMANDS_H
 #define CORE_COMMAND_COMMANDS_H
 
-#include "core/manifest/manifest.h"
-#include "core/record/record.h"
+#include "core/audit/audit.h"
 #include "fakrun/flags.h"
 
 /* clang-format off */
@@ -15,24 +14,37 @@
     PLUGIN_PATH_FLAG
 #define RUN_FLAGS                                                                                  \
     {"out", "DIR", "a new or empty folder for the run; by default one under runs/"},               \
+    {"resume", NULL, "continue that run, or without --out the latest: keep what passed"},          \
+    {"max-age", "TIME", "with --resume: keep nothing older, such as 7d", .duration = true},        \
+    {"deadline", "TIME", "stop measuring after this long, such as 8h", .duration = true},          \
     {"allow-pending", NULL, "exit 0, not 3, when measurements are pending"}
+#define KEY_FLAG {"key", "PUBLIC.pem", "fail unless the run is signed with this key"}
+#define SIZE_FLAG {"max-gib", "N", "the most that an archive may unpack to", "8", .numeric = true}
 /* clang-format on */
 
 int command_run(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_rung(int argc, char **argv);
 int command_verify(int argc, char **argv);
+int command_pack(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_claims(int argc, char **argv);
 int command_plugins(int argc, char **argv);
 
 /* Runs a battery under RUN_FLAGS. */
-int run_battery(const struct manifest_request *request, struct catalog *catalog,
-                const cJSON *flags);
+int run_battery(struct manifest_request request, struct catalog *catalog, const cJSON *flags);
+
+/* For the commands that read a run, under SIZE_FLAG. The path is the operand. */
+struct audit_request audit_request_of(const cJSON *flags, struct catalog *catalog);
+bool run_exists(const char *command, const char *path); /* complains if not */
+void print_findings(const struct audit *audit);
 
 int refuse_unknown_plugin(const char *command, const struct catalog *catalog, const char *name);
 
 /* Prints the table of rungs and headline figures to standard output. */
 void summary_print(const struct record *record, const cJSON *final_check);
 void summary_print_verdict(const char *verdict, const char *format, ...) FAK_PRINTF(2);
+void print_line(const char *format, ...) FAK_PRINTF(1); /* as plain text */
 void print_json(const cJSON *json);
 
 #endif

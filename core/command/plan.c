@@ -57,7 +57,7 @@ static cJSON *plan_of(const struct battery *battery, const cJSON *flags)
     const struct manifest *manifest = battery->manifest;
     FAK_AUTO_JSON cJSON *ports = fak_json_clone(battery->bindings);
     FAK_EACH (secret, manifest->variables.secrets)
-        cJSON_DeleteItemFromObjectCaseSensitive(ports, secret->string);
+        fak_json_remove(ports, secret->string);
     FAK_AUTO_JSON cJSON *pins = deferred_resolve(manifest->pins, ports);
     cJSON *rungs = listed(fak_json_get(pins, "rungs"));
     double total_s = 0;
@@ -106,11 +106,11 @@ int command_plan(int argc, char **argv)
                        &(struct manifest_request){.path = fak_json_text(flags, "operand"),
                                                   .settings = fak_json_get(flags, "set"),
                                                   .profiles = fak_json_get(flags, "profile"),
-                                                  .planning = true},
+                                                  .purpose = PLANNING},
                        &catalog))
         return FAK_EXIT_USAGE;
     AUTO_BATTERY struct battery battery = battery_new(&manifest);
-    if (!battery_prepare(&battery))
+    if (!battery_prepare(&battery, NULL))
         return FAK_EXIT_USAGE;
     FAK_AUTO_JSON cJSON *plan = plan_of(&battery, flags);
     const char *markdown = fak_json_text(flags, "markdown"),

@@ -1,14 +1,24 @@
+#include <math.h>
+#include <unistd.h>
+
 #include "core/battery/battery.h"
 #include "core/command/commands.h"
 #include "core/console.h"
 #include "core/process/interrupt.h"
+#include "core/report/report.h"
+#include "fakrun/file.h"
 
 static const struct fak_usage usage = {
     .command = "fakrun run",
     .operand = "MANIFEST",
     .summary = "Runs a battery, and leaves a folder of evidence that `fakrun verify` can check.",
     .example = "fakrun manifests/demo.toml --out runs/first",
-    .flags = (const struct fak_flag[]){RUN_FLAGS, MANIFEST_FLAGS, {0}},
+    .flags = (const struct fak_flag[]){{"only", "IDS",
+                                        "run these rungs and what they need; the rest stay pending",
+                                        .repeats = true},
+                                       RUN_FLAGS,
+                                       MANIFEST_FLAGS,
+                                       {0}},
 };
 
 static int stop(int exit_code, const char *error)
@@ -23,30 +33,56 @@ static cJSON *climb_all(struct battery *battery, char **error)
     FAK_EACH (arm, fak_json_get(battery->manifest->pins, "left_out_arms"))
         console_say("arm \"%s\" is left out: %s", arm->string, arm->valuestring);
     FAK_EACH (rung, fak_json_get(battery->manifest->pins, "rungs")) {
-        if (!battery_climb(battery, rung, error))
+        if (fak_json_get(battery->record.seals, rung->string))
+            console_say(
+                "%s: %s, kept", rung->string,
+                fak_json_text(fak_json_get(battery->record.results, rung->string), "status"));
+        else if (!battery_climb(battery, rung, error))
             return NULL;
         services_release(battery, rung->next);
     }
-    return folder_finish(battery, error);
+    return reports_write(&battery->record, error);
 }
 
-static int run_manifest(struct manifest *manifest, const cJSON *flags)
+/* A figure that was set last week must not go unnoticed. */
+static void recall_settings(const struct manifest *manifest, const cJSON *earlier,
+                            const cJSON *flags)
 {
-    const char *out = fak_json_text(flags, "out");
+    FAK_AUTO_TEXT struct fak_text kept = {0};
+    FAK_EACH (profile, earlier && !fak_json_get(flags, "profile") ? manifest->profiles : NULL)
+        fak_text_printf(&kept, " --profile %s", profile->valuestring);
+    FAK_EACH (value, earlier ? manifest->variables.settings : NULL) {
+        FAK_AUTO char *setting = fak_format("%s=%s", value->string, value->valuestring);
+        if (!fak_json_lists(fak_json_get(flags, "set"), setting))
+            fak_text_printf(&kept, " --set %s", setting);
+    }
+    if (kept.size)
+        console_say("as in the last attempt:%s", kept.bytes);
+}
+
+/* `earlier` is the run.json of the run in `out` that is resumed, or NULL. */
+static int run_manifest(struct manifest *manifest, const char *out, const cJSON *earlier,
+                        const cJSON *flags)
+{
     FAK_AUTO char *error = NULL;
-    if (out && !folder_is_free(out, &error))
+    if (out && !earlier && !folder_is_free(out, fak_json_true(flags, "resume"), &error))
         return stop(FAK_EXIT_USAGE, error);
+    recall_settings(manifest, earlier, flags);
     AUTO_BATTERY struct battery battery = battery_new(manifest);
-    if (!battery_prepare(&battery))
+    battery.max_age_s = fak_json_number(flags, "max-age", INFINITY);
+    if (!battery_prepare(&battery, earlier))
         return FAK_EXIT_USAGE;
     interrupt_watch();
-    FAK_AUTO char *folder = folder_create(&battery, out, fak_json_get(flags, "profile"), &error);
+    FAK_AUTO char *folder = earlier ? fak_copy(out) : folder_create(&battery, out, &error);
     if (!folder)
         return stop(FAK_EXIT_USAGE, error);
-    FAK_AUTO_JSON cJSON *final_check = climb_all(&battery, &error);
-    if (!final_check)
-        return stop(FAK_EXIT_FAILED, error);
-
+    bool ready = !earlier || battery_resume(&battery, folder, earlier, &error);
+    FAK_AUTO_JSON cJSON *final_check = ready ? climb_all(&battery, &error) : NULL;
+    if (!final_check) {
+        FAK_AUTO char *advice =
+            fak_format("%s. Nothing is lost: --resume --out %s continues", error, folder);
+        return stop(FAK_EXIT_FAILED, advice);
+    }
     summary_print(&battery.record, final_check);
     summary_print_verdict(fak_json_text(final_check, "status"), "%s. The run is in %s",
                           fak_json_text(final_check, "reason"), folder);
@@ -55,11 +91,59 @@ static int run_manifest(struct manifest *manifest, const cJSON *flags)
                                                                                   : exit_code;
 }
 
-int run_battery(const struct manifest_request *request, struct catalog *catalog, const cJSON *flags)
+/* Locks the folder and reads its run.json. NULL without an error when no run has begun there. */
+static cJSON *earlier_run(const char *folder, char **error)
+{
+    FAK_AUTO char *path = fak_format("%s/" RUN_FILE, folder);
+    FAK_AUTO_JSON cJSON *first_look =
+        access(path, F_OK) == 0 ? fak_file_read_json(path, DOCUMENT_MAX_BYTES, error) : NULL;
+    if (!first_look)
+        return NULL;
+    if (fak_json_integer(first_look, "format", 0) != RUN_FORMAT ||
+        !is_plain_name(fak_json_words(first_look, "run_id")))
+        fak_fail(error, "%s is of no run of format %d; a later format needs a later fakrun", path,
+                 RUN_FORMAT);
+    else if (fak_json_get(first_look, "public"))
+        fak_fail(error, "%s is a public copy; resume the run that it was made from", folder);
+    else if (folder_lock(folder, error))
+        return fak_file_read_json(path, DOCUMENT_MAX_BYTES, error);
+    return NULL;
+}
+
+static char *latest_run_of(struct manifest_request request, struct catalog *catalog)
 {
     AUTO_MANIFEST struct manifest manifest;
-    return manifest_load(&manifest, request, catalog) ? run_manifest(&manifest, flags)
-                                                      : FAK_EXIT_USAGE;
+    request.purpose = REPLAYING;
+    manifest_load(&manifest, &request, catalog);
+    return folder_latest(fak_json_words(manifest.pins, "name"));
+}
+
+int run_battery(struct manifest_request request, struct catalog *catalog, const cJSON *flags)
+{
+    bool resuming = fak_json_true(flags, "resume");
+    if (fak_json_get(flags, "max-age") && !resuming)
+        return stop(FAK_EXIT_USAGE, "--max-age goes with --resume, or with `fakrun verify`");
+    if (fak_json_get(flags, "deadline"))
+        interrupt_after(fak_json_number(flags, "deadline", 0));
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO char *out = fak_copy(fak_json_text(flags, "out"));
+    if (resuming && !out && (request.text || access(request.path, R_OK) == 0))
+        out = latest_run_of(request, catalog);
+    FAK_AUTO_JSON cJSON *earlier = resuming && !fak_is_empty(out) ? earlier_run(out, &error) : NULL;
+    if (error)
+        return stop(FAK_EXIT_USAGE, error);
+    AUTO_MANIFEST struct manifest manifest;
+    request.run = earlier;
+    if (!manifest_load(&manifest, &request, catalog))
+        return FAK_EXIT_USAGE;
+    const char *name = fak_json_words(fak_json_get(earlier, "pins"), "name");
+    if (earlier && !fak_equal(name, fak_json_text(manifest.pins, "name")))
+        return fak_complain(FAK_EXIT_USAGE, "fakrun",
+                            "%s is a run of \"%s\"; resume it with that manifest", out, name);
+    if (resuming)
+        console_say(earlier ? "resuming %s" : "there is no run to resume%.0s, so a new one begins",
+                    fak_or(out, ""));
+    return run_manifest(&manifest, out, earlier, flags);
 }
 
 int command_run(int argc, char **argv)
@@ -69,8 +153,9 @@ int command_run(int argc, char **argv)
     if (!flags)
         return exit_code;
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
-    return run_battery(&(struct manifest_request){.path = fak_json_text(flags, "operand"),
-                                                  .settings = fak_json_get(flags, "set"),
-                                                  .profiles = fak_json_get(flags, "profile")},
+    return run_battery((struct manifest_request){.path = fak_json_text(flags, "operand"),
+                                                 .settings = fak_json_get(flags, "set"),
+                                                 .profiles = fak_json_get(flags, "profile"),
+                                                 .only = fak_json_get(flags, "only")},
                        &catalog, flags);
 }

@@ -201,7 +201,7 @@ int command_rung(int argc, char **argv)
     if (!plugin)
         return fak_complain(FAK_EXIT_USAGE, COMMAND, "name the plugin first: %s", usage.example);
     FAK_AUTO char *text = manifest_for(plugin, flags, names);
-    return text ? run_battery(&(struct manifest_request){.path = COMMAND, .text = text}, &catalog,
+    return text ? run_battery((struct manifest_request){.path = COMMAND, .text = text}, &catalog,
                               flags)
                 : FAK_EXIT_USAGE;
 }

@@ -1,5 +1,6 @@
 #include "core/command/commands.h"
 #include "core/console.h"
+#include "core/report/report.h"
 #include "fakrun/display.h"
 
 enum {
@@ -9,9 +10,7 @@ enum {
 
 static void print_status(const char *status, int width)
 {
-    bool good =
-        fak_equal(status, "PASS") || fak_equal(status, "COMPLETE") || fak_equal(status, "VERIFIED");
-    bool bad = fak_starts_with(status, "FAIL") || fak_equal(status, "ERROR");
+    bool good = fak_equal(tone_of(status), "good"), bad = fak_equal(tone_of(status), "bad");
     if (console_has_colour(stdout))
         printf("\033[1;%dm%-*s\033[0m", good ? 32 : bad ? 31 : 33, width, status);
     else
@@ -50,7 +49,8 @@ static void print_figures(const cJSON *result)
     }
     if (!width && !fak_json_first(fak_json_get(result, "notes")))
         return;
-    printf("\n%s (%s):\n", result->string, fak_json_text(result, "evidence"));
+    printf("\n");
+    print_line("%s (%s):", result->string, fak_json_text(result, "evidence"));
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         FAK_AUTO char *title = fak_metric_title(metric);
         FAK_AUTO char *reading = fak_metric_reading(metric);
@@ -58,7 +58,8 @@ static void print_figures(const cJSON *result)
             continue;
         printf("  ");
         print_safe(width, title, "  ");
-        print_safe(0, reading, "\n");
+        bool own_class = !fak_equal(evidence_of(metric, result), fak_json_text(result, "evidence"));
+        print_line(own_class ? "%s (%s)" : "%s%.0s", reading, evidence_of(metric, result));
     }
     FAK_EACH (note, fak_json_get(result, "notes")) {
         printf("  note: ");
@@ -79,12 +80,10 @@ void summary_print(const struct record *record, const cJSON *final_check)
                    id_width);
     FAK_EACH (result, record->results)
         print_figures(result);
-    FAK_EACH (arm, fak_json_get(final_check, "left_out_arms")) {
-        FAK_AUTO char *line = fak_format("Arm \"%s\" was left out: %s", fak_or(arm->string, ""),
-                                         fak_or(arm->valuestring, ""));
-        printf("\n");
-        print_safe(0, line, "\n");
-    }
+    FAK_AUTO_JSON cJSON *caveats = caveats_of(final_check);
+    printf("%s", caveats->child ? "\n" : "");
+    FAK_EACH (caveat, caveats)
+        print_line("%s.", caveat->valuestring);
     printf("\n");
 }
 
@@ -94,6 +93,12 @@ void summary_print_verdict(const char *verdict, const char *format, ...)
     print_status(verdict, 0);
     printf(": ");
     print_safe(0, text, "\n");
+}
+
+void print_line(const char *format, ...)
+{
+    FAK_FORMATTED(line, format);
+    print_safe(0, line, "\n");
 }
 
 void print_json(const cJSON *json)

@@ -1,51 +1,146 @@
-#include <sys/stat.h>
+#include <math.h>
+#include <unistd.h>
 
 #include "core/command/commands.h"
-#include "core/console.h"
-#include "core/record/audit.h"
+#include "core/process/interrupt.h"
+#include "fakrun/display.h"
+
+enum {
+    MOST_PROBLEMS_SHOWN = 50
+};
 
 static const struct fak_usage usage = {
     .command = "fakrun verify",
     .operand = "RUN",
-    .summary = "Recomputes a run's results from its evidence, offline, and changes nothing.",
-    .example = "fakrun verify runs/first",
-    .flags = (const struct fak_flag[]){{"json", NULL, "print the findings as JSON"},
-                                       PLUGIN_PATH_FLAG,
-                                       {0}},
+    .summary =
+        "Recomputes a run's results from its evidence, offline, and changes nothing. RUN is a\n"
+        "folder, or a tar or zip archive of one.",
+    .example = "fakrun verify first.tar.zst --key publisher.pem",
+    .flags =
+        (const struct fak_flag[]){
+            {"json", NULL, "print the findings as JSON"},
+            KEY_FLAG,
+            {"against", "MANIFEST", "fail unless the run has its rungs and options"},
+            {"max-age", "TIME", "older rungs are STALE: 12h, 30d", .duration = true},
+            SIZE_FLAG,
+            MANIFEST_FLAGS,
+            {0}},
 };
 
-static void print_line(const char *format, ...) FAK_PRINTF(1);
-
-static void print_line(const char *format, ...)
+struct audit_request audit_request_of(const cJSON *flags, struct catalog *catalog)
 {
-    FAK_FORMATTED(line, format);
-    FAK_AUTO_TEXT struct fak_text safe = {0};
-    console_put_safe(&safe, line);
-    puts(fak_text_string(&safe));
+    return (struct audit_request){
+        .path = fak_json_text(flags, "operand"),
+        .catalog = catalog,
+        .max_age_s = fak_json_number(flags, "max-age", INFINITY),
+        .max_bytes = fak_json_number(flags, "max-gib", 0) * 0x1p30,
+    };
 }
 
-static void print_findings(const struct audit *audit)
+bool run_exists(const char *command, const char *path)
 {
-    size_t count = fak_json_size(audit->problems);
-    if (audit->final_check)
-        summary_print(&audit->record, audit->final_check);
+    if (access(path, F_OK) != 0)
+        fak_complain(0, command, "there is no %s; give a run's folder or its archive", path);
+    return access(path, F_OK) == 0;
+}
+
+static char *figure_text(const cJSON *figure)
+{
+    if (cJSON_IsObject(figure))
+        return fak_format("%.12g %s", fak_json_number(figure, "value", NAN),
+                          fak_json_words(figure, "unit"));
+    return figure ? fak_json_spell(figure) : fak_copy("nothing");
+}
+
+static void print_correction(const cJSON *correction)
+{
+    const cJSON *then = fak_json_get(correction, "stored"),
+                *now = fak_json_get(correction, "corrected");
+    bool same_value = fak_json_get(now, "value") &&
+                      fak_json_equal(fak_json_get(then, "value"), fak_json_get(now, "value"));
+    FAK_AUTO char *stored = same_value ? fak_json_compact(then) : figure_text(then);
+    FAK_AUTO char *corrected = same_value ? fak_json_compact(now) : figure_text(now);
+    print_line("%s: %s: stored %s, corrected %s", fak_json_text(correction, "rung"),
+               fak_json_text(correction, "figure"), stored, corrected);
+}
+
+void print_findings(const struct audit *audit)
+{
     FAK_EACH (note, audit->notes)
         print_line("note: %s", note->valuestring);
-    FAK_EACH (item, audit->problems) {
-        const char *field = fak_json_text(item, "field");
-        print_line("%s: %s%s%s", fak_json_text(item, "file"), fak_or(field, ""), field ? " " : "",
-                   fak_json_text(item, "problem"));
+    FAK_EACH (rung, audit->withheld) {
+        FAK_AUTO char *checks = fak_json_join(fak_json_get(rung, "checks"), ", ");
+        FAK_AUTO char *metrics = fak_json_join(fak_json_get(rung, "metrics"), ", ");
+        print_line("%s: not recomputed, since %s is withheld: %s%s%s%sits reports", rung->string,
+                   fak_json_text(rung, "file"), checks, *checks ? ", " : "", metrics,
+                   *metrics ? ", " : "");
     }
-    if (count)
-        summary_print_verdict("FAILED", "the run does not verify: %zu difference%s", count,
+    FAK_EACH (correction, audit->corrections)
+        print_correction(correction);
+    size_t count = 0;
+    FAK_EACH (item, audit->problems) {
+        FAK_AUTO char *text = problem_text(item);
+        if (++count <= MOST_PROBLEMS_SHOWN)
+            print_line("%s", text);
+    }
+    if (count > MOST_PROBLEMS_SHOWN)
+        print_line("and %zu more, which `fakrun verify --json` lists", count - MOST_PROBLEMS_SHOWN);
+}
+
+static const char *verdict_of(const struct audit *audit)
+{
+    if (audit->problems->child)
+        return "FAILED";
+    if (audit->unverified)
+        return "UNVERIFIED";
+    return audit->corrections->child ? "CORRECTED" : fak_json_text(audit->final_check, "status");
+}
+
+static void print_verdict(const struct audit *audit)
+{
+    const char *verdict = verdict_of(audit), *reason = fak_json_text(audit->final_check, "reason");
+    size_t count = fak_json_size(audit->problems);
+    if (audit->signer && !count)
+        print_line("Signed with the key %s%s", audit->signer,
+                   audit->request.key ? ", as required" : "; only --key shows whose that is");
+    if (count && !audit->listing)
+        summary_print_verdict(verdict, "it could not be opened");
+    else if (count)
+        summary_print_verdict(verdict, "the run does not verify: %zu difference%s", count,
                               count == 1 ? "" : "s");
     else if (audit->unverified)
-        summary_print_verdict("UNVERIFIED",
-                              "the hashes hold, but not every rung could be recomputed");
+        summary_print_verdict(verdict, "the hashes hold, but not everything could be recomputed");
+    else if (audit->corrections->child)
+        summary_print_verdict(
+            verdict,
+            "the run is whole, but the installed plugins come to other figures, by which it is %s",
+            fak_json_text(audit->final_check, "status"));
     else
-        summary_print_verdict(fak_json_text(audit->final_check, "status"),
-                              "%s. The run verifies: its files say what its evidence says",
-                              fak_json_text(audit->final_check, "reason"));
+        summary_print_verdict(verdict,
+                              "%s. The run verifies: its files say what its evidence says%s",
+                              reason, audit->withheld->child ? ", as far as that is public" : "");
+}
+
+static int conclude(const struct audit *audit, bool as_json)
+{
+    bool sound = !audit->problems->child && !audit->unverified && !audit->corrections->child;
+    if (as_json) {
+        FAK_AUTO_JSON cJSON *findings = fak_json(
+            "{verified: %i, status: %s, signer: %s, problems: %p, corrections: %p, "
+            "not_recomputed: %p, notes: %p, attempts: %g, rungs: %p}",
+            sound, verdict_of(audit), audit->signer, fak_json_clone(audit->problems),
+            fak_json_clone(audit->corrections), fak_json_clone(audit->withheld),
+            fak_json_clone(audit->notes), fak_json_number(audit->final_check, "attempts", NAN),
+            fak_json_clone(fak_json_get(audit->final_check, "rungs")));
+        print_json(findings);
+    } else {
+        if (audit->final_check)
+            summary_print(&audit->record, audit->final_check);
+        print_findings(audit);
+        print_verdict(audit);
+    }
+    int exit_code = audit->problems->child ? FAK_EXIT_FAILED : gate_exit_code(audit->final_check);
+    return exit_code == FAK_EXIT_OK && !sound ? FAK_EXIT_PENDING : exit_code;
 }
 
 int command_verify(int argc, char **argv)
@@ -54,25 +149,30 @@ int command_verify(int argc, char **argv)
     FAK_AUTO_JSON cJSON *flags = fak_flags_read(&usage, argc, argv, &exit_code);
     if (!flags)
         return exit_code;
-    const char *folder = fak_json_text(flags, "operand");
-    struct stat run;
-    if (stat(folder, &run) != 0 || !S_ISDIR(run.st_mode))
-        return fak_complain(FAK_EXIT_USAGE, usage.command,
-                            "%s is no folder; give the one that holds run.json", folder);
+    const char *against = fak_json_text(flags, "against"), *key_path = fak_json_text(flags, "key");
+    FAK_AUTO char *error = NULL;
+    AUTO_KEY struct key *key = key_path ? key_read(key_path, false, &error) : NULL;
+    if (!against && (fak_json_get(flags, "set") || fak_json_get(flags, "profile")))
+        return fak_complain(FAK_EXIT_USAGE, usage.command, "--set and --profile go with --against");
+    if (error)
+        return fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
+    if (!run_exists(usage.command, fak_json_text(flags, "operand")))
+        return FAK_EXIT_USAGE;
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
-    AUTO_AUDIT struct audit audit = audit_run(folder, &catalog);
-    bool differs = fak_json_first(audit.problems) != NULL;
-    if (fak_json_true(flags, "json")) {
-        FAK_AUTO_JSON cJSON *findings =
-            fak_json("{verified: %i, status: %s, problems: %p, notes: %p, rungs: %p}",
-                     !differs && !audit.unverified,
-                     differs ? "FAILED" : fak_json_text(audit.final_check, "status"),
-                     fak_json_clone(audit.problems), fak_json_clone(audit.notes),
-                     fak_json_clone(fak_json_get(audit.final_check, "rungs")));
-        print_json(findings);
-    } else {
-        print_findings(&audit);
+    struct audit_request request = audit_request_of(flags, &catalog);
+    request.key = key;
+    AUTO_AUDIT struct audit audit = audit_run(&request);
+    AUTO_MANIFEST struct manifest manifest = {0};
+    if (against && audit.final_check) {
+        if (!manifest_load(&manifest,
+                           &(struct manifest_request){.path = against,
+                                                      .settings = fak_json_get(flags, "set"),
+                                                      .profiles = fak_json_get(flags, "profile"),
+                                                      .purpose = COMPARING,
+                                                      .run = audit.record.run},
+                           &catalog))
+            return FAK_EXIT_USAGE;
+        audit_against(&audit, &manifest);
     }
-    exit_code = differs ? FAK_EXIT_FAILED : gate_exit_code(audit.final_check);
-    return exit_code == FAK_EXIT_OK && audit.unverified ? FAK_EXIT_PENDING : exit_code;
+    return interrupted() ? FAK_EXIT_FAILED : conclude(&audit, fak_json_true(flags, "json"));
 }

@@ -95,7 +95,8 @@ static cJSON *read_rung(struct manifest *manifest, const struct node *source, co
     const char *name = fak_json_text(rung, "plugin");
     const struct node *named_by = node_get(source, node_get(source, "plugin") ? "plugin" : "id");
     const struct plugin *plugin = manifest_plugin(manifest, rung);
-    if (!plugin && name && named_by->kind != NODE_UNKNOWN && !manifest->mistakes.lines_lost) {
+    if (!plugin && name && named_by->kind != NODE_UNKNOWN && !manifest->mistakes.lines_lost &&
+        manifest->purpose < COMPARING) {
         FAK_AUTO_JSON cJSON *names = catalog_names(manifest->catalog, PLUGIN_RUNG);
         FAK_AUTO char *advice = advice_among(name, names, "none is installed");
         mistake(&manifest->mistakes, named_by->at,
@@ -123,7 +124,8 @@ static bool accept_id(struct manifest *manifest, const char *kind, const struct 
                 "the id \"%s\" names a folder, so write it with up to 64 letters, digits, - and _",
                 id->text);
     else if (fak_equal(kind, "rung") &&
-             (fak_equal(id->text, "private") || fak_equal(id->text, "SHA256SUMS")))
+             (fak_equal(id->text, "private") || fak_equal(id->text, "superseded") ||
+              fak_equal(id->text, "SHA256SUMS")))
         mistake(&manifest->mistakes, id->at, "a run folder has its own \"%s\"; choose another id",
                 id->text);
     return !taken;
@@ -147,7 +149,7 @@ static void read_entries(struct manifest *manifest, const char *kind, const stru
                                          : read_rung(manifest, source, owner);
         if (keys)
             check_tables(manifest, source, owner);
-        cJSON_DeleteItemFromObjectCaseSensitive(entry, "id");
+        fak_json_remove(entry, "id");
         if (id && accept_id(manifest, kind, node_get(source, "id")))
             fak_json_set(fak_json_edit(manifest->pins, plural), id, FAK_TAKE(entry));
     }

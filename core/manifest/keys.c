@@ -248,3 +248,14 @@ cJSON *keys_read(const struct node *table, const struct fak_option *rows,
     }
     return keys_read_known(table, rows, owner, mistakes);
 }
+
+cJSON *keys_presets(const struct fak_option *rows)
+{
+    struct mistakes mistakes = {.quiet = true};
+    cJSON *values = keys_read_known(&(struct node){.kind = NODE_TABLE}, rows, "", &mistakes);
+    for (; rows->name; rows++)
+        if (rows->optional)
+            fak_json_remove(values, rows->name);
+    mistakes_report(&mistakes);
+    return values;
+}

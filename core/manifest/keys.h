@@ -13,6 +13,9 @@ cJSON *keys_read(const struct node *table, const struct fak_option *rows,
 cJSON *keys_read_known(const struct node *table, const struct fak_option *rows, const char *owner,
                        struct mistakes *mistakes);
 
+/* The presets of the options that always have a value. */
+cJSON *keys_presets(const struct fak_option *rows);
+
 const struct fak_option *keys_find(const struct fak_option *rows, const char *name);
 bool option_is_list(const struct fak_option *option);
 bool option_names_arms(const struct fak_option *option);

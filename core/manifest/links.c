@@ -1,6 +1,4 @@
-/* What arms and rungs refer to: other arms, rungs, keys in the environment, and input files. */
-#include <unistd.h>
-
+/* What arms and rungs refer to: URLs, other arms and rungs, and keys in the environment. */
 #include "core/manifest/deferred.h"
 #include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
@@ -19,8 +17,7 @@ static void complain(struct manifest *manifest, const char *kind, const cJSON *e
             "%s \"%s\": %s", kind, entry->string, complaint);
 }
 
-/* The text with its secrets and a stand-in for each port; NULL if it rests on an unset variable. */
-static char *trial_text(const struct manifest *manifest, const cJSON *value)
+char *manifest_trial_text(const struct manifest *manifest, const cJSON *value)
 {
     FAK_AUTO_JSON cJSON *bindings = fak_json_clone(manifest->variables.secrets);
     FAK_EACH (service, fak_json_get(manifest->pins, "services")) {
@@ -44,25 +41,15 @@ static bool is_url(const char *text)
 
 static void check_ready(struct manifest *manifest, const char *kind, const cJSON *entry)
 {
-    FAK_AUTO char *ready = trial_text(manifest, fak_json_get(entry, "ready"));
+    FAK_AUTO char *ready = manifest_trial_text(manifest, fak_json_get(entry, "ready"));
     if (ready && !is_url(ready))
         complain(manifest, kind, entry, "ready", "\"ready\" is a URL, so start it with http://");
-}
-
-static void check_input(struct manifest *manifest, const char *kind, const cJSON *entry,
-                        const char *key, const cJSON *value)
-{
-    FAK_AUTO char *written = trial_text(manifest, value);
-    FAK_AUTO char *path = written ? manifest_path(manifest, written) : NULL;
-    if (path && !manifest->planning && access(path, R_OK) != 0)
-        complain(manifest, kind, entry, key,
-                 "can't read %s; a relative path starts at the manifest's folder", path);
 }
 
 static void check_metrics_urls(struct manifest *manifest, const cJSON *arm)
 {
     FAK_EACH (entry, fak_json_get(arm, "metrics_urls")) {
-        FAK_AUTO char *text = trial_text(manifest, entry);
+        FAK_AUTO char *text = manifest_trial_text(manifest, entry);
         bool has_role = fak_starts_with(text, "prefill=") || fak_starts_with(text, "decode=");
         if (text && !is_url(has_role ? strchr(text, '=') + 1 : text))
             complain(
@@ -71,9 +58,14 @@ static void check_metrics_urls(struct manifest *manifest, const cJSON *arm)
     }
 }
 
+bool is_variable_name(const char *name)
+{
+    return !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")];
+}
+
 static void check_access(struct manifest *manifest, const cJSON *arm)
 {
-    FAK_AUTO char *url = trial_text(manifest, fak_json_get(arm, "url"));
+    FAK_AUTO char *url = manifest_trial_text(manifest, fak_json_get(arm, "url"));
     FAK_AUTO char *problem = NULL;
     FAK_AUTO char *base = url ? fak_url_base(url, &problem) : NULL;
     if (url && !base)
@@ -81,18 +73,16 @@ static void check_access(struct manifest *manifest, const cJSON *arm)
     if (strchr(fak_or(fak_json_text(arm, "proxy"), ""), '@') &&
         !strstr(fak_json_text(arm, "proxy"), "${"))
         complain(manifest, "arm", arm, "proxy", "put the proxy's password in a secret variable");
-    check_input(manifest, "arm", arm, "ca_file", fak_json_get(arm, "ca_file"));
 
-    FAK_AUTO char *name = trial_text(manifest, fak_json_get(arm, "api_key_env"));
-    if (fak_is_empty(name))
+    FAK_AUTO char *name = manifest_trial_text(manifest, fak_json_get(arm, "api_key_env"));
+    if (fak_is_empty(name) || manifest->purpose == REPLAYING)
         return;
     secrets_add(getenv(name));
     /* The name is not shown unless it looks like one: people paste the key itself here. */
-    bool is_name = !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")];
-    if (fak_is_empty(getenv(name)) && (!manifest->planning || !is_name))
-        complain(manifest, "arm", arm, "api_key_env",
-                 "export %s; \"api_key_env\" names the environment variable that holds the key",
-                 is_name ? name : "the key");
+    if (fak_is_empty(getenv(name)) && !is_variable_name(name))
+        complain(
+            manifest, "arm", arm, "api_key_env",
+            "export the key; \"api_key_env\" names the environment variable that holds the key");
 }
 
 static bool known_arm(struct manifest *manifest, const char *kind, const cJSON *entry,
@@ -118,7 +108,7 @@ static void check_chain(struct manifest *manifest, cJSON *arm)
         if (behind == arm) {
             complain(manifest, "arm", arm, "fronts",
                      "\"fronts\" leads back to this arm in a cycle; end it at an arm with a url");
-            cJSON_DeleteItemFromObjectCaseSensitive(arm, "fronts");
+            fak_json_remove(arm, "fronts");
             return;
         }
     }
@@ -127,7 +117,7 @@ static void check_chain(struct manifest *manifest, cJSON *arm)
 static void check_shape(struct manifest *manifest, cJSON *arm)
 {
     if (!fak_json_size(fak_json_get(arm, "command")))
-        cJSON_DeleteItemFromObjectCaseSensitive(arm, "command");
+        fak_json_remove(arm, "command");
     if (manifest->mistakes.lines_lost)
         return;
     FAK_AUTO char *all_keys = fak_json_compact(arm);
@@ -153,22 +143,27 @@ static const char *model_of(const cJSON *pins, const cJSON *arm)
                   : fak_json_text(fak_json_get(pins, "identity"), "model");
 }
 
-static char *why_left_out(const struct manifest *manifest, const cJSON *arm)
+static char *why_left_out(const struct manifest *manifest, const cJSON *arm, const cJSON *run)
 {
     const char *fronts = fak_json_text(arm, "fronts");
     FAK_AUTO char *behind =
-        fronts ? why_left_out(manifest, fak_json_get(fak_json_get(manifest->pins, "arms"), fronts))
+        fronts ? why_left_out(manifest, fak_json_get(fak_json_get(manifest->pins, "arms"), fronts),
+                              run)
                : NULL;
     if (behind)
         return fak_format("it fronts \"%s\", which is left out", fronts);
-    FAK_AUTO char *name = trial_text(manifest, fak_json_first(fak_json_get(arm, "command")));
+    if (run && fak_json_true(arm, "optional"))
+        return fak_copy(
+            fak_json_text(fak_json_get(fak_json_get(run, "pins"), "left_out_arms"), arm->string));
+    FAK_AUTO char *name =
+        manifest_trial_text(manifest, fak_json_first(fak_json_get(arm, "command")));
     if (!name || !fak_json_true(arm, "optional"))
         return NULL;
     FAK_AUTO char *program = program_find(name, manifest->folder, fak_json_get(arm, "env"));
     return program ? NULL : fak_format("its program, %s, is not installed", name);
 }
 
-void arms_link(struct manifest *manifest)
+void arms_link(struct manifest *manifest, const cJSON *run)
 {
     cJSON *arms = fak_json_edit(manifest->pins, "arms");
     cJSON *left_out = fak_json_edit(manifest->pins, "left_out_arms");
@@ -181,7 +176,7 @@ void arms_link(struct manifest *manifest)
         check_metrics_urls(manifest, arm);
     }
     for (cJSON *arm = arms->child; arm; arm = arm->next) {
-        FAK_AUTO char *why = why_left_out(manifest, arm);
+        FAK_AUTO char *why = why_left_out(manifest, arm, run);
         if (why)
             fak_json_set(left_out, arm->string, fak_json("%s", why));
         else
@@ -190,7 +185,7 @@ void arms_link(struct manifest *manifest)
             fak_json_set(arm, "model", fak_json("%s", model_of(manifest->pins, arm)));
     }
     FAK_EACH (why, left_out)
-        cJSON_DeleteItemFromObjectCaseSensitive(arms, why->string);
+        fak_json_remove(arms, why->string);
 }
 
 /* Drops the arms that were left out. If too few remain, the rung can't run. */
@@ -216,7 +211,7 @@ static void link_arm_option(struct manifest *manifest, cJSON *rung, const struct
         fak_json_size(present) < option->min_count)
         return;
     if (fak_json_size(present) < fak_json_size(ids))
-        cJSON_DeleteItemFromObjectCaseSensitive(rung, "pending");
+        fak_json_remove(rung, "pending");
     fak_json_set(fak_json_edit(rung, "options"), option->name, FAK_TAKE(present));
 }
 
@@ -226,11 +221,7 @@ static void link_option(struct manifest *manifest, cJSON *rung, const struct fak
     if (option_names_arms(option))
         link_arm_option(manifest, rung, option, values);
     const cJSON *rungs = fak_json_get(manifest->pins, "rungs");
-    FAK_EACH (value, values) {
-        if (option->type == FAK_FILE && !option->name_only)
-            check_input(manifest, "rung", rung, option->name, value);
-        if (option->type != FAK_RUNG_ID)
-            continue;
+    FAK_EACH (value, option->type == FAK_RUNG_ID ? values : NULL) {
         FAK_AUTO char *advice = advice_among(value->valuestring, rungs, "");
         if (fak_json_get(rungs, value->valuestring))
             fak_json_push_unique(fak_json_edit(rung, "needs"), value->valuestring);

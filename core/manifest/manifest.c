@@ -1,6 +1,7 @@
 #include "core/manifest/manifest.h"
 
 #include "core/console.h"
+#include "core/manifest/deferred.h"
 #include "core/manifest/document.h"
 #include "fakrun/file.h"
 
@@ -20,26 +21,45 @@ static bool read_source(struct manifest *manifest, const struct manifest_request
     return !error && manifest->folder;
 }
 
+static void interpret(struct manifest *manifest, const struct manifest_request *request)
+{
+    const cJSON *recorded =
+        request->purpose == COMPARING ? NULL : fak_json_get(request->run, "manifest");
+    const cJSON *profiles =
+        request->profiles ? request->profiles : fak_json_get(recorded, "profiles");
+    manifest->profiles = fak_json("[]");
+    FAK_EACH (profile, profiles)
+        fak_json_push(manifest->profiles, fak_json("%s", fak_or(profile->valuestring, "")));
+    document_apply_profiles(manifest->root, manifest->profiles, &manifest->mistakes);
+    manifest->variables = variables_expand(
+        manifest->root,
+        (struct sources){request->settings, fak_json_get(recorded, "settings"),
+                         request->purpose != REPLAYING, fak_json_get(recorded, "environment")},
+        &manifest->mistakes);
+    entries_read(manifest);
+    arms_link(manifest, request->purpose >= COMPARING ? request->run : NULL);
+    rungs_link(manifest);
+    rungs_order(manifest);
+    rungs_select(manifest, request->only);
+    if (request->purpose == RUNNING)
+        scope_require(manifest, !request->only);
+}
+
 bool manifest_load(struct manifest *manifest, const struct manifest_request *request,
                    struct catalog *catalog)
 {
     *manifest = (struct manifest){
-        .mistakes = {.file = request->path, .typed = request->text != NULL},
+        .mistakes = {.file = request->path,
+                     .typed = request->text != NULL,
+                     .quiet = request->purpose == REPLAYING},
         .catalog = catalog,
-        .planning = request->planning,
+        .purpose = request->purpose,
     };
     if (!read_source(manifest, request))
         return false;
     manifest->root = document_parse(&manifest->text, &manifest->mistakes);
-    if (manifest->root) {
-        document_apply_profiles(manifest->root, request->profiles, &manifest->mistakes);
-        manifest->variables = variables_expand(manifest->root, request->settings, request->planning,
-                                               &manifest->mistakes);
-        entries_read(manifest);
-        arms_link(manifest);
-        rungs_link(manifest);
-        rungs_order(manifest);
-    }
+    if (manifest->root)
+        interpret(manifest, request);
     return !mistakes_report(&manifest->mistakes);
 }
 
@@ -49,16 +69,24 @@ void manifest_free(struct manifest *manifest)
     free(manifest->folder);
     node_free(manifest->root);
     variables_free(&manifest->variables);
+    cJSON_Delete(manifest->profiles);
+    cJSON_Delete(manifest->selected);
     cJSON_Delete(manifest->pins);
+}
+
+const struct node *manifest_entry(const struct manifest *manifest, const char *kind, const char *id)
+{
+    EACH_NODE (entry, node_get(manifest->root, kind))
+        if (fak_equal(node_text(entry, "id"), id))
+            return entry;
+    return NULL;
 }
 
 struct place manifest_place(const struct manifest *manifest, const char *kind, const char *id,
                             const char *key)
 {
-    EACH_NODE (entry, node_get(manifest->root, kind))
-        if (fak_equal(node_text(entry, "id"), id))
-            return node_get(entry, key) ? node_get(entry, key)->at : entry->at;
-    return (struct place){0};
+    const struct node *entry = manifest_entry(manifest, kind, id), *value = node_get(entry, key);
+    return value ? value->at : entry ? entry->at : (struct place){0};
 }
 
 char *manifest_path(const struct manifest *manifest, const char *path)
@@ -69,4 +97,27 @@ char *manifest_path(const struct manifest *manifest, const char *path)
 const struct plugin *manifest_plugin(const struct manifest *manifest, const cJSON *rung)
 {
     return catalog_load(manifest->catalog, fak_or(fak_json_text(rung, "plugin"), ""));
+}
+
+static void make_absolute(const struct manifest *manifest, cJSON *value)
+{
+    for (cJSON *item = value->child; item; item = item->next)
+        make_absolute(manifest, item);
+    if (cJSON_GetStringValue(value)) {
+        FAK_AUTO char *path = manifest_path(manifest, cJSON_GetStringValue(value));
+        cJSON_SetValuestring(value, path);
+    }
+}
+
+cJSON *manifest_inputs(const struct manifest *manifest, const cJSON *rung, const cJSON *bindings)
+{
+    cJSON *inputs = fak_json("{}");
+    const struct plugin *plugin = manifest_plugin(manifest, rung);
+    for (const struct fak_option *row = plugin ? plugin->options : NULL; row && row->name; row++) {
+        const cJSON *value = fak_json_get(fak_json_get(rung, "options"), row->name);
+        if (row->type == FAK_FILE && value)
+            fak_json_set(inputs, row->name, deferred_resolve(value, bindings));
+    }
+    make_absolute(manifest, inputs);
+    return inputs;
 }

@@ -7,12 +7,24 @@
 
 #define MANIFEST_FORMAT 1
 
+enum purpose {
+    RUNNING,
+    PLANNING,  /* unset variables and keys, and absent inputs, are no mistake */
+    COMPARING, /* with a run: neither are absent plugins, and the run says which arms are left out
+                */
+    REPLAYING, /* a run's own copy: nothing is taken from this machine, and nothing is printed */
+};
+
 struct manifest_request {
     const char *path;
     const char *text;      /* in place of the file; `path` then only names it in messages */
     const cJSON *settings; /* ["name=value", …] */
     const cJSON *profiles;
-    bool planning; /* unset variables and keys, and absent inputs, are no mistake */
+    const cJSON *only; /* lists of rungs' ids, or NULL for all */
+    enum purpose purpose;
+    /* The run.json of the run that is resumed, compared or replayed, or NULL. Except in comparing,
+     * its variables and profiles hold where none is given. */
+    const cJSON *run;
 };
 
 struct manifest {
@@ -22,7 +34,9 @@ struct manifest {
     struct mistakes mistakes;
     struct variables variables;
     struct catalog *catalog;
-    bool planning;
+    enum purpose purpose;
+    cJSON *profiles; /* those that were applied */
+    cJSON *selected; /* the ids of the rungs to run: those of `only`, and all that they need */
 
     /* All that the run is fixed to, in the form of deferred.h. It goes into run.json as it is:
      *   name, identity
@@ -41,16 +55,31 @@ bool manifest_load(struct manifest *manifest, const struct manifest_request *req
                    struct catalog *catalog);
 void manifest_free(struct manifest *manifest);
 
-/* `kind` is "service", "arm" or "rung". With no such key, this is the place of the entry. */
+/* `kind` is "service", "arm" or "rung". */
+const struct node *manifest_entry(const struct manifest *manifest, const char *kind,
+                                  const char *id);
+/* With no such key, this is the place of the entry. */
 struct place manifest_place(const struct manifest *manifest, const char *kind, const char *id,
                             const char *key);
 char *manifest_path(const struct manifest *manifest, const char *path); /* made absolute */
 const struct plugin *manifest_plugin(const struct manifest *manifest, const cJSON *rung);
 
+/* The text with its secrets and a stand-in for each port; NULL if it rests on an unset variable. */
+char *manifest_trial_text(const struct manifest *manifest, const cJSON *value);
+/* A rung's file options, with their paths made absolute. `bindings` is for deferred_resolve. */
+cJSON *manifest_inputs(const struct manifest *manifest, const cJSON *rung, const cJSON *bindings);
+
+/* The part of `pins` that a rung's measurement rests on: {identity, rung, services, arms}. */
+cJSON *scope_of(const cJSON *pins, const cJSON *rung);
+
 /* The parts of manifest_load. Each reads what the ones before it put in `pins`. */
 void entries_read(struct manifest *manifest);
-void arms_link(struct manifest *manifest);
+void arms_link(struct manifest *manifest, const cJSON *run);
 void rungs_link(struct manifest *manifest);
 void rungs_order(struct manifest *manifest);
+void rungs_select(struct manifest *manifest, const cJSON *only);
+/* Variables, keys and input files: of the `whole` manifest, or of the selected rungs alone. */
+void scope_require(struct manifest *manifest, bool whole);
+bool is_variable_name(const char *name);
 
 #endif

@@ -29,10 +29,10 @@ bool mistakes_report(struct mistakes *mistakes)
     bool any = mistakes->count > 0;
     for (size_t i = 0; i < mistakes->count; i++) {
         const struct mistake *item = &mistakes->items[i];
-        if (item->at.line && !mistakes->typed)
+        if (!mistakes->quiet && item->at.line && !mistakes->typed)
             console_say("%s:%u:%u: %s", mistakes->file, item->at.line, item->at.column,
                         item->message);
-        else
+        else if (!mistakes->quiet)
             console_say("%s: %s", mistakes->file, item->message);
         free(item->message);
     }

@@ -8,6 +8,7 @@
 struct mistakes {
     const char *file;
     bool typed;      /* made from a command line, so places in the text would mean nothing */
+    bool quiet;      /* they are counted, and not printed */
     bool lines_lost; /* lines with bad syntax were skipped, so what seems missing may not be */
     struct mistake *items;
     size_t count;

@@ -21,7 +21,7 @@ struct expansion {
     struct variable *variables;
     size_t count;
     struct variables *out;
-    bool may_be_unset;
+    struct sources sources;
     struct mistakes *mistakes;
     size_t produced; /* bytes and nodes so far: variables that nest can double them at each level */
 };
@@ -83,34 +83,37 @@ static struct node *read_outside(struct expansion *expansion, const struct varia
     return value;
 }
 
+static const char *outside_value(struct expansion *expansion, const struct variable *variable,
+                                 const struct node *preset)
+{
+    const struct sources *sources = &expansion->sources;
+    const char *name = variable->source->key, *env = node_text(variable->source, "env");
+    const char *text = variable->setting;
+    cJSON *record = expansion->out->settings;
+    if (!text)
+        text = fak_json_text(sources->recorded_settings, name);
+    if (!text && env) {
+        text = sources->reads_environment ? getenv(env) : NULL;
+        if (!text || (!*text && (!preset || preset->kind != NODE_TEXT)))
+            text = fak_json_text(sources->recorded_environment, name);
+        record = expansion->out->environment;
+    }
+    if (text && !variable->secret)
+        fak_json_set(record, name, fak_json("%s", text));
+    return text;
+}
+
 static struct node *value_of(struct expansion *expansion, struct variable *variable)
 {
     const struct node *source = variable->source;
     const struct node *preset = source->kind == NODE_TABLE ? node_get(source, "default") : source;
-    const char *outside = variable->setting;
-    if (!outside && node_text(source, "env")) {
-        outside = getenv(node_text(source, "env"));
-        if (fak_is_empty(outside) && (!preset || preset->kind != NODE_TEXT))
-            outside = NULL;
-    }
+    const char *outside = outside_value(expansion, variable, preset);
     if (outside)
         return read_outside(expansion, variable, preset, outside);
     struct node *value = preset ? node_clone(preset) : NULL;
     if (value)
         expand_node(expansion, value);
     return value;
-}
-
-static void note_unset(struct expansion *expansion, const struct node *source)
-{
-    const char *env = node_text(source, "env"), *help = node_text(source, "help");
-    fak_json_push(expansion->out->unset,
-                  fak_json("{name: %s, env?: %s, help?: %s}", source->key, env, help));
-    if (!expansion->may_be_unset)
-        mistake(expansion->mistakes, source->key_at,
-                "variable \"%s\"%s%s%s is not set; %s%s%spass --set %s=VALUE", source->key,
-                help ? " (" : "", fak_or(help, ""), help ? ")" : "", env ? "export " : "",
-                fak_or(env, ""), env ? " or " : "", source->key);
 }
 
 static void keep_secret(struct expansion *expansion, struct variable *variable)
@@ -136,7 +139,10 @@ static void resolve(struct expansion *expansion, struct variable *variable)
     variable->resolving = false;
     variable->resolved = true;
     if (!variable->value) {
-        note_unset(expansion, variable->source);
+        fak_json_push(expansion->out->unset,
+                      fak_json("{name: %s, env?: %s, help?: %s}", variable->source->key,
+                               node_text(variable->source, "env"),
+                               node_text(variable->source, "help")));
         return;
     }
     if (variable->secret && variable->value->kind != NODE_UNKNOWN)
@@ -289,26 +295,26 @@ static void apply_setting(struct expansion *expansion, const char *setting)
                 name, advice);
 }
 
-struct variables variables_expand(struct node *root, const cJSON *settings, bool may_be_unset,
+struct variables variables_expand(struct node *root, struct sources sources,
                                   struct mistakes *mistakes)
 {
-    struct variables out = {fak_json("{}"), fak_json("{}"), fak_json("[]")};
+    struct variables out = {fak_json("{}"), fak_json("{}"), fak_json("[]"), fak_json("{}"),
+                            fak_json("{}")};
     struct expansion expansion = {
-        .root = root, .out = &out, .may_be_unset = may_be_unset, .mistakes = mistakes};
+        .root = root, .out = &out, .sources = sources, .mistakes = mistakes};
     const struct node *vars = node_get(root, "vars");
     if (vars && vars->kind != NODE_TABLE)
         mistake(mistakes, vars->key_at, "\"vars\" must be a table: write [vars]");
     else
         EACH_NODE (source, vars)
             declare(&expansion, source);
-    FAK_EACH (setting, settings)
+    FAK_EACH (setting, sources.settings)
         apply_setting(&expansion, setting->valuestring);
     EACH_NODE (section, root)
         if (!fak_equal(section->key, "vars") && !fak_equal(section->key, "profile"))
             expand_node(&expansion, section);
 
     /* A secret that nothing mentions still reaches children through the environment. */
-    expansion.may_be_unset = true;
     FAK_AUTO_JSON cJSON *used_and_unset = fak_json_clone(out.unset);
     for (size_t i = 0; i < expansion.count; i++)
         resolve(&expansion, &expansion.variables[i]);
@@ -325,4 +331,6 @@ void variables_free(struct variables *variables)
     cJSON_Delete(variables->shown);
     cJSON_Delete(variables->secrets);
     cJSON_Delete(variables->unset);
+    cJSON_Delete(variables->settings);
+    cJSON_Delete(variables->environment);
 }

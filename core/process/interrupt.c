@@ -3,7 +3,10 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "fakrun/clock.h"
+
 static volatile sig_atomic_t received;
+static int64_t deadline_ns = INT64_MAX;
 
 static void note_signal(int number)
 {
@@ -22,6 +25,18 @@ void interrupt_watch(void)
 bool interrupted(void)
 {
     return received != 0;
+}
+
+void interrupt_after(double seconds)
+{
+    deadline_ns = fak_deadline_ns(seconds);
+}
+
+const char *why_stop_measuring(void)
+{
+    if (interrupted())
+        return "interrupted";
+    return fak_now_ns() >= deadline_ns ? "stopped at its --deadline" : NULL;
 }
 
 void interrupt_pass_on(void)

@@ -26,12 +26,19 @@ struct keeper {
     struct fak_text unwritten; /* may be the start of a secret */
 };
 
+static int held_fd = -1;
+
+void keepers_hold(int fd)
+{
+    held_fd = fd;
+}
+
 static bool is_kept(int fd, const int *kept, size_t count)
 {
     while (count--)
         if (kept[count] == fd)
             return true;
-    return false;
+    return fd == held_fd;
 }
 
 /* An inherited lifeline would keep another keeper waiting, and an inherited standard output would

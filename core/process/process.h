@@ -44,6 +44,8 @@ char *log_tail(int log_fd); /* its last lines */
 char *program_find(const char *name, const char *folder, const cJSON *env);
 FAK_NEVER_NULL char *program_self(void);
 
+/* Every later keeper holds this descriptor open until all that it started has ended. */
+void keepers_hold(int fd);
 /* The keeper's whole life, in the child of a fork. */
 _Noreturn void keeper_main(const struct launch *launch, const char *program, int lifeline);
 

@@ -1,7 +1,5 @@
 #include "core/process/service.h"
 
-#include <errno.h>
-
 #include "core/console.h"
 #include "core/process/interrupt.h"
 #include "core/process/port.h"
@@ -36,9 +34,8 @@ static bool write_files(struct start *start, char **error)
     FAK_AUTO char *keys = fak_json_compact(start->request->keys);
     if (!fak_json_get(start->request->keys, "files") && !strstr(keys, "@DIR@"))
         return true;
-    FAK_AUTO char *folder = fak_format("%s/fakrun-XXXXXX", fak_or(getenv("TMPDIR"), "/tmp"));
-    if (!mkdtemp(folder) || !(start->scratch = realpath(folder, NULL)))
-        return fak_fail(error, "can't create %s: %s", folder, strerror(errno));
+    if (!(start->scratch = tree_scratch(error)))
+        return false;
     FAK_EACH (file, fak_json_get(start->request->keys, "files")) {
         FAK_AUTO char *path = fak_format("%s/%s", start->scratch, file->string);
         FAK_AUTO char *text = fill(start, file);
@@ -128,8 +125,8 @@ static bool await_ready(struct service *service, const struct service_request *r
             return false;
         if (!obstacle)
             return true;
-        if (interrupted())
-            return failure_set_pending(failure, "interrupted");
+        if (why_stop_measuring())
+            return failure_set_pending(failure, "%s", why_stop_measuring());
         if (fak_now_ns() > deadline_ns) {
             FAK_AUTO char *what =
                 fak_format("was not ready within its timeout_s of %g s (%s)", timeout_s, obstacle);

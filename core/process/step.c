@@ -74,15 +74,14 @@ static bool read_events(struct step *step, int *fd, struct fak_text *unread)
     return true;
 }
 
-static bool may_go_on(const struct step_request *request, int64_t deadline_ns,
-                      struct failure *failure)
+static bool may_go_on(const struct step_request *request, int64_t deadline_ns, struct step *step)
 {
     if (interrupted())
-        return failure_set_pending(failure, "interrupted");
+        return failure_set_pending(&step->failure, "interrupted");
     if (fak_now_ns() > deadline_ns)
-        return failure_set(failure, "%s did not finish within its timeout_s of %g s", request->name,
-                           request->timeout_s);
-    return !request->may_go_on || request->may_go_on(request->context, failure);
+        return failure_set(&step->failure, "%s did not finish within its timeout_s of %g s",
+                           request->name, request->timeout_s);
+    return !request->may_go_on || request->may_go_on(request->context, step);
 }
 
 static void follow(struct step *step, const struct step_request *request, struct process *worker,
@@ -90,7 +89,7 @@ static void follow(struct step *step, const struct step_request *request, struct
 {
     FAK_AUTO_TEXT struct fak_text unread = {0};
     int64_t deadline_ns = fak_deadline_ns(request->timeout_s);
-    while (!process_wait(worker, 0) && may_go_on(request, deadline_ns, &step->failure)) {
+    while (!process_wait(worker, 0) && may_go_on(request, deadline_ns, step)) {
         struct pollfd watched[] = {{*events, POLLIN, 0}, {worker->lifeline, POLLIN, 0}};
         poll(watched, FAK_COUNT(watched), TICK_MS);
         read_events(step, events, &unread);
@@ -100,7 +99,7 @@ static void follow(struct step *step, const struct step_request *request, struct
     while (read_events(step, events, &unread))
         continue;
     if (request->may_go_on)
-        request->may_go_on(request->context, &step->failure);
+        request->may_go_on(request->context, step);
 }
 
 static void judge_ending(struct step *step, const struct step_request *request,

@@ -11,14 +11,17 @@
 #define WORKER_JOB_FD PASSED_FD_BASE
 #define WORKER_EVENT_FD (PASSED_FD_BASE + 1)
 
+struct step;
+
 struct step_request {
     const char *name; /* load, prepare, run, verify or emit */
     const struct plugin *plugin;
     cJSON *job; /* taken over */
     double timeout_s;
     const char *log; /* a file for the worker's output, or NULL */
-    /* Asked several times a second; returning false, with a failure, ends the step. May be NULL. */
-    bool (*may_go_on)(void *context, struct failure *failure);
+    /* Shown the step so far, after each event and several times a second. Returning false, with
+     * the step's failure set, ends it. May be NULL. */
+    bool (*may_go_on)(void *context, struct step *step);
     void *context;
 };
 

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "core/manifest/deferred.h"
+#include "core/manifest/keys.h"
 #include "core/process/step.h"
 #include "core/record/record.h"
 
@@ -16,6 +17,7 @@ void assessment_free(struct assessment *assessment)
     cJSON_Delete(assessment->result);
     cJSON_Delete(assessment->emitted);
     failure_free(&assessment->failure);
+    free(assessment->withheld);
 }
 
 static cJSON *bare_result(const struct subject *subject, const char *status, const char *reason,
@@ -23,10 +25,12 @@ static cJSON *bare_result(const struct subject *subject, const char *status, con
 {
     const struct record *record = subject->record;
     return fak_json("{format: %d, rung: %s, plugin: %s, status: %s, reason?: %s, evidence: %s, "
-                    "run_id: %s, identity: %p, checks: [], metrics: [], notes: [], files: []}",
+                    "run_id: %s, attempts: %g, identity: %p, checks: [], metrics: [], notes: [], "
+                    "files: []}",
                     RUN_FORMAT, subject->rung->string, fak_json_text(subject->rung, "plugin"),
                     status, reason, subject->simulated ? "simulated" : evidence,
                     fak_json_text(record->run, "run_id"),
+                    fak_json_number(subject->seal, "attempts", 0),
                     fak_json_clone(fak_json_get(record_pins(record), "identity")));
 }
 
@@ -38,11 +42,15 @@ static struct step take_step(const struct subject *subject, const char *name, cJ
         if (seal == subject->seal ||
             fak_json_lists(fak_json_get(subject->rung, "needs"), seal->string))
             fak_json_set(seals, seal->string, fak_json_clone(seal));
-    cJSON *job = fak_json(
-        "{rung: %s, run_id: %s, run_folder: %s, options: %p, pins: %p, seals: %p, simulated: %i}",
-        subject->rung->string, fak_json_text(record->run, "run_id"), record->folder,
-        deferred_resolve(fak_json_get(subject->seal, "options"), NULL),
-        deferred_resolve(record_pins(record), NULL), seals, subject->simulated);
+    /* An option that the plugin gained after the run has its preset. */
+    cJSON *options = keys_presets(subject->plugin->options);
+    FAK_AUTO_JSON cJSON *sealed = deferred_resolve(fak_json_get(subject->seal, "options"), NULL);
+    fak_json_merge(options, sealed);
+    cJSON *job = fak_json("{rung: %s, run_id: %s, run_folder: %s, options: %p, pins: %p, "
+                          "seals: %p, simulated: %i, public: %i}",
+                          subject->rung->string, fak_json_text(record->run, "run_id"),
+                          record->folder, options, deferred_resolve(record_pins(record), NULL),
+                          seals, subject->simulated, record_is_public(record));
     fak_json_merge(job, extra);
     cJSON_Delete(extra);
     return step_run(&(struct step_request){
@@ -61,16 +69,38 @@ static const cJSON *first_failed(const cJSON *checks)
     return NULL;
 }
 
+static cJSON *classed(const struct subject *subject, const cJSON *reported)
+{
+    cJSON *copy = fak_json_clone(reported);
+    if (subject->simulated && fak_equal(fak_json_text(copy, "evidence"), "live"))
+        fak_json_set(copy, "evidence", fak_json("'simulated'"));
+    return copy;
+}
+
+/* The events are charts, each followed by its points. One without a point is left out. */
+static cJSON *charts_of(const struct subject *subject, const cJSON *events)
+{
+    FAK_AUTO_JSON cJSON *charts = fak_json("[]");
+    cJSON *latest = NULL;
+    FAK_EACH (event, events) {
+        if (!fak_json_get(event, "points"))
+            fak_json_push(fak_json_edit(latest, "points"), fak_json_clone(event));
+        else if (event->next && !fak_json_get(event->next, "points"))
+            fak_json_push(charts, latest = classed(subject, event));
+    }
+    return latest ? FAK_TAKE(charts) : NULL;
+}
+
 static void add_findings(cJSON *result, const struct subject *subject, const struct step *verify)
 {
     FAK_EACH (note, step_all(verify, "note"))
         fak_json_push(fak_json_edit(result, "notes"), fak_json_clone(note));
-    FAK_EACH (reported, step_all(verify, "metric")) {
-        cJSON *metric = fak_json_clone(reported);
-        if (subject->simulated && fak_equal(fak_json_text(metric, "evidence"), "live"))
-            fak_json_set(metric, "evidence", fak_json("'simulated'"));
-        fak_json_push(fak_json_edit(result, "metrics"), metric);
-    }
+    FAK_EACH (metric, step_all(verify, "metric"))
+        fak_json_push(fak_json_edit(result, "metrics"), classed(subject, metric));
+    FAK_AUTO_JSON cJSON *extras =
+        fak_json("{waivers?: %p, charts?: %p}", fak_json_clone(step_all(verify, "waiver")),
+                 charts_of(subject, step_all(verify, "drawing")));
+    fak_json_merge(result, extras);
 }
 
 static cJSON *result_of(const struct subject *subject, const struct step *verify)
@@ -110,6 +140,7 @@ static void emit(struct assessment *assessment, const struct subject *subject,
         fak_json("{result: %p, findings: %p, inputs: %p}", fak_json_clone(assessment->result),
                  fak_json_clone(findings), fak_json_clone(inputs)));
     failure_copy(&assessment->failure, &step.failure);
+    assessment->withheld = fak_copy(cJSON_GetStringValue(step_last(&step, "withheld")));
     FAK_EACH (file, step_all(&step, "file")) {
         const char *name = fak_json_text(file, "name");
         FAK_AUTO char *path = record_path(subject->record, "%s/%s", subject->rung->string, name);
@@ -132,7 +163,8 @@ struct assessment assess(const struct record *record, const cJSON *rung,
     struct assessment assessment = {.emitted = fak_json("{}")};
     if (!seal_is_assessed(seal)) {
         const char *status = fak_json_text(stopped, "status");
-        bool harmless = fak_equal(status, "PENDING") || fak_equal(status, "BLOCKED");
+        bool harmless = fak_equal(status, "PENDING") || fak_equal(status, "BLOCKED") ||
+                        fak_equal(status, "STALE");
         assessment.result = bare_result(&subject, harmless ? status : "ERROR",
                                         fak_json_text(stopped, "reason"), "plan");
         return assessment;
@@ -141,7 +173,8 @@ struct assessment assess(const struct record *record, const cJSON *rung,
     failure_copy(&assessment.failure, &verify.failure);
     if (!verify.failure.reason) {
         assessment.result = result_of(&subject, &verify);
-        if (fak_json_true(plugin->description, "emits"))
+        assessment.withheld = fak_copy(cJSON_GetStringValue(step_last(&verify, "withheld")));
+        if (!assessment.withheld && fak_json_true(plugin->description, "emits"))
             emit(&assessment, &subject, step_last(&verify, "findings"), inputs);
     }
     if (assessment.failure.reason) {

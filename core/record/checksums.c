@@ -31,10 +31,10 @@ static void unescape(char *name)
     *out = '\0';
 }
 
-cJSON *checksums_read(const char *text, char **error)
+cJSON *checksums_read(const struct fak_text *text, char **error)
 {
     FAK_AUTO_JSON cJSON *listing = fak_json("{}");
-    FAK_AUTO char *copy = fak_copy(text);
+    FAK_AUTO char *copy = fak_copy(fak_text_string(text) + fak_bom_size(text->bytes, text->size));
     size_t number = 0;
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         number++;

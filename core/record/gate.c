@@ -81,13 +81,15 @@ cJSON *gate_decide(const struct record *record)
         const cJSON *result = fak_json_get(record->results, rung->string);
         const cJSON *seal = fak_json_get(record->seals, rung->string);
         count_rung(&tally, rung, result);
-        fak_json_push(rungs,
-                      fak_json("{rung: %s, plugin: %s, required: %i, status: %s, "
-                               "evidence: %s, reason?: %s, seal_digest: %s}",
-                               rung->string, fak_json_text(rung, "plugin"),
-                               fak_json_true(rung, "required"), fak_json_text(result, "status"),
-                               fak_json_text(result, "evidence"), fak_json_text(result, "reason"),
-                               fak_digest_json(seal).hex));
+        fak_json_push(
+            rungs,
+            fak_json("{rung: %s, plugin: %s, required: %i, needs: %p, status: %s, "
+                     "evidence: %s, reason?: %s, attempts: %g, waivers?: %p, seal_digest: %s}",
+                     rung->string, fak_json_text(rung, "plugin"), fak_json_true(rung, "required"),
+                     fak_json_clone(fak_json_get(rung, "needs")), fak_json_text(result, "status"),
+                     fak_json_text(result, "evidence"), fak_json_text(result, "reason"),
+                     fak_json_number(seal, "attempts", 0),
+                     fak_json_clone(fak_json_get(result, "waivers")), fak_digest_json(seal).hex));
     }
     FAK_AUTO char *reason = NULL;
     const char *status = status_of(&tally, missing, &reason);
@@ -95,13 +97,19 @@ cJSON *gate_decide(const struct record *record)
     fak_text_free(&tally.missing);
     fak_text_free(&tally.simulated);
     const cJSON *pins = record_pins(record);
-    return fak_json("{format: %d, name: %s, run_id: %s, run_digest: %s, status: %s, reason: %s, "
-                    "result_claim_allowed: %i, identity: %p, rungs: %p, missing_metrics: %p, "
-                    "left_out_arms: %p}",
-                    RUN_FORMAT, fak_json_text(pins, "name"), fak_json_text(record->run, "run_id"),
-                    fak_digest_json(record->run).hex, status, reason, fak_equal(status, "COMPLETE"),
-                    fak_json_clone(fak_json_get(pins, "identity")), rungs, missing,
-                    fak_json_clone(fak_json_get(pins, "left_out_arms")));
+    cJSON *final_check =
+        fak_json("{format: %d, name: %s, run_id: %s, run_digest: %s, status: %s, reason: %s, "
+                 "result_claim_allowed: %i, identity: %p, identity_basis: %p, rungs: %p, "
+                 "missing_metrics: %p, left_out_arms: %p}",
+                 RUN_FORMAT, fak_json_text(pins, "name"), fak_json_text(record->run, "run_id"),
+                 fak_digest_json(record->run).hex, status, reason, fak_equal(status, "COMPLETE"),
+                 fak_json_clone(fak_json_get(pins, "identity")), identity_basis(record), rungs,
+                 missing, fak_json_clone(fak_json_get(pins, "left_out_arms")));
+    FAK_AUTO_JSON cJSON *course =
+        fak_json_pick(record->run, FAK_LIST("started_at", "finished_at", "attempts", "superseded"));
+    fak_json_merge(final_check, course);
+    fak_json_set(final_check, "public", fak_json("%i", record_is_public(record)));
+    return final_check;
 }
 
 int gate_exit_code(const cJSON *final_check)

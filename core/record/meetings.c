@@ -17,25 +17,33 @@ static void keep_first(cJSON *object, const cJSON *event, const char *key)
         fak_json_set(object, key, fak_json_clone(fak_json_get(event, key)));
 }
 
-cJSON *meetings_collect(struct record *record, const cJSON *opened, const cJSON *replies)
+void meetings_collect(cJSON *meetings, const cJSON *opened, const cJSON *replies)
 {
-    cJSON *meetings = fak_json("{}"), *observed = fak_json_edit(record->run, "observed");
     FAK_EACH (event, opened) {
         cJSON *meeting = meeting_for(meetings, event);
         keep_first(meeting, event, "model");
+        keep_first(meeting, event, "described");
         keep_first(meeting, event, "offered_instead");
         if (fak_json_true(event, "redirects"))
             keep_first(meeting, event, "redirects");
         fak_json_push_unique(fak_json_edit(meeting, "servers"), fak_json_text(event, "server"));
-        if (!fak_json_get(observed, meeting->string))
-            fak_json_set(observed, meeting->string, fak_json("{}"));
-        keep_first(fak_json_edit(observed, meeting->string), event, "model");
-        keep_first(fak_json_edit(observed, meeting->string), event, "server");
     }
     FAK_EACH (event, replies)
         fak_json_push_unique(fak_json_edit(meeting_for(meetings, event), "replied_as"),
                              fak_json_text(event, "model"));
-    return meetings;
+}
+
+void meetings_observe(cJSON *observed, const cJSON *meetings)
+{
+    FAK_EACH (meeting, cJSON_IsObject(meetings) ? meetings : NULL) {
+        FAK_AUTO_JSON cJSON *sight = fak_json_pick(meeting, FAK_LIST("model", "described"));
+        fak_json_set(sight, "server",
+                     fak_json_clone(fak_json_first(fak_json_get(meeting, "servers"))));
+        if (!fak_json_get(observed, meeting->string))
+            fak_json_set(observed, meeting->string, fak_json("{}"));
+        FAK_EACH (fact, sight)
+            keep_first(fak_json_edit(observed, meeting->string), sight, fact->string);
+    }
 }
 
 bool meetings_simulated(const cJSON *meetings)

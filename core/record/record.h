@@ -8,8 +8,13 @@
 
 #define RUN_FORMAT 1
 
+#define RUN_FILE "run.json"
+#define MANIFEST_FILE "manifest.toml"
 #define CHECKSUMS_FILE "SHA256SUMS"
 #define FINAL_CHECK_FILE "final-check.json"
+#define SUPERSEDED_FOLDER "superseded"
+
+#define DOCUMENT_MAX_BYTES ((size_t)256 << 20)
 
 struct record {
     char *folder;   /* absolute */
@@ -26,28 +31,60 @@ const cJSON *record_pins(const struct record *record);
 const cJSON *record_rungs(const struct record *record); /* as pinned, in the order of running */
 bool record_passed(const struct record *record, const char *rung);
 
+/* The metric with that title, as fak_metric_title writes it, or NULL. */
+const cJSON *result_metric(const cJSON *result, const char *title);
+/* Whether this is the copy that `fakrun pack --public` makes, which lacks the private files. */
+bool record_is_public(const struct record *record);
+/* How many attempts at a rung were set aside. */
+int64_t record_superseded(const struct record *record, const char *rung);
+/* Of the run folder's listing, the files that belong to no rung and that run.json lists. */
+cJSON *record_kept_files(const cJSON *listing);
+bool record_write_json(const struct record *record, const char *name, const cJSON *json,
+                       char **error);
+/* Writes a rung's result.json, and keeps a copy among the results. */
+bool record_write_result(struct record *record, const char *rung, const cJSON *result,
+                         char **error);
+
 /* seal.c. The part of a seal that ties it to this run: ids, options, pins and dependencies. */
 cJSON *seal_binding(const struct record *record, const cJSON *rung);
-/* Adds the binding and the hashes of the evidence to `facts`, which it takes over, and writes it.
- */
-bool seal_write(struct record *record, const cJSON *rung, cJSON *facts, char **error);
+/* The keys of that binding in which a seal differs. */
+cJSON *seal_mismatches(const struct record *record, const cJSON *rung, const cJSON *seal);
+/* Writes the binding with `facts`. A `whole` seal also has the hashes of the evidence; one that is
+ * not only lets a killed run keep its units. */
+bool seal_write(struct record *record, const cJSON *rung, const cJSON *facts, bool whole,
+                char **error);
 /* Whether the plugin's verify is run: unless the rung was stopped, or if it broke after finishing
  * some units, whose figures are then still reported. */
 bool seal_is_assessed(const cJSON *seal);
-/* Of a rung folder's listing, the files that its seal covers. */
+/* Of a rung folder's listing: the files that its seal covers, and those that emit wrote. */
 cJSON *seal_covered(const cJSON *listing);
+cJSON *seal_uncovered(const cJSON *listing);
+/* Whether a seal, or one of its units, is older than that. One from the future is too. */
+bool is_too_old(const cJSON *dated, double max_age_s);
 
-/* meetings.c. What a run step met at its arms, for the seal; first sights go into run.json. */
-cJSON *meetings_collect(struct record *record, const cJSON *opened, const cJSON *replies);
+/* inputs.c. {option: [SHA-256, …]} for {option: paths}; null stands for an absent file. */
+cJSON *inputs_hash(const cJSON *paths, struct failure *failure);
+/* For one member of that. An input that the rung replaced with one of its own `files` has not
+ * changed. */
+bool input_is_unchanged(const cJSON *hashes, const cJSON *seal, const cJSON *files);
+
+/* meetings.c. Adds what a run step met at its arms to `meetings`, which go into the seal. */
+void meetings_collect(cJSON *meetings, const cJSON *opened, const cJSON *replies);
+/* Puts first sights into run.json's `observed`. */
+void meetings_observe(cJSON *observed, const cJSON *meetings);
 bool meetings_simulated(const cJSON *meetings);
 /* Appends the checks that hold those meetings against the pins. */
 void meetings_check(const struct record *record, const cJSON *meetings, cJSON *checks);
+
+/* identity.c. {field: {value, basis, server_says}}; the basis is "observed" or "declared". */
+cJSON *identity_basis(const struct record *record);
 
 /* assess.c. Runs a sealed rung's verify and emit. */
 struct assessment {
     cJSON *result;
     cJSON *emitted; /* file: SHA-256 */
     struct failure failure;
+    char *withheld; /* the private file at which verify ended, so that `result` is only its start */
 };
 
 #define AUTO_ASSESSMENT __attribute__((cleanup(assessment_free)))
@@ -61,7 +98,5 @@ void assessment_free(struct assessment *assessment);
 /* gate.c. final-check.json, from the results. */
 cJSON *gate_decide(const struct record *record);
 int gate_exit_code(const cJSON *final_check);
-/* gate_files.c. {name: text} of the files that state it. */
-cJSON *gate_files(const struct record *record, const cJSON *final_check);
 
 #endif

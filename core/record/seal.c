@@ -1,9 +1,12 @@
 #include <limits.h>
+#include <math.h>
 #include <unistd.h>
 
+#include "core/manifest/manifest.h"
 #include "core/process/secrets.h"
 #include "core/record/record.h"
 #include "core/record/tree.h"
+#include "fakrun/clock.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"
 
@@ -15,12 +18,32 @@ cJSON *seal_binding(const struct record *record, const cJSON *rung)
         fak_json_set(dependencies, id,
                      fak_json("%s", fak_digest_json(fak_json_get(record->seals, id)).hex));
     }
-    return fak_json("{format: %d, rung: %s, run_id: %s, manifest_sha256: %s, pins_sha256: %s, "
-                    "options: %p, dependencies: %p}",
-                    RUN_FORMAT, rung->string, fak_json_text(record->run, "run_id"),
-                    fak_json_text(fak_json_get(record->run, "manifest"), "sha256"),
-                    fak_digest_json(record_pins(record)).hex,
-                    fak_json_clone(fak_json_get(rung, "options")), dependencies);
+    FAK_AUTO_JSON cJSON *scope = scope_of(record_pins(record), rung);
+    return fak_json(
+        "{format: %d, rung: %s, run_id: %s, options: %p, pins_sha256: %s, dependencies: %p}",
+        RUN_FORMAT, rung->string, fak_json_text(record->run, "run_id"),
+        fak_json_clone(fak_json_get(rung, "options")), fak_digest_json(scope).hex, dependencies);
+}
+
+cJSON *seal_mismatches(const struct record *record, const cJSON *rung, const cJSON *seal)
+{
+    FAK_AUTO_JSON cJSON *binding = seal_binding(record, rung);
+    cJSON *keys = fak_json("[]");
+    FAK_EACH (bound, binding)
+        if (!fak_json_equal(bound, cJSON_GetObjectItemCaseSensitive(seal, bound->string)))
+            fak_json_push_unique(keys, bound->string);
+    return keys;
+}
+
+bool is_too_old(const cJSON *dated, double max_age_s)
+{
+    const double clock_error_s = 86400;
+    double age_s = fak_date_seconds(fak_date_now().text) -
+                   fak_date_seconds(fak_json_text(dated, "finished_at"));
+    bool too_old = isfinite(max_age_s) && !(age_s <= max_age_s && age_s > -clock_error_s);
+    FAK_EACH (unit, fak_json_get(dated, "unit_contents"))
+        too_old |= is_too_old(unit, max_age_s);
+    return too_old;
 }
 
 bool seal_is_assessed(const cJSON *seal)
@@ -30,13 +53,28 @@ bool seal_is_assessed(const cJSON *seal)
                         fak_json_first(fak_json_get(seal, "units")));
 }
 
+static bool is_covered(const char *file)
+{
+    return fak_starts_with(file, "evidence/") || fak_starts_with(file, "private/");
+}
+
 cJSON *seal_covered(const cJSON *listing)
 {
     cJSON *covered = fak_json("{}");
     FAK_EACH (file, listing)
-        if (fak_starts_with(file->string, "evidence/") || fak_starts_with(file->string, "private/"))
+        if (is_covered(file->string))
             cJSON_AddStringToObject(covered, file->string, file->valuestring);
     return covered;
+}
+
+cJSON *seal_uncovered(const cJSON *listing)
+{
+    cJSON *emitted = fak_json("{}");
+    FAK_EACH (file, listing)
+        if (!is_covered(file->string) && !fak_equal(file->string, "seal.json") &&
+            !fak_equal(file->string, "result.json"))
+            cJSON_AddStringToObject(emitted, file->string, file->valuestring);
+    return emitted;
 }
 
 /* Programs that a plugin ran write past the host. Their links become notes of where they led, and
@@ -69,15 +107,15 @@ static cJSON *hash_evidence(const char *folder, char **error)
     return again ? seal_covered(again) : NULL;
 }
 
-bool seal_write(struct record *record, const cJSON *rung, cJSON *facts, char **error)
+bool seal_write(struct record *record, const cJSON *rung, const cJSON *facts, bool whole,
+                char **error)
 {
     FAK_AUTO char *folder = record_path(record, "%s", rung->string);
-    FAK_AUTO char *path = record_path(record, "%s/seal.json", rung->string);
-    cJSON *seal = seal_binding(record, rung), *files = hash_evidence(folder, error);
-    bool hashed = files != NULL;
+    FAK_AUTO char *name = fak_format("%s/seal.json", rung->string);
+    cJSON *seal = seal_binding(record, rung), *files = whole ? hash_evidence(folder, error) : NULL;
+    bool hashed = files || !whole;
     fak_json_merge(seal, facts);
-    cJSON_Delete(facts);
     fak_json_set(seal, "files", files);
     fak_json_set(record->seals, rung->string, seal);
-    return hashed && fak_make_parents(path, error) && fak_file_write_json(path, seal, error);
+    return hashed && record_write_json(record, name, seal, error);
 }

@@ -1,10 +1,13 @@
 /* Opens arms for a plugin, and tells the parent what it met there. */
+#include <math.h>
+
 #include "core/process/port.h"
 #include "core/process/service.h"
 #include "core/worker/worker.h"
 #include "fakrun/chat.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"
+#include "fakrun/random.h"
 #include "fakrun/simulated.h"
 #include "fakrun/url.h"
 
@@ -67,9 +70,11 @@ static bool start_gateway(struct open_arm *arm, const cJSON *keys, const char *u
 }
 
 /* On loopback the address decides, whatever it was called; elsewhere one address may serve many
- * names, so the name does. */
+ * names, so the name does. The salt keeps that name from being guessed from public evidence. */
 static const char *endpoint_of(const struct fak_arm *arm, const char *peer)
 {
+    static uint64_t salt;
+    salt = salt ? salt : fak_random_seed();
     if (fak_starts_with(peer, "::ffff:"))
         peer += strlen("::ffff:");
     bool loopback = fak_starts_with(peer, "127.") || fak_starts_with(peer, "::1:") ||
@@ -77,7 +82,8 @@ static const char *endpoint_of(const struct fak_arm *arm, const char *peer)
     FAK_AUTO char *place = loopback && !arm->proxy ? fak_format("loopback%s%s", strrchr(peer, ':'),
                                                                 fak_url_path(arm->url))
                                                    : fak_copy(arm->url);
-    return worker_keep(fak_format("%.16s", fak_digest(place, strlen(place)).hex));
+    FAK_AUTO char *salted = fak_format("%llu %s", (unsigned long long)salt, place);
+    return worker_keep(fak_format("%.16s", fak_digest(salted, strlen(salted)).hex));
 }
 
 /* What a server says of a model that stays the same while that server serves that model. */
@@ -88,6 +94,16 @@ static cJSON *fingerprint_of(const cJSON *card)
     for (size_t i = 0; i < FAK_COUNT(keys); i++)
         fak_json_push(stable, fak_json_clone(fak_json_get(card, keys[i])));
     return card ? fak_json("%s", fak_digest_json(stable).hex) : NULL;
+}
+
+/* The same in the identity's terms. */
+static cJSON *description_of(const cJSON *card)
+{
+    return card ? fak_json("{model: %s, checkpoint?: %s, engine?: %s, context_length?: %g}",
+                           fak_json_text(card, "id"), fak_json_text(card, "root"),
+                           fak_json_text(card, "owned_by"),
+                           fak_json_number(card, "max_model_len", NAN))
+                : NULL;
 }
 
 static bool discover_model(struct open_arm *arm, const struct fak_page *page, const cJSON *models,
@@ -127,9 +143,10 @@ static bool probe(struct open_arm *arm, struct failure *failure)
     shown->simulated =
         page.simulated || fak_says_simulated(card) || (arm->behind && arm->behind->shown.simulated);
     worker_send("arm", fak_json("{id: %s, model: %s, offered_instead?: %p, server?: %p, "
-                                "redirects: %i, simulated: %i}",
+                                "described?: %p, redirects: %i, simulated: %i}",
                                 shown->id, shown->model, card ? NULL : FAK_TAKE(offered),
-                                fingerprint_of(card), page.status / 100 == 3, shown->simulated));
+                                fingerprint_of(card), description_of(card), page.status / 100 == 3,
+                                shown->simulated));
     return true;
 }
 

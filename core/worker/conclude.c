@@ -54,6 +54,42 @@ static void metric(const struct fak_metric *theirs)
                          class_name(m.evidence), m.unquotable ? fak_json("false") : NULL));
 }
 
+static void chart(const struct fak_chart *theirs)
+{
+    struct fak_chart c;
+    copy_sized(&c, sizeof c, theirs, theirs->size);
+    worker_send("drawing", fak_json("{title: %s, kind: %s, x_title?: %s, y_title?: %s, log_x?: %p, "
+                                    "log_y?: %p, tight_y?: %p, evidence?: %s, points: []}",
+                                    fak_or(c.title, ""), c.kind == FAK_BARS ? "bars" : "lines",
+                                    c.x_title, c.y_title, c.log_x ? fak_json("true") : NULL,
+                                    c.log_y ? fak_json("true") : NULL,
+                                    c.tight_y && c.kind != FAK_BARS ? fak_json("true") : NULL,
+                                    class_name(c.evidence)));
+}
+
+static cJSON *coordinate(double value, double low, double high)
+{
+    return low < high && isfinite(high - low)
+               ? fak_json("[%g, %g, %g]", rounded(value), rounded(low), rounded(high))
+               : fak_json("[%g]", rounded(value));
+}
+
+static void plot(const struct fak_point *theirs)
+{
+    struct fak_point p;
+    copy_sized(&p, sizeof p, theirs, theirs->size);
+    if (isfinite(p.x + p.y))
+        worker_send("drawing", fak_json("{series?: %s, label?: %s, x: %p, y: %p}", p.series,
+                                        p.label, coordinate(p.x, p.x_low, p.x_high),
+                                        coordinate(p.y, p.y_low, p.y_high)));
+}
+
+static void waived(const char *id, const char *format, ...)
+{
+    FAK_FORMATTED(detail, format);
+    worker_send("waiver", fak_json("{id: %s, detail: %s}", fak_or(id, "?"), detail));
+}
+
 static void note(const char *format, ...)
 {
     FAK_FORMATTED(text, format);
@@ -88,6 +124,9 @@ int step_verify(void)
         .classify = classify,
         .pending = pending,
         .hand_over = hand_over,
+        .chart = chart,
+        .plot = plot,
+        .waived = waived,
     });
 }
 

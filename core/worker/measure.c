@@ -20,7 +20,6 @@ static struct open_file {
     int fd;
 } files[OPEN_FILES];
 static size_t files_opened;
-static cJSON *units;
 
 static char *evidence_path(const char *file)
 {
@@ -31,6 +30,7 @@ static char *evidence_path(const char *file)
     char *path = rung_file_path(job_text("rung"), file);
     if (!fak_make_parents(path, &error))
         worker_abandon("%s", error);
+    units_touch(file);
     return path;
 }
 
@@ -79,19 +79,10 @@ static void append(const char *file, const void *bytes, size_t size)
         worker_abandon("can't write %s: %s", file, strerror(errno));
 }
 
-static bool committed(const char *unit)
-{
-    return fak_json_lists(units, unit);
-}
-
 static void commit(const char *unit)
 {
-    if (fak_is_empty(unit) || committed(unit))
-        worker_abandon("the plugin committed the unit \"%s\"; each needs a name of its own",
-                       fak_or(unit, ""));
     close_all_durably();
-    fak_json_push(units, fak_json("%s", unit));
-    worker_send("unit", fak_json("%s", unit));
+    unit_commit(unit);
 }
 
 /* Rationed, because waking the parent for each request would disturb what is being timed. */
@@ -107,14 +98,14 @@ static void progress(size_t done, size_t total, const char *format, ...)
 
 int step_measure(void)
 {
-    units = fak_json("[]");
+    units_open();
     int outcome = worker.rung.run(&(struct fak_run){
         .size = sizeof(struct fak_run),
         .given = given_table(),
         .append = append,
         .path = path,
         .commit = commit,
-        .committed = committed,
+        .committed = unit_committed,
         .progress = progress,
         .pending = worker_pending,
         .open_arm = arm_open,
@@ -124,6 +115,7 @@ int step_measure(void)
         .wait = child_wait,
         .stop = child_stop,
         .capture = child_capture,
+        .attempt = fak_json_integer(worker.job, "attempt", 1),
     });
     close_all_durably();
     return outcome;

@@ -12,8 +12,14 @@ static const cJSON *seal_of(const char *rung)
 static char *sealed_path(const char *rung, const char *file)
 {
     const cJSON *seal = seal_of(rung);
-    return fak_json_get(fak_json_get(seal, "files"), file) ? rung_file_path(seal->string, file)
-                                                           : NULL;
+    if (!fak_json_get(fak_json_get(seal, "files"), file))
+        return NULL;
+    if (fak_json_true(worker.job, "public") && fak_starts_with(file, "private/")) {
+        FAK_AUTO char *name = fak_format("%s/%s", seal->string, file);
+        worker_send("withheld", fak_json("%s", name));
+        worker_leave();
+    }
+    return rung_file_path(seal->string, file);
 }
 
 static const char *read_whole(const char *rung, const char *file, size_t *size)

@@ -66,6 +66,12 @@ void worker_abandon(const char *format, ...)
     _exit(FAK_EXIT_FAILED);
 }
 
+void worker_leave(void)
+{
+    worker_send("done", NULL);
+    _exit(FAK_EXIT_OK);
+}
+
 void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_size)
 {
     memset(ours, 0, our_size);

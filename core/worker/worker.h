@@ -24,6 +24,8 @@ void worker_pending(const char *format, ...) FAK_PRINTF(1);
 void worker_report(const struct failure *failure);
 /* For a misuse of the ABI or a failed write, after which the plugin must not go on. */
 _Noreturn void worker_abandon(const char *format, ...) FAK_PRINTF(1);
+/* Ends the step in good order, wherever the plugin is. */
+_Noreturn void worker_leave(void);
 /* Copies a struct from a plugin, whose header may be older or newer than ours. */
 void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_size);
 /* The absolute path of a name inside a rung's folder. It abandons the step on an unsafe name. */
@@ -40,6 +42,11 @@ int step_prepare(void);
 int step_measure(void);
 int step_verify(void);
 int step_emit(void);
+
+void units_open(void);
+void units_touch(const char *file);
+void unit_commit(const char *unit);
+bool unit_committed(const char *unit);
 
 const struct fak_arm *arm_open(const char *id, const char *upstream);
 void arm_close(const struct fak_arm *arm);

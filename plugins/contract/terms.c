@@ -41,6 +41,20 @@ static cJSON *selection_in(const cJSON *rungs)
     return fak_json("[]");
 }
 
+/* A rung's own seal binds its options and services, so a resumed run may change them and keep the
+ * contract. */
+static cJSON *outline_of(const cJSON *rungs)
+{
+    cJSON *outline = fak_json("{}");
+    FAK_EACH (rung, rungs) {
+        cJSON *entry = fak_json_pick(rung, FAK_LIST("plugin", "required", "arms"));
+        fak_json_set(entry, "pins",
+                     fak_json_pick(fak_json_get(rung, "pins"), FAK_LIST("selection")));
+        fak_json_set(outline, rung->string, entry);
+    }
+    return outline;
+}
+
 static cJSON *result_paths(const cJSON *rungs)
 {
     cJSON *paths = fak_json("[]");
@@ -64,14 +78,12 @@ cJSON *contract_terms(const struct fak_given *given)
     FAK_AUTO_JSON cJSON *stated =
         fak_json("{budgets: {}, metrics_required: [], claims_forbidden: []}");
     fak_json_merge(stated, own);
-    return fak_json("{result_claim_allowed: false, identity: %p, arms: %p, services: %p, "
+    return fak_json("{result_claim_allowed: false, identity: %p, arms: %p, "
                     "selection: %p, budgets: %p, metrics_required: %p, result_paths: %p, "
                     "claim_frame: {allowed: %s, forbidden: %p}, rungs: %p}",
                     fak_json_clone(fak_json_get(pins, "identity")), arms_in(given, pins),
-                    fak_json_clone(fak_json_get(pins, "services")), selection_in(rungs),
-                    fak_json_clone(fak_json_get(stated, "budgets")),
+                    selection_in(rungs), fak_json_clone(fak_json_get(stated, "budgets")),
                     fak_json_clone(fak_json_get(stated, "metrics_required")), result_paths(rungs),
                     fak_json_text(stated, "claim"),
-                    fak_json_clone(fak_json_get(stated, "claims_forbidden")),
-                    fak_json_clone(rungs));
+                    fak_json_clone(fak_json_get(stated, "claims_forbidden")), outline_of(rungs));
 }

@@ -1,3 +1,4 @@
+#include "fakrun/chart.h"
 #include "fakrun/display.h"
 #include "plugins/sweep/tally.h"
 
@@ -66,9 +67,7 @@ int sweep_emit(const struct fak_emit *host)
     FAK_AUTO char *title =
         fak_format("%.40s: %s, %s", fak_or(fak_json_text(setup, "model"), ""),
                    fak_json_text(result, "evidence"), fak_json_text(result, "status"));
-    FAK_AUTO char *svg = curve_svg(
-        fak_json_get(findings, "series"), title,
-        fak_json_true(findings, "per_gpu") ? "Output tokens/s for each GPU" : "Output tokens/s");
+    FAK_AUTO char *svg = fak_chart_svg(fak_json_first(fak_json_get(result, "charts")), title);
     host->write("sweep.svg", svg, strlen(svg));
     emit_csv(host, result);
     emit_exports(host, fak_json_get(findings, "exports"), result);

@@ -7,15 +7,27 @@ static const double fractions[] = {[P50] = 0.5, [P90] = 0.9, [P99] = 0.99};
 static const char *const stat_names[] = {
     [P50] = "p50", [P90] = "p90", [P99] = "p99", [MEAN] = "mean"};
 
-static void draw_stats(const struct tally *tally, figure_of *figure, unsigned seed,
-                       struct fak_draws *out)
+const double spread_fractions[SPREAD_COUNT] = {0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99};
+
+static struct spread draw_stats(const struct tally *tally, figure_of *figure, unsigned seed,
+                                struct fak_draws *out)
 {
     FAK_AUTO struct fak_sample *samples = fak_alloc(tally->ok, sizeof *samples);
     size_t n = 0;
     for (const struct row *row = tally->rows; row && row < tally->rows + tally->ok; row++)
         if (!isnan(figure(row)))
             samples[n++] = (struct fak_sample){figure(row), tally->group_of[row->cluster]};
-    fak_group_quantiles(samples, n, tally->groups, seed, fractions, MEAN, out);
+    struct fak_draws all[SPREAD_COUNT + 1];
+    struct spread spread;
+    fak_group_quantiles(samples, n, tally->groups, seed, spread_fractions, SPREAD_COUNT, all);
+    out[MEAN] = all[SPREAD_COUNT];
+    for (size_t i = 0; i < SPREAD_COUNT; i++) {
+        spread.quantiles[i] = fak_draws_estimate(&all[i]);
+        for (enum stat stat = 0; stat < MEAN; stat++)
+            if (fractions[stat] == spread_fractions[i])
+                out[stat] = all[i];
+    }
+    return spread;
 }
 
 /* Tokens over the window. Resampled, it is tokens over the time for which their clusters held a
@@ -42,8 +54,8 @@ static struct fak_draws draw_throughput(const struct tally *tally, unsigned seed
 struct curve_point *curve_point_of(const struct tally *tally, unsigned seed)
 {
     struct curve_point *point = fak_alloc(1, sizeof *point);
-    draw_stats(tally, ttft_of, seed, point->ttft);
-    draw_stats(tally, tpot_of, seed, point->tpot);
+    point->ttft_spread = draw_stats(tally, ttft_of, seed, point->ttft);
+    point->tpot_spread = draw_stats(tally, tpot_of, seed, point->tpot);
     draw_stats(tally, e2el_of, seed, point->e2el);
     point->output_throughput = draw_throughput(tally, seed);
     return point;

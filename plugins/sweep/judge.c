@@ -5,8 +5,9 @@
 struct judging {
     const struct fak_verify *host;
     const cJSON *setup, *baseline_setup; /* the latter only if it is comparable */
-    cJSON *series, *exports;
-    bool per_gpu, any_counters, any_filler;
+    struct charts charts;
+    cJSON *exports;
+    bool any_counters, any_filler;
 };
 
 static bool is_forced(const struct fak_given *given, const char *rung)
@@ -38,26 +39,6 @@ static bool speculates(const struct judging *judging, const char *rung, const st
     return tally_rise(tally, "drafts", "decode") > 0 || is_forced(judging->host->given, rung);
 }
 
-static cJSON *span_of(const struct fak_draws *draws)
-{
-    struct fak_estimate estimate = fak_draws_estimate(draws);
-    return fak_json("[%g, %g, %g]", estimate.value, estimate.low, estimate.high);
-}
-
-static void plot(struct judging *judging, size_t series, const cJSON *setup, size_t concurrency,
-                 const struct curve_point *point)
-{
-
-    struct fak_draws x = fak_draws_divide(NULL, 1000, &point->tpot[P50]);
-    struct fak_draws y =
-        fak_draws_divide(&point->output_throughput,
-                         judging->per_gpu ? 1 / fak_json_number(setup, "gpus", 0) : 1, NULL);
-    if (isfinite(x.value + y.value))
-        fak_json_push(
-            fak_json_edit(cJSON_GetArrayItem(judging->series, (int)series), "points"),
-            fak_json("{concurrency: %zu, x: %p, y: %p}", concurrency, span_of(&x), span_of(&y)));
-}
-
 /* Without counters nothing shows which arm speculates, so a ratio always says what its text was. */
 static void compare_point(struct judging *judging, struct frame frame,
                           const struct curve_point *point)
@@ -79,7 +60,7 @@ static void compare_point(struct judging *judging, struct frame frame,
         frame.acceptance = acceptance_of(judging, given->rung);
     judging->any_filler |= fak_equal(frame.acceptance, "filler");
     figures_report_ratios(&frame, point, baseline);
-    plot(judging, 1, judging->baseline_setup, frame.concurrency, baseline);
+    charts_add(&judging->charts, other, judging->baseline_setup, frame.concurrency, baseline);
 }
 
 static bool judge_point(struct judging *judging, size_t concurrency)
@@ -96,7 +77,7 @@ static bool judge_point(struct judging *judging, size_t concurrency)
     FAK_AUTO struct curve_point *point = curve_point_of(&tally, 1);
     guards_check(host, &tally, judging->setup);
     figures_report(&frame, &tally, point);
-    plot(judging, 0, judging->setup, concurrency, point);
+    charts_add(&judging->charts, host->given->rung, judging->setup, concurrency, point);
     if (judging->baseline_setup)
         compare_point(judging, frame, point);
     FAK_AUTO_JSON cJSON *exports =
@@ -152,21 +133,18 @@ int sweep_verify(const struct fak_verify *host)
     FAK_AUTO_JSON cJSON *baseline = other ? sealed_document(host->sealed, other, SETUP_FILE) : NULL;
     if (!setup)
         return given->fail(SETUP_FILE " is missing or damaged");
-    struct judging judging = {host, setup,
+    struct judging judging = {host,
+                              setup,
                               other && check_comparable(host, setup, baseline) ? baseline : NULL,
-                              fak_json("[{name: %s, points: []}]", given->rung), fak_json("{}")};
-    if (judging.baseline_setup)
-        fak_json_push(judging.series, fak_json("{name: %s, points: []}", other));
-    judging.per_gpu = fak_json_number(setup, "gpus", 0) > 0 &&
-                      fak_json_number(judging.baseline_setup, "gpus", 1) > 0;
+                              {0},
+                              fak_json("{}")};
     size_t measured = 0;
     for (size_t i = 0; i < given->count("concurrency"); i++)
         measured += judge_point(&judging, concurrency_at(given, i));
     host->check("all_points_measured", measured == given->count("concurrency"), "%zu of %zu",
                 measured, given->count("concurrency"));
     add_notes(&judging);
-    fak_hand_over(host,
-                  fak_json("{setup: %p, per_gpu: %i, series: %p, exports: %p}", FAK_TAKE(setup),
-                           judging.per_gpu, judging.series, judging.exports));
+    charts_report(&judging.charts, host);
+    fak_hand_over(host, fak_json("{setup: %p, exports: %p}", FAK_TAKE(setup), judging.exports));
     return 0;
 }

@@ -55,9 +55,10 @@ static cJSON *settled_counters(const struct point *point, const cJSON *before)
     }
 }
 
-static uint64_t salt_for(const struct fak_given *given, size_t concurrency)
+static uint64_t salt_for(const struct fak_run *host, size_t concurrency)
 {
-    FAK_AUTO char *name = fak_format("%s %s %zu", given->run_id, given->rung, concurrency);
+    FAK_AUTO char *name = fak_format("%s %s %lld %zu", host->given->run_id, host->given->rung,
+                                     (long long)host->attempt, concurrency);
     FAK_AUTO char *digits = fak_format("%.16s", fak_digest(name, strlen(name)).hex);
     return strtoull(digits, NULL, 16);
 }
@@ -72,7 +73,7 @@ static int measure_point(struct point point)
     if (!load)
         return given->fail("%s", error);
     bool resets = given->count("reset_cache") ? given->flag("reset_cache") : point.arm->managed;
-    point.salt = salt_for(given, point.concurrency);
+    point.salt = salt_for(host, point.concurrency);
     struct measurement measurement = {
         point, fak_json("{concurrency: %zu, cache_reset: %p}", point.concurrency,
                         resets ? fak_json("%i", reset_cache(point.arm)) : NULL)};
@@ -104,6 +105,7 @@ static void record_setup(const struct point *point)
                  fak_date_now().text, workload_describe(point->workload, point->host->given),
                  point->forces_length, point->arm->simulated, filler->calibrated, filler->per_word,
                  filler->per_message, filler->opening[0], filler->opening[1]));
+    point->host->commit(NULL);
 }
 
 int sweep_run(const struct fak_run *host)

@@ -33,7 +33,7 @@ struct point {
     const struct workload *workload;
     const struct filler *filler;
     size_t concurrency;
-    uint64_t salt; /* of all its text: no other point, arm or run has the same */
+    uint64_t salt; /* of all its text: no other point, arm, attempt or run has the same */
     char *head;    /* a body's JSON text, up to the value of max_tokens */
     bool forces_length;
 

@@ -66,7 +66,16 @@ enum stat {
     STAT_COUNT,
 };
 
+/* The quantiles that draw a distribution. Those of `enum stat` are among them. */
+#define SPREAD_COUNT 7
+extern const double spread_fractions[SPREAD_COUNT];
+
+struct spread {
+    struct fak_estimate quantiles[SPREAD_COUNT];
+};
+
 struct curve_point {
+    struct spread ttft_spread, tpot_spread;
     struct fak_draws ttft[STAT_COUNT], tpot[STAT_COUNT], e2el[STAT_COUNT], output_throughput;
 };
 
@@ -93,8 +102,14 @@ void guards_check(const struct fak_verify *host, const struct tally *tally, cons
  */
 cJSON *exports_of(const struct fak_given *given, struct tally *tally, const cJSON *setup);
 
-/* curve.c. `series` is [{name, points: [{concurrency, x, y}]}], each of x and y [value, low, high].
- */
-char *curve_svg(const cJSON *series, const char *title, const char *y_title);
+/* charts.c. Points are collected as they are judged, and then reported and freed together. */
+struct charts {
+    struct charted *points;
+    size_t count;
+};
+
+void charts_add(struct charts *charts, const char *rung, const cJSON *setup, size_t concurrency,
+                const struct curve_point *point);
+void charts_report(struct charts *charts, const struct fak_verify *host);
 
 #endif

@@ -172,12 +172,13 @@ static bool judge_lengths(const struct trial *trial, struct fak_text *detail)
 
 /* Returns the case's findings, and adds what it measured to `measured`, in a baseline's form. */
 static cJSON *judge_case(const struct fak_verify *host, const char *name, struct verdicts *verdicts,
-                         cJSON *measured)
+                         cJSON *measured, struct charts *charts)
 {
     struct trial trial = {.host = host, .name = name};
     if (samples_load(&trial.samples, host, name)) {
         trial.findings = fak_json("{}");
         report_metrics(&trial);
+        charts_add(charts, name, &trial.samples, trial.added, trial.control);
         bool sound = judge_failures(&trial, &verdicts->measured);
         verdicts->all_measured &= sound;
         verdicts->all_equal &= judge_lengths(&trial, &verdicts->lengths);
@@ -231,13 +232,15 @@ int tax_verify(const struct fak_verify *host)
                                              fak_json_text(fak_json_get(setup, "raw"), "model"),
                                              host->sealed->simulated ? "simulated" : "live");
     struct verdicts verdicts = {.all_measured = true, .all_equal = true};
+    struct charts charts = {0};
     bool readable = setup != NULL;
     for (size_t i = 0; i < host->given->count("cases"); i++) {
         const char *name = host->given->text_at("cases", i);
         fak_json_set(cases, name,
-                     judge_case(host, name, &verdicts, fak_json_edit(measured, "cases")));
+                     judge_case(host, name, &verdicts, fak_json_edit(measured, "cases"), &charts));
         readable &= fak_json_get(cases, name) != NULL;
     }
+    charts_report(&charts, host);
     bool sound = check_all(host, setup, &verdicts);
     if (!readable)
         return host->given->fail("the setup or the samples are missing or damaged");

@@ -13,7 +13,7 @@ struct bench {
     const struct fak_run *host;
     const struct fak_arm *arms[LEG_COUNT];
     struct fak_http *pools[LEG_COUNT];
-    size_t failures_in_a_row[LEG_COUNT];
+    size_t failures_in_a_row[LEG_COUNT], failures[LEG_COUNT]; /* in the case under way */
     struct fak_random random;
 };
 
@@ -44,6 +44,7 @@ static void send_one(struct bench *bench, const char *case_name, int64_t round, 
 
     host->met(arm, reply.model, reply.simulated);
     bench->failures_in_a_row[leg] = reply.outcome == FAK_OK ? 0 : bench->failures_in_a_row[leg] + 1;
+    bench->failures[leg] += reply.outcome != FAK_OK && round >= 0;
     FAK_AUTO char *file = fak_format(SAMPLES_FILE, case_name);
     FAK_AUTO char *digest =
         fak_format("%.16s", fak_digest_json(fak_json_get(body, "messages")).hex);
@@ -64,12 +65,22 @@ static bool is_hopeless(const struct bench *bench)
     return false;
 }
 
+static bool is_worth_keeping(const struct bench *bench)
+{
+    const struct fak_given *given = bench->host->given;
+    for (enum leg leg = 0; leg < LEG_COUNT; leg++)
+        if ((double)bench->failures[leg] > given->number("max_error_rate") * given->number("count"))
+            return false;
+    return !is_hopeless(bench);
+}
+
 /* The warm-up's rounds have negative numbers. */
 static void measure_case(struct bench *bench, const char *case_name)
 {
     const struct fak_run *host = bench->host;
     int64_t count = host->given->integer("count"), warmup = host->given->integer("warmup");
     memset(bench->failures_in_a_row, 0, sizeof bench->failures_in_a_row);
+    memset(bench->failures, 0, sizeof bench->failures);
     struct fak_strain strain;
     fak_strain_start(&strain, fak_http_loop(bench->pools[RAW]));
     for (int64_t round = -warmup; round < count && (round <= 0 || !is_hopeless(bench)); round++) {
@@ -85,7 +96,7 @@ static void measure_case(struct bench *bench, const char *case_name)
     fak_strain_stop(&strain);
     FAK_AUTO char *file = fak_format(STRAIN_FILE, case_name);
     fak_record(host, file, fak_strain_evidence(&strain));
-    host->commit(case_name);
+    host->commit(is_worth_keeping(bench) ? case_name : NULL);
 }
 
 static cJSON *describe(const struct fak_arm *arm)
@@ -106,6 +117,7 @@ static void record_setup(const struct bench *bench)
                         "connections: 'one for each leg, kept alive, with TCP_NODELAY'}",
                         describe(bench->arms[RAW]), describe(bench->arms[GATEWAY]),
                         (long long)bench->random.state, FAK_CHAT_ROUTE));
+    host->commit(NULL);
 }
 
 int tax_run(const struct fak_run *host)
@@ -122,6 +134,7 @@ int tax_run(const struct fak_run *host)
     FAK_AUTO_HTTP struct fak_http *control = bench.pools[CONTROL] =
         fak_http_new(fak_http_loop(raw));
     for (size_t i = 0; i < host->given->count("cases"); i++)
-        measure_case(&bench, host->given->text_at("cases", i));
+        if (!host->committed(host->given->text_at("cases", i)))
+            measure_case(&bench, host->given->text_at("cases", i));
     return 0;
 }

@@ -68,6 +68,16 @@ void samples_free(struct samples *samples);
 struct pairs pairs_of(const struct samples *samples, enum figure figure, enum leg a, enum leg b);
 void pairs_free(struct pairs *pairs);
 
+/* charts.c. Cases are collected as they are judged, and then reported and freed together. */
+struct charts {
+    struct charted *cases;
+    size_t count;
+};
+
+void charts_add(struct charts *charts, const char *case_name, const struct samples *samples,
+                struct fak_estimate added, struct fak_estimate control);
+void charts_report(struct charts *charts, const struct fak_verify *host);
+
 /* baseline.c. A baseline: {format, model, evidence, cases: {name: {tokens, added_latency, ci95}}}.
  */
 cJSON *baseline_read(const char *path, char **error);

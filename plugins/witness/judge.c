@@ -74,14 +74,16 @@ static bool labels_quarantine(const cJSON *probes)
 int witness_verify(const struct fak_verify *host)
 {
     FAK_AUTO_JSON cJSON *arms = fak_sealed_json(host->sealed, ARMS_FILE);
-    FAK_AUTO_JSON cJSON *probes = fak_sealed_records(host->sealed, PROBES_FILE);
     const cJSON *direct = fak_json_get(arms, "direct"), *gateway = fak_json_get(arms, "gateway");
-    if (!direct || !gateway || !probes)
-        return host->given->fail(ARMS_FILE " or " PROBES_FILE " is missing or damaged");
+    if (!direct || !gateway)
+        return host->given->fail(ARMS_FILE " is missing or damaged");
     bool tapped = fak_json_true(gateway, "tapped");
     fak_check_arms_differ(host, direct, gateway);
     bool listed = check_listed(host, direct);
     listed &= check_listed(host, gateway);
+    FAK_AUTO_JSON cJSON *probes = fak_sealed_records(host->sealed, PROBES_FILE);
+    if (!probes)
+        return host->given->fail(PROBES_FILE " is missing or damaged");
     bool direct_answers = check_answers(host, probes, "direct");
     bool gateway_answers = check_answers(host, probes, "gateway");
     bool quarantines = tapped ? check_by_tap(host, probes) : check_by_inference(host, probes);

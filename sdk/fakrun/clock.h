@@ -23,5 +23,7 @@ struct fak_date {
 
 /* The wall clock, for labels only: "2026-12-25T09:30:00Z". */
 struct fak_date fak_date_now(void);
+/* The seconds since 1970 of such a date; NaN for any other text. */
+double fak_date_seconds(const char *date);
 
 #endif

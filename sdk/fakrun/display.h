@@ -8,6 +8,8 @@
 void fak_put_plain(struct fak_text *out, const char *string);
 /* Appends `string` as one line that Markdown shows literally, also in a table's cell. */
 void fak_put_markdown(struct fak_text *out, const char *string);
+/* Appends `string` as one line of HTML or XML, also inside an attribute's quotes. */
+void fak_put_html(struct fak_text *out, const char *string);
 /* Appends `string` as one word of a POSIX shell. */
 void fak_put_shell(struct fak_text *out, const char *string);
 
@@ -28,7 +30,8 @@ struct fak_figure fak_figure(double value);
 /* For a metric of result.json: "ttft{case=small}", and "12.5 ms [12.1, 13.2]". */
 char *fak_metric_title(const cJSON *metric);
 char *fak_metric_reading(const cJSON *metric);
-/* Appends a result's status, notes, metrics and checks, with headings of the given level. */
+/* Appends a result's status, waivers, notes, metrics and checks, with headings of the given level.
+ */
 void fak_markdown_result(struct fak_text *out, const cJSON *result, int level);
 
 #endif

@@ -17,8 +17,10 @@ struct fak_flag {
     const char *help;
     const char *preset;
     bool required;
-    bool repeats; /* read as a list */
-    bool numeric; /* read as a number, which is never negative */
+    bool repeats;  /* read as a list */
+    bool numeric;  /* read as a number, which is never negative */
+    bool duration; /* such as 90s, 30m, 8h, 7d or 1h30m; read as seconds */
+    char letter;   /* its short form, as in -o; 0 for none */
 };
 
 struct fak_usage {
@@ -28,6 +30,7 @@ struct fak_usage {
     const char *summary;
     const char *example;
     const struct fak_flag *flags; /* ends with {0} */
+    const char *others; /* what one or more further operands are called; they go under "others" */
 };
 
 /* Reads argv[1…] into an object keyed by flag name, with the operand under "operand". Returns NULL

@@ -38,6 +38,7 @@ const cJSON *fak_json_first(const cJSON *container);
 const cJSON *fak_json_at(const cJSON *array, size_t index);
 size_t fak_json_size(const cJSON *container);
 const char *fak_json_text(const cJSON *object, const char *key); /* NULL unless a string */
+FAK_NEVER_NULL const char *fak_json_words(const cJSON *object, const char *key); /* or else "" */
 double fak_json_number(const cJSON *object, const char *key, double fallback);
 int64_t fak_json_integer(const cJSON *object, const char *key, int64_t fallback);
 bool fak_json_true(const cJSON *object, const char *key);
@@ -53,6 +54,9 @@ void fak_json_set(cJSON *object, const char *key, cJSON *value);
 void fak_json_push(cJSON *array, cJSON *value);
 /* Sets a copy of each member of `from` on `object`. */
 void fak_json_merge(cJSON *object, const cJSON *from);
+/* A copy of those members of `object` that `keys`, ended by NULL, names and that are not null. */
+FAK_NEVER_NULL cJSON *fak_json_pick(const cJSON *object, const char *const *keys);
+void fak_json_remove(cJSON *object, const char *key);
 void fak_json_push_unique(cJSON *array, const char *string);
 cJSON *fak_json_edit(cJSON *object, const char *key); /* a member to change; `object` owns it */
 

@@ -106,8 +106,9 @@ struct fak_arm {
     const char *model;
     const char *api_key, *proxy, *ca_file; /* each NULL when there is none */
     const char *fronts;                    /* the id of the arm behind this one, or NULL */
-    const char *endpoint; /* opaque; equal for two arms that reach one address and path */
-    bool started;         /* the host started it for this rung, so it takes another upstream */
+    const char
+        *endpoint; /* opaque; within a step, equal for two arms that reach one address and path */
+    bool started;  /* the host started it for this rung, so it takes another upstream */
     bool simulated;
     int64_t gpus; /* its own, else those of the arm behind it; 0 when not stated */
     /* Its Prometheus pages, ended by NULL: "URL", "prefill=URL" or "decode=URL". */
@@ -133,7 +134,10 @@ struct fak_run {
     void (*append)(const char *file, const void *bytes, size_t size);
     /* The absolute path of a file or folder, for another program to write. */
     const char *(*path)(const char *file);
-    /* Makes all that was appended durable, and lists it in the seal as a finished unit. */
+    /* Makes a finished unit of what was appended, or written to a `path` asked for, since the last
+     * commit. A resumed run starts with the units that passed, so ask `committed` before measuring
+     * one. A failed check named "UNIT.something" costs that unit alone. With NULL, what was written
+     * belongs to no unit, and each attempt writes it anew. */
     void (*commit)(const char *unit);
     bool (*committed)(const char *unit);
     void (*progress)(size_t done, size_t total, const char *format, ...) FAK_PRINTF(3);
@@ -153,6 +157,8 @@ struct fak_run {
     int (*wait)(int process, double timeout_s);
     void (*stop)(int process);
     const char *(*capture)(const char *const *argv, double timeout_s, int *exit_code);
+
+    int64_t attempt; /* at this rung, from 1: a server may remember the prompts of earlier ones */
 };
 
 enum fak_evidence {
@@ -184,7 +190,30 @@ struct fak_metric {
     bool unquotable;            /* reported, but kept out of the authority draft */
 };
 
-/* Sealed files. `rung` is NULL for this rung's own, or the id of a dependency. */
+enum fak_chart_kind {
+    FAK_LINES, /* each series joins its points, in order */
+    FAK_BARS,  /* a bar for each point's label, as long as its y */
+};
+
+struct fak_chart {
+    size_t size;
+    enum fak_chart_kind kind;
+    const char *title, *x_title, *y_title;
+    bool log_x, log_y;
+    bool tight_y;               /* the y axis of lines need not reach zero */
+    enum fak_evidence evidence; /* 0 for the rung's own class */
+};
+
+/* The ends of a 95% interval are left equal when there is none. A point with a NaN is left out. */
+struct fak_point {
+    size_t size;
+    const char *series, *label; /* each may be NULL */
+    double x, x_low, x_high;
+    double y, y_low, y_high;
+};
+
+/* Sealed files. `rung` is NULL for this rung's own, or the id of a dependency. A public archive
+ * lacks the private ones: there, verify ends at its first read of one, so read them last. */
 struct fak_sealed {
     size_t size;
     uint32_t schema; /* of the plugin that wrote this rung's evidence */
@@ -217,6 +246,11 @@ struct fak_verify {
     void (*pending)(const char *format, ...) FAK_PRINTF(1);
     /* Text for emit, so that it need not compute again. */
     void (*hand_over)(const char *findings);
+    /* Begins a chart for report.html; `plot` adds a point to the latest. */
+    void (*chart)(const struct fak_chart *chart);
+    void (*plot)(const struct fak_point *point);
+    /* In place of a check that would fail, but that the manifest waives. Every report shows it. */
+    void (*waived)(const char *id, const char *detail_format, ...) FAK_PRINTF(2);
 };
 
 /* emit: write the rung's own reports, the same bytes for the same evidence. */
@@ -224,7 +258,7 @@ struct fak_emit {
     size_t size;
     const struct fak_given *given;
     const struct fak_sealed *sealed;
-    const char *result;   /* JSON: status, evidence, checks, metrics, notes */
+    const char *result;   /* JSON, as in result.json */
     const char *findings; /* what verify handed over, or NULL */
 
     void (*write)(const char *file, const void *bytes, size_t size);
@@ -245,7 +279,7 @@ struct fak_rung {
     int (*run)(const struct fak_run *host);
     int (*verify)(const struct fak_verify *host);
     int (*emit)(const struct fak_emit *host); /* may be NULL */
-    const char *version; /* change it when emit's output changes; may be NULL */
+    const char *version; /* change it when verify's or emit's output changes; may be NULL */
 };
 
 #define FAK_ENTRY_POINT "fak_rung_entry"
@@ -265,6 +299,8 @@ struct fak_rung {
 
 /* Shorthands for C: host->metric(FAK_METRIC(.name = "ttft", .labels = FAK_LIST("case", c))). */
 #define FAK_METRIC(...) (&(struct fak_metric){.size = sizeof(struct fak_metric), __VA_ARGS__})
+#define FAK_CHART(...) (&(struct fak_chart){.size = sizeof(struct fak_chart), __VA_ARGS__})
+#define FAK_POINT(...) (&(struct fak_point){.size = sizeof(struct fak_point), __VA_ARGS__})
 #define FAK_COMMAND(...) (&(struct fak_command){.size = sizeof(struct fak_command), __VA_ARGS__})
 #define FAK_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 

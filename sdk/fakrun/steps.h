@@ -23,6 +23,10 @@ cJSON *fak_sealed_records(const struct fak_sealed *sealed, const char *file);
 /* Reports `metric` with the estimate's value, interval and sample count. */
 void fak_report(const struct fak_verify *host, const struct fak_metric *metric,
                 struct fak_estimate estimate);
+/* Adds a point to the latest chart. FAK_EXACTLY(5) is an estimate without an interval. */
+#define FAK_EXACTLY(number) ((struct fak_estimate){.value = (double)(number)})
+void fak_plot(const struct fak_verify *host, const char *series, const char *label,
+              struct fak_estimate x, struct fak_estimate y);
 /* The check "arms_differ", on two records with an arm's `id` and `endpoint`. */
 bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const cJSON *b);
 void fak_hand_over(const struct fak_verify *host, cJSON *findings);

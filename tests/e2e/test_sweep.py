@@ -310,7 +310,7 @@ def test_filler_ratios_are_never_quotable_and_real_prompts_are(battery, serve, t
     filler = battery(pair(*(server.url for server in servers)))
     assert filler.status == "COMPLETE", filler
     assert filler.metric("mtp", "tpot_ratio", acceptance="filler")["quotable"] is False
-    assert "_ratio" not in (filler.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
+    assert "_ratio{" not in (filler.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
 
     lines = [{"prompt": "Why is the sky blue?"}, {"messages": [{"role": "user", "content": "Hi"}]}]
     (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, lines)))
@@ -348,7 +348,7 @@ def test_each_export_has_its_targets_definitions(sweep, sim):
     (row,) = csv.DictReader((done.folder / "sweep/sweep.csv").read_text().splitlines())
     assert float(row["ttft_p90_ms"]) == value(done, "ttft", stat="p90")
     svg = ElementTree.parse(done.folder / "sweep/sweep.svg")
-    assert len(svg.findall(".//{*}circle")) == 1
+    assert len(svg.findall("{*}g/{*}circle")) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,43 +1,17 @@
 import json
-import os
 import shutil
 import subprocess
+import time
 
 import pytest
-from harness import (
-    BUILD,
-    MANIFESTS,
-    SHORT_DEMO,
-    Run,
-    edit_json,
-    fakrun,
-    rewrite_checksums,
-    sha256,
-    trial,
-)
+from forger import edit_json, rewrite_every_hash
+from harness import BUILD, MANIFESTS, SHORT_DEMO, SOURCE, entry, fakrun, problems, trial
+
+REVISED = ["--plugin-path", BUILD / "tests/revised"]
+FROZEN = SOURCE / "tests/frozen"
 
 
-def run_demo(folder):
-    return Run(folder, MANIFESTS / "demo.toml", *SHORT_DEMO)
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    return run_demo(tmp_path_factory.mktemp("demo"))
-
-
-@pytest.fixture
-def copy(demo, tmp_path):
-    return shutil.copytree(demo.folder, tmp_path / "copy")
-
-
-def problems(folder):
-    done = fakrun("verify", folder, "--json")
-    assert done.returncode == 1, done.output
-    return {(p["file"], p.get("field")) for p in json.loads(done.stdout)["problems"]}
-
-
-def test_a_run_verifies_twice_alike_and_is_left_unchanged(demo, copy):
+def test_a_run_verifies_twice_alike_and_is_left_unchanged(copy):
     before = {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
     first = fakrun("verify", copy)
     second = fakrun("verify", copy, env={"LC_ALL": "de_DE.UTF-8", "TZ": "Asia/Tokyo"})
@@ -47,73 +21,88 @@ def test_a_run_verifies_twice_alike_and_is_left_unchanged(demo, copy):
     subprocess.run(["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=copy, check=True)
 
 
-def test_one_changed_byte_in_any_file_is_found(copy):
-    files = [path for path in copy.rglob("*") if path.is_file()]
-    assert len(files) > 30
-    for path in files:
-        original = path.read_bytes()
-        middle = len(original) // 2
-        path.write_bytes(original[:middle] + bytes([original[middle] ^ 1]) + original[middle + 1 :])
-        found = {file for file, _ in problems(copy)}
-        assert path.name == "SHA256SUMS" or str(path.relative_to(copy)) in found
-        path.write_bytes(original)
-
-
-def test_an_edited_metric_is_found_though_the_checksums_match(copy):
-    edit_json(copy / "tax/result.json", lambda r: r["metrics"][0].update(value=0.01))
-    rewrite_checksums(copy)
-    assert ("tax/result.json", "metrics[added_latency{case=small}].value") in problems(copy)
-
-
-def test_edited_evidence_is_found_though_the_seal_matches(copy):
-    samples = copy / "tax/evidence/small/samples.jsonl"
-    records = [json.loads(line) for line in samples.read_text().splitlines()]
-    for record in records:
-        record["reply"]["end_ns"] -= 100000 * (record["leg"] == "gateway")
-    samples.write_text("".join(json.dumps(record) + "\n" for record in records))
-    rewrite_checksums(copy)
-    assert ("tax/evidence/small/samples.jsonl", None) in problems(copy)
-    name = "evidence/small/samples.jsonl"
-    edit_json(copy / "tax/seal.json", lambda seal: seal["files"].update({name: sha256(samples)}))
-    rewrite_checksums(copy)
-    assert ("tax/result.json", "metrics[added_latency{case=small}].value") in problems(copy)
-
-
-@pytest.mark.parametrize(
-    ("name", "change"),
-    [
-        ("final-check.json", lambda p: edit_json(p, lambda d: d.update(status="COMPLETE"))),
-        ("tax/result.json", lambda p: edit_json(p, lambda d: d.update(evidence="live"))),
-        ("tax/adjudication-tax-witness.md", lambda p: p.write_text("No tax.")),
-        ("tax/extra.json", lambda p: p.write_text("{}")),
-        ("FINAL-CHECK.md", lambda p: p.write_text("COMPLETE")),
-        ("BENCHMARK-AUTHORITY-DRAFT.md", lambda p: p.write_text("Quote me.")),
-        ("manifest.toml", lambda p: p.write_text("format = 1")),
-        ("witness/seal.json", lambda p: shutil.rmtree(p.parent)),
-        ("witness/private/tap.jsonl", lambda p: (p.unlink(), os.mkfifo(p))),
-        ("run.json", lambda p: p.write_text('{"format": 1, "pins": {"rungs": {"..": {}}}}')),
-    ],
-)
-def test_an_edited_conclusion_is_found_though_the_checksums_match(copy, name, change):
-    change(copy / name)
-    rewrite_checksums(copy)
-    assert name in {file for file, _ in problems(copy)}
-
-
-def test_a_rung_from_another_run_is_stale(copy, tmp_path):
-    shutil.rmtree(copy / "tax")
-    shutil.copytree(run_demo(tmp_path / "other").folder / "tax", copy / "tax")
-    rewrite_checksums(copy)
-    assert ("tax/seal.json", "run_id") in problems(copy)
-    assert "STALE" in fakrun("verify", copy).stdout
+@pytest.mark.parametrize("archive", sorted(FROZEN.glob("format-*.tar.zst")), ids=lambda p: p.name)
+def test_a_frozen_run_still_verifies(archive):
+    done = fakrun("verify", archive, "--key", FROZEN / "signer.pem", "--json")
+    findings = json.loads(done.stdout)
+    assert (done.returncode, findings["status"]) == (0, "REHEARSAL"), done.output
+    assert {rung["status"] for rung in findings["rungs"]} == {"PASS"}
 
 
 def test_a_rung_without_its_plugin_is_unverified(battery):
-    run = battery(trial("a"))
-    without = run.verify(env={"FAKRUN_PLUGIN_PATH": ""})
-    assert (without.returncode, "UNVERIFIED" in without.stdout) == (3, True)
+    run = battery(entry("rung", "contract") + trial("a"))
+    without = run.verify("--json", env={"FAKRUN_PLUGIN_PATH": ""})
+    statuses = [rung["status"] for rung in json.loads(without.stdout)["rungs"]]
+    assert (without.returncode, statuses) == (3, ["PASS", "UNVERIFIED"])
     with_flag = run.verify("--plugin-path", BUILD / "tests/plugins", env={"FAKRUN_PLUGIN_PATH": ""})
     assert with_flag.returncode == 0
+
+
+def test_a_newer_plugin_shows_the_stored_and_the_corrected_figure(battery):
+    unaffected = battery(trial("a")).verify(*REVISED)
+    assert (unaffected.returncode, "another version" in unaffected.stdout) == (0, True)
+    run = battery(trial("a", numbers=[20]))
+    done = run.verify(*REVISED)
+    assert "a: sum{text=hello}: stored 20 things, corrected 19 things" in done.stdout
+    assert (done.returncode, done.stdout.splitlines()[-1][:9]) == (3, "CORRECTED")
+    findings = json.loads(run.verify(*REVISED, "--json").stdout)
+    assert (findings["problems"], findings["corrections"][0]["corrected"]["value"]) == ([], 19)
+
+
+def test_reports_from_a_later_fakrun_are_not_passed(copy):
+    edit_json(copy / "run.json", lambda run: run["versions"].update(reports=999))
+    (copy / "report.html").write_text("Laid out anew.")
+    rewrite_every_hash(copy)
+    done = fakrun("verify", copy)
+    assert (done.returncode, "a later fakrun" in done.stdout) == (3, True)
+
+
+def test_max_age(battery):
+    run = battery(trial("a"))
+    assert run.verify("--max-age", "1h30m").returncode == 0
+    time.sleep(1.1)
+    old = run.verify("--max-age", "0.5s")
+    assert (old.returncode, "STALE" in old.stdout) == (3, True)
+    assert "such as 90s" in run.verify("--max-age", "soon").stderr
+
+
+def test_against_the_auditors_manifest(demo):
+    against = [demo.folder, "--against", MANIFESTS / "demo.toml"]
+    assert fakrun("verify", *against, *SHORT_DEMO).returncode == 0
+    assert problems(*against, *SHORT_DEMO[1:]) == {("run.json", "pins.rungs.tax.options.count")}
+
+
+@pytest.mark.parametrize(
+    ("theirs", "field"),
+    [
+        (trial("a") + trial("b") + trial("c"), "pins.rungs"),
+        (trial("a"), "pins.rungs"),
+        (trial("a") + trial("b", required=False), "pins.rungs.b.required"),
+        (trial("a") + trial("b", needs="a"), "pins.rungs.b.needs[0]"),
+        (trial("a") + entry("rung", "b", plugin="contract"), "pins.rungs.b.plugin"),
+        ('[identity]\nquant = "fp8"\n' + trial("a") + trial("b"), "pins.identity.quant"),
+    ],
+)
+def test_against_other_rungs(battery, manifest, theirs, field):
+    run = battery(trial("a") + trial("b"))
+    assert ("run.json", field) in problems(run.folder, "--against", manifest(theirs))
+
+
+def test_against_holds_inputs_by_content_and_only_notes_other_servers(battery, manifest, tmp_path):
+    (tmp_path / "ours").write_text("data")
+    run = battery(entry("arm", "x", url="http://127.0.0.1:1") + trial("a", input="ours"))
+    shutil.copy(tmp_path / "ours", tmp_path / "theirs")
+    theirs = manifest(entry("arm", "x", url="http://127.0.0.1:2") + trial("a", input="theirs"))
+    done = run.verify("--against", theirs)
+    assert (done.returncode, "note: pins.arms.x.url" in done.stdout) == (0, True)
+    (tmp_path / "theirs").write_text("other data")
+    assert problems(run.folder, "--against", theirs) == {("a/seal.json", "inputs.input")}
+
+
+def test_verifying_takes_no_variable_from_this_machine(battery):
+    text = '[vars]\nword = { env = "WORD", default = "plain" }\n' + trial("a", text="${word}")
+    assert battery(text, env={"WORD": "then"}).verify(env={"WORD": "now"}).returncode == 0
+    assert battery(text).verify(env={"WORD": "now"}).returncode == 0
 
 
 def test_what_is_no_run(tmp_path):

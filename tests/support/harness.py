@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FAKRUN_BUILD", SOURCE / "build"))
 FAKRUN = BUILD / "fakrun"
@@ -65,7 +67,7 @@ def fakrun(*arguments, env=None, cwd=None, timeout=120, program=FAKRUN):
 
 class Run:
     def __init__(self, folder, *arguments, **how):
-        self.folder = folder
+        self.folder, self.arguments = folder, arguments
         done = fakrun(*arguments, "--out", folder, **how)
         self.code, self.stdout, self.output = done.returncode, done.stdout, done.output
         for log in folder.rglob("*.log"):
@@ -104,6 +106,9 @@ class Run:
     def notes(self, rung):
         return " ".join(self.result(rung)["notes"])
 
+    def resume(self, *arguments, **how):
+        return Run(self.folder, *(arguments or self.arguments[:1]), "--resume", **how)
+
     def verify(self, *arguments, **how):
         return fakrun("verify", self.folder, *arguments, **how)
 
@@ -112,16 +117,19 @@ def sha256(path):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def rewrite_checksums(folder):
-    files = [p for p in sorted(folder.rglob("*")) if p.is_file() and p.name != "SHA256SUMS"]
-    lines = [f"{sha256(path)}  {path.relative_to(folder)}\n" for path in files]
-    (folder / "SHA256SUMS").write_text("".join(lines))
+def problems(*arguments, **how):
+    """The file and field of each difference that `fakrun verify` finds; there must be one."""
+    done = fakrun("verify", *arguments, "--json", **how)
+    assert done.returncode == 1, done.output
+    return {(p["file"], p.get("field")) for p in json.loads(done.stdout)["problems"]}
 
 
-def edit_json(path, change):
-    document = json.loads(path.read_text())
-    change(document)
-    path.write_text(json.dumps(document, indent=2))
+def isolated(*flags):
+    """A prefix that runs a command in new namespaces, as root within them."""
+    command = ["unshare", "--map-root-user", *flags]
+    if subprocess.run([*command, "true"], capture_output=True).returncode:
+        pytest.skip("this system does not let a user create namespaces")
+    return command
 
 
 def eventually(condition, seconds=20):

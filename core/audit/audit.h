@@ -1,0 +1,64 @@
+/* Re-verifies a run, from its folder or an archive, changing nothing. */
+#ifndef CORE_AUDIT_AUDIT_H
+#define CORE_AUDIT_AUDIT_H
+
+#include "core/archive/archive.h"
+#include "core/manifest/manifest.h"
+#include "core/record/record.h"
+
+struct audit_request {
+    const char *path;
+    struct catalog *catalog;
+    const struct key *key; /* that must have signed it, or NULL */
+    double max_age_s, max_bytes;
+};
+
+struct audit {
+    struct audit_request request;
+    struct record record; /* with the results as they were recomputed */
+    char *scratch;        /* holds an unpacked archive until the audit is freed */
+    cJSON *listing;       /* every file but the checksums and the signature, with its hash */
+    cJSON *stored;        /* rung id: result.json */
+    cJSON *final_check;   /* as recomputed; NULL when it could not be read as a run */
+    char *signer;         /* the fingerprint of the key that signed it, or NULL */
+
+    cJSON *problems;    /* [{file, field, problem}] */
+    cJSON *corrections; /* [{rung, figure, stored, corrected}], by another version of a plugin */
+    cJSON *withheld;    /* rung id: {file, checks, metrics} that a public copy can't recompute */
+    cJSON *notes;
+    bool unverified; /* a plugin is absent, or this fakrun is too old */
+};
+
+#define AUTO_AUDIT __attribute__((cleanup(audit_free)))
+
+/* Ask interrupted() afterwards: an audit that was cut short means nothing. */
+struct audit audit_run(const struct audit_request *request);
+void audit_free(struct audit *audit);
+/* The first problem as a sentence, or NULL. */
+char *audit_first_problem(const struct audit *audit);
+void audit_note(struct audit *audit, const char *format, ...) FAK_PRINTF(2);
+/* A file of the run, or else NULL and a problem. */
+bool audit_read(struct audit *audit, const char *name, struct fak_text *bytes);
+cJSON *audit_read_json(struct audit *audit, const char *name);
+/* Whether the run's reports are laid out as this fakrun would write them. */
+bool audit_has_our_layout(const struct audit *audit);
+
+/* rung.c. Returns the rung's result as its evidence gives it. */
+cJSON *audit_rung(struct audit *audit, const cJSON *rung);
+
+/* intent.c. Holds the pins against the run's own manifest, or against the auditor's. */
+void audit_own_manifest(struct audit *audit);
+void audit_against(struct audit *audit, const struct manifest *manifest);
+
+/* compare.c. Each of these adds to `problems`. */
+void problem(cJSON *problems, const char *file, const char *field, const char *format, ...)
+    FAK_PRINTF(4);
+char *problem_text(const cJSON *problem);
+/* Names each field in which a stored value differs from what `authority` gives. */
+void compare_json(cJSON *problems, const char *file, const char *field, const cJSON *stored,
+                  const cJSON *expected, const char *authority);
+/* Holds a listing of hashes against what `authority` says that it should be. */
+void compare_files(cJSON *problems, const char *prefix, const cJSON *actual, const cJSON *expected,
+                   const char *authority);
+
+#endif

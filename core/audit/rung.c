@@ -1,0 +1,239 @@
+/* One rung: its seal, and then its conclusions, drawn again from the evidence. */
+#include <math.h>
+
+#include "core/audit/audit.h"
+#include "core/record/tree.h"
+#include "fakrun/clock.h"
+#include "fakrun/digest.h"
+#include "fakrun/display.h"
+
+struct subject {
+    struct audit *audit;
+    const cJSON *rung, *seal, *stored;
+    const cJSON *files; /* the listing of its folder */
+    const char *prefix, *seal_name, *result_name;
+};
+
+static bool evidence_is_intact(const struct subject *subject)
+{
+    cJSON *problems = subject->audit->problems;
+    size_t before = fak_json_size(problems);
+    FAK_AUTO_JSON cJSON *covered = seal_covered(subject->files);
+    FAK_AUTO_JSON cJSON *sealed = fak_json("{}");
+    const cJSON *listed = fak_json_get(subject->seal, "files");
+    FAK_EACH (file, cJSON_IsObject(listed) ? listed : NULL)
+        if (!record_is_public(&subject->audit->record) ||
+            !fak_starts_with(file->string, "private/"))
+            cJSON_AddStringToObject(sealed, file->string, fak_or(file->valuestring, ""));
+    if (!listed)
+        problem(problems, subject->seal_name, NULL, "is unfinished; --resume finishes the run");
+    else
+        compare_files(problems, subject->prefix, covered, sealed, "the seal");
+    return fak_json_size(problems) == before;
+}
+
+static void check_order(const struct subject *subject)
+{
+    const struct audit *audit = subject->audit;
+    double started_s = fak_date_seconds(fak_json_text(subject->seal, "started_at"));
+    if (!(started_s >= fak_date_seconds(fak_json_text(audit->record.run, "started_at"))))
+        problem(audit->problems, subject->seal_name, "started_at", "is before the run began");
+    if (!(fak_date_seconds(fak_json_text(subject->seal, "finished_at")) >= started_s))
+        problem(audit->problems, subject->seal_name, "finished_at", "is before the rung began");
+    FAK_EACH (need, seal_is_assessed(subject->seal) ? fak_json_get(subject->rung, "needs") : NULL) {
+        const char *id = fak_or(need->valuestring, "");
+        const cJSON *seal = fak_json_get(audit->record.seals, id);
+        if (!fak_equal(fak_json_text(fak_json_get(audit->stored, id), "status"), "PASS"))
+            problem(audit->problems, subject->seal_name, NULL,
+                    "says that it ran, but \"%s\" had not passed", id);
+        else if (fak_date_seconds(fak_json_text(seal, "finished_at")) > started_s)
+            problem(audit->problems, subject->seal_name, "started_at",
+                    "is older than \"%s\", which it needs", id);
+    }
+}
+
+static bool seal_is_bound(const struct subject *subject)
+{
+    const struct audit *audit = subject->audit;
+    size_t before = fak_json_size(audit->problems);
+    FAK_AUTO_JSON cJSON *mismatches = seal_mismatches(&audit->record, subject->rung, subject->seal);
+    FAK_EACH (key, mismatches)
+        problem(audit->problems, subject->seal_name, key->valuestring,
+                "does not belong to this run");
+    check_order(subject);
+    if (fak_json_integer(subject->seal, "attempts", -1) !=
+        record_superseded(&audit->record, subject->rung->string) +
+            fak_json_true(subject->seal, "measured"))
+        problem(audit->problems, subject->seal_name, "attempts", "is not what " RUN_FILE " counts");
+    return fak_json_size(audit->problems) == before;
+}
+
+static char *why_unverifiable(const struct plugin *plugin, const char *name, const cJSON *seal)
+{
+    int64_t schema = fak_json_integer(fak_json_get(seal, "plugin"), "schema", 0);
+    if (!plugin)
+        return fak_format("the plugin \"%s\" is not installed; --plugin-path adds a folder", name);
+    if (plugin->problem)
+        return fak_copy(plugin->problem);
+    if (schema > fak_json_integer(plugin->description, "schema", 0))
+        return fak_format("its evidence has schema %lld, which this \"%s\" is too old to read",
+                          (long long)schema, name);
+    return NULL;
+}
+
+/* The very same library is the same version, whatever the seal calls it. */
+static bool is_same_version(const struct plugin *plugin, const cJSON *seal)
+{
+    const cJSON *sealed = fak_json_get(seal, "plugin");
+    struct fak_digest library = {""};
+    if (!plugin || fak_equal(fak_json_words(sealed, "version"),
+                             fak_json_words(plugin->description, "version")))
+        return true;
+    fak_digest_file(plugin->path, &library, NULL);
+    return fak_equal(library.hex, fak_json_text(sealed, "sha256"));
+}
+
+static void correct(const struct subject *subject, const char *figure, const cJSON *stored,
+                    const cJSON *corrected)
+{
+    if (!fak_json_equal(stored, corrected))
+        fak_json_push(subject->audit->corrections,
+                      fak_json("{rung: %s, figure: %s, stored: %p, corrected: %p}",
+                               subject->rung->string, figure, fak_json_clone(stored),
+                               fak_json_clone(corrected)));
+}
+
+/* Another version may word things differently and report more, but a stored figure that it does not
+ * come to is a correction. */
+static void compare_versions(const struct subject *subject, const struct assessment *found)
+{
+    const char *const *parts = FAK_LIST("value", "unit", "ci95", "evidence");
+    for (const char *const *key = FAK_LIST("status", "evidence"); *key && !found->withheld; key++)
+        correct(subject, *key, fak_json_get(subject->stored, *key),
+                fak_json_get(found->result, *key));
+    FAK_EACH (metric, fak_json_get(subject->stored, "metrics")) {
+        FAK_AUTO char *title = fak_metric_title(metric);
+        const cJSON *again = result_metric(found->result, title);
+        FAK_AUTO_JSON cJSON *stored = fak_json_pick(metric, parts);
+        FAK_AUTO_JSON cJSON *corrected = again ? fak_json_pick(again, parts) : NULL;
+        if (again || !found->withheld)
+            correct(subject, title, stored, corrected);
+    }
+    audit_note(subject->audit,
+               "%s was written by another version of its plugin or of fakrun: its metrics were "
+               "recomputed, and its other files only checked against their hashes",
+               subject->rung->string);
+}
+
+/* Completes a result that ended at a withheld file with the rest of the stored one, and names what
+ * it took on trust. */
+static void take_on_trust(const struct subject *subject, struct assessment *found)
+{
+    cJSON *trusted = fak_json("{file: %s, checks: [], metrics: []}", found->withheld);
+    cJSON *whole = fak_json_clone(subject->stored);
+    FAK_EACH (check, fak_json_get(subject->stored, "checks")) {
+        bool recomputed = false;
+        FAK_EACH (again, fak_json_get(found->result, "checks"))
+            recomputed |= fak_equal(fak_json_text(again, "id"), fak_json_text(check, "id"));
+        fak_json_push_unique(fak_json_edit(trusted, "checks"),
+                             recomputed ? NULL : fak_json_text(check, "id"));
+    }
+    FAK_EACH (metric, fak_json_get(subject->stored, "metrics")) {
+        FAK_AUTO char *title = fak_metric_title(metric);
+        fak_json_push_unique(fak_json_edit(trusted, "metrics"),
+                             result_metric(found->result, title) ? NULL : title);
+    }
+    for (const char *const *key = FAK_LIST("checks", "metrics"); *key; key++) {
+        cJSON *items = fak_json_clone(fak_json_get(found->result, *key));
+        for (const cJSON *rest =
+                 fak_json_at(fak_json_get(subject->stored, *key), fak_json_size(items));
+             rest; rest = rest->next)
+            fak_json_push(items, fak_json_clone(rest));
+        fak_json_set(whole, *key, items);
+    }
+    FAK_AUTO_JSON cJSON *certain = fak_json_pick(
+        found->result, FAK_LIST("format", "rung", "plugin", "run_id", "attempts", "identity"));
+    fak_json_merge(whole, certain);
+    if (fak_equal(fak_json_text(found->result, "evidence"), "simulated"))
+        fak_json_set(whole, "evidence", fak_json("'simulated'"));
+    bool may_pass =
+        !fak_json_get(subject->seal, "stopped") && fak_json_first(fak_json_get(whole, "checks"));
+    FAK_EACH (check, fak_json_get(whole, "checks"))
+        may_pass &= fak_json_true(check, "ok");
+    if (!may_pass && fak_equal(fak_json_text(whole, "status"), "PASS"))
+        fak_json_set(whole, "status", fak_json("'FAIL'"));
+    fak_json_set(subject->audit->withheld, subject->rung->string, trusted);
+    cJSON_Delete(found->result);
+    found->result = whole;
+}
+
+static cJSON *recompute(const struct subject *subject, const struct plugin *plugin)
+{
+    struct audit *audit = subject->audit;
+    AUTO_ASSESSMENT struct assessment found = assess(&audit->record, subject->rung, plugin, NULL);
+    bool same_version = is_same_version(plugin, subject->seal) && audit_has_our_layout(audit);
+    if (!same_version)
+        compare_versions(subject, &found);
+    if (found.withheld)
+        take_on_trust(subject, &found);
+    if (!same_version)
+        return FAK_TAKE(found.result);
+    compare_json(audit->problems, subject->result_name, "", subject->stored, found.result,
+                 "the evidence");
+    FAK_AUTO_JSON cJSON *emitted = seal_uncovered(subject->files);
+    FAK_EACH (name, found.withheld ? fak_json_get(found.result, "files") : NULL)
+        if (name->valuestring && !fak_json_get(found.emitted, name->valuestring))
+            fak_json_set(found.emitted, name->valuestring,
+                         fak_json("%s", fak_json_words(emitted, name->valuestring)));
+    compare_files(audit->problems, subject->prefix, emitted, found.emitted, "the plugin's emit");
+    return FAK_TAKE(found.result);
+}
+
+static cJSON *set_back(const struct subject *subject, const char *status, const char *reason)
+{
+    return fak_json("{rung: %s, status: %s, reason: %s, evidence: %s, attempts: %g}",
+                    subject->rung->string, status, reason,
+                    fak_json_text(subject->stored, "evidence"),
+                    fak_json_number(subject->seal, "attempts", NAN));
+}
+
+static cJSON *judge(const struct subject *subject)
+{
+    struct audit *audit = subject->audit;
+    if (!subject->seal || !subject->stored || !evidence_is_intact(subject))
+        return set_back(subject, "FAIL", "its seal does not hold");
+    if (!seal_is_bound(subject))
+        return set_back(subject, "STALE",
+                        "its seal is for another run, or for other pins or dependencies");
+    if (!seal_is_assessed(subject->seal))
+        return recompute(subject, NULL);
+    const char *name = fak_json_words(subject->rung, "plugin");
+    const struct plugin *plugin = catalog_load(audit->request.catalog, name);
+    FAK_AUTO char *obstacle = why_unverifiable(plugin, name, subject->seal);
+    audit->unverified |= obstacle != NULL;
+    if (obstacle)
+        return set_back(subject, "UNVERIFIED", obstacle);
+    cJSON *result = recompute(subject, plugin);
+    if (fak_equal(fak_json_text(result, "status"), "PASS") &&
+        is_too_old(subject->seal, audit->request.max_age_s)) {
+        FAK_AUTO char *reason = fak_format("it is from %s, which is not within --max-age",
+                                           fak_json_words(subject->seal, "started_at"));
+        cJSON_Delete(result);
+        return set_back(subject, "STALE", reason);
+    }
+    return result;
+}
+
+cJSON *audit_rung(struct audit *audit, const cJSON *rung)
+{
+    const char *id = rung->string;
+    FAK_AUTO char *prefix = fak_format("%s/", id);
+    FAK_AUTO char *seal_name = fak_format("%s/seal.json", id);
+    FAK_AUTO char *result_name = fak_format("%s/result.json", id);
+    FAK_AUTO_JSON cJSON *files = tree_under(audit->listing, prefix);
+    fak_json_set(audit->record.seals, id, audit_read_json(audit, seal_name));
+    fak_json_set(audit->stored, id, audit_read_json(audit, result_name));
+    return judge(&(struct subject){audit, rung, fak_json_get(audit->record.seals, id),
+                                   fak_json_get(audit->stored, id), files, prefix, seal_name,
+                                   result_name});
+}

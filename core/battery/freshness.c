@@ -1,0 +1,40 @@
+#include "core/battery/battery.h"
+#include "fakrun/digest.h"
+
+static const char *meaning_of(const char *mismatch)
+{
+    if (fak_equal(mismatch, "options"))
+        return "its options changed";
+    if (fak_equal(mismatch, "pins_sha256"))
+        return "the identity, or its pins, arms or services changed";
+    return fak_equal(mismatch, "dependencies") ? "a rung that it needs was set aside"
+                                               : "it is from another run";
+}
+
+/* An input of a rung that is not to run may lie on another machine. */
+static char *changed_input(const struct battery *battery, const cJSON *rung, const cJSON *seal,
+                           const cJSON *files)
+{
+    AUTO_FAILURE struct failure failure = {0};
+    FAK_AUTO_JSON cJSON *paths = manifest_inputs(battery->manifest, rung, battery->bindings);
+    FAK_AUTO_JSON cJSON *inputs = inputs_hash(paths, &failure);
+    FAK_EACH (hashes, inputs)
+        if (!input_is_unchanged(hashes, seal, files) &&
+            (battery_selects(battery, rung) || !cJSON_IsNull(hashes->child)))
+            return fak_format("the file that \"%s\" names changed", hashes->string);
+    return NULL;
+}
+
+char *why_stale(const struct battery *battery, const cJSON *rung, const cJSON *seal,
+                const cJSON *files)
+{
+    FAK_AUTO_JSON cJSON *mismatches = seal_mismatches(&battery->record, rung, seal);
+    if (mismatches->child)
+        return fak_copy(meaning_of(mismatches->child->valuestring));
+    struct fak_digest library = {""};
+    fak_digest_file(manifest_plugin(battery->manifest, rung)->path, &library, NULL);
+    if (battery_selects(battery, rung) &&
+        !fak_equal(library.hex, fak_json_text(fak_json_get(seal, "plugin"), "sha256")))
+        return fak_copy("its plugin changed");
+    return changed_input(battery, rung, seal, files);
+}

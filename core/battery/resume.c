@@ -1,0 +1,251 @@
+/* All is decided first, then written into run.json, and only then moved: a kill at any moment
+ * leaves a folder that the next attempt can read. */
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/battery/battery.h"
+#include "core/console.h"
+#include "core/process/interrupt.h"
+#include "core/record/tree.h"
+#include "core/report/report.h"
+#include "fakrun/digest.h"
+#include "fakrun/file.h"
+
+#define ASIDE_FOLDER SUPERSEDED_FOLDER "/before-%lld"
+
+struct resumption {
+    struct battery *battery;
+    char *aside;        /* the folder that takes what this attempt supersedes */
+    cJSON *moves;       /* name: its new name */
+    cJSON *unmeasured;  /* the ids of rungs whose folders hold no evidence */
+    cJSON *unconcluded; /* those of kept rungs whose reports must be written again */
+};
+
+static cJSON *read_if_there(const struct record *record, const char *rung, const char *file)
+{
+    FAK_AUTO char *path = record_path(record, "%s/%s", rung, file);
+    return fak_file_read_json(path, DOCUMENT_MAX_BYTES, NULL);
+}
+
+static void move_privately(struct resumption *resumption, const char *name)
+{
+    FAK_AUTO char *target = fak_format("%s/private/%s", resumption->aside, name);
+    fak_json_set(resumption->moves, name, fak_json("%s", target));
+}
+
+/* Takes `units` over. */
+static void set_aside(struct resumption *resumption, const char *id, const char *why, cJSON *units)
+{
+    struct record *record = &resumption->battery->record;
+    FAK_AUTO_JSON cJSON *stored = read_if_there(record, id, "result.json");
+    FAK_AUTO char *target = fak_format("%s/%s", resumption->aside, id);
+    fak_json_set(resumption->moves, id, fak_json("%s", target));
+    fak_json_push(fak_json_edit(record->run, "superseded"),
+                  fak_json("{rung: %s, status: %s, why: %s, folder: %s, units?: %p}", id,
+                           fak_or(fak_json_text(stored, "status"), "PENDING"), why, target, units));
+    console_say("%s: set aside in %s, because %s", id, target, why);
+}
+
+static void rewrite_conclusions(struct resumption *resumption, const char *id, const cJSON *files)
+{
+    FAK_AUTO_JSON cJSON *conclusions = seal_uncovered(files);
+    fak_json_set(conclusions, "result.json", NULL);
+    FAK_EACH (file, conclusions) {
+        FAK_AUTO char *name = fak_format("%s/%s", id, file->string);
+        if (fak_json_get(files, file->string))
+            move_privately(resumption, name);
+    }
+    fak_json_push_unique(resumption->unconcluded, id);
+}
+
+/* Keeps a fresh rung if it passes. One that is not to run is kept too if it failed as it stands. */
+static const char *try_to_keep(struct resumption *resumption, const cJSON *rung, const cJSON *seal,
+                               const cJSON *files)
+{
+    struct battery *battery = resumption->battery;
+    struct record *record = &battery->record;
+    const char *id = rung->string;
+    FAK_AUTO_JSON cJSON *covered = seal_covered(files);
+    FAK_AUTO_JSON cJSON *emitted = seal_uncovered(files);
+    FAK_AUTO_JSON cJSON *stored = read_if_there(record, id, "result.json");
+    if (!fak_json_get(seal, "files") ||
+        (fak_json_get(seal, "stopped") && battery_selects(battery, rung)))
+        return "it did not finish";
+    if (!fak_json_equal(covered, fak_json_get(seal, "files")) ||
+        fak_json_integer(seal, "attempts", 0) != record_superseded(record, id) + 1)
+        return "its evidence is damaged";
+    if (is_too_old(seal, battery->max_age_s))
+        return "it is older than --max-age";
+    fak_json_set(record->seals, id, fak_json_clone(seal));
+    AUTO_ASSESSMENT struct assessment found =
+        assess(record, rung, manifest_plugin(battery->manifest, rung), NULL);
+    bool had_passed = fak_equal(fak_json_text(stored, "status"), "PASS");
+    if (!fak_equal(fak_json_text(found.result, "status"), "PASS") &&
+        (had_passed || battery_selects(battery, rung))) {
+        fak_json_remove(record->seals, id);
+        return had_passed ? "it does not pass under the manifest as it is now" : "it did not pass";
+    }
+    if (!fak_json_equal(stored, found.result) || !fak_json_equal(emitted, found.emitted))
+        rewrite_conclusions(resumption, id, files);
+    fak_json_set(record->results, id, FAK_TAKE(found.result));
+    return NULL;
+}
+
+static bool decide_rung(struct resumption *resumption, const cJSON *rung, char **error)
+{
+    struct battery *battery = resumption->battery;
+    const struct plugin *plugin = manifest_plugin(battery->manifest, rung);
+    FAK_AUTO char *folder = record_path(&battery->record, "%s", rung->string);
+    FAK_AUTO_JSON cJSON *files = tree_hash(folder, error);
+    FAK_AUTO_JSON cJSON *covered = seal_covered(files);
+    FAK_AUTO_JSON cJSON *seal = read_if_there(&battery->record, rung->string, "seal.json");
+    if (!files)
+        return false;
+    if (!covered->child && !fak_json_true(seal, "measured")) {
+        fak_json_push_unique(resumption->unmeasured, rung->string);
+        return true;
+    }
+    if (plugin->problem)
+        return fak_fail(error, "%s; mend it, and resume again", plugin->problem);
+    FAK_AUTO char *stale = seal ? why_stale(battery, rung, seal, files) : NULL;
+    if (!seal || stale) {
+        set_aside(resumption, rung->string, fak_or(stale, "it has no seal"),
+                  seal ? fak_json("[]") : NULL);
+        return true;
+    }
+    meetings_observe(fak_json_edit(battery->record.run, "observed"), fak_json_get(seal, "arms"));
+    const char *why = try_to_keep(resumption, rung, seal, files);
+    if (why)
+        set_aside(resumption, rung->string, why, units_that_passed(battery, rung, seal, files));
+    return true;
+}
+
+static void decide_the_rest(struct resumption *resumption)
+{
+    const struct record *record = &resumption->battery->record;
+    FAK_AUTO_JSON cJSON *names = tree_names(record->folder);
+    FAK_AUTO char *path = record_path(record, MANIFEST_FILE);
+    struct fak_digest manifest;
+    if (fak_digest_file(path, &manifest, NULL) &&
+        !fak_equal(manifest.hex, fak_json_text(fak_json_get(record->run, "manifest"), "sha256")))
+        move_privately(resumption, MANIFEST_FILE);
+    FAK_EACH (item, names) {
+        const char *name = item->valuestring;
+        FAK_AUTO_JSON cJSON *seal = read_if_there(record, name, "seal.json");
+        if (fak_json_get(record_rungs(record), name) || is_folder_own(name))
+            continue;
+        if (fak_json_true(seal, "measured")) {
+            set_aside(resumption, name, "the manifest no longer has it", fak_json("[]"));
+        } else {
+            move_privately(resumption, name);
+            console_say("%s is no part of the run, and goes to %s/private", name,
+                        resumption->aside);
+        }
+    }
+}
+
+/* What was first met at an arm binds only as long as a rung that met it is kept. */
+static void forget_sights(struct record *record)
+{
+    cJSON *observed = fak_json("{}");
+    FAK_EACH (arm, fak_json_get(record->run, "observed"))
+        FAK_EACH (seal, record->seals)
+            if (fak_json_get(fak_json_get(seal, "arms"), arm->string))
+                fak_json_set(observed, arm->string, fak_json_clone(arm));
+    fak_json_set(record->run, "observed", observed);
+}
+
+/* A kill may have come between the last attempt's writing of an entry and its move. An entry whose
+ * folder is gone for any other reason stays, so that the attempt is still counted. */
+static cJSON *attempts_set_aside(const struct record *record, const cJSON *earlier)
+{
+    FAK_AUTO char *last =
+        fak_format(ASIDE_FOLDER "/", (long long)fak_json_integer(earlier, "attempts", 0));
+    cJSON *entries = fak_json("[]");
+    FAK_EACH (entry, fak_json_get(earlier, "superseded")) {
+        FAK_AUTO char *path = record_path(record, "%s", fak_json_words(entry, "folder"));
+        if (fak_json_get(earlier, "finished_at") || access(path, F_OK) == 0 ||
+            !fak_starts_with(fak_json_text(entry, "folder"), last))
+            fak_json_push(entries, fak_json_clone(entry));
+    }
+    return entries;
+}
+
+static bool has_work(const struct resumption *resumption, const cJSON *earlier)
+{
+    const struct record *record = &resumption->battery->record;
+    bool work = resumption->moves->child || !fak_json_get(earlier, "finished_at") ||
+                !fak_json_equal(fak_json_get(earlier, "pins"), record_pins(record));
+    FAK_EACH (id, resumption->battery->manifest->selected)
+        work |= !fak_json_get(record->seals, id->valuestring);
+    return work;
+}
+
+static bool rearrange(const struct resumption *resumption, char **error)
+{
+    const struct record *record = &resumption->battery->record;
+    FAK_EACH (move, resumption->moves) {
+        FAK_AUTO char *from = record_path(record, "%s", move->string);
+        FAK_AUTO char *to = record_path(record, "%s", move->valuestring);
+        if (!fak_make_parents(to, error))
+            return false;
+        if (rename(from, to) != 0)
+            return fak_fail(error, "%s: can't set it aside: %s", from, strerror(errno));
+    }
+    FAK_EACH (id, resumption->unmeasured) {
+        FAK_AUTO char *folder = record_path(record, "%s", id->valuestring);
+        tree_remove(folder);
+    }
+    return folder_write_manifest(resumption->battery, error);
+}
+
+static bool conclude_again(const struct resumption *resumption, char **error)
+{
+    struct battery *battery = resumption->battery;
+    FAK_EACH (id, resumption->unconcluded) {
+        const cJSON *rung = fak_json_get(record_rungs(&battery->record), id->valuestring);
+        FAK_AUTO_JSON cJSON *inputs = manifest_inputs(battery->manifest, rung, battery->bindings);
+        AUTO_ASSESSMENT struct assessment found =
+            assess(&battery->record, rung, manifest_plugin(battery->manifest, rung), inputs);
+        if (found.failure.pending)
+            return fak_fail(error, "%s", found.failure.reason);
+        if (!record_write_result(&battery->record, id->valuestring, found.result, error))
+            return false;
+    }
+    return true;
+}
+
+static bool resume(struct resumption *resumption, const cJSON *earlier, char **error)
+{
+    struct record *record = &resumption->battery->record;
+    FAK_EACH (rung, record_rungs(record))
+        if (!decide_rung(resumption, rung, error))
+            return false;
+    if (interrupted()) /* a verify that was cut short would have cost a good rung */
+        return fak_fail(error, "interrupted before anything was changed");
+    decide_the_rest(resumption);
+    forget_sights(record);
+    if (!has_work(resumption, earlier)) {
+        cJSON_Delete(record->run);
+        record->run = fak_json_clone(earlier);
+    }
+    reports_remove(record);
+    return record_write_json(record, RUN_FILE, record->run, error) &&
+           rearrange(resumption, error) && conclude_again(resumption, error);
+}
+
+bool battery_resume(struct battery *battery, const char *folder, const cJSON *earlier, char **error)
+{
+    struct record *record = &battery->record;
+    record->folder = realpath(folder, NULL);
+    record->run = folder_describe(battery, earlier);
+    fak_json_set(record->run, "superseded", attempts_set_aside(record, earlier));
+    FAK_AUTO char *aside =
+        fak_format(ASIDE_FOLDER, (long long)fak_json_integer(record->run, "attempts", 0));
+    FAK_AUTO_JSON cJSON *moves = fak_json("{}");
+    FAK_AUTO_JSON cJSON *unmeasured = fak_json("[]");
+    FAK_AUTO_JSON cJSON *unconcluded = fak_json("[]");
+    return resume(&(struct resumption){battery, aside, moves, unmeasured, unconcluded}, earlier,
+                  error);
+}

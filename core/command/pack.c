@@ -1,0 +1,167 @@
+#include <math.h>
+
+#include "core/command/commands.h"
+#include "core/console.h"
+#include "core/process/interrupt.h"
+#include "core/publish/publish.h"
+#include "core/record/tree.h"
+#include "fakrun/clock.h"
+#include "fakrun/digest.h"
+#include "fakrun/file.h"
+
+static const struct fak_usage usage = {
+    .command = "fakrun pack",
+    .operand = "RUN",
+    .summary = "Verifies a run and writes it as one file. The same run gives the same bytes.",
+    .example = "fakrun pack runs/first -o first.tar.zst --public --sign private.pem",
+    .flags =
+        (const struct fak_flag[]){
+            {"out", "FILE", "also -o; its name ends in .tar.zst, .tar.gz or .zip", .required = true,
+             .letter = 'o'},
+            {"sign", "PRIVATE.pem", "sign it with an Ed25519 key"},
+            {"public", NULL, "leave out prompts, replies, logs, host names and paths"},
+            {"hide", "TEXT", "with --public: replace this too, wherever it stands",
+             .repeats = true},
+            {"allow", "TEXT", "with --public: this is neither private nor secret", .repeats = true},
+            SIZE_FLAG,
+            PLUGIN_PATH_FLAG,
+            {0}},
+};
+
+static bool lies_inside(const char *path, const char *folder)
+{
+    FAK_AUTO char *parent = fak_format("%s%s", *path == '/' ? "" : "./", path);
+    FAK_AUTO char *place = NULL;
+    for (char *slash; !place && (slash = strrchr(parent, '/'));) {
+        *slash = '\0';
+        place = realpath(parent, NULL);
+    }
+    FAK_AUTO char *prefix = fak_format("%s/", folder);
+    return fak_equal(place, folder) || fak_starts_with(place, prefix);
+}
+
+static bool write_archive(const struct audit *audit, const char *path, const struct key *key,
+                          char **error)
+{
+    FAK_AUTO_JSON cJSON *listing = fak_json_clone(audit->listing);
+    FAK_AUTO_TEXT struct fak_text pem = {0};
+    FAK_AUTO_TEXT struct fak_text checksums = {0};
+    FAK_AUTO_TEXT struct fak_text signature = {0};
+    if (key) {
+        pem = key_public_pem(key);
+        fak_json_set(listing, SIGNER_FILE, fak_json("%s", fak_digest(pem.bytes, pem.size).hex));
+        FAK_AUTO char *lines = checksums_write(listing);
+        fak_text_put(&checksums, lines);
+        signature = key_sign(key, &checksums);
+    }
+    fak_json_set(listing, CHECKSUMS_FILE, NULL);
+    if (key || audit->signer)
+        fak_json_set(listing, SIGNATURE_FILE, NULL);
+    const struct extra_file signing[] = {
+        {SIGNER_FILE, &pem}, {CHECKSUMS_FILE, &checksums}, {SIGNATURE_FILE, &signature}, {0}};
+    return archive_create(
+        &(struct archive_request){
+            .path = path,
+            .top = fak_json_text(audit->record.run, "run_id"),
+            .time_s = fmax(fak_date_seconds(fak_json_text(audit->record.run, "finished_at")), 0),
+            .folder = audit->record.folder,
+            .listing = listing,
+            .extra = key ? signing : &signing[FAK_COUNT(signing) - 1],
+        },
+        error);
+}
+
+static int pack(const struct audit *audit, const cJSON *flags, const struct key *key)
+{
+    const char *path = fak_json_text(flags, "out");
+    FAK_AUTO char *error = NULL;
+    struct fak_digest digest;
+    if (interrupted())
+        return FAK_EXIT_FAILED;
+    print_findings(audit);
+    if (audit->problems->child)
+        return fak_complain(FAK_EXIT_FAILED, usage.command,
+                            "the run does not verify, so nothing was written");
+    if (!write_archive(audit, path, key, &error) || !fak_digest_file(path, &digest, &error))
+        return fak_complain(FAK_EXIT_FAILED, usage.command, "%s", error);
+    print_line(
+        "Wrote %s: a %s%srun, %s. Its SHA-256 is %s", path, key || audit->signer ? "signed " : "",
+        record_is_public(&audit->record) ? "public " : "",
+        audit->unverified ? "UNVERIFIED" : fak_json_text(audit->final_check, "status"), digest.hex);
+    return FAK_EXIT_OK;
+}
+
+static bool is_fit_to_publish(const char *folder, const cJSON *veil, const cJSON *flags)
+{
+    FAK_AUTO_JSON cJSON *findings = scan_for_secrets(folder, veil, fak_json_get(flags, "allow"));
+    FAK_EACH (finding, findings)
+        console_say("%s", finding->valuestring);
+    if (findings->child)
+        fak_complain(0, usage.command,
+                     "these look private, so nothing was written; --hide TEXT replaces one, and "
+                     "--allow TEXT lets it stand");
+    return !findings->child;
+}
+
+static int pack_public(const struct audit *source, const cJSON *flags, const struct key *key)
+{
+    if (source->unverified || source->corrections->child) {
+        print_findings(source);
+        return fak_complain(FAK_EXIT_PENDING, usage.command,
+                            "--public draws the run's conclusions again, so it needs every plugin, "
+                            "in a version that agrees with them; see `fakrun verify`");
+    }
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_JSON cJSON *veil =
+        veil_for(&source->record, fak_json_get(flags, "hide"), fak_json_get(flags, "allow"));
+    if (record_is_public(&source->record))
+        return is_fit_to_publish(source->record.folder, veil, flags) ? pack(source, flags, key)
+                                                                     : FAK_EXIT_FAILED;
+    AUTO_SCRATCH char *scratch = tree_scratch(&error);
+    if (!scratch || !public_copy(&source->record, source->listing, veil, source->request.catalog,
+                                 scratch, &error))
+        return fak_complain(FAK_EXIT_FAILED, usage.command, "%s",
+                            interrupted() ? "interrupted" : error);
+    if (!is_fit_to_publish(scratch, veil, flags))
+        return FAK_EXIT_FAILED;
+    FAK_EACH (pair, veil)
+        console_say("%s stands for %s", pair->child->next->valuestring,
+                    fak_json_lists(fak_json_get(flags, "hide"), pair->child->valuestring)
+                        ? "a text of --hide"
+                        : pair->child->valuestring);
+    struct audit_request request = source->request;
+    request.path = scratch;
+    AUTO_AUDIT struct audit copy = audit_run(&request);
+    return pack(&copy, flags, key);
+}
+
+int command_pack(int argc, char **argv)
+{
+    int exit_code;
+    FAK_AUTO_JSON cJSON *flags = fak_flags_read(&usage, argc, argv, &exit_code);
+    if (!flags)
+        return exit_code;
+    const char *out = fak_json_text(flags, "out"), *run = fak_json_text(flags, "operand");
+    bool is_public = fak_json_true(flags, "public");
+    if (!run_exists(usage.command, run))
+        return FAK_EXIT_USAGE;
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO char *source = realpath(run, NULL);
+    FAK_AUTO char *target = realpath(out, NULL);
+    AUTO_KEY struct key *key = NULL;
+    if (!is_archive_name(out))
+        fak_fail(&error, "end the name %s with .tar.zst, .tar.gz or .zip", out);
+    else if (lies_inside(out, source) || fak_equal(source, target))
+        fak_fail(&error, "%s would change the run itself; write it elsewhere", out);
+    else if (!is_public && (fak_json_get(flags, "hide") || fak_json_get(flags, "allow")))
+        fak_fail(&error, "--hide and --allow go with --public");
+    else if (fak_json_text(flags, "sign"))
+        key = key_read(fak_json_text(flags, "sign"), true, &error);
+    if (error)
+        return fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
+    AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
+    struct audit_request request = audit_request_of(flags, &catalog);
+    AUTO_AUDIT struct audit audit = audit_run(&request);
+    return is_public && !audit.problems->child ? pack_public(&audit, flags, key)
+                                               : pack(&audit, flags, key);
+}

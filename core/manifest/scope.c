@@ -1,0 +1,124 @@
+/* What one rung rests on, and whether this machine has it for the rungs that are to run. */
+#include <unistd.h>
+
+#include "core/manifest/deferred.h"
+#include "core/manifest/keys.h"
+#include "core/manifest/manifest.h"
+
+/* Patience and advice change no measurement. */
+static cJSON *essence_of(const cJSON *entry)
+{
+    cJSON *essence = fak_json_clone(entry);
+    for (const char *const *key = FAK_LIST("timeout_s", "required", "help"); *key; key++)
+        fak_json_remove(essence, *key);
+    return essence;
+}
+
+cJSON *scope_of(const cJSON *pins, const cJSON *rung)
+{
+    cJSON *services = fak_json("{}"), *arms = fak_json("{}");
+    FAK_EACH (id, fak_json_get(rung, "services")) {
+        const char *name = fak_or(id->valuestring, "");
+        fak_json_set(services, name,
+                     essence_of(fak_json_get(fak_json_get(pins, "services"), name)));
+    }
+    const cJSON *all = fak_json_get(pins, "arms");
+    FAK_EACH (id, fak_json_get(rung, "arms"))
+        for (const cJSON *arm = fak_json_get(all, id->valuestring);
+             arm && !fak_json_get(arms, arm->string);
+             arm = fak_json_get(all, fak_json_text(arm, "fronts")))
+            fak_json_set(arms, arm->string, essence_of(arm));
+    return fak_json("{identity: %p, rung: %p, services: %p, arms: %p}",
+                    fak_json_clone(fak_json_get(pins, "identity")), essence_of(rung), services,
+                    arms);
+}
+
+static void select_with_needs(struct manifest *manifest, const cJSON *rung)
+{
+    if (!rung || fak_json_lists(manifest->selected, rung->string))
+        return;
+    fak_json_push_unique(manifest->selected, rung->string);
+    FAK_EACH (need, fak_json_get(rung, "needs"))
+        select_with_needs(manifest,
+                          fak_json_get(fak_json_get(manifest->pins, "rungs"), need->valuestring));
+}
+
+void rungs_select(struct manifest *manifest, const cJSON *only)
+{
+    const cJSON *rungs = fak_json_get(manifest->pins, "rungs");
+    manifest->selected = fak_json("[]");
+    FAK_EACH (rung, only ? NULL : rungs)
+        select_with_needs(manifest, rung);
+    FAK_AUTO char *joined = fak_json_join(only, ",");
+    struct node *ids = node_read_as(joined, NODE_LIST);
+    EACH_NODE (item, ids) {
+        const char *id = fak_or(item->text, "");
+        FAK_AUTO char *advice = advice_among(id, rungs, "");
+        select_with_needs(manifest, fak_json_get(rungs, id));
+        if (!fak_json_get(rungs, id))
+            mistake(&manifest->mistakes, (struct place){0}, "--only: there is no rung \"%s\"; %s",
+                    id, advice);
+    }
+    if (only && (!ids || !ids->first))
+        mistake(&manifest->mistakes, (struct place){0}, "--only takes rungs' ids, such as a,b");
+    node_free(ids);
+}
+
+static void require_file(struct manifest *manifest, const char *kind, const char *id,
+                         const char *key, const cJSON *value)
+{
+    FAK_AUTO char *written = manifest_trial_text(manifest, value);
+    FAK_AUTO char *path = written ? manifest_path(manifest, written) : NULL;
+    if (path && access(path, R_OK) != 0)
+        mistake(&manifest->mistakes, manifest_place(manifest, kind, id, key),
+                "%s \"%s\": can't read %s; a relative path starts at the manifest's folder", kind,
+                id, path);
+}
+
+static void require_for_arm(struct manifest *manifest, const cJSON *arm)
+{
+    FAK_AUTO char *name = manifest_trial_text(manifest, fak_json_get(arm, "api_key_env"));
+    require_file(manifest, "arm", arm->string, "ca_file", fak_json_get(arm, "ca_file"));
+    if (!fak_is_empty(name) && is_variable_name(name) && fak_is_empty(getenv(name)))
+        mistake(&manifest->mistakes, manifest_place(manifest, "arm", arm->string, "api_key_env"),
+                "arm \"%s\": export %s; \"api_key_env\" names the environment variable that holds "
+                "the key",
+                arm->string, name);
+}
+
+static void require_inputs(struct manifest *manifest, const cJSON *rung)
+{
+    const struct plugin *plugin = manifest_plugin(manifest, rung);
+    for (const struct fak_option *row = plugin ? plugin->options : NULL; row && row->name; row++) {
+        FAK_AUTO_JSON cJSON *values = option_values(fak_json_get(rung, "options"), row->name);
+        FAK_EACH (value, row->type == FAK_FILE && !row->name_only ? values : NULL)
+            require_file(manifest, "rung", rung->string, row->name, value);
+    }
+}
+
+static void require_variable(struct manifest *manifest, const cJSON *unset)
+{
+    const char *name = fak_json_text(unset, "name"), *env = fak_json_text(unset, "env"),
+               *help = fak_json_text(unset, "help");
+    mistake(&manifest->mistakes, node_get(node_get(manifest->root, "vars"), name)->key_at,
+            "variable \"%s\"%s%s%s is not set; %s%s%spass --set %s=VALUE", name, help ? " (" : "",
+            fak_or(help, ""), help ? ")" : "", env ? "export " : "", fak_or(env, ""),
+            env ? " or " : "", name);
+}
+
+void scope_require(struct manifest *manifest, bool whole)
+{
+    FAK_AUTO_JSON cJSON *scopes =
+        whole ? fak_json("[%p]", fak_json_clone(manifest->pins)) : fak_json("[]");
+    FAK_EACH (id, manifest->selected) {
+        const cJSON *rung = fak_json_get(fak_json_get(manifest->pins, "rungs"), id->valuestring);
+        require_inputs(manifest, rung);
+        fak_json_push(scopes, scope_of(manifest->pins, rung));
+    }
+    FAK_EACH (scope, scopes)
+        FAK_EACH (arm, fak_json_get(scope, "arms"))
+            require_for_arm(manifest, arm);
+    FAK_EACH (unset, manifest->variables.unset)
+        if (whole || deferred_mentions(scopes, fak_json_text(unset, "name")))
+            require_variable(manifest, unset);
+}

@@ -1,0 +1,132 @@
+/* The ledger of quotable figures. Each entry stands alone, so that it can be copied into a
+ * project's own authority file, where `fakrun claims` reads it. */
+#include <ctype.h>
+
+#include "core/report/report.h"
+#include "fakrun/digest.h"
+#include "fakrun/display.h"
+
+struct draft {
+    struct fak_text out;
+    const struct record *record;
+    cJSON *anchors;
+};
+
+/* A heading of these letters is its own anchor in every Markdown renderer. */
+static char *anchor_for(cJSON *taken, const char *rung, const char *title)
+{
+    FAK_AUTO char *name = fak_format("%s %s", rung, title);
+    FAK_AUTO_TEXT struct fak_text slug = {0};
+    for (const char *at = name; *at; at++) {
+        bool after_word = at > name && isalnum((unsigned char)at[-1]);
+        if (isalnum((unsigned char)*at))
+            fak_text_printf(&slug, "%s%c", slug.size && !after_word ? "-" : "",
+                            tolower((unsigned char)*at));
+    }
+    char *anchor = fak_copy(fak_or(slug.bytes, "figure"));
+    for (int copy = 2; fak_json_lists(taken, anchor); copy++) {
+        free(anchor);
+        anchor = fak_format("%s-%d", fak_or(slug.bytes, "figure"), copy);
+    }
+    fak_json_push_unique(taken, anchor);
+    return anchor;
+}
+
+static char *command_for(const struct record *record, const char *rung)
+{
+    const cJSON *manifest = fak_json_get(record->run, "manifest");
+    struct fak_text command = {0};
+    fak_text_put(&command, "fakrun run ");
+    fak_put_shell(&command, fak_json_words(manifest, "path"));
+    FAK_EACH (profile, fak_json_get(manifest, "profiles")) {
+        fak_text_put(&command, " --profile ");
+        fak_put_shell(&command, fak_or(profile->valuestring, ""));
+    }
+    for (const char *const *source = FAK_LIST("environment", "settings"); *source; source++) {
+        FAK_EACH (value, fak_json_get(manifest, *source)) {
+            FAK_AUTO char *setting =
+                fak_format("%s=%s", fak_or(value->string, ""), fak_or(value->valuestring, ""));
+            fak_text_put(&command, " --set ");
+            fak_put_shell(&command, setting);
+        }
+    }
+    fak_text_printf(&command, " --only %s", rung);
+    return fak_text_take(&command);
+}
+
+static void put_field(struct fak_text *out, const char *label, const char *text)
+{
+    fak_text_printf(out, "- %s: ", label);
+    fak_put_markdown(out, text);
+    fak_text_put(out, "\n");
+}
+
+/* Its fence is longer than any run of backticks in it. */
+static void put_code_field(struct fak_text *out, const char *label, const char *code)
+{
+    FAK_AUTO_TEXT struct fak_text fence = {0};
+    do
+        fak_text_put(&fence, "`");
+    while (strstr(code, fence.bytes));
+    fak_text_printf(out, "- %s: %s", label, fence.bytes);
+    fak_put_plain(out, code);
+    fak_text_printf(out, "%s\n", fence.bytes);
+}
+
+static void put_entries(struct draft *draft, const cJSON *result)
+{
+    struct fak_text *out = &draft->out;
+    FAK_AUTO char *text = fak_json_pretty(result);
+    FAK_AUTO char *artifact = fak_format("%s/result.json", result->string);
+    FAK_AUTO char *command = command_for(draft->record, result->string);
+    struct fak_digest digest = fak_digest(text, strlen(text));
+    FAK_EACH (metric, fak_json_get(result, "metrics")) {
+        if (cJSON_IsFalse(fak_json_get(metric, "quotable")) || !fak_json_get(metric, "value"))
+            continue;
+        FAK_AUTO char *title = fak_metric_title(metric);
+        FAK_AUTO char *reading = fak_metric_reading(metric);
+        FAK_AUTO char *anchor = anchor_for(draft->anchors, result->string, title);
+        fak_text_printf(out, "\n### %s\n\n", anchor);
+        put_field(out, "Figure", title);
+        put_field(out, "Value", reading);
+        put_field(out, "Evidence", evidence_of(metric, result));
+        put_field(out, "Run", fak_json_words(result, "run_id"));
+        put_code_field(out, "Artifact", artifact);
+        put_code_field(out, "SHA-256", digest.hex);
+        put_code_field(out, "Reproduce", command);
+    }
+}
+
+/* Whoever quotes a figure must also see what limits it, and what did not pass beside it. */
+static void put_rung(struct draft *draft, const cJSON *result)
+{
+    struct fak_text *out = &draft->out;
+    fak_markdown_heading(out, 2, "%s: %s", result->string, fak_json_words(result, "status"));
+    if (!fak_equal(fak_json_text(result, "status"), "PASS")) {
+        fak_markdown_paragraph(out, "This optional rung supports no figure: %s",
+                               fak_json_words(result, "reason"));
+        return;
+    }
+    fak_markdown_paragraph(out, "Attempts: %g.", fak_json_number(result, "attempts", 1));
+    FAK_EACH (note, fak_json_get(result, "notes"))
+        fak_markdown_paragraph(out, "Note: %s", fak_or(note->valuestring, ""));
+    put_entries(draft, result);
+}
+
+char *authority_draft(const struct record *record, const cJSON *final_check)
+{
+    if (!fak_json_true(final_check, "result_claim_allowed"))
+        return NULL;
+    FAK_AUTO_JSON cJSON *anchors = fak_json("[]");
+    struct draft draft = {{0}, record, anchors};
+    fak_markdown_heading(&draft.out, 1, "Benchmark authority (draft): %s",
+                         fak_json_words(final_check, "name"));
+    fak_text_put(
+        &draft.out,
+        "\nThe figures that this run supports, each with its 95% interval where it has "
+        "one. Link a quoted number to its entry's heading, and `fakrun claims` checks it.\n");
+    markdown_preamble(&draft.out, final_check);
+    FAK_EACH (result, record->results)
+        put_rung(&draft, result);
+    return fak_text_take(&draft.out);
+}

@@ -1,0 +1,97 @@
+#include <unistd.h>
+
+#include "core/record/tree.h"
+#include "core/report/report.h"
+#include "fakrun/clock.h"
+#include "fakrun/file.h"
+
+static char *final_check_json(const struct record *record, const cJSON *final_check)
+{
+    return fak_json_pretty(final_check);
+}
+
+static const struct {
+    const char *name;
+    char *(*render)(const struct record *record, const cJSON *final_check); /* NULL: no such file */
+} reports[] = {
+    {AUTHORITY_FILE, authority_draft},
+    {FINAL_CHECK_FILE, final_check_json},
+    {"FINAL-CHECK.md", final_check_markdown},
+    {"report.html", report_html},
+    {"junit.xml", report_junit},
+};
+
+cJSON *reports_render(const struct record *record, const cJSON *final_check)
+{
+    cJSON *files = fak_json("{}");
+    for (size_t i = 0; i < FAK_COUNT(reports); i++) {
+        FAK_AUTO char *text = reports[i].render(record, final_check);
+        if (text)
+            fak_json_set(files, reports[i].name, fak_json("%s", text));
+    }
+    return files;
+}
+
+static bool write_text(const struct record *record, const char *name, const char *text,
+                       char **error)
+{
+    FAK_AUTO char *path = record_path(record, "%s", name);
+    return fak_file_write(path, text, strlen(text), error);
+}
+
+static bool write_run(struct record *record, char **error)
+{
+    FAK_AUTO_JSON cJSON *listing = tree_hash(record->folder, error);
+    if (!fak_json_get(record->run, "finished_at"))
+        fak_json_set(record->run, "finished_at", fak_json("%s", fak_date_now().text));
+    fak_json_set(record->run, "files", record_kept_files(listing));
+    return listing && record_write_json(record, RUN_FILE, record->run, error);
+}
+
+/* A resumed run has the results of its kept rungs first. */
+static void put_in_order(struct record *record)
+{
+    cJSON *results = fak_json("{}");
+    FAK_EACH (rung, record_rungs(record))
+        fak_json_set(results, rung->string,
+                     cJSON_DetachItemFromObjectCaseSensitive(record->results, rung->string));
+    cJSON_Delete(record->results);
+    record->results = results;
+}
+
+cJSON *reports_write(struct record *record, char **error)
+{
+    put_in_order(record);
+    if (!write_run(record, error))
+        return NULL;
+    FAK_AUTO_JSON cJSON *final_check = gate_decide(record);
+    FAK_AUTO_JSON cJSON *files = reports_render(record, final_check);
+    FAK_EACH (file, files)
+        if (!write_text(record, file->string, file->valuestring, error))
+            return NULL;
+    FAK_AUTO_JSON cJSON *listing = tree_hash(record->folder, error);
+    FAK_AUTO char *checksums = checksums_write(listing);
+    return listing && write_text(record, CHECKSUMS_FILE, checksums, error) ? FAK_TAKE(final_check)
+                                                                           : NULL;
+}
+
+void reports_remove(const struct record *record)
+{
+    for (size_t i = 0; i <= FAK_COUNT(reports); i++) {
+        FAK_AUTO char *path = record_path(record, "%s", i ? reports[i - 1].name : CHECKSUMS_FILE);
+        unlink(path);
+    }
+}
+
+bool is_folder_own(const char *name)
+{
+    for (size_t i = 0; i < FAK_COUNT(reports); i++)
+        if (fak_equal(name, reports[i].name))
+            return true;
+    for (const char *const *own =
+             FAK_LIST(RUN_FILE, MANIFEST_FILE, CHECKSUMS_FILE, SUPERSEDED_FOLDER, "private");
+         *own; own++)
+        if (fak_equal(name, *own))
+            return true;
+    return false;
+}

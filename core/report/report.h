@@ -1,0 +1,47 @@
+/* The files that close a run. Each follows from the results and the final check alone, so it knows
+ * no plugin, and `fakrun verify` can write it again. */
+#ifndef CORE_REPORT_REPORT_H
+#define CORE_REPORT_REPORT_H
+
+#include "core/record/record.h"
+
+/* Raise it when these files or result.json change for the same evidence. Those of an older layout
+ * are then checked against their hashes only. */
+#define REPORT_LAYOUT 1
+
+#define AUTHORITY_FILE "BENCHMARK-AUTHORITY-DRAFT.md"
+
+/* files.c. {name: text} */
+cJSON *reports_render(const struct record *record, const cJSON *final_check);
+/* Writes run.json, those files and the checksums. Returns final-check.json. */
+cJSON *reports_write(struct record *record, char **error);
+void reports_remove(const struct record *record);
+/* Whether a run writes that name itself, directly in its folder. */
+bool is_folder_own(const char *name);
+
+/* caveats.c. What a reader must know beside the verdict, as a list of sentences. */
+cJSON *caveats_of(const cJSON *final_check);
+/* Rows of [item, value, remark]: the run and its identity. */
+cJSON *particulars_of(const cJSON *final_check);
+/* The class of a metric or a chart: its own, or else its result's. */
+const char *evidence_of(const cJSON *item, const cJSON *result);
+
+/* markdown.c */
+void markdown_preamble(struct fak_text *out, const cJSON *final_check);
+char *final_check_markdown(const struct record *record, const cJSON *final_check);
+
+char *authority_draft(const struct record *record, const cJSON *final_check);
+char *report_html(const struct record *record, const cJSON *final_check);
+char *report_junit(const struct record *record, const cJSON *final_check);
+
+/* markup.c. Appends `markup` with each "%s" replaced by a string, escaped for HTML or XML. */
+void put_markup(struct fak_text *out, const char *markup, ...) FAK_PRINTF(2);
+/* "good", "bad" or "wary", for a status or a verdict. */
+const char *tone_of(const char *status);
+
+/* graph.c */
+void graph_svg(struct fak_text *out, const cJSON *final_check);
+/* charts.c. A result's own charts, or else bars of its chief metrics. */
+cJSON *charts_for(const cJSON *result);
+
+#endif

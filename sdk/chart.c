@@ -1,0 +1,259 @@
+#include "fakrun/chart.h"
+
+#include <math.h>
+
+#include "fakrun/display.h"
+
+enum {
+    WIDTH = 440,
+    MARGIN = 12,
+    LINE_HEIGHT = 17,
+    LETTER_WIDTH = 7, /* generous, since the reader's font is not known */
+    PLOT_LEFT = 64,
+    PLOT_RIGHT = WIDTH - 24,
+    PLOT_HEIGHT = 210,
+    BAR_PITCH = 38,
+    MOST_TICKS = 6,
+};
+
+enum part {
+    VALUE,
+    LOW,
+    HIGH,
+};
+
+struct axis {
+    double low, high, step; /* in powers of ten when it is logarithmic */
+    bool logarithmic;
+    double from_px, to_px;
+};
+
+struct drawing {
+    struct fak_text svg;
+    const cJSON *chart, *points;
+    cJSON *series; /* their names, in order of appearance */
+    double top;    /* of what is not yet drawn */
+};
+
+static const char *colour_of(const struct drawing *drawing, const char *series)
+{
+    static const char *const colours[] = {"#1f5fa8", "#b35900", "#1b7f5c", "#a3358f",
+                                          "#6b6b00", "#b3261e", "#00788c", "#555555"};
+    size_t index = 0;
+    FAK_EACH (name, drawing->series) {
+        if (fak_equal(name->valuestring, series))
+            break;
+        index++;
+    }
+    return colours[index % FAK_COUNT(colours)];
+}
+
+static const char *series_of(const cJSON *point)
+{
+    return fak_or(fak_json_text(point, "series"), "");
+}
+
+static double part_of(const cJSON *point, const char *key, enum part part)
+{
+    double value = cJSON_GetNumberValue(fak_json_at(fak_json_get(point, key), part));
+    return isnan(value) && part != VALUE ? part_of(point, key, VALUE) : value;
+}
+
+static void round_out(struct axis *axis)
+{
+    axis->step = axis->logarithmic ? 1 : 1e-9;
+    for (int i = 0; (axis->high - axis->low) / axis->step > MOST_TICKS; i++)
+        axis->step *= i % 3 == 1 ? 2.5 : 2;
+    axis->low = axis->step * floor(axis->low / axis->step);
+    axis->high = fmax(axis->step * ceil(axis->high / axis->step), axis->low + axis->step);
+}
+
+/* A linear axis holds zero unless it is tight. A logarithmic one is linear if a value demands it.
+ */
+static struct axis axis_for(const struct drawing *drawing, const char *key, double from_px,
+                            double to_px)
+{
+    const double largest = 1e100;
+    double least = INFINITY, most = -INFINITY;
+    FAK_EACH (point, drawing->points) {
+        least = fmin(least, fmax(part_of(point, key, LOW), -largest));
+        most = fmax(most, fmin(part_of(point, key, HIGH), largest));
+    }
+    FAK_AUTO char *wish = fak_format("log_%s", key);
+    struct axis axis = {fmin(least, 0), fmax(most, 0), 0, false, from_px, to_px};
+    if (fak_equal(key, "y") && fak_json_true(drawing->chart, "tight_y") && most > least)
+        axis = (struct axis){least, most, 0, false, from_px, to_px};
+    if (fak_json_true(drawing->chart, wish) && least > 0 && most >= least)
+        axis = (struct axis){log10(least), log10(most), 0, true, from_px, to_px};
+    if (!axis.logarithmic && axis.low == axis.high)
+        axis.high = 1;
+    round_out(&axis);
+    return axis;
+}
+
+static double pixel_at(struct axis axis, double position)
+{
+    return axis.from_px +
+           (axis.to_px - axis.from_px) * (position - axis.low) / (axis.high - axis.low);
+}
+
+static double pixel_of(struct axis axis, const cJSON *point, const char *key, enum part part)
+{
+    double value = part_of(point, key, part);
+    return pixel_at(axis, axis.logarithmic ? log10(value) : value);
+}
+
+static void put_text(struct drawing *drawing, double x, double y, const char *attributes,
+                     const char *text)
+{
+    fak_text_printf(&drawing->svg, "<text x=\"%.1f\" y=\"%.1f\"%s>", x, y, attributes);
+    fak_put_html(&drawing->svg, fak_or(text, ""));
+    fak_text_put(&drawing->svg, "</text>\n");
+}
+
+static void put_wrapped(struct drawing *drawing, const char *attributes, const char *text)
+{
+    const size_t room = (WIDTH - 2 * MARGIN) / LETTER_WIDTH;
+    for (size_t size; *text; text += size + (text[size] == ' ')) {
+        size = strnlen(text, room);
+        const char *space = text[size] ? memrchr(text, ' ', size) : NULL;
+        size = space && space > text ? (size_t)(space - text) : size;
+        while ((text[size] & 0xC0) == 0x80)
+            size++;
+        FAK_AUTO char *line = fak_copy_bytes(text, size);
+        put_text(drawing, MARGIN, drawing->top += LINE_HEIGHT, attributes, line);
+    }
+}
+
+static void put_legend(struct drawing *drawing)
+{
+    double x = WIDTH;
+    FAK_EACH (name, drawing->series) {
+        double width = 24 + LETTER_WIDTH * (double)strlen(name->valuestring);
+        if (!*name->valuestring)
+            continue;
+        if (x + width > WIDTH) {
+            x = MARGIN;
+            drawing->top += LINE_HEIGHT;
+        }
+        fak_text_printf(&drawing->svg, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"4\" fill=\"%s\"/>",
+                        x + 4, drawing->top - 4, colour_of(drawing, name->valuestring));
+        put_text(drawing, x + 12, drawing->top, "", name->valuestring);
+        x += width;
+    }
+}
+
+/* `start` and `end` are where the lines begin and end, across the axis. */
+static void put_grid(struct drawing *drawing, struct axis axis, bool upright, double start,
+                     double end)
+{
+    for (int tick = 0; tick <= (int)round((axis.high - axis.low) / axis.step); tick++) {
+        double position = axis.step * round(axis.low / axis.step + tick) + 0.0;
+        double at = pixel_at(axis, position),
+               value = axis.logarithmic ? pow(10, position) : position;
+        FAK_AUTO char *number = fabs(value) >= 1e6   ? fak_format("%.4gM", value / 1e6)
+                                : fabs(value) >= 1e4 ? fak_format("%.4gk", value / 1e3)
+                                                     : fak_format("%.6g", value);
+        fak_text_printf(&drawing->svg, "<path d=\"M%.1f %.1f%c%.1f\" stroke=\"%s\"/>",
+                        upright ? at : start, upright ? start : at, upright ? 'V' : 'H', end,
+                        value == 0 ? "#999" : "#e6e6e6");
+        put_text(drawing, upright ? at : start - 6, upright ? end + 15 : at + 4,
+                 upright ? " text-anchor=\"middle\"" : " text-anchor=\"end\"", number);
+    }
+}
+
+static void put_series(struct drawing *drawing, const char *name, struct axis x, struct axis y)
+{
+    const char *colour = colour_of(drawing, name);
+    fak_text_printf(&drawing->svg, "<g fill=\"%s\"><polyline fill=\"none\" stroke=\"%s\" points=\"",
+                    colour, colour);
+    FAK_EACH (point, drawing->points)
+        if (fak_equal(series_of(point), name))
+            fak_text_printf(&drawing->svg, "%.1f,%.1f ", pixel_of(x, point, "x", VALUE),
+                            pixel_of(y, point, "y", VALUE));
+    fak_text_put(&drawing->svg, "\"/>\n");
+    FAK_EACH (point, drawing->points) {
+        if (!fak_equal(series_of(point), name))
+            continue;
+        double at_x = pixel_of(x, point, "x", VALUE), at_y = pixel_of(y, point, "y", VALUE);
+        fak_text_printf(&drawing->svg,
+                        "<path d=\"M%.1f %.1fH%.1fM%.1f %.1fV%.1f\" stroke=\"%s\"/>"
+                        "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\"/>\n",
+                        pixel_of(x, point, "x", LOW), at_y, pixel_of(x, point, "x", HIGH), at_x,
+                        pixel_of(y, point, "y", LOW), pixel_of(y, point, "y", HIGH), colour, at_x,
+                        at_y);
+        if (fak_json_text(point, "label"))
+            put_text(drawing, at_x + 5, at_y - 6, "", fak_json_text(point, "label"));
+    }
+    fak_text_put(&drawing->svg, "</g>\n");
+}
+
+static void put_lines(struct drawing *drawing)
+{
+    double top = drawing->top + 20, bottom = top + PLOT_HEIGHT;
+    struct axis x = axis_for(drawing, "x", PLOT_LEFT, PLOT_RIGHT);
+    struct axis y = axis_for(drawing, "y", bottom, top);
+    put_grid(drawing, x, true, top, bottom);
+    put_grid(drawing, y, false, PLOT_LEFT, PLOT_RIGHT);
+    put_text(drawing, (PLOT_LEFT + PLOT_RIGHT) / 2.0, drawing->top = bottom + 34,
+             " text-anchor=\"middle\"", fak_json_text(drawing->chart, "x_title"));
+    put_text(drawing, -(top + bottom) / 2, MARGIN + 6,
+             " text-anchor=\"middle\" transform=\"rotate(-90)\"",
+             fak_json_text(drawing->chart, "y_title"));
+    FAK_EACH (name, drawing->series)
+        put_series(drawing, name->valuestring, x, y);
+}
+
+/* Bars lie flat, each under its label, so that long labels fit a narrow screen. */
+static void put_bars(struct drawing *drawing)
+{
+    double top = drawing->top + 10;
+    double bottom = top + BAR_PITCH * (double)fak_json_size(drawing->points);
+    struct axis axis = axis_for(drawing, "y", 2 * MARGIN, PLOT_RIGHT);
+    double origin = pixel_at(axis, axis.logarithmic ? axis.low : 0);
+    put_grid(drawing, axis, true, top, bottom);
+    FAK_EACH (point, drawing->points) {
+        double end = pixel_of(axis, point, "y", VALUE);
+        fak_text_printf(&drawing->svg,
+                        "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"12\" fill=\"%s\" "
+                        "opacity=\".75\"/><path d=\"M%.1f %.1fH%.1f\" stroke=\"#111\" "
+                        "stroke-width=\"2\"/>\n",
+                        fmin(origin, end), top + 20, fmax(fabs(end - origin), 1),
+                        colour_of(drawing, series_of(point)), pixel_of(axis, point, "y", LOW),
+                        top + 26, pixel_of(axis, point, "y", HIGH));
+        FAK_AUTO char *label = fak_format("%.48s: %s", fak_or(fak_json_text(point, "label"), "all"),
+                                          fak_figure(part_of(point, "y", VALUE)).text);
+        put_text(drawing, 2 * MARGIN + 4, top + 15, "", label);
+        top += BAR_PITCH;
+    }
+    put_text(drawing, WIDTH / 2.0, drawing->top = bottom + 34, " text-anchor=\"middle\"",
+             fak_json_text(drawing->chart, "y_title"));
+}
+
+char *fak_chart_svg(const cJSON *chart, const char *caption)
+{
+    FAK_AUTO_JSON cJSON *series = fak_json("[]");
+    struct drawing drawing = {{0}, chart, fak_json_get(chart, "points"), series, 4};
+    const char *title = fak_or(fak_json_text(chart, "title"), "");
+    FAK_EACH (point, drawing.points)
+        fak_json_push_unique(series, series_of(point));
+    put_wrapped(&drawing, " font-weight=\"bold\"", title);
+    put_wrapped(&drawing, " fill=\"#555\"", caption);
+    put_legend(&drawing);
+    if (fak_equal(fak_json_text(chart, "kind"), "bars"))
+        put_bars(&drawing);
+    else
+        put_lines(&drawing);
+
+    FAK_AUTO char *body = fak_text_take(&drawing.svg);
+    fak_text_printf(
+        &drawing.svg,
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %.0f\" role=\"img\" "
+        "font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n<title>",
+        WIDTH, drawing.top + MARGIN);
+    fak_put_html(&drawing.svg, title);
+    fak_text_printf(&drawing.svg,
+                    "</title>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%s</svg>\n",
+                    body);
+    return fak_text_take(&drawing.svg);
+}
