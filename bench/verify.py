@@ -1,4 +1,4 @@
-#!/usr/bin/python3
+#!/usr/bin/env python3
 """Times `fakrun verify` on runs of growing size, beside sha256sum on the same files.
 
 The runs are real sweeps of the simulator at full speed. Their figures mean nothing, and the sweep

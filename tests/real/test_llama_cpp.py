@@ -4,7 +4,8 @@ import shutil
 import uuid
 
 import pytest
-from harness import MANIFESTS, Run, edit_json, fakrun, processes_with, rewrite_checksums
+from forger import edit_json, rewrite_checksums
+from harness import MANIFESTS, Run, fakrun, processes_with
 
 MARKER = uuid.uuid4().hex
 
