@@ -35,9 +35,9 @@ plugins_sweep_so_SOURCES = \
 	plugins/sweep/fixed.c plugins/sweep/gaps.c plugins/sweep/generate.c plugins/sweep/guards.c \
 	plugins/sweep/ids.c plugins/sweep/ids.h plugins/sweep/judge.c plugins/sweep/measure.c \
 	plugins/sweep/point.c plugins/sweep/point.h plugins/sweep/prefixes.c plugins/sweep/prepare.c \
-	plugins/sweep/replay.c plugins/sweep/rung.c plugins/sweep/session.c plugins/sweep/session.h \
-	plugins/sweep/sweep.h plugins/sweep/tally.c plugins/sweep/tally.h plugins/sweep/trace.h \
-	plugins/sweep/workload.c
+	plugins/sweep/replay.c plugins/sweep/request.c plugins/sweep/rung.c plugins/sweep/session.c \
+	plugins/sweep/session.h plugins/sweep/sweep.h plugins/sweep/tally.c plugins/sweep/tally.h \
+	plugins/sweep/trace.h plugins/sweep/workload.c
 
 plugin_PROGRAMS += plugins/fakrun-traces
 plugins_fakrun_traces_SOURCES = plugins/sweep/generate.c plugins/sweep/traces_main.c

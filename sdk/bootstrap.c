@@ -46,18 +46,39 @@ static int by_value(const void *left, const void *right)
     return (a->group > b->group) - (a->group < b->group);
 }
 
+enum {
+    STRIDE = 4096
+};
+
 /* Walks sorted samples as if each were repeated as often as its group was drawn. */
 struct walk {
-    const struct fak_sample *next;
+    const struct fak_sample *samples;
+    size_t n, groups;
+    const double *census; /* for each stride of samples, how many are of each group */
     const double *weights;
+    size_t next;
     double passed;
 };
 
+static bool skip_stride(struct walk *walk, double rank)
+{
+    if (walk->next % STRIDE || walk->next + STRIDE >= walk->n)
+        return false;
+    double weight = weighted_sum(walk->census + walk->next / STRIDE * walk->groups, walk->weights,
+                                 walk->groups);
+    if (walk->passed + weight > rank)
+        return false;
+    walk->passed += weight;
+    walk->next += STRIDE;
+    return true;
+}
+
 static double value_at_rank(struct walk *walk, double rank)
 {
-    while (walk->passed + walk->weights[walk->next->group] <= rank)
-        walk->passed += walk->weights[walk->next++->group];
-    return walk->next->value;
+    while (walk->passed + walk->weights[walk->samples[walk->next].group] <= rank)
+        if (!skip_stride(walk, rank))
+            walk->passed += walk->weights[walk->samples[walk->next++].group];
+    return walk->samples[walk->next].value;
 }
 
 static double quantile_along(struct walk *walk, double total, double fraction)
@@ -75,7 +96,9 @@ void fak_group_quantiles(struct fak_sample *samples, size_t n, size_t groups, un
     double sums[FAK_MAX_GROUPS] = {0}, sizes[FAK_MAX_GROUPS] = {0}, weights[FAK_MAX_GROUPS] = {0};
     if (n)
         qsort(samples, n, sizeof *samples, by_value);
+    FAK_AUTO double *census = fak_alloc((n / STRIDE + 1) * groups, sizeof *census);
     for (size_t i = 0; i < n; i++) {
+        census[i / STRIDE * groups + samples[i].group]++;
         sums[samples[i].group] += samples[i].value;
         sizes[samples[i].group]++;
     }
@@ -83,7 +106,7 @@ void fak_group_quantiles(struct fak_sample *samples, size_t n, size_t groups, un
     struct fak_random random = {seed};
     for (int draw = -1; draw < FAK_DRAWS; draw++) {
         draw_weights(weights, groups, draw < 0 ? NULL : &random);
-        struct walk walk = {samples, weights, 0};
+        struct walk walk = {samples, n, groups, census, weights, 0, 0};
         double total = weighted_sum(sizes, weights, groups);
         for (size_t i = 0; i < count; i++) {
             double value = n ? quantile_along(&walk, total, fractions[i]) : NAN;

@@ -3,6 +3,10 @@
  * a gateway one thing and an engine another. */
 #include "fakrun/span.h"
 
+enum {
+    FEW_KEYS = 24
+};
+
 struct key {
     const char *source;
     const char *bytes;
@@ -156,10 +160,14 @@ static bool keys_are_distinct(struct scan *scan, size_t first)
 {
     struct key *keys = scan->keys + first;
     size_t count = scan->key_count - first;
-    qsort(keys, count, sizeof *keys, compare_keys);
+    bool few = count <= FEW_KEYS; /* comparing every pair of those is faster than sorting */
+    if (!few)
+        qsort(keys, count, sizeof *keys, compare_keys);
     for (size_t i = 1; i < count; i++) {
-        if (compare_keys(&keys[i - 1], &keys[i]) == 0) {
-            scan->at = keys[i].source > keys[i - 1].source ? keys[i].source : keys[i - 1].source;
+        for (size_t other = few ? 0 : i - 1; other < i; other++) {
+            if (compare_keys(&keys[other], &keys[i]) != 0)
+                continue;
+            scan->at = keys[i].source > keys[other].source ? keys[i].source : keys[other].source;
             return stop(scan, "this key is repeated; keep one");
         }
     }

@@ -24,7 +24,7 @@ static struct fak_span value_at(const char *start)
 {
     const char *at = start;
     if (*at != '"' && *at != '{' && *at != '[') {
-        while (!strchr(",]} \t\r\n", *at))
+        while (*at > ' ' && *at != ',' && *at != ']' && *at != '}')
             at++;
         return (struct fak_span){start, (size_t)(at - start)};
     }
@@ -49,6 +49,28 @@ bool fak_span_is_array(struct fak_span span)
 bool fak_span_is_object(struct fak_span span)
 {
     return span.at && *span.at == '{';
+}
+
+bool fak_span_is_true(struct fak_span span)
+{
+    return span.at && *span.at == 't';
+}
+
+double fak_span_number(struct fak_span span, double fallback)
+{
+    const size_t exact_digits = 15;
+    int64_t whole = 0;
+    size_t digits = 0;
+    for (; digits < span.size && digits < exact_digits && span.at[digits] >= '0' &&
+           span.at[digits] <= '9';
+         digits++)
+        whole = whole * 10 + (span.at[digits] - '0');
+    if (!span.at || (!digits && *span.at != '-'))
+        return fallback;
+    if (digits == span.size)
+        return (double)whole;
+    FAK_AUTO_JSON cJSON *number = fak_span_parse(span);
+    return number ? number->valuedouble : fallback;
 }
 
 bool fak_span_next(struct fak_span container, struct fak_cursor *cursor)

@@ -141,18 +141,19 @@ static void report_latencies(const struct frame *frame, const struct tally *tall
     put_times(frame, "e2el_scheduled", stats, false);
 }
 
-static bool within(const struct fak_given *given, const char *limit, double ms)
+static double limit_of(const struct fak_given *given, const char *option)
 {
-    return !given->count(limit) || isnan(ms) || ms <= given->number(limit);
+    return given->count(option) ? given->number(option) : INFINITY;
 }
 
+/* A request that lacks a figure is not over its limit. */
 double goodput_of(const struct fak_given *given, const struct tally *tally)
 {
-    double good = 0;
+    double ttft_ms = limit_of(given, "goodput_ttft_ms"),
+           tpot_ms = limit_of(given, "goodput_tpot_ms"),
+           e2el_ms = limit_of(given, "goodput_e2el_ms"), good = 0;
     for (const struct row *row = tally->rows; row && row < tally->rows + tally->ok; row++)
-        good += within(given, "goodput_ttft_ms", ttft_of(row)) &&
-                within(given, "goodput_tpot_ms", tpot_of(row)) &&
-                within(given, "goodput_e2el_ms", e2el_of(row));
+        good += !(ttft_of(row) > ttft_ms || tpot_of(row) > tpot_ms || e2el_of(row) > e2el_ms);
     return good / tally->window_s;
 }
 

@@ -9,69 +9,64 @@ cJSON *sealed_document(const struct fak_sealed *sealed, const char *rung, const 
     return fak_json_from(sealed->read(rung, file, NULL));
 }
 
-static double ms_in(const cJSON *object, const char *key)
+static double ms_of(struct fak_span ns)
 {
-    return fak_json_number(object, key, NAN) / 1e6;
+    return fak_span_number(ns, NAN) / 1e6;
 }
 
-static void add_success(struct tally *tally, const cJSON *record, const cJSON *reply,
-                        size_t cluster)
+static void add_success(struct tally *tally, const struct request *request, size_t cluster)
 {
-    const cJSON *warnings = fak_json_get(reply, "warnings");
-    double asked_in = fak_json_number(record, "in", 0),
-           counted_in = fak_json_number(reply, "prompt_tokens", NAN);
+    double asked_in = fak_span_number(request->in, 0);
+    bool uncounted = request_warns(request, "no_usage");
     struct row *row = FAK_PUSH(tally->rows, tally->ok);
     *row = (struct row){
-        .due = ms_in(record, "due_ns"),
-        .sent = ms_in(record, "sent_ns"),
-        .first_token = ms_in(reply, "first_token_ns"),
-        .last_token = ms_in(reply, "last_token_ns"),
-        .first_choice = ms_in(record, "first_choice_ns"),
-        .last_choice = ms_in(record, "last_choice_ns"),
-        .end = ms_in(reply, "end_ns"),
-        .in = isnan(counted_in) ? asked_in : counted_in,
-        .out = fak_json_number(reply, "completion_tokens", 0),
-        .asked_out = fak_json_number(record, "out", 0),
+        .due = ms_of(request->due_ns),
+        .sent = ms_of(request->sent_ns),
+        .first_token = ms_of(request->first_token_ns),
+        .last_token = ms_of(request->last_token_ns),
+        .first_choice = ms_of(request->first_choice_ns),
+        .last_choice = ms_of(request->last_choice_ns),
+        .end = ms_of(request->end_ns),
+        .in = fak_span_number(request->prompt_tokens, asked_in),
+        .out = fak_span_number(request->completion_tokens, 0),
+        .asked_out = fak_span_number(request->out, 0),
         .cluster = cluster,
     };
     tally->in += row->in;
     tally->out += row->out;
     tally->asked_in += asked_in;
     tally->counted_in += asked_in > 0 ? row->in : 0;
-    tally->cached += fak_json_number(reply, "cached_tokens", NAN);
-    tally->blocks += fak_json_number(record, "blocks", 0);
-    tally->hit_blocks += fak_json_number(record, "hit_blocks", 0);
-    tally->short_replies += fak_json_lists(warnings, "short");
-    tally->uncounted += fak_json_lists(warnings, "no_usage");
-    tally->buffered += fak_json_lists(warnings, "buffered") || !fak_json_true(reply, "streamed");
-    tally->unseen_out += fak_json_lists(warnings, "no_usage") ? row->asked_out : 0;
+    tally->cached += fak_span_number(request->cached_tokens, NAN);
+    tally->blocks += fak_span_number(request->blocks, 0);
+    tally->hit_blocks += fak_span_number(request->hit_blocks, 0);
+    tally->short_replies += request_warns(request, "short");
+    tally->uncounted += uncounted;
+    tally->buffered += request_warns(request, "buffered") || !fak_span_is_true(request->streamed);
+    tally->unseen_out += uncounted ? row->asked_out : 0;
 }
 
 static bool add_line(void *context, const char *line, size_t size)
 {
     struct tally *tally = context;
-    FAK_AUTO_JSON cJSON *record = fak_json_parse(line, size, NULL);
-    const cJSON *reply = fak_json_get(record, "reply");
-    const char *outcome = fak_json_text(reply, "outcome");
-    int64_t cluster = fak_json_integer(record, "cluster", -1);
-    if (!outcome || cluster < 0 || cluster > MAX_CLUSTER)
+    struct request request = request_read(line, size);
+    double cluster = fak_span_number(request.cluster, -1), sent_ms = ms_of(request.sent_ns);
+    if (!fak_span_is_string(request.outcome) || cluster < 0 || cluster > MAX_CLUSTER)
         return false;
-    tally->last_sent_ms = fmax(tally->last_sent_ms, ms_in(record, "sent_ns"));
-    tally->last_output_ms =
-        fmax(tally->last_output_ms, ms_in(record, "sent_ns") + ms_in(reply, "last_token_ns"));
-    if (fak_equal(outcome, "ok")) {
-        add_success(tally, record, reply, (size_t)cluster);
+    tally->last_sent_ms = fmax(tally->last_sent_ms, sent_ms);
+    tally->last_output_ms = fmax(tally->last_output_ms, sent_ms + ms_of(request.last_token_ns));
+    if (fak_span_equals(request.outcome, "ok")) {
+        add_success(tally, &request, (size_t)cluster);
         return true;
     }
-    tally->unseen_out += fak_json_number(record, "out", 0);
-    tally->overflows += fak_json_true(record, "overflow");
-    if (fak_json_true(record, "unfinished")) {
+    tally->unseen_out += fak_span_number(request.out, 0);
+    tally->overflows += fak_span_is_true(request.overflow);
+    if (fak_span_is_true(request.unfinished)) {
         tally->unfinished++;
         return true;
     }
     if (!tally->traced) /* a fixed point lasts until its last request has ended, however it did */
-        tally->window_s =
-            fmax(tally->window_s, (ms_in(record, "sent_ns") + ms_in(reply, "end_ns")) / 1000);
+        tally->window_s = fmax(tally->window_s, (sent_ms + ms_of(request.end_ns)) / 1000);
+    FAK_AUTO char *outcome = fak_span_text(request.outcome);
     tally->failed++;
     fak_json_set(tally->failures, outcome,
                  fak_json("%g", fak_json_number(tally->failures, outcome, 0) + 1));

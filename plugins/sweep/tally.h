@@ -2,7 +2,19 @@
 #ifndef PLUGINS_SWEEP_TALLY_H
 #define PLUGINS_SWEEP_TALLY_H
 
+#include "fakrun/span.h"
 #include "plugins/sweep/sweep.h"
+
+/* request.c. Each member points into the line, and is absent if the line is damaged. */
+struct request {
+    struct fak_span cluster, due_ns, sent_ns, in, out, blocks, hit_blocks, first_choice_ns,
+        last_choice_ns, overflow, unfinished, reply;
+    struct fak_span outcome, first_token_ns, last_token_ns, end_ns, prompt_tokens,
+        completion_tokens, cached_tokens, streamed, warnings; /* of the reply */
+};
+
+struct request request_read(const char *line, size_t size);
+bool request_warns(const struct request *request, const char *warning);
 
 /* A request that succeeded. Times are in ms: `due` and `sent` from the point's start, and the rest
  * from sending. */

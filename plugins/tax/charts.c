@@ -7,16 +7,11 @@ struct charted {
     struct fak_estimate added, control, latencies[CONTROL][FAK_COUNT(fractions)];
 };
 
-/* Neighbouring rounds are resampled together, since a machine's moods outlast one. */
 static void find_quantiles(const struct samples *samples, enum leg leg, struct fak_estimate *out)
 {
     AUTO_PAIRS struct pairs pairs = pairs_of(samples, LATENCY_MS, leg, leg);
-    FAK_AUTO struct fak_sample *grouped = fak_alloc(pairs.n, sizeof *grouped);
-    size_t groups = pairs.n < FAK_MAX_GROUPS ? pairs.n : FAK_MAX_GROUPS;
-    for (size_t i = 0; i < pairs.n; i++)
-        grouped[i] = (struct fak_sample){pairs.a[i], i * groups / pairs.n};
-    struct fak_draws draws[FAK_COUNT(fractions) + 1];
-    fak_group_quantiles(grouped, pairs.n, groups, leg, fractions, FAK_COUNT(fractions), draws);
+    FAK_AUTO struct fak_draws *draws =
+        fak_series_quantiles(pairs.a, pairs.n, fractions, FAK_COUNT(fractions));
     for (size_t i = 0; i < FAK_COUNT(fractions); i++)
         out[i] = fak_draws_estimate(&draws[i]);
 }

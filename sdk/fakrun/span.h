@@ -23,6 +23,8 @@ struct fak_span fak_span_get(struct fak_span object, const char *key); /* absent
 bool fak_span_is_string(struct fak_span span);
 bool fak_span_is_array(struct fak_span span);
 bool fak_span_is_object(struct fak_span span);
+bool fak_span_is_true(struct fak_span span);
+double fak_span_number(struct fak_span span, double fallback);
 bool fak_span_equals(struct fak_span span, const char *string);
 /* Appends a string's characters, NULs too. Half a surrogate pair becomes U+FFFD. */
 void fak_span_decode(struct fak_span string, struct fak_text *out);

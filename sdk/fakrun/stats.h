@@ -43,6 +43,10 @@ struct fak_draws {
  * samples. Different seeds give independent draws. */
 void fak_group_quantiles(struct fak_sample *samples, size_t n, size_t groups, unsigned seed,
                          const double *fractions, size_t count, struct fak_draws *out);
+/* The same for samples in the order of time, which are resampled in runs of neighbours. Two series
+ * of one length get the same draws. Returns the count + 1 results. */
+struct fak_draws *fak_series_quantiles(const double *samples, size_t n, const double *fractions,
+                                       size_t count);
 /* The sum of `above` over the sum of `below`, each with a value for each group. */
 struct fak_draws fak_group_ratio(const double *above, const double *below, size_t groups,
                                  unsigned seed);

@@ -101,8 +101,31 @@ START_TEST(a_span_decodes_nuls_and_surrogates)
     ck_assert_mem_eq(out.bytes, "a\0\xF0\x9F\x98\x80\xEF\xBF\xBD", 9);
 }
 
+START_TEST(a_span_reads_numbers_as_the_parser_does)
+{
+    const char *text = "[0, 42, -7, 1.5e3, 12345678901234567890, \"8\", null]";
+    FAK_AUTO_JSON cJSON *parsed = fak_json_from(text);
+    struct fak_cursor cursor = {0};
+    FAK_EACH (item, parsed) {
+        fak_span_next(fak_span_check(text, strlen(text), NULL), &cursor);
+        ck_assert_double_eq(fak_span_number(cursor.value, -1),
+                            cJSON_IsNumber(item) ? item->valuedouble : -1);
+    }
+}
+
+START_TEST(a_repeated_key_is_found_among_many)
+{
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    for (int i = 0; i < 50; i++)
+        fak_text_printf(&text, "%c\"%d\":0", i ? ',' : '{', i % 49);
+    fak_text_put(&text, "}");
+    ck_assert_ptr_null(fak_span_check(text.bytes, text.size, NULL).at);
+}
+
 void add_json_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_span_reads_numbers_as_the_parser_does);
+    tcase_add_test(tests, a_repeated_key_is_found_among_many);
     ADD_TABLE(tests, what_cjson_would_let_through_is_refused, refused);
     tcase_add_test(tests, deep_nesting_is_refused);
     ADD_TABLE(tests, text_survives_a_round_trip, canonical);

@@ -92,8 +92,29 @@ START_TEST(whole_groups_are_resampled)
     ck_assert(isnan(fak_draws_estimate(by_group).low));
 }
 
+/* Uniform samples: the median's standard error is 1 / (2 sqrt n), whatever shortcut is taken. */
+START_TEST(long_series_keep_their_quantiles_and_intervals)
+{
+    enum {
+        N = 50000
+    };
+    static double a[N], b[N];
+    struct fak_random random = {7};
+    for (size_t i = 0; i < N; i++) {
+        a[i] = (double)fak_random_below(&random, 1000000) / 1e6;
+        b[i] = 2 * a[i];
+    }
+    FAK_AUTO struct fak_draws *draws = fak_series_quantiles(a, N, (const double[]){0.5, 0.99}, 2);
+    struct fak_estimate median = fak_draws_estimate(draws), ratio = fak_paired_ratio(b, a, N);
+    ck_assert_double_eq(median.value, fak_quantile(a, N, 0.5));
+    ck_assert_double_eq(draws[1].value, fak_quantile(a, N, 0.99));
+    ck_assert_double_eq_tol(median.high - median.low, 1.96 / sqrt(N), 0.003);
+    ck_assert(ratio.low == 2 && ratio.high == 2);
+}
+
 void add_stats_tests(TCase *tests)
 {
+    tcase_add_test(tests, long_series_keep_their_quantiles_and_intervals);
     tcase_add_test(tests, whole_groups_are_resampled);
     tcase_add_test(tests, quantiles_interpolate_linearly);
     ADD_TABLE(tests, the_median_has_the_exact_interval, ranks);
