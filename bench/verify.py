@@ -63,7 +63,8 @@ def measure(scratch: Path, requests: int) -> str:
     subprocess.run([FAKRUN, "pack", run, "-o", archive], capture_output=True, check=True)
     size = sum(path.stat().st_size for path in run.rglob("*") if path.is_file())
     hashing_s = timed("sha256sum", "--quiet", "-c", "SHA256SUMS", folder=run)[0]
-    return f"| {counted:,} | {size / 1e6:.0f} | {hashing_s:.2f} | {verified(run)} | {verified(archive)} |"
+    row = f"| {counted:,} | {size / 1e6:.0f} | {hashing_s:.2f}"
+    return f"{row} | {verified(run)} | {verified(archive)} |"
 
 
 def main() -> None:

@@ -5,7 +5,7 @@
 #include "fakrun/display.h"
 
 enum {
-    WIDTH = 440,
+    WIDTH = 380,
     MARGIN = 12,
     LINE_HEIGHT = 17,
     LETTER_WIDTH = 7, /* generous, since the reader's font is not known */
@@ -221,7 +221,7 @@ static void put_bars(struct drawing *drawing)
                         fmin(origin, end), top + 20, fmax(fabs(end - origin), 1),
                         colour_of(drawing, series_of(point)), pixel_of(axis, point, "y", LOW),
                         top + 26, pixel_of(axis, point, "y", HIGH));
-        FAK_AUTO char *label = fak_format("%.48s: %s", fak_or(fak_json_text(point, "label"), "all"),
+        FAK_AUTO char *label = fak_format("%.44s: %s", fak_or(fak_json_text(point, "label"), "all"),
                                           fak_figure(part_of(point, "y", VALUE)).text);
         put_text(drawing, 2 * MARGIN + 4, top + 15, "", label);
         top += BAR_PITCH;

@@ -140,6 +140,7 @@ static void check_other_layout(struct audit *audit, const cJSON *stored, const c
 {
     bool newer = layout_of(audit) > REPORT_LAYOUT;
     audit->unverified |= newer;
+    audit->hashed_only = true;
     audit_note(audit,
                "the reports are from %s fakrun: the final status was decided again, and the "
                "files only checked against their hashes",

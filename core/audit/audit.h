@@ -26,7 +26,8 @@ struct audit {
     cJSON *corrections; /* [{rung, figure, stored, corrected}], by another version of a plugin */
     cJSON *withheld;    /* rung id: {file, checks, metrics} that a public copy can't recompute */
     cJSON *notes;
-    bool unverified; /* a plugin is absent, or this fakrun is too old */
+    bool hashed_only; /* some reports are from another version, and were not written again */
+    bool unverified;  /* a plugin is absent, or this fakrun is too old */
 };
 
 #define AUTO_AUDIT __attribute__((cleanup(audit_free)))

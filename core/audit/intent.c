@@ -32,13 +32,14 @@ static void compare_key(const struct comparison *comparison, cJSON *problems, co
     const cJSON *ours = fak_json_get(pinned, key), *theirs = fak_json_get(asked, key);
     if (fak_json_equal(ours, theirs))
         return;
-    if (!is_opaque(comparison, ours, theirs))
+    if (!is_opaque(comparison, ours, theirs)) {
         compare_json(problems, RUN_FILE, field, ours, theirs, comparison->authority);
-    else if (!comparison->own)
+    } else if (!comparison->own) {
+        comparison->audit->unverified |= problems == comparison->audit->problems;
         audit_note(comparison->audit,
-                   "%s was not compared: it is withheld, or rests on a variable "
-                   "that is not set",
+                   "%s was not compared: it is withheld, or rests on a variable that is not set",
                    field);
+    }
 }
 
 static void compare_keys(const struct comparison *comparison, cJSON *problems, const char *path,

@@ -63,7 +63,7 @@ static bool seal_is_bound(const struct subject *subject)
     check_order(subject);
     if (fak_json_integer(subject->seal, "attempts", -1) !=
         record_superseded(&audit->record, subject->rung->string) +
-            fak_json_true(subject->seal, "measured"))
+            seal_is_an_attempt(subject->seal))
         problem(audit->problems, subject->seal_name, "attempts", "is not what " RUN_FILE " counts");
     return fak_json_size(audit->problems) == before;
 }
@@ -103,11 +103,19 @@ static void correct(const struct subject *subject, const char *figure, const cJS
                                fak_json_clone(corrected)));
 }
 
+static cJSON *waived_in(const cJSON *result)
+{
+    cJSON *ids = fak_json("[]");
+    FAK_EACH (waiver, fak_json_get(result, "waivers"))
+        fak_json_push_unique(ids, fak_json_text(waiver, "id"));
+    return ids;
+}
+
 /* Another version may word things differently and report more, but a stored figure that it does not
  * come to is a correction. */
 static void compare_versions(const struct subject *subject, const struct assessment *found)
 {
-    const char *const *parts = FAK_LIST("value", "unit", "ci95", "evidence");
+    const char *const *parts = FAK_LIST("value", "unit", "ci95", "n", "evidence", "quotable");
     for (const char *const *key = FAK_LIST("status", "evidence"); *key && !found->withheld; key++)
         correct(subject, *key, fak_json_get(subject->stored, *key),
                 fak_json_get(found->result, *key));
@@ -119,6 +127,10 @@ static void compare_versions(const struct subject *subject, const struct assessm
         if (again || !found->withheld)
             correct(subject, title, stored, corrected);
     }
+    FAK_AUTO_JSON cJSON *waived = waived_in(subject->stored);
+    FAK_AUTO_JSON cJSON *waived_now = waived_in(found->withheld ? subject->stored : found->result);
+    correct(subject, "waivers", waived, waived_now);
+    subject->audit->hashed_only = true;
     audit_note(subject->audit,
                "%s was written by another version of its plugin or of fakrun: its metrics were "
                "recomputed, and its other files only checked against their hashes",
@@ -176,12 +188,15 @@ static cJSON *recompute(const struct subject *subject, const struct plugin *plug
         compare_versions(subject, &found);
     if (found.withheld)
         take_on_trust(subject, &found);
-    if (!same_version)
-        return FAK_TAKE(found.result);
-    compare_json(audit->problems, subject->result_name, "", subject->stored, found.result,
-                 "the evidence");
+    if (same_version)
+        compare_json(audit->problems, subject->result_name, "", subject->stored, found.result,
+                     "the evidence");
+    else
+        while (found.emitted->child)
+            cJSON_DeleteItemFromArray(found.emitted, 0);
+    /* A report that can't be written again need only be one that the result names. */
     FAK_AUTO_JSON cJSON *emitted = seal_uncovered(subject->files);
-    FAK_EACH (name, found.withheld ? fak_json_get(found.result, "files") : NULL)
+    FAK_EACH (name, found.withheld || !same_version ? fak_json_get(subject->stored, "files") : NULL)
         if (name->valuestring && !fak_json_get(found.emitted, name->valuestring))
             fak_json_set(found.emitted, name->valuestring,
                          fak_json("%s", fak_json_words(emitted, name->valuestring)));

@@ -115,7 +115,12 @@ bool units_carry(struct battery *battery, const cJSON *rung, cJSON *facts, char 
     FAK_AUTO_JSON cJSON *seal = attempt ? fak_file_read_json(path, DOCUMENT_MAX_BYTES, NULL) : NULL;
     FAK_AUTO char *stale = seal ? why_stale(battery, rung, seal, NULL) : NULL;
     FAK_AUTO_JSON cJSON *sizes = fak_json("{}");
-    FAK_EACH (name, seal && !stale ? fak_json_get(attempt, "units") : NULL) {
+    bool same_machine =
+        fak_json_equal(fak_json_get(seal, "hardware"), fak_json_get(facts, "hardware"));
+    if (seal && !same_machine)
+        console_say("%s: its finished units are from another kind of machine, so none is kept",
+                    rung->string);
+    FAK_EACH (name, same_machine && !stale ? fak_json_get(attempt, "units") : NULL) {
         cJSON *unit = fak_json_edit(fak_json_edit(seal, "unit_contents"), name->valuestring);
         if (is_too_old(unit, battery->max_age_s) || !is_whole(from, unit))
             continue;

@@ -88,7 +88,7 @@ static bool measure(struct climb *climb, char **error)
 {
     struct battery *battery = climb->battery;
     const char *id = climb->rung->string;
-    int64_t attempt = fak_json_integer(climb->facts, "attempts", 0) + 1;
+    int64_t attempt = record_superseded(&battery->record, id) + 1;
     fak_json_set(climb->facts, "measured", fak_json("true"));
     fak_json_set(climb->facts, "attempts", fak_json("%lld", (long long)attempt));
     fak_json_set(climb->facts, "inputs", inputs_hash(climb->inputs, &climb->failure));
@@ -184,6 +184,9 @@ static bool seal(struct climb *climb, char **error)
     if (climb->failure.reason)
         fak_json_set(climb->facts, "stopped",
                      fak_json("{status: %s, reason: %s}", status, climb->failure.reason));
+    int64_t attempts = record_superseded(&climb->battery->record, climb->rung->string) +
+                       seal_is_an_attempt(climb->facts);
+    fak_json_set(climb->facts, "attempts", fak_json("%lld", (long long)attempts));
     fak_json_set(climb->facts, "finished_at", date_in_order(climb));
     return seal_write(&climb->battery->record, climb->rung, climb->facts, true, error);
 }
@@ -203,10 +206,13 @@ static bool conclude(struct climb *climb, char **error)
 bool battery_climb(struct battery *battery, const cJSON *rung, char **error)
 {
     const struct plugin *plugin = manifest_plugin(battery->manifest, rung);
-    FAK_AUTO_JSON cJSON *facts = fak_json(
-        "{plugin: %p, measured: false, attempts: %lld, started_at: null, finished_at: null, "
-        "inputs: {}, arms: {}, units: [], unit_contents: {}}",
-        plugin_facts(plugin), (long long)record_superseded(&battery->record, rung->string));
+    FAK_AUTO_JSON cJSON *facts =
+        fak_json("{plugin: %p, measured: false, attempts: 0, hardware: %p, started_at: null, "
+                 "finished_at: null, "
+                 "inputs: {}, arms: {}, units: [], unit_contents: {}}",
+                 plugin_facts(plugin),
+                 fak_json_pick(fak_json_get(battery->record.run, "hardware"),
+                               FAK_LIST("cpu", "cores", "architecture")));
     FAK_AUTO_JSON cJSON *inputs = manifest_inputs(battery->manifest, rung, battery->bindings);
     struct climb climb = {
         .battery = battery, .rung = rung, .plugin = plugin, .facts = facts, .inputs = inputs};

@@ -36,5 +36,5 @@ char *why_stale(const struct battery *battery, const cJSON *rung, const cJSON *s
     if (battery_selects(battery, rung) &&
         !fak_equal(library.hex, fak_json_text(fak_json_get(seal, "plugin"), "sha256")))
         return fak_copy("its plugin changed");
-    return changed_input(battery, rung, seal, files);
+    return fak_json_true(seal, "measured") ? changed_input(battery, rung, seal, files) : NULL;
 }

@@ -16,16 +16,25 @@
 
 struct resumption {
     struct battery *battery;
-    char *aside;        /* the folder that takes what this attempt supersedes */
-    cJSON *moves;       /* name: its new name */
-    cJSON *unmeasured;  /* the ids of rungs whose folders hold no evidence */
-    cJSON *unconcluded; /* those of kept rungs whose reports must be written again */
+    char *aside;            /* the folder that takes what this attempt supersedes */
+    cJSON *moves;           /* name: its new name */
+    cJSON *unmeasured;      /* the ids of rungs whose folders hold no evidence */
+    const cJSON *checksums; /* of a run that had finished, or NULL */
+    cJSON *unconcluded;     /* those of kept rungs whose reports must be written again */
 };
 
 static cJSON *read_if_there(const struct record *record, const char *rung, const char *file)
 {
     FAK_AUTO char *path = record_path(record, "%s/%s", rung, file);
     return fak_file_read_json(path, DOCUMENT_MAX_BYTES, NULL);
+}
+
+static cJSON *checksums_if_there(const struct record *record)
+{
+    FAK_AUTO char *path = record_path(record, CHECKSUMS_FILE);
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    return fak_file_read(path, DOCUMENT_MAX_BYTES, &text, NULL) ? checksums_read(&text, NULL)
+                                                                : NULL;
 }
 
 static void move_privately(struct resumption *resumption, const char *name)
@@ -47,16 +56,30 @@ static void set_aside(struct resumption *resumption, const char *id, const char 
     console_say("%s: set aside in %s, because %s", id, target, why);
 }
 
+static void move_files(struct resumption *resumption, const char *id, const cJSON *files)
+{
+    FAK_EACH (file, files) {
+        FAK_AUTO char *name = fak_format("%s/%s", id, file->string);
+        move_privately(resumption, name);
+    }
+}
+
 static void rewrite_conclusions(struct resumption *resumption, const char *id, const cJSON *files)
 {
     FAK_AUTO_JSON cJSON *conclusions = seal_uncovered(files);
-    fak_json_set(conclusions, "result.json", NULL);
-    FAK_EACH (file, conclusions) {
-        FAK_AUTO char *name = fak_format("%s/%s", id, file->string);
-        if (fak_json_get(files, file->string))
-            move_privately(resumption, name);
-    }
+    FAK_AUTO_JSON cJSON *result = fak_json_pick(files, FAK_LIST("result.json"));
+    move_files(resumption, id, conclusions);
+    move_files(resumption, id, result);
     fak_json_push_unique(resumption->unconcluded, id);
+}
+
+/* Writing every hash anew must not bless a seal that was edited. */
+static bool seal_was_changed(const struct resumption *resumption, const char *id,
+                             const cJSON *files)
+{
+    FAK_AUTO char *name = fak_format("%s/seal.json", id);
+    return resumption->checksums && !fak_equal(fak_json_text(resumption->checksums, name),
+                                               fak_json_text(files, "seal.json"));
 }
 
 /* Keeps a fresh rung if it passes. One that is not to run is kept too if it failed as it stands. */
@@ -71,7 +94,7 @@ static const char *try_to_keep(struct resumption *resumption, const cJSON *rung,
     FAK_AUTO_JSON cJSON *stored = read_if_there(record, id, "result.json");
     if (!fak_json_get(seal, "files") ||
         (fak_json_get(seal, "stopped") && battery_selects(battery, rung)))
-        return "it did not finish";
+        return fak_json_true(seal, "measured") ? "it did not finish" : "it could not start";
     if (!fak_json_equal(covered, fak_json_get(seal, "files")) ||
         fak_json_integer(seal, "attempts", 0) != record_superseded(record, id) + 1)
         return "its evidence is damaged";
@@ -102,22 +125,28 @@ static bool decide_rung(struct resumption *resumption, const cJSON *rung, char *
     FAK_AUTO_JSON cJSON *seal = read_if_there(&battery->record, rung->string, "seal.json");
     if (!files)
         return false;
-    if (!covered->child && !fak_json_true(seal, "measured")) {
+    bool measured = fak_json_true(seal, "measured");
+    if (!covered->child && !seal_is_an_attempt(seal)) {
+        FAK_AUTO_JSON cJSON *strays = seal_uncovered(files);
+        move_files(resumption, rung->string, strays);
         fak_json_push_unique(resumption->unmeasured, rung->string);
         return true;
     }
-    if (plugin->problem)
+    if (plugin->problem && measured)
         return fak_fail(error, "%s; mend it, and resume again", plugin->problem);
-    FAK_AUTO char *stale = seal ? why_stale(battery, rung, seal, files) : NULL;
-    if (!seal || stale) {
-        set_aside(resumption, rung->string, fak_or(stale, "it has no seal"),
-                  seal ? fak_json("[]") : NULL);
+    FAK_AUTO char *stale = !seal ? fak_copy("it has no seal")
+                           : seal_was_changed(resumption, rung->string, files)
+                               ? fak_copy("its seal was changed")
+                               : why_stale(battery, rung, seal, files);
+    if (stale) {
+        set_aside(resumption, rung->string, stale, measured ? fak_json("[]") : NULL);
         return true;
     }
     meetings_observe(fak_json_edit(battery->record.run, "observed"), fak_json_get(seal, "arms"));
     const char *why = try_to_keep(resumption, rung, seal, files);
     if (why)
-        set_aside(resumption, rung->string, why, units_that_passed(battery, rung, seal, files));
+        set_aside(resumption, rung->string, why,
+                  measured ? units_that_passed(battery, rung, seal, files) : NULL);
     return true;
 }
 
@@ -135,7 +164,7 @@ static void decide_the_rest(struct resumption *resumption)
         FAK_AUTO_JSON cJSON *seal = read_if_there(record, name, "seal.json");
         if (fak_json_get(record_rungs(record), name) || is_folder_own(name))
             continue;
-        if (fak_json_true(seal, "measured")) {
+        if (seal_is_an_attempt(seal)) {
             set_aside(resumption, name, "the manifest no longer has it", fak_json("[]"));
         } else {
             move_privately(resumption, name);
@@ -239,6 +268,12 @@ bool battery_resume(struct battery *battery, const char *folder, const cJSON *ea
 {
     struct record *record = &battery->record;
     record->folder = realpath(folder, NULL);
+    FAK_AUTO_JSON cJSON *checksums = checksums_if_there(record);
+    FAK_AUTO char *path = record_path(record, RUN_FILE);
+    struct fak_digest digest = {""};
+    fak_digest_file(path, &digest, NULL);
+    if (checksums && !fak_equal(digest.hex, fak_json_text(checksums, RUN_FILE)))
+        return fak_fail(error, "%s was changed after the run had finished; restore it", path);
     record->run = folder_describe(battery, earlier);
     fak_json_set(record->run, "superseded", attempts_set_aside(record, earlier));
     FAK_AUTO char *aside =
@@ -246,6 +281,6 @@ bool battery_resume(struct battery *battery, const char *folder, const cJSON *ea
     FAK_AUTO_JSON cJSON *moves = fak_json("{}");
     FAK_AUTO_JSON cJSON *unmeasured = fak_json("[]");
     FAK_AUTO_JSON cJSON *unconcluded = fak_json("[]");
-    return resume(&(struct resumption){battery, aside, moves, unmeasured, unconcluded}, earlier,
-                  error);
+    return resume(&(struct resumption){battery, aside, moves, unmeasured, checksums, unconcluded},
+                  earlier, error);
 }

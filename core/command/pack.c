@@ -103,6 +103,20 @@ static bool is_fit_to_publish(const char *folder, const cJSON *veil, const cJSON
     return !findings->child;
 }
 
+/* Ids name folders, and a plugin is found by its name. */
+static const char *name_holding(const struct record *record, const char *text)
+{
+    for (const char *const *kind = FAK_LIST("rungs", "arms", "services"); *kind; kind++) {
+        FAK_EACH (entry, fak_json_get(record_pins(record), *kind)) {
+            if (strstr(fak_json_words(entry, "plugin"), text))
+                return fak_json_words(entry, "plugin");
+            if (entry->string && strstr(entry->string, text))
+                return entry->string;
+        }
+    }
+    return NULL;
+}
+
 static int pack_public(const struct audit *source, const cJSON *flags, const struct key *key)
 {
     if (source->unverified || source->corrections->child) {
@@ -111,6 +125,12 @@ static int pack_public(const struct audit *source, const cJSON *flags, const str
                             "--public draws the run's conclusions again, so it needs every plugin, "
                             "in a version that agrees with them; see `fakrun verify`");
     }
+    FAK_EACH (text, fak_json_get(flags, "hide"))
+        if (name_holding(&source->record, text->valuestring))
+            return fak_complain(FAK_EXIT_USAGE, usage.command,
+                                "--hide can't change the name \"%s\"; give a longer text, or "
+                                "rename it and run again",
+                                name_holding(&source->record, text->valuestring));
     FAK_AUTO char *error = NULL;
     FAK_AUTO_JSON cJSON *veil =
         veil_for(&source->record, fak_json_get(flags, "hide"), fak_json_get(flags, "allow"));

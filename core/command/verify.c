@@ -116,9 +116,9 @@ static void print_verdict(const struct audit *audit)
             "the run is whole, but the installed plugins come to other figures, by which it is %s",
             fak_json_text(audit->final_check, "status"));
     else
-        summary_print_verdict(verdict,
-                              "%s. The run verifies: its files say what its evidence says%s",
-                              reason, audit->withheld->child ? ", as far as that is public" : "");
+        summary_print_verdict(verdict, "%s. The run verifies: its %s say what its evidence says%s",
+                              reason, audit->hashed_only ? "figures" : "files",
+                              audit->withheld->child ? ", as far as that is public" : "");
 }
 
 static int conclude(const struct audit *audit, bool as_json)

@@ -37,6 +37,7 @@ static cJSON *setup_of(const struct record *record)
     FAK_EACH (rung, record_rungs(record)) {
         cJSON *entry = fak_json_pick(rung, FAK_LIST("plugin", "options"));
         const cJSON *seal = fak_json_get(record->seals, rung->string);
+        fak_json_set(entry, "hardware", fak_json_clone(fak_json_get(seal, "hardware")));
         fak_json_set(entry, "inputs", fak_json_clone(fak_json_get(seal, "inputs")));
         fak_json_set(
             entry, "status",
@@ -44,8 +45,7 @@ static cJSON *setup_of(const struct record *record)
         fak_json_set(entry, "attempts", fak_json_clone(fak_json_get(seal, "attempts")));
         fak_json_set(rungs, rung->string, entry);
     }
-    cJSON *setup = fak_json("{identity: %p, hardware: %p, rungs: %p}", identity,
-                            fak_json_clone(fak_json_get(record->run, "hardware")), rungs);
+    cJSON *setup = fak_json("{identity: %p, rungs: %p}", identity, rungs);
     fak_json_merge(setup, servers);
     return setup;
 }
@@ -91,7 +91,7 @@ static double student(size_t freedom)
 static void set_change(cJSON *row, const struct reading *baselines, size_t count,
                        struct reading candidate)
 {
-    double n = (double)count, mean = 0, squares = 0, below = 0, above = 0;
+    double n = (double)count, mean = count ? 0 : NAN, squares = 0, below = 0, above = 0;
     for (size_t i = 0; i < count; i++) {
         mean += (baselines[i].value - mean) / (double)(i + 1);
         below += baselines[i].below * baselines[i].below / (n * n);
@@ -119,8 +119,6 @@ static void set_change(cJSON *row, const struct reading *baselines, size_t count
         : change - down > 0 || change + up < 0 ? direction
                                                : "unresolved");
     fak_json_merge(row, facts);
-    if (!count)
-        fak_json_set(row, "baseline", NULL);
 }
 
 /* The figures of a rung that did not pass are not to be relied on. */
@@ -130,6 +128,15 @@ static const cJSON *metric_in(const struct record *record, const char *rung, con
                               ? result_metric(fak_json_get(record->results, rung), title)
                               : NULL;
     return fak_json_get(metric, "value") ? metric : NULL;
+}
+
+/* As a run and its archive are; a resumed copy has the same id, but maybe another attempt. */
+static bool is_one_measurement(const struct record *a, const struct record *b, const char *rung)
+{
+    const char *const *keys = FAK_LIST("run_id", "attempts", "started_at", "finished_at");
+    FAK_AUTO_JSON cJSON *ours = fak_json_pick(fak_json_get(a->seals, rung), keys);
+    FAK_AUTO_JSON cJSON *theirs = fak_json_pick(fak_json_get(b->seals, rung), keys);
+    return fak_json_equal(ours, theirs);
 }
 
 static cJSON *row_for(const struct runs *runs, const cJSON *result, const cJSON *metric,
@@ -144,8 +151,7 @@ static cJSON *row_for(const struct runs *runs, const cJSON *result, const cJSON 
     for (size_t i = 0; i <= runs->baselines; i++) {
         const cJSON *other = metric_in(runs->records[i], rung, title);
         const char *class = evidence_of(other, fak_json_get(runs->records[i]->results, rung));
-        one_run &= fak_equal(fak_json_text(runs->records[i]->run, "run_id"),
-                             fak_json_text(result, "run_id"));
+        one_run &= is_one_measurement(runs->records[0], runs->records[i], rung);
         if (other && !fak_equal(class, evidence)) {
             fak_fail(
                 error,

@@ -65,8 +65,10 @@ cJSON *claim_check(struct ledger *ledger, const cJSON *claim)
                                 : failure.pending ? "UNVERIFIED"
                                                   : "FAILS"));
     FAK_AUTO char *reading = metric ? fak_metric_reading(metric) : NULL;
-    FAK_AUTO char *detail =
-        fak_format("%s, %s", reading ? reading : "", fak_json_words(entry, "Evidence"));
+    const char *text = fak_json_text(claim, "text");
+    FAK_AUTO char *detail = fak_format(
+        "%s, %s%s", reading ? reading : "", fak_json_words(entry, "Evidence"),
+        quantity_next(text, text, &(struct quantity){0}) ? "" : "; the link quotes no number");
     fak_json_set(finding, "detail", fak_json("%s", fak_or(failure.reason, detail)));
     return finding;
 }

@@ -11,6 +11,7 @@ enum {
 
 struct reading {
     char *text;
+    char *with_code;       /* the same, but with its code spans, where a linked number may stand */
     const char *authority; /* its file's name */
     bool is_authority;
     cJSON *targets; /* of reference links, by their labels in lower case */
@@ -43,7 +44,8 @@ static char *folded(const char *label, size_t size)
 /* Blanks out fenced code, and notes each line that defines a reference. */
 static void read_blocks(struct reading *reading)
 {
-    char fence = '\0';
+    size_t fence = 0; /* its length */
+    char fence_letter = '\0';
     for (char *line = reading->text, *end; *line; line = end + (*end != '\0')) {
         end = line + strcspn(line, "\n");
         const char *start = line + strspn(line, " \t"), *close = start + strcspn(start, "]\n");
@@ -55,8 +57,11 @@ static void read_blocks(struct reading *reading)
             FAK_AUTO char *copy = fak_copy_bytes(target, strcspn(target, " \t\r\n>"));
             fak_json_set(reading->targets, label, fak_json("%s", copy));
         }
-        if (is_fence && (!fence || fence == *start))
-            fence = (char)(fence ? '\0' : *start);
+        size_t length = strspn(start, (const char[]){*start, '\0'});
+        if (is_fence && (!fence || (*start == fence_letter && length >= fence))) {
+            fence = fence ? 0 : length;
+            fence_letter = *start;
+        }
         if (fence || is_fence || defines)
             blank(line, end);
     }
@@ -78,7 +83,8 @@ static bool number_before(const struct reading *reading, const char *link, struc
     const char *start = link;
     while (start > reading->text && link - start < LONGEST_LINK && start[-1] != '\n')
         start--;
-    FAK_AUTO char *before = fak_copy_bytes(start, (size_t)(link - start));
+    FAK_AUTO char *before =
+        fak_copy_bytes(reading->with_code + (start - reading->text), (size_t)(link - start));
     bool near = false;
     for (struct quantity next = {before}; quantity_next(before, next.at + next.size, &next);) {
         *found = next;
@@ -95,6 +101,7 @@ static void take_link(struct reading *reading, char *start, char *end, const cha
     FAK_AUTO char *text = fak_copy_bytes(words, size);
     struct quantity number;
     const char *anchor = strchr(target, '#');
+    blank(reading->with_code + (start - reading->text), reading->with_code + (end - reading->text));
     if (!leads_to_authority(reading, target)) {
         blank(start, words);
         blank((char *)words + size, end);
@@ -103,7 +110,7 @@ static void take_link(struct reading *reading, char *start, char *end, const cha
     bool has_number = quantity_next(text, text, &number);
     if (!has_number && anchor && number_before(reading, start, &number)) {
         free(text);
-        text = fak_copy_bytes(number.at, number.size);
+        text = fak_copy_bytes(reading->with_code + (number.at - reading->text), number.size);
         blank((char *)number.at, number.at + number.size);
     }
     if (has_number || anchor)
@@ -182,8 +189,10 @@ cJSON *document_claims(const char *text, const char *authority, bool is_authorit
 {
     FAK_AUTO char *copy = fak_copy(text);
     FAK_AUTO_JSON cJSON *targets = fak_json("{}");
-    struct reading reading = {copy, authority, is_authority, targets, fak_json("[]"), copy, 1};
+    struct reading reading = {copy,    NULL,           authority, is_authority,
+                              targets, fak_json("[]"), copy,      1};
     read_blocks(&reading);
+    FAK_AUTO char *with_code = reading.with_code = fak_copy(copy);
     read_spans(&reading);
     reading.counted = copy;
     reading.line = 1;

@@ -10,9 +10,10 @@ struct quantity {
     size_t size;
     double value, half_step; /* it stands for anything within half a step of its last digit */
     const struct unit *unit; /* NULL when it has none that is known */
+    size_t suffix_size;      /* of other letters right after it */
 };
 
-/* The first number from `from` on that is no part of a word, such as p90 or H200. */
+/* The first number from `from` on that is no part of a word, such as p90, 99th or H200. */
 bool quantity_next(const char *text, const char *from, struct quantity *quantity);
 /* Whether it is `value`, in `unit`, to its printed precision. */
 bool quantity_is(const struct quantity *quantity, double value, const char *unit);

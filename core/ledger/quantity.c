@@ -8,6 +8,16 @@ static const struct unit {
     const char *spelling, *kind;
     double factor;
 } units[] = {
+    {"nanoseconds", "time", 1e-9},
+    {"microseconds", "time", 1e-6},
+    {"msec", "time", 1e-3},
+    {"second", "time", 1},
+    {"hours", "time", 3600},
+    {"hour", "time", 3600},
+    {"h", "time", 3600},
+    {"days", "time", 86400},
+    {"tps", "token rate", 1},
+    {"TB", "size", 1e12},
     {"ns", "time", 1e-9},
     {"\xC2\xB5s", "time", 1e-6},
     {"\xCE\xBCs", "time", 1e-6},
@@ -83,8 +93,8 @@ static const char *read_number(const char *at, struct quantity *quantity)
         char *end;
         scale = pow(10, (double)strtol(at + 1, &end, 10));
         at = end;
-    } else if (*at && strchr("kM", *at) && !isalnum((unsigned char)at[1])) {
-        scale = *at++ == 'k' ? 1e3 : 1e6;
+    } else if (*at && strchr("kKM", *at) && !isalnum((unsigned char)at[1])) {
+        scale = *at++ == 'M' ? 1e6 : 1e3;
     }
     quantity->value = strtod(plain.bytes, NULL) * scale;
     quantity->half_step = 0.5 * pow(10, -decimals) * scale;
@@ -95,10 +105,16 @@ static bool is_inside_word(const char *text, const char *at)
 {
     if (at == text)
         return false;
-    if (at - text > 1 && at[-1] == '-' && isalpha((unsigned char)at[-2]))
-        return true;
     return isalnum((unsigned char)at[-1]) ||
            (at - text > 1 && strchr("._", at[-1]) && isalnum((unsigned char)at[-2]));
+}
+
+static bool is_ordinal_ending(const char *at)
+{
+    for (const char *const *ending = FAK_LIST("st", "nd", "rd", "th"); *ending; ending++)
+        if (fak_starts_with(at, *ending) && !isalpha((unsigned char)at[2]))
+            return true;
+    return false;
 }
 
 /* The size of a minus sign before a number. A dash between two numbers is a range. */
@@ -117,10 +133,14 @@ bool quantity_next(const char *text, const char *from, struct quantity *quantity
             continue;
         const char *end = read_number(at, quantity), *label = end + space_at(end);
         quantity->unit = unit_at(label);
-        if (quantity->unit)
-            end = label + strlen(quantity->unit->spelling);
-        else if (isalpha((unsigned char)*end))
+        bool hyphenated = at - text > 1 && at[-1] == '-' && isalpha((unsigned char)at[-2]);
+        if (!quantity->unit && (hyphenated || is_ordinal_ending(end)))
             continue;
+        quantity->suffix_size = 0;
+        while (!quantity->unit && isalpha((unsigned char)end[quantity->suffix_size]))
+            quantity->suffix_size++;
+        end =
+            quantity->unit ? label + strlen(quantity->unit->spelling) : end + quantity->suffix_size;
         size_t minus = minus_before(text, at);
         quantity->value *= minus ? -1 : 1;
         quantity->at = at - minus;
@@ -133,6 +153,9 @@ bool quantity_next(const char *text, const char *from, struct quantity *quantity
 bool quantity_is(const struct quantity *quantity, double value, const char *unit)
 {
     const struct unit *ours = unit_at(unit), *theirs = quantity->unit;
+    if (quantity->suffix_size && strncmp(quantity->at + quantity->size - quantity->suffix_size,
+                                         unit, quantity->suffix_size) != 0)
+        return false;
     if (ours && strlen(ours->spelling) != strlen(unit))
         ours = NULL;
     if (theirs && ours && !fak_equal(ours->kind, theirs->kind))

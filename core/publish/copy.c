@@ -78,10 +78,10 @@ static bool conclude(const struct copying *copying, const cJSON *rung, char **er
     FAK_AUTO char *link = record_path(copying->copy, "%s/private", id);
     if (symlink(lent, link) != 0)
         return fak_fail(error, "%s: can't write it: %s", link, strerror(errno));
+    const char *plugin = fak_json_words(fak_json_get(record_rungs(copying->source), id), "plugin");
     FAK_AUTO_JSON cJSON *no_inputs = fak_json("{}");
     AUTO_ASSESSMENT struct assessment found =
-        assess(copying->copy, rung, catalog_load(copying->catalog, fak_json_words(rung, "plugin")),
-               no_inputs);
+        assess(copying->copy, rung, catalog_load(copying->catalog, plugin), no_inputs);
     FAK_AUTO_JSON cJSON *before = figures_of(fak_json_get(copying->source->results, id));
     FAK_AUTO_JSON cJSON *after = figures_of(found.result);
     if (fak_json_equal(before, after))
@@ -89,10 +89,10 @@ static bool conclude(const struct copying *copying, const cJSON *rung, char **er
     FAK_AUTO_TEXT struct fak_text hidden = {0};
     FAK_EACH (pair, copying->veil)
         fak_text_item(&hidden, ", ", "%s", pair->child->valuestring);
-    return fak_fail(
-        error,
-        "\"%s\" comes to another result with these hidden: %s; --allow TEXT leaves one as it is",
-        id, fak_text_string(&hidden));
+    return fak_fail(error,
+                    "\"%s\" comes to another result with these hidden: %s; drop a --hide, or keep "
+                    "a host or a path with --allow",
+                    id, fak_text_string(&hidden));
 }
 
 /* An authority entry may carry the hash that a result had before it was veiled. */

@@ -9,6 +9,7 @@
 
 struct search {
     cJSON *hosts, *paths;
+    bool in_pins; /* elsewhere, a relative path is one of the run's own files */
     cJSON *known; /* words that the run shows anyway, so that hiding them would only break it */
 };
 
@@ -51,13 +52,33 @@ static void find_address(struct search *search, const char *word)
         add_host(search, word, size);
 }
 
+static void find_ipv6(struct search *search, const char *word)
+{
+    size_t size = strspn(word, "0123456789abcdefABCDEF:");
+    FAK_AUTO char *address = fak_copy_bytes(word, size);
+    if (!is_word_letter(word[size]) && inet_pton(AF_INET6, address, &(struct in6_addr){0}) == 1)
+        add_host(search, word, size);
+}
+
+/* "user@host", or a relative path of three parts, which a model's or an image's name is not. */
+static void find_in_word(struct search *search, const char *word)
+{
+    size_t size = strspn(word, HOST_LETTERS), whole = strspn(word, HOST_LETTERS "/");
+    if (word[size] == '@' && isalpha((unsigned char)word[size + 1]) &&
+        !fak_starts_with(word + size, "@sha256:"))
+        add_host(search, word, size + 1 + strspn(word + size + 1, HOST_LETTERS));
+    FAK_AUTO char *path = fak_copy_bytes(word, whole);
+    if (search->in_pins && strchr(path, '/') != strrchr(path, '/') && !memchr(word, '.', size))
+        fak_json_push_unique(search->paths, path);
+}
+
 static void find_path(struct search *search, const char *start, bool whole)
 {
     size_t size =
         whole && !strpbrk(start, ":;\n") ? strlen(start) : strcspn(start, " \t\n\"',;:)]");
     FAK_AUTO char *path = fak_copy_bytes(start, size);
-    for (const char *const *common = FAK_LIST("/v1/", "/chat/", "/dev/", "/usr/", "/bin/", "/proc/",
-                                              "/" WITHHELD_MARK, "//");
+    for (const char *const *common =
+             FAK_LIST("/v1/", "/chat/", "/dev/", "/usr/", "/bin/", "/proc/", "//");
          *common; common++)
         if (fak_starts_with(path, *common))
             return;
@@ -73,12 +94,16 @@ static void find_in_text(struct search *search, const char *text)
             find_in_url(search, at + 3);
         if (at > text && !strchr(" \t\n=,:\"'([@", at[-1]))
             continue;
-        if (isalnum((unsigned char)*at))
+        if (at == text || at[-1] != ':')
+            find_ipv6(search, at);
+        if (isalnum((unsigned char)*at)) {
             find_address(search, at);
-        else if (at == text || at[-1] != '@')
-            for (const char *const *opening = FAK_LIST("/", "./", "../", "~/"); *opening; opening++)
-                if (fak_starts_with(at, *opening))
-                    find_path(search, at, at == text);
+            if (at == text || at[-1] != ':') /* that would be a password, which the scan refuses */
+                find_in_word(search, at);
+        }
+        for (const char *const *opening = FAK_LIST("/", "./", "../", "~/"); *opening; opening++)
+            if (fak_starts_with(at, *opening) && (at == text || at[-1] != '@'))
+                find_path(search, at, at == text);
     }
 }
 
@@ -173,8 +198,9 @@ cJSON *veil_for(const struct record *record, const cJSON *hide, const cJSON *all
     FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
     FAK_AUTO_JSON cJSON *paths = fak_json("[]");
     FAK_AUTO_JSON cJSON *known = known_words(record_pins(record));
-    struct search search = {hosts, paths, known};
+    struct search search = {hosts, paths, true, known};
     find_in_json(&search, record_pins(record));
+    search.in_pins = false;
     find_in_json(&search, fak_json_get(record->run, "observed"));
     find_in_json(&search, record->seals);
     find_in_json(&search, record->results);

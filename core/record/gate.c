@@ -73,6 +73,19 @@ static const char *status_of(const struct tally *tally, const cJSON *missing, ch
     return "COMPLETE";
 }
 
+static cJSON *row_of(const cJSON *rung, const cJSON *result, const cJSON *seal)
+{
+    const cJSON *hardware = fak_json_true(seal, "measured") ? fak_json_get(seal, "hardware") : NULL;
+    return fak_json("{rung: %s, plugin: %s, required: %i, needs: %p, status: %s, evidence: %s, "
+                    "reason?: %s, attempts: %g, waivers?: %p, hardware?: %p, seal_digest: %s}",
+                    rung->string, fak_json_text(rung, "plugin"), fak_json_true(rung, "required"),
+                    fak_json_clone(fak_json_get(rung, "needs")), fak_json_text(result, "status"),
+                    fak_json_text(result, "evidence"), fak_json_text(result, "reason"),
+                    fak_json_number(seal, "attempts", 0),
+                    fak_json_clone(fak_json_get(result, "waivers")), fak_json_clone(hardware),
+                    fak_digest_json(seal).hex);
+}
+
 cJSON *gate_decide(const struct record *record)
 {
     struct tally tally = {0};
@@ -81,15 +94,7 @@ cJSON *gate_decide(const struct record *record)
         const cJSON *result = fak_json_get(record->results, rung->string);
         const cJSON *seal = fak_json_get(record->seals, rung->string);
         count_rung(&tally, rung, result);
-        fak_json_push(
-            rungs,
-            fak_json("{rung: %s, plugin: %s, required: %i, needs: %p, status: %s, "
-                     "evidence: %s, reason?: %s, attempts: %g, waivers?: %p, seal_digest: %s}",
-                     rung->string, fak_json_text(rung, "plugin"), fak_json_true(rung, "required"),
-                     fak_json_clone(fak_json_get(rung, "needs")), fak_json_text(result, "status"),
-                     fak_json_text(result, "evidence"), fak_json_text(result, "reason"),
-                     fak_json_number(seal, "attempts", 0),
-                     fak_json_clone(fak_json_get(result, "waivers")), fak_digest_json(seal).hex));
+        fak_json_push(rungs, row_of(rung, result, seal));
     }
     FAK_AUTO char *reason = NULL;
     const char *status = status_of(&tally, missing, &reason);

@@ -56,6 +56,11 @@ bool seal_write(struct record *record, const cJSON *rung, const cJSON *facts, bo
 /* Whether the plugin's verify is run: unless the rung was stopped, or if it broke after finishing
  * some units, whose figures are then still reported. */
 bool seal_is_assessed(const cJSON *seal);
+/* Whether the rung was measured, or broke on the way there. Other seals only hold its place. */
+bool seal_is_an_attempt(const cJSON *seal);
+/* Programs that a plugin ran write past the host. Their links in a folder become notes of where
+ * they led, and their files are masked like any other. Returns its listing after that. */
+cJSON *seal_tidy(const char *folder, char **error);
 /* Of a rung folder's listing: the files that its seal covers, and those that emit wrote. */
 cJSON *seal_covered(const cJSON *listing);
 cJSON *seal_uncovered(const cJSON *listing);

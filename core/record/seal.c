@@ -53,6 +53,12 @@ bool seal_is_assessed(const cJSON *seal)
                         fak_json_first(fak_json_get(seal, "units")));
 }
 
+bool seal_is_an_attempt(const cJSON *seal)
+{
+    return fak_json_true(seal, "measured") ||
+           fak_equal(fak_json_text(fak_json_get(seal, "stopped"), "status"), "ERROR");
+}
+
 static bool is_covered(const char *file)
 {
     return fak_starts_with(file, "evidence/") || fak_starts_with(file, "private/");
@@ -77,8 +83,7 @@ cJSON *seal_uncovered(const cJSON *listing)
     return emitted;
 }
 
-/* Programs that a plugin ran write past the host. Their links become notes of where they led, and
- * their files are masked like any other. Returns whether the file changed. */
+/* Returns whether the file changed. */
 static bool tidy(const char *path, const char *hash)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
@@ -95,7 +100,7 @@ static bool tidy(const char *path, const char *hash)
     return true;
 }
 
-static cJSON *hash_evidence(const char *folder, char **error)
+cJSON *seal_tidy(const char *folder, char **error)
 {
     FAK_AUTO_JSON cJSON *listing = tree_hash(folder, error);
     bool changed = false;
@@ -103,8 +108,7 @@ static cJSON *hash_evidence(const char *folder, char **error)
         FAK_AUTO char *path = fak_format("%s/%s", folder, file->string);
         changed |= tidy(path, file->valuestring);
     }
-    FAK_AUTO_JSON cJSON *again = changed ? tree_hash(folder, error) : FAK_TAKE(listing);
-    return again ? seal_covered(again) : NULL;
+    return changed ? tree_hash(folder, error) : FAK_TAKE(listing);
 }
 
 bool seal_write(struct record *record, const cJSON *rung, const cJSON *facts, bool whole,
@@ -112,7 +116,8 @@ bool seal_write(struct record *record, const cJSON *rung, const cJSON *facts, bo
 {
     FAK_AUTO char *folder = record_path(record, "%s", rung->string);
     FAK_AUTO char *name = fak_format("%s/seal.json", rung->string);
-    cJSON *seal = seal_binding(record, rung), *files = whole ? hash_evidence(folder, error) : NULL;
+    FAK_AUTO_JSON cJSON *listing = whole ? seal_tidy(folder, error) : NULL;
+    cJSON *seal = seal_binding(record, rung), *files = listing ? seal_covered(listing) : NULL;
     bool hashed = files || !whole;
     fak_json_merge(seal, facts);
     fak_json_set(seal, "files", files);

@@ -32,7 +32,7 @@ static char *anchor_for(cJSON *taken, const char *rung, const char *title)
     return anchor;
 }
 
-static char *command_for(const struct record *record, const char *rung)
+static char *command_for(const struct record *record)
 {
     const cJSON *manifest = fak_json_get(record->run, "manifest");
     struct fak_text command = {0};
@@ -50,7 +50,6 @@ static char *command_for(const struct record *record, const char *rung)
             fak_put_shell(&command, setting);
         }
     }
-    fak_text_printf(&command, " --only %s", rung);
     return fak_text_take(&command);
 }
 
@@ -78,7 +77,7 @@ static void put_entries(struct draft *draft, const cJSON *result)
     struct fak_text *out = &draft->out;
     FAK_AUTO char *text = fak_json_pretty(result);
     FAK_AUTO char *artifact = fak_format("%s/result.json", result->string);
-    FAK_AUTO char *command = command_for(draft->record, result->string);
+    FAK_AUTO char *command = command_for(draft->record);
     struct fak_digest digest = fak_digest(text, strlen(text));
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         if (cJSON_IsFalse(fak_json_get(metric, "quotable")) || !fak_json_get(metric, "value"))

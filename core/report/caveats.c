@@ -36,6 +36,25 @@ cJSON *caveats_of(const cJSON *final_check)
     return caveats;
 }
 
+/* Where fakrun itself ran. A resumed run may have moved, and then each machine names its rungs. */
+static void add_machines(cJSON *rows, const cJSON *final_check)
+{
+    FAK_AUTO_JSON cJSON *machines = fak_json("{}");
+    FAK_EACH (rung, fak_json_get(final_check, "rungs")) {
+        const cJSON *hardware = fak_json_get(rung, "hardware");
+        FAK_AUTO char *name = fak_format("%s, %g cores", fak_json_words(hardware, "cpu"),
+                                         fak_json_number(hardware, "cores", 0));
+        if (hardware && !fak_json_get(machines, name))
+            fak_json_set(machines, name, fak_json("[]"));
+        fak_json_push_unique(fak_json_edit(machines, name),
+                             hardware ? fak_json_text(rung, "rung") : NULL);
+    }
+    FAK_EACH (machine, machines) {
+        FAK_AUTO char *rungs = fak_json_join(machines->child->next ? machine : NULL, ", ");
+        fak_json_push(rows, fak_json("['machine', %s, %s]", machine->string, rungs));
+    }
+}
+
 cJSON *particulars_of(const cJSON *final_check)
 {
     cJSON *rows = fak_json("[]");
@@ -46,6 +65,7 @@ cJSON *particulars_of(const cJSON *final_check)
         fak_json_push(
             rows, fak_json("[%s, %s, %s]", field->string, fak_json_words(field, "value"), remark));
     }
+    add_machines(rows, final_check);
     fak_json_push(rows, fak_json("['run', %s, '']", fak_json_words(final_check, "run_id")));
     fak_json_push(rows, fak_json("['started', %s, '']", fak_json_words(final_check, "started_at")));
     fak_json_push(rows,

@@ -41,7 +41,9 @@ static bool write_text(const struct record *record, const char *name, const char
 
 static bool write_run(struct record *record, char **error)
 {
-    FAK_AUTO_JSON cJSON *listing = tree_hash(record->folder, error);
+    FAK_AUTO char *superseded = record_path(record, SUPERSEDED_FOLDER);
+    FAK_AUTO_JSON cJSON *tidied = seal_tidy(superseded, error); /* a killed rung was never sealed */
+    FAK_AUTO_JSON cJSON *listing = tidied ? tree_hash(record->folder, error) : NULL;
     if (!fak_json_get(record->run, "finished_at"))
         fak_json_set(record->run, "finished_at", fak_json("%s", fak_date_now().text));
     fak_json_set(record->run, "files", record_kept_files(listing));

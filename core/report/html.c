@@ -22,7 +22,7 @@ static const char style[] =
     "p.good,p.bad,p.wary{padding:.4rem .75rem;border-radius:6px;margin:.4rem 0}\n"
     ".grid{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(100%,21rem),1fr));"
     "gap:1rem 1.5rem;align-items:start;margin:1rem 0}\n"
-    "svg{width:100%;max-width:32rem}.graph{max-width:26rem}\n"
+    "svg{width:100%;max-width:28rem}.graph{max-width:26rem}\n"
     ".graph path{fill:none;stroke:#aaa;stroke-width:1.5}\n"
     "table{border-collapse:collapse;width:100%;font-size:14px;font-variant-numeric:tabular-nums}\n"
     "th,td{text-align:left;vertical-align:top;padding:.3rem .6rem .3rem 0;"
@@ -48,7 +48,10 @@ static void put_evidence(struct fak_text *out, const char *evidence)
 static void put_metric(struct fak_text *out, const cJSON *metric, const cJSON *result)
 {
     const cJSON *interval = fak_json_get(metric, "ci95");
-    put_markup(out, "<tr><td>%s <span class=\"aside\">", fak_json_text(metric, "name"));
+    FAK_AUTO_TEXT struct fak_text name = {0};
+    fak_put_html(&name, fak_json_words(metric, "name"));
+    fak_text_replace(&name, "_", "_<wbr>");
+    fak_text_printf(out, "<tr><td>%s <span class=\"aside\">", fak_text_string(&name));
     FAK_EACH (label, fak_json_get(metric, "labels"))
         put_markup(out, "%s=%s ", label->string, label->valuestring);
     put_markup(out, "</span></td><td class=\"figure\"><b>%s</b>&nbsp;%s",
@@ -168,6 +171,14 @@ static void put_overview(struct fak_text *out, const cJSON *final_check)
     put_markup(out, "</table>\n</div>\n");
 }
 
+/* What went wrong comes first, and then the figures. */
+static int place_of(const cJSON *result)
+{
+    if (fak_equal(tone_of(fak_json_text(result, "status")), "bad"))
+        return 0;
+    return fak_json_first(fak_json_get(result, "metrics")) ? 1 : 2;
+}
+
 char *report_html(const struct record *record, const cJSON *final_check)
 {
     struct fak_text out = {0};
@@ -180,8 +191,13 @@ char *report_html(const struct record *record, const cJSON *final_check)
                fak_json_text(final_check, "status"), fak_json_text(final_check, "name"));
     fak_text_printf(&out, "<style>\n%s</style>\n</head>\n<body>\n", style);
     put_overview(&out, final_check);
-    FAK_EACH (rung, fak_json_get(final_check, "rungs"))
-        put_rung(&out, rung, fak_json_get(record->results, fak_json_text(rung, "rung")));
+    for (int place = 0; place <= 2; place++) {
+        FAK_EACH (rung, fak_json_get(final_check, "rungs")) {
+            const cJSON *result = fak_json_get(record->results, fak_json_text(rung, "rung"));
+            if (place_of(result) == place)
+                put_rung(&out, rung, result);
+        }
+    }
     put_markup(&out,
                "<footer class=\"aside\">Whiskers are 95&#37; intervals. An observed field "
                "is one that the server reported; a declared one is the manifest's word alone. "

@@ -75,6 +75,8 @@ static bool judge_point(struct judging *judging, size_t concurrency)
     judging->any_filler |= fak_equal(frame.acceptance, "filler");
     judging->any_counters |= !isnan(tally_rise(&tally, "generated_tokens", "decode"));
     FAK_AUTO struct curve_point *point = curve_point_of(&tally, 1);
+    if (tally.simulated)
+        host->classify(FAK_SIMULATED);
     guards_check(host, &tally, judging->setup);
     figures_report(&frame, &tally, point);
     charts_add(&judging->charts, host->given->rung, judging->setup, concurrency, point);

@@ -37,6 +37,7 @@ static const struct member reply_members[] = {
     MEMBER("completion_tokens", completion_tokens),
     MEMBER("cached_tokens", cached_tokens),
     MEMBER("streamed", streamed),
+    MEMBER("simulated", simulated),
     MEMBER("warnings", warnings),
 };
 

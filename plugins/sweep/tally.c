@@ -52,6 +52,7 @@ static bool add_line(void *context, const char *line, size_t size)
     double cluster = fak_span_number(request.cluster, -1), sent_ms = ms_of(request.sent_ns);
     if (!fak_span_is_string(request.outcome) || cluster < 0 || cluster > MAX_CLUSTER)
         return false;
+    tally->simulated |= fak_span_is_true(request.simulated);
     tally->last_sent_ms = fmax(tally->last_sent_ms, sent_ms);
     tally->last_output_ms = fmax(tally->last_output_ms, sent_ms + ms_of(request.last_token_ns));
     if (fak_span_equals(request.outcome, "ok")) {

@@ -10,7 +10,7 @@ struct request {
     struct fak_span cluster, due_ns, sent_ns, in, out, blocks, hit_blocks, first_choice_ns,
         last_choice_ns, overflow, unfinished, reply;
     struct fak_span outcome, first_token_ns, last_token_ns, end_ns, prompt_tokens,
-        completion_tokens, cached_tokens, streamed, warnings; /* of the reply */
+        completion_tokens, cached_tokens, streamed, simulated, warnings; /* of the reply */
 };
 
 struct request request_read(const char *line, size_t size);
@@ -35,7 +35,7 @@ struct gaps {
 struct tally {
     size_t concurrency;
     cJSON *facts; /* point.json */
-    bool traced, open_loop;
+    bool traced, open_loop, simulated;
     struct row *rows;
     size_t ok, failed, unfinished, overflows, short_replies, uncounted, buffered;
     cJSON *failures; /* outcome: count */

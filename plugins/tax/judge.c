@@ -177,6 +177,8 @@ static cJSON *judge_case(const struct fak_verify *host, const char *name, struct
     struct trial trial = {.host = host, .name = name};
     if (samples_load(&trial.samples, host, name)) {
         trial.findings = fak_json("{}");
+        if (trial.samples.simulated)
+            host->classify(FAK_SIMULATED);
         report_metrics(&trial);
         charts_add(charts, name, &trial.samples, trial.added, trial.control);
         bool sound = judge_failures(&trial, &verdicts->measured);

@@ -43,6 +43,7 @@ static bool read_line(void *context, const char *line, size_t size)
         return false;
     char *digest = *FAK_PUSH(samples->prompts, samples->prompt_count);
     memcpy(digest, prompt, strnlen(prompt, sizeof *samples->prompts - 1));
+    samples->simulated |= fak_json_true(fak_json_get(record, "reply"), "simulated");
     if (round < 0)
         return true;
     if (samples->legs[leg].attempted != (size_t)round) /* none may be dropped or repeated */

@@ -48,6 +48,7 @@ struct leg_samples {
 
 struct samples {
     size_t rounds;
+    bool simulated; /* by the mark on any reply */
     struct leg_samples legs[LEG_COUNT];
     char (*prompts)[17]; /* digests, the warm-up's too */
     size_t prompt_count;

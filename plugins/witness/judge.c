@@ -84,6 +84,9 @@ int witness_verify(const struct fak_verify *host)
     FAK_AUTO_JSON cJSON *probes = fak_sealed_records(host->sealed, PROBES_FILE);
     if (!probes)
         return host->given->fail(PROBES_FILE " is missing or damaged");
+    FAK_EACH (record, probes)
+        if (fak_json_true(fak_json_get(record, "reply"), "simulated"))
+            host->classify(FAK_SIMULATED);
     bool direct_answers = check_answers(host, probes, "direct");
     bool gateway_answers = check_answers(host, probes, "gateway");
     bool quarantines = tapped ? check_by_tap(host, probes) : check_by_inference(host, probes);

@@ -37,7 +37,15 @@ def test_numbers_are_held_to_their_printed_precision(source, claims):
     good = ["1234.56 ms", "1234.6", "1,235 ms", "**1.23 s**", "1.2s", "1235 ms [1225, 1245]"]
     good += ["p90 of 1235\u00a0ms at 16 on H200", "1.2k ms"]
     bad = ["1234.5 ms", "1234 ms", "1,200 ms", "1235 s", "1235%", "-1235 ms", "1.22 s", "1225 ms"]
-    bad += ["1235 ms, down from 2000", "16 ms"]
+    bad += [
+        "1235 ms, down from 2000",
+        "16 ms",
+        "999msec",
+        "999K",
+        "1235foo",
+        "sub-5 ms",
+        "1235 hours",
+    ]
     done = claims("".join(f"[{text}]({TARGET})\n" for text in good + bad), "--json")
     statuses = {claim["text"]: claim["status"] for claim in json.loads(done.stdout)["claims"]}
     assert statuses == dict.fromkeys(good, "HOLDS") | dict.fromkeys(bad, "FAILS")
@@ -50,6 +58,7 @@ def test_numbers_are_held_to_their_printed_precision(source, claims):
         f'[@](../{TARGET} "title")',
         f"[@][Ref]\r\n\r\n[ref]: https://example.com/{TARGET}\r\n",
         f'\ufeff<a class="x" href="{TARGET}">@</a>',
+        f"`@` ([source]({TARGET}))\n````\n```\n````\n",
         f"It took @ ([source]({TARGET})).",
     ],
 )
@@ -60,11 +69,16 @@ def test_each_form_of_link(source, claims, form):
 
 
 def test_measurements_without_a_link_are_listed(source, claims):
-    text = "In 2026, GLM-5.2 on 8 H200s was 2.5x faster:\n40 tok/s, [7%](other.md), `5 ms`.\n```\n9 ms\n```\n"
+    text = "In 2026, GLM-5.2 on 8 H200s was 2.5x faster:\n"
+    text += "40 tok/s, [7%](other.md), `5 ms`.\n```\n9 ms\n```\n"
     done = claims(text, "--json")
     unlinked = [(n["line"], n["text"]) for n in json.loads(done.stdout)["unlinked"]]
     assert (done.returncode, unlinked) == (0, [(1, "2.5x"), (2, "40 tok/s"), (2, "7%")])
     assert claims(text, "--strict").returncode == 1
+
+
+def test_a_longer_fence_holds_a_shorter_one(source, claims):
+    assert claims(f"````\n```\n````\n[999 ms]({TARGET})").returncode == 1
 
 
 def test_a_link_must_name_an_entry(source, claims):

@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 
 import pytest
 from harness import entry, fakrun, trial
@@ -83,3 +84,12 @@ def test_what_diff_refuses(measure):
     assert fakrun("diff", runs[0]).returncode == 2
     (runs[1] / "a/evidence/numbers").write_text("9\n")
     assert fakrun("diff", *runs).returncode == 1
+
+
+def test_a_resumed_copy_is_another_measurement(battery, manifest, tmp_path):
+    first = battery(trial("a", numbers=[100], margin=10))
+    before = shutil.copytree(first.folder, tmp_path / "before")
+    first.resume(manifest(trial("a", numbers=[93], margin=10) + trial("b")))
+    code, comparison = compare(before, first.folder, "--fail-on", "sum:5%")
+    changes = [(row["verdict"], row["change"]) for row in comparison["metrics"]]
+    assert (code, changes) == (3, [("unresolved", -7), ("new", None)])

@@ -49,7 +49,17 @@ def test_hosts_and_paths_are_withheld_wherever_they_stand(battery, publish, prog
     model = "/srv/acme weights/tiny"
     (tmp_path / "acme-data").mkdir()
     (tmp_path / "acme-data/input").write_text("data")
-    command = ["launch", "--host", "acmezeus", "--peer=10.9.8.7", "acme7:29500", "/opt/acme/bin/x"]
+    command = [
+        "launch",
+        "--host",
+        "acmezeus",
+        "--peer=10.9.8.7",
+        "acme7:29500",
+        "fd00:ac3e::5",
+        "acme@acme17",
+        "data/acme/x.gguf",
+        "/opt/acme/bin/x",
+    ]
     run = battery(
         '# Ask at acme.\n[vars]\nnode = "gpu7"\n'
         + two_arms(program("sim", "--model", model)).replace('"m"', json.dumps(model))
@@ -61,7 +71,7 @@ def test_hosts_and_paths_are_withheld_wherever_they_stand(battery, publish, prog
     )
     assert run.code == 0, run
     folder = publish(run)
-    for private in ("acme", "gpu7", "10.9.8.7", str(tmp_path)):
+    for private in ("acme", "gpu7", "10.9.8.7", "ac3e:", str(tmp_path)):
         assert private in everything_in(run.folder)
         assert private not in everything_in(folder)
     assert fakrun("verify", folder).returncode == 0
@@ -69,7 +79,8 @@ def test_hosts_and_paths_are_withheld_wherever_they_stand(battery, publish, prog
         json.loads((folder / "tax/result.json").read_text())["metrics"]
         == run.result("tax")["metrics"]
     )
-    assert fakrun("verify", folder, "--against", tmp_path / "test.toml").returncode == 0
+    against = fakrun("verify", folder, "--against", tmp_path / "test.toml")
+    assert (against.returncode, "identity.model was not compared" in against.stdout) == (3, True)
 
 
 @pytest.mark.parametrize(
@@ -130,3 +141,10 @@ def test_it_needs_every_plugin(battery, tmp_path):
         "pack", run.folder, "-o", tmp_path / "a.zip", "--public", env={"FAKRUN_PLUGIN_PATH": ""}
     )
     assert (done.returncode, "needs every plugin" in done.stderr) == (3, True)
+
+
+def test_a_plugins_name_cannot_be_hidden(battery, tmp_path):
+    done = fakrun(
+        "pack", battery(trial("a")).folder, "-o", tmp_path / "a.zip", "--public", "--hide=tri"
+    )
+    assert (done.returncode, 'the name "trial"' in done.stderr) == (2, True)

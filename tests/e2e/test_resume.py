@@ -6,7 +6,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
-from forger import hashes
+from forger import edit_json, hashes, rewrite_every_hash
 from harness import (
     BUILD,
     FAKRUN,
@@ -153,6 +153,43 @@ def test_damage_and_strays_are_set_aside(battery):
     run = first.resume()
     assert (attempts(run), run.metric("a", "sum")["value"]) == ({"a": 2, "b": 2, "c": 1}, 3)
     assert (run.folder / "superseded/before-2/private/notes.txt").read_text() == "mine"
+
+
+def test_what_a_killed_program_left_is_tidied_and_masked(manifest, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKEN", "supersecretvalue")
+    script = (
+        'echo $TOKEN >"$OUT"; ln -s /nowhere "$OUT.link"; test -e once || { touch once; sleep 60; }'
+    )
+    variables = '[vars]\ntoken = { env = "TOKEN", secret = true }\n'
+    path, folder = manifest(variables + trial("a", program=["sh", "-c", script])), tmp_path / "run"
+    process = start(folder, path)
+    assert eventually((tmp_path / "once").exists)
+    process.kill()
+    process.wait()
+    assert attempts(Run(folder, path, "--resume")) == {"a": 2}
+    assert (folder / "superseded/before-2/a/private/out").read_text() == "***\n"
+
+
+def test_a_service_that_broke_is_an_attempt_too(battery, tmp_path):
+    script = f"test -e ok && exec {FAKRUN} sim --model m --listen ${{s.port}}"
+    service = entry("service", "s", command=["sh", "-c", script])
+    first = battery(service + trial("a", needs="s") + trial("b", needs="a"))
+    (first.folder / "b/NOTES.md").write_text("mine")
+    (tmp_path / "ok").touch()
+    run = first.resume()
+    assert (run.code, attempts(run), '"a" (ERROR)' in run.stdout) == (0, {"a": 2, "b": 1}, True)
+    assert (run.folder / "superseded/before-2/private/b/NOTES.md").read_text() == "mine"
+
+
+def test_units_from_another_kind_of_machine_are_not_kept(battery):
+    first = battery(trial("a") + trial("b", act="stumble"))
+    for rung in "ab":
+        edit_json(first.folder / rung / "seal.json", lambda s: s["hardware"].update(cpu="laptop"))
+    rewrite_every_hash(first.folder)
+    run = first.resume()
+    assert (run.code, (run.folder / "b/evidence/numbers").read_text()) == (0, "1\n2\n")
+    assert "another kind of machine" in run.output
+    assert (run.folder / "FINAL-CHECK.md").read_text().count("| machine |") == 2
 
 
 def test_a_deadline_leaves_a_run_that_verifies_and_resumes(battery):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from forger import edit_json, rewrite_checksums, rewrite_every_hash
-from harness import MANIFESTS, SHORT_DEMO, fakrun, problems, trial
+from harness import MANIFESTS, SHORT_DEMO, entry, fakrun, problems, trial
 
 
 def replace(name, old, new):
@@ -254,6 +254,23 @@ def test_a_rung_from_another_run_is_stale(copy, run):
     rewrite_checksums(copy)
     assert {("preflight/seal.json", "run_id"), ("tax/seal.json", "dependencies")} <= problems(copy)
     assert "preflight  STALE" in fakrun("verify", copy).stdout
+
+
+@pytest.mark.parametrize("rung", ["witness", "tax", "sweep-stp"])
+def test_the_replies_outvote_a_seal_that_denies_the_simulator(copy, rung):
+    replace(f"{rung}/seal.json", '"simulated": true', '"simulated": false')(copy)
+    replace(f"{rung}/result.json", '"evidence": "simulated"', '"evidence": "live"')(copy)
+    rewrite_every_hash(copy)
+    assert (f"{rung}/result.json", "evidence") in problems(copy)
+
+
+def test_resuming_does_not_bless_an_edit(battery, sim):
+    first = battery(entry("arm", "x", url=sim()) + trial("a", arm="x"))
+    replace("a/seal.json", '"simulated": true', '"simulated": false')(first.folder)
+    run = first.resume()
+    assert (run.status, "its seal was changed" in run.output) == ("REHEARSAL", True)
+    edit_json(run.folder / "run.json", lambda r: r.update(superseded=[]))
+    assert "was changed after the run had finished" in first.resume().output
 
 
 def test_a_failed_attempt_cannot_be_struck_from_the_record(battery):
