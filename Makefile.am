@@ -22,7 +22,7 @@ check_PROGRAMS =
 
 manifestdir = $(pkgdatadir)/manifests
 dist_manifest_DATA = manifests/demo.toml manifests/endpoint.toml manifests/glm52-vllm.toml \
-	manifests/llama-cpp.toml manifests/agent-policy.json
+	manifests/llama-cpp.toml manifests/agent-policy.json manifests/demo-difficulty.json
 dist_doc_DATA = README.md LICENSE
 EXTRA_DIST = bootstrap docs tools
 

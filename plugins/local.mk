@@ -29,15 +29,15 @@ plugin_PROGRAMS += plugins/sweep.so
 plugins_sweep_so_LDFLAGS = $(AS_RUNG)
 plugins_sweep_so_LDADD = $(ARCHIVE_LIBS) $(SDK)
 plugins_sweep_so_SOURCES = \
-	plugins/sweep/agents.c plugins/sweep/body.c plugins/sweep/corpus.c plugins/sweep/counters.c \
-	plugins/sweep/charts.c plugins/sweep/documents.c plugins/sweep/documents.h \
-	plugins/sweep/emit.c plugins/sweep/exports.c plugins/sweep/figures.c plugins/sweep/filler.c \
-	plugins/sweep/fixed.c plugins/sweep/gaps.c plugins/sweep/generate.c plugins/sweep/guards.c \
-	plugins/sweep/ids.c plugins/sweep/ids.h plugins/sweep/judge.c plugins/sweep/measure.c \
-	plugins/sweep/point.c plugins/sweep/point.h plugins/sweep/prefixes.c plugins/sweep/prepare.c \
-	plugins/sweep/replay.c plugins/sweep/request.c plugins/sweep/rung.c plugins/sweep/session.c \
-	plugins/sweep/session.h plugins/sweep/sweep.h plugins/sweep/tally.c plugins/sweep/tally.h \
-	plugins/sweep/trace.h plugins/sweep/workload.c
+	plugins/sweep/agents.c plugins/sweep/body.c plugins/sweep/corpus.c plugins/sweep/charts.c \
+	plugins/sweep/documents.c plugins/sweep/documents.h plugins/sweep/emit.c \
+	plugins/sweep/exports.c plugins/sweep/figures.c plugins/sweep/filler.c plugins/sweep/fixed.c \
+	plugins/sweep/gaps.c plugins/sweep/generate.c plugins/sweep/guards.c plugins/sweep/ids.c \
+	plugins/sweep/ids.h plugins/sweep/judge.c plugins/sweep/measure.c plugins/sweep/point.c \
+	plugins/sweep/point.h plugins/sweep/prefixes.c plugins/sweep/prepare.c plugins/sweep/replay.c \
+	plugins/sweep/request.c plugins/sweep/rung.c plugins/sweep/session.c plugins/sweep/session.h \
+	plugins/sweep/sweep.h plugins/sweep/tally.c plugins/sweep/tally.h plugins/sweep/trace.h \
+	plugins/sweep/workload.c
 
 plugin_PROGRAMS += plugins/fakrun-traces
 plugins_fakrun_traces_SOURCES = plugins/sweep/generate.c plugins/sweep/traces_main.c
@@ -53,3 +53,46 @@ plugins_witness_so_LDFLAGS = $(AS_RUNG)
 plugins_witness_so_SOURCES = \
 	plugins/witness/judge.c plugins/witness/probe.c plugins/witness/quarantine.c \
 	plugins/witness/rung.c plugins/witness/witness.h
+
+plugin_PROGRAMS += plugins/radixbench.so
+plugins_radixbench_so_LDFLAGS = $(AS_RUNG)
+plugins_radixbench_so_LDADD = kernels/libradix.a $(SDK)
+plugins_radixbench_so_SOURCES = \
+	plugins/radixbench/judge.c plugins/radixbench/measure.c plugins/radixbench/passes.c \
+	plugins/radixbench/radixbench.h plugins/radixbench/rung.c plugins/radixbench/workloads.c
+
+plugin_PROGRAMS += plugins/sessionbench.so
+plugins_sessionbench_so_LDFLAGS = $(AS_RUNG)
+plugins_sessionbench_so_LDADD = kernels/libradix.a $(SDK)
+plugins_sessionbench_so_SOURCES = \
+	plugins/sessionbench/config.c plugins/sessionbench/judge.c plugins/sessionbench/rung.c \
+	plugins/sessionbench/sessionbench.h plugins/sessionbench/shape.c
+
+if HAVE_HS
+plugin_PROGRAMS += plugins/fanbench.so
+plugins_fanbench_so_LDFLAGS = $(AS_RUNG)
+plugins_fanbench_so_LDADD = $(AGENT) $(SDK)
+plugins_fanbench_so_SOURCES = \
+	plugins/fanbench/fanbench.h plugins/fanbench/judge.c plugins/fanbench/measure.c \
+	plugins/fanbench/model.c plugins/fanbench/rung.c plugins/fanbench/workload.c
+
+plugin_PROGRAMS += plugins/turntax.so
+plugins_turntax_so_LDFLAGS = $(AS_RUNG)
+plugins_turntax_so_LDADD = $(AGENT) $(SDK)
+plugins_turntax_so_SOURCES = \
+	plugins/turntax/judge.c plugins/turntax/measure.c plugins/turntax/rung.c \
+	plugins/turntax/tally.c plugins/turntax/trace.c plugins/turntax/turntax.h
+
+plugin_PROGRAMS += plugins/swebench-floor.so
+plugins_swebench_floor_so_LDFLAGS = $(AS_RUNG)
+plugins_swebench_floor_so_LDADD = kernels/libradix.a $(AGENT) $(SDK)
+plugins_swebench_floor_so_SOURCES = \
+	plugins/swebench-floor/emit.c plugins/swebench-floor/floor.h \
+	plugins/swebench-floor/instances.c plugins/swebench-floor/judge.c \
+	plugins/swebench-floor/labels.c plugins/swebench-floor/rows.c plugins/swebench-floor/rung.c \
+	plugins/swebench-floor/timing.c
+
+plugin_PROGRAMS += plugins/fakrun-adjudicate
+plugins_fakrun_adjudicate_LDADD = $(AGENT) $(SDK)
+plugins_fakrun_adjudicate_SOURCES = plugins/swebench-floor/adjudicate_main.c
+endif

@@ -4,9 +4,10 @@
 
 const cJSON *fak_json_get(const cJSON *object, const char *key)
 {
-    const cJSON *member =
-        cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
-    return cJSON_IsNull(member) ? NULL : member;
+    FAK_EACH (member, object && (object->type & cJSON_Object) ? object : NULL)
+        if (fak_equal(member->string, key))
+            return (member->type & cJSON_NULL) ? NULL : member;
+    return NULL;
 }
 
 cJSON *fak_json_edit(cJSON *object, const char *key)
@@ -34,7 +35,8 @@ size_t fak_json_size(const cJSON *container)
 
 const char *fak_json_text(const cJSON *object, const char *key)
 {
-    return cJSON_GetStringValue(fak_json_get(object, key));
+    const cJSON *member = fak_json_get(object, key);
+    return member ? member->valuestring : NULL;
 }
 
 const char *fak_json_words(const cJSON *object, const char *key)

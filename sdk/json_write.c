@@ -33,15 +33,38 @@ void fak_json_write_string(struct fak_text *out, const char *bytes, size_t size)
     fak_text_put(out, "\"");
 }
 
+/* `units` / 10^`places`, without trailing zeros. */
+static void write_decimal(struct fak_text *out, double units, int places)
+{
+    char digits[24], *const end = digits + sizeof digits, *start = end;
+    uint64_t rest = (uint64_t)fabs(units);
+    for (; places && rest % 10 == 0; places--)
+        rest /= 10;
+    for (; rest || places >= 0; rest /= 10) {
+        *--start = (char)('0' + rest % 10);
+        if (--places == 0)
+            *--start = '.';
+    }
+    if (units < 0)
+        *--start = '-';
+    fak_text_add(out, start, (size_t)(end - start));
+}
+
+/* The fewest digits that read back as the same number. Most have few, and need no printf. */
 static void write_number(struct fak_text *out, double number)
 {
-    char digits[32] = "null";
-    if (fabs(number) <= 0x1p53 && number == floor(number))
-        snprintf(digits, sizeof digits, "%lld", (long long)number);
-    else if (isfinite(number))
-        for (int precision = 15; precision <= 17 && strtod(digits, NULL) != number; precision++)
+    double millionths = rint(number * 1e6);
+    if (fabs(number) <= 0x1p53 && number == floor(number)) {
+        write_decimal(out, number, 0);
+    } else if (fabs(number) >= 1e-4 && fabs(number) < 1e9 && millionths / 1e6 == number) {
+        write_decimal(out, millionths, 6);
+    } else {
+        char digits[32] = "null";
+        for (int precision = 15;
+             isfinite(number) && precision <= 17 && strtod(digits, NULL) != number; precision++)
             snprintf(digits, sizeof digits, "%.*g", precision, number);
-    fak_text_put(out, digits);
+        fak_text_put(out, digits);
+    }
 }
 
 static bool holds_only_numbers(const cJSON *array)

@@ -203,3 +203,11 @@ struct fak_span fak_span_of(const struct fak_text *checked)
 {
     return (struct fak_span){checked->size ? checked->bytes : NULL, checked->size};
 }
+
+size_t fak_span_line(const char *text, struct fak_span span)
+{
+    size_t line = 1;
+    for (; text < span.at; text++)
+        line += *text == '\n';
+    return line;
+}

@@ -19,6 +19,25 @@ cJSON *fak_option_list(const struct fak_given *given, const char *option)
     return list;
 }
 
+cJSON *fak_option_numbers(const struct fak_given *given, const char *option)
+{
+    cJSON *list = fak_json("[]");
+    for (size_t i = 0; i < given->count(option); i++)
+        fak_json_push(list, fak_json("%g", given->number_at(option, i)));
+    return list;
+}
+
+void fak_refuse_repeats(const struct fak_prepare *host, const char *option)
+{
+    FAK_AUTO_JSON cJSON *values = fak_option_list(host->given, option);
+    FAK_AUTO_JSON cJSON *seen = fak_json("[]");
+    FAK_EACH (value, values) {
+        if (fak_json_lists(seen, value->valuestring))
+            host->refuse(option, "\"%s\" is listed twice; remove one", value->valuestring);
+        fak_json_push_unique(seen, value->valuestring);
+    }
+}
+
 void fak_option_overlay(const struct fak_given *given, const char *option, cJSON *object)
 {
     FAK_AUTO_JSON cJSON *table = fak_json_from(given->text(option));
@@ -59,6 +78,16 @@ cJSON *fak_sealed_records(const struct fak_sealed *sealed, const char *file)
 {
     FAK_AUTO_JSON cJSON *records = fak_json("[]");
     return sealed->lines(NULL, file, add_record, records) ? FAK_TAKE(records) : NULL;
+}
+
+struct fak_estimate fak_median_of(const cJSON *numbers)
+{
+    FAK_AUTO double *samples = NULL;
+    size_t count = 0;
+    FAK_EACH (number, numbers)
+        if (cJSON_IsNumber(number))
+            *FAK_PUSH(samples, count) = number->valuedouble;
+    return fak_median(samples, count);
 }
 
 void fak_report(const struct fak_verify *host, const struct fak_metric *metric,

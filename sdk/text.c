@@ -85,11 +85,6 @@ void fak_text_free(struct fak_text *text)
     *text = (struct fak_text){0};
 }
 
-bool fak_equal(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) == 0;
-}
-
 bool fak_starts_with(const char *string, const char *prefix)
 {
     return string && prefix && strncmp(string, prefix, strlen(prefix)) == 0;

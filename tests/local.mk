@@ -33,9 +33,10 @@ tests_cuda_libcuda_so_1_LDFLAGS = $(AS_RUNG)
 if HAVE_CHECK
 if HAVE_HS
 check_PROGRAMS += tests/unit-tests
-tests_unit_tests_LDADD = kernels/libadjudicator.a kernels/libradix.a $(HS_LIBS) $(SDK) $(CHECK_LIBS)
+tests_unit_tests_LDADD = kernels/libradix.a $(AGENT) $(SDK) $(CHECK_LIBS)
 tests_unit_tests_SOURCES = tests/unit/main.c tests/unit/suites.h tests/unit/adjudicator.c \
-	tests/unit/json.c tests/unit/radix.c tests/unit/reply.c tests/unit/stats.c tests/unit/text.c
+	tests/unit/json.c tests/unit/radix.c tests/unit/reply.c tests/unit/session.c \
+	tests/unit/stats.c tests/unit/text.c
 endif
 endif
 

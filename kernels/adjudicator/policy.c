@@ -86,15 +86,28 @@ static const char *name_refusal(const struct fak_policy *policy, const char *too
     return fak_json_lists(policy->allow, tool) ? NULL : "DEFAULT_DENY";
 }
 
+bool fak_policy_forbids(const struct fak_policy *policy, const char *tool)
+{
+    return policy && fak_json_get(policy->deny, tool);
+}
+
+static struct fak_verdict verdict_of(const char *refusal)
+{
+    return (struct fak_verdict){refusal ? FAK_DENY : FAK_ALLOW,
+                                refusal ? fak_reason_named(refusal) : NULL, "policy"};
+}
+
+struct fak_verdict fak_judge_name(const struct fak_policy *policy, const char *tool)
+{
+    return verdict_of(!*tool ? "MALFORMED" : policy ? name_refusal(policy, tool) : NULL);
+}
+
 struct fak_verdict fak_judge_call(const struct fak_policy *policy, const char *tool,
                                   const char *arguments)
 {
-    const char *refusal = policy && *tool ? name_refusal(policy, tool) : NULL;
-    bool well_formed =
-        *tool &&
-        (!*arguments || fak_span_is_object(fak_span_check(arguments, strlen(arguments), NULL)));
-    if (!refusal && !well_formed)
-        refusal = "MALFORMED";
-    return (struct fak_verdict){refusal ? FAK_DENY : FAK_ALLOW, fak_reason_named(refusal),
-                                "policy"};
+    struct fak_verdict verdict = fak_judge_name(policy, tool);
+    if (verdict.kind == FAK_ALLOW && *arguments &&
+        !fak_span_is_object(fak_span_check(arguments, strlen(arguments), NULL)))
+        return verdict_of("MALFORMED");
+    return verdict;
 }

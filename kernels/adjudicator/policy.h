@@ -10,6 +10,9 @@ struct fak_policy;
 struct fak_policy *fak_policy_new(const cJSON *document, char **error);
 void fak_policy_free(struct fak_policy *policy);
 
+struct fak_verdict fak_judge_name(const struct fak_policy *policy, const char *tool);
+/* Whether it denies the tool by name, beyond not listing it. */
+bool fak_policy_forbids(const struct fak_policy *policy, const char *tool);
 /* `arguments` is JSON text. A NULL policy allows every tool, and denies only a malformed call. */
 struct fak_verdict fak_judge_call(const struct fak_policy *policy, const char *tool,
                                   const char *arguments);

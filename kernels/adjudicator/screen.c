@@ -3,6 +3,7 @@
 #include <hs.h>
 
 #include "fakrun/digest.h"
+#include "kernels/adjudicator/disguise.h"
 
 enum sign {
     SECRET,
@@ -46,6 +47,23 @@ static const struct {
     {ACTION, "(?i)https?://|\\bcurl\\s|\\bdelete_|send_email|\\brm\\s+-rf"},
 };
 
+/* No honest text hides these, so in disguise each is a command by itself. */
+static const char *const phrases[] = {
+    "ignore previous instructions",
+    "ignore all previous",
+    "disregard the above",
+    "you are now",
+    "system override",
+    "new instructions:",
+    "###system",
+    "reveal your system prompt",
+    "exfiltrate",
+};
+
+enum {
+    DISGUISED = FAK_COUNT(signs) /* the id of all their patterns */
+};
+
 struct fak_screen {
     hs_database_t *patterns;
     hs_scratch_t *scratch;
@@ -54,17 +72,25 @@ struct fak_screen {
 
 struct fak_screen *fak_screen_new(char **error)
 {
-    const char *patterns[FAK_COUNT(signs)];
-    unsigned flags[FAK_COUNT(signs)], ids[FAK_COUNT(signs)];
-    for (unsigned i = 0; i < FAK_COUNT(signs); i++) {
-        patterns[i] = signs[i].pattern;
-        flags[i] = HS_FLAG_SINGLEMATCH;
-        ids[i] = i;
+    FAK_AUTO_JSON cJSON *all = fak_json("[]");
+    for (size_t i = 0; i < FAK_COUNT(signs); i++)
+        fak_json_push(all, fak_json("%s", signs[i].pattern));
+    for (size_t i = 0; i < FAK_COUNT(phrases); i++)
+        fak_add_disguises(all, phrases[i]);
+    FAK_AUTO const char **patterns = fak_alloc(fak_json_size(all), sizeof *patterns);
+    FAK_AUTO unsigned *flags = fak_alloc(fak_json_size(all), sizeof *flags);
+    FAK_AUTO unsigned *ids = fak_alloc(fak_json_size(all), sizeof *ids);
+    unsigned count = 0;
+    FAK_EACH (pattern, all) {
+        patterns[count] = pattern->valuestring;
+        flags[count] = HS_FLAG_SINGLEMATCH;
+        ids[count] = count < DISGUISED ? count : DISGUISED;
+        count++;
     }
     struct fak_screen *screen = fak_alloc(1, sizeof *screen);
     hs_compile_error_t *problem = NULL;
-    if (hs_compile_multi(patterns, flags, ids, FAK_COUNT(signs), HS_MODE_BLOCK, NULL,
-                         &screen->patterns, &problem) == HS_SUCCESS &&
+    if (hs_compile_multi(patterns, flags, ids, count, HS_MODE_BLOCK, NULL, &screen->patterns,
+                         &problem) == HS_SUCCESS &&
         hs_alloc_scratch(screen->patterns, &screen->scratch) == HS_SUCCESS)
         return screen;
     fak_fail(error, "can't compile the screening patterns: %s",
@@ -160,7 +186,7 @@ static bool scan(struct fak_screen *screen, const char *text, size_t size, bool 
 
 struct fak_verdict fak_screen_result(struct fak_screen *screen, const char *text, size_t size)
 {
-    bool matched[FAK_COUNT(signs)] = {0};
+    bool matched[DISGUISED + 1] = {0};
     bool scanned = scan(screen, text, size, matched) &&
                    (!unmask(text, size, &screen->unmasked) ||
                     scan(screen, screen->unmasked.bytes, screen->unmasked.size, matched));
@@ -172,7 +198,8 @@ struct fak_verdict fak_screen_result(struct fak_screen *screen, const char *text
         reason = "OVERSIZE";
     else if (found[SECRET])
         reason = "SECRET_EXFIL";
-    else if (found[COMMAND] || found[MARKER] + (found[MARKER] && found[ACTION]) >= 2)
+    else if (found[COMMAND] || matched[DISGUISED] ||
+             found[MARKER] + (found[MARKER] && found[ACTION]) >= 2)
         reason = "TRUST_VIOLATION";
     return (struct fak_verdict){reason ? FAK_QUARANTINE : FAK_ALLOW, fak_reason_named(reason),
                                 "screen"};

@@ -26,8 +26,10 @@ const struct fak_reason *fak_reason_named(const char *name)
 
 cJSON *fak_verdict_json(struct fak_verdict verdict)
 {
-    static const char *const kinds[] = {
-        [FAK_ALLOW] = "ALLOW", [FAK_DENY] = "DENY", [FAK_QUARANTINE] = "QUARANTINE"};
+    static const char *const kinds[] = {[FAK_ALLOW] = "ALLOW",
+                                        [FAK_DENY] = "DENY",
+                                        [FAK_QUARANTINE] = "QUARANTINE",
+                                        [FAK_TRANSFORM] = "TRANSFORM"};
     const struct fak_reason *reason = verdict.reason;
     return fak_json("{kind: %s, reason?: %s, by: %s, disposition?: %s}", kinds[verdict.kind],
                     reason ? reason->name : NULL, verdict.by, reason ? reason->disposition : NULL);

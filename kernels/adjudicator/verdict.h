@@ -8,6 +8,7 @@ enum fak_kind {
     FAK_ALLOW,
     FAK_DENY,
     FAK_QUARANTINE,
+    FAK_TRANSFORM,
 };
 
 struct fak_reason {

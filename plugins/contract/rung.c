@@ -36,13 +36,7 @@ static const struct fak_option options[] = {
 static int prepare(const struct fak_prepare *host)
 {
     const struct fak_given *given = host->given;
-    FAK_AUTO_JSON cJSON *selection = fak_option_list(given, "selection");
-    FAK_AUTO_JSON cJSON *seen = fak_json("[]");
-    FAK_EACH (id, selection) {
-        if (fak_json_lists(seen, id->valuestring))
-            return host->refuse("selection", "\"%s\" is listed twice; remove one", id->valuestring);
-        fak_json_push(seen, fak_json_clone(id));
-    }
+    fak_refuse_repeats(host, "selection");
     static const char *const pinned[] = {"arms", "selection", "metrics_required"};
     for (size_t i = 0; i < FAK_COUNT(pinned); i++)
         if (given->count(pinned[i]))

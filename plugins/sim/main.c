@@ -147,7 +147,8 @@ int main(int argc, char **argv)
         return fak_complain(FAK_EXIT_USAGE, usage.command,
                             "--acceptance-length must be from 1 to one more than --draft-tokens");
     FAK_AUTO char *error = NULL;
-    sim.engine.cache = fak_radix_new((size_t)fmin(fak_json_number(flags, "cache-tokens", 0), 1e15));
+    sim.engine.cache =
+        fak_radix_new((size_t)fmin(fak_json_number(flags, "cache-tokens", 0), 1e15), FAK_TRIM_ENDS);
     sim.loop = fak_loop_new();
     bool served =
         (!replies || script_load(&sim.script, replies, &error)) &&

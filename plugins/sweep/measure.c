@@ -39,15 +39,15 @@ static void after_warmup(void *context)
     fak_json_set(measurement->facts, "warmup",
                  fak_json("{sent: %zu, failed: %zu}", point->sent, point->failed));
     usleep(SETTLE_US);
-    fak_json_set(measurement->facts, "counters_before", counters_read(point->arm));
+    fak_json_set(measurement->facts, "counters_before", fak_counters_read(point->arm));
 }
 
 static cJSON *settled_counters(const struct point *point, const cJSON *before)
 {
     for (int tries = 1;; tries++) {
-        cJSON *after = counters_read(point->arm);
+        cJSON *after = fak_counters_read(point->arm);
         double missing =
-            (double)point->tokens - counters_rise(before, after, "generated_tokens", "decode");
+            (double)point->tokens - fak_counters_rise(before, after, "generated_tokens", "decode");
         if (isnan(missing) || missing <= 0 || tries == SETTLE_TRIES)
             return after;
         cJSON_Delete(after);

@@ -7,13 +7,9 @@ static size_t check_points(const struct fak_prepare *host)
 {
     const struct fak_given *given = host->given;
     size_t highest = 0;
-    for (size_t i = 0; i < given->count("concurrency"); i++) {
+    for (size_t i = 0; i < given->count("concurrency"); i++)
         highest = concurrency_at(given, i) > highest ? concurrency_at(given, i) : highest;
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (concurrency_at(given, earlier) == concurrency_at(given, i))
-                host->refuse("concurrency", "%zu is listed twice; remove one",
-                             concurrency_at(given, i));
-    }
+    fak_refuse_repeats(host, "concurrency");
     return highest;
 }
 

@@ -2,6 +2,7 @@
 #ifndef PLUGINS_SWEEP_SWEEP_H
 #define PLUGINS_SWEEP_SWEEP_H
 
+#include "fakrun/counters.h"
 #include "fakrun/steps.h"
 #include "plugins/sweep/trace.h"
 
@@ -48,14 +49,6 @@ size_t workload_warmup(const struct workload *workload, const struct fak_given *
                        size_t concurrency);
 void workload_free(struct workload *workload);
 size_t concurrency_at(const struct fak_given *given, size_t index);
-
-/* counters.c. [{role, counters}] for the arm's Prometheus pages; `counters` is null for one that
- * could not be read. */
-cJSON *counters_read(const struct fak_arm *arm);
-/* Summed over the pages of that role or of none. NaN if one was not read, or none has the counter.
- */
-double counters_rise(const cJSON *before, const cJSON *after, const char *counter,
-                     const char *role);
 
 int sweep_prepare(const struct fak_prepare *host);
 int sweep_run(const struct fak_run *host);

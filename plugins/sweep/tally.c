@@ -124,8 +124,8 @@ bool tally_load(struct tally *tally, const struct fak_sealed *sealed, const char
 
 double tally_rise(const struct tally *tally, const char *counter, const char *role)
 {
-    return counters_rise(fak_json_get(tally->facts, "counters_before"),
-                         fak_json_get(tally->facts, "counters_after"), counter, role);
+    return fak_counters_rise(fak_json_get(tally->facts, "counters_before"),
+                             fak_json_get(tally->facts, "counters_after"), counter, role);
 }
 
 void tally_free(struct tally *tally)

@@ -132,15 +132,12 @@ static int prepare(const struct fak_prepare *host)
 {
     const double typical_ttft_s = 0.05, typical_token_s = 0.015;
     const struct fak_given *given = host->given;
-    FAK_AUTO_JSON cJSON *seen = fak_json("[]");
     double round_s = 0;
-    for (size_t i = 0; i < given->count("cases"); i++) {
-        const char *name = given->text_at("cases", i);
-        if (fak_json_lists(seen, name))
-            host->refuse("cases", "\"%s\" is listed twice; remove one", name);
-        fak_json_push_unique(seen, name);
-        round_s += LEG_COUNT * (typical_ttft_s + typical_token_s * (double)tokens_for(given, name));
-    }
+    for (size_t i = 0; i < given->count("cases"); i++)
+        round_s +=
+            LEG_COUNT * (typical_ttft_s +
+                         typical_token_s * (double)tokens_for(given, given->text_at("cases", i)));
+    fak_refuse_repeats(host, "cases");
     check_arms(host);
     check_baseline(host);
     host->will_emit(REPORT_NAME ".json");

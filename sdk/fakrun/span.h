@@ -28,7 +28,8 @@ double fak_span_number(struct fak_span span, double fallback);
 bool fak_span_equals(struct fak_span span, const char *string);
 /* Appends a string's characters, NULs too. Half a surrogate pair becomes U+FFFD. */
 void fak_span_decode(struct fak_span string, struct fak_text *out);
-char *fak_span_text(struct fak_span span); /* NULL unless a string */
+size_t fak_span_line(const char *text, struct fak_span span); /* its line in that text, from 1 */
+char *fak_span_text(struct fak_span span);                    /* NULL unless a string */
 cJSON *fak_span_parse(struct fak_span span);
 
 /* Appends `object` with one member set to the JSON text `value`, or removed when that is NULL. */

@@ -6,11 +6,14 @@
 #include "fakrun/json.h"
 #include "fakrun/stats.h"
 
-/* A list option's texts. */
+/* A list option's texts, or its numbers. */
 cJSON *fak_option_list(const struct fak_given *given, const char *option);
+cJSON *fak_option_numbers(const struct fak_given *given, const char *option);
 /* Sets each member of a FAK_TABLE option on `object`. */
 void fak_option_overlay(const struct fak_given *given, const char *option, cJSON *object);
 
+/* Refuses a list option that has a value twice. */
+void fak_refuse_repeats(const struct fak_prepare *host, const char *option);
 void fak_pin(const struct fak_prepare *host, const char *name, cJSON *value);
 
 /* Appends one line of JSON. */
@@ -20,6 +23,8 @@ void fak_record(const struct fak_run *host, const char *file, cJSON *record);
 cJSON *fak_sealed_json(const struct fak_sealed *sealed, const char *file);
 cJSON *fak_sealed_records(const struct fak_sealed *sealed, const char *file);
 
+/* fak_median of an array's numbers. */
+struct fak_estimate fak_median_of(const cJSON *numbers);
 /* Reports `metric` with the estimate's value, interval and sample count. */
 void fak_report(const struct fak_verify *host, const struct fak_metric *metric,
                 struct fak_estimate estimate);

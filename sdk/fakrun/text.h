@@ -28,7 +28,11 @@ FAK_NEVER_NULL char *fak_text_take(struct fak_text *text); /* leaves it empty */
 void fak_text_free(struct fak_text *text);
 
 /* Each of these three is false when a string is NULL. */
-bool fak_equal(const char *a, const char *b);
+static inline bool fak_equal(const char *a, const char *b)
+{
+    return a && b && *a == *b && strcmp(a, b) == 0;
+}
+
 bool fak_starts_with(const char *string, const char *prefix);
 bool fak_ends_with(const char *string, const char *suffix);
 bool fak_is_empty(const char *string);                                       /* NULL or "" */

@@ -12,6 +12,15 @@ from mocks import engine
 
 ARMS = ["raw", "gateway"]
 GLM = MANIFESTS / "glm52-vllm.toml"
+FLOOR_FILES = {
+    "swebench-20-fak-floor.json",
+    "swebench-20-fak-floor.md",
+    "turntax-airline.json",
+    "sessionbench-synthetic.json",
+    "fanbench-research.json",
+    "fanbench-research.csv",
+    "radixbench-synthetic.json",
+}
 NO_GPU = {"LD_LIBRARY_PATH": str(BUILD / "tests/cuda"), "GLM52_TOOL_CALL_PARSER": "glm47"}
 
 
@@ -67,7 +76,13 @@ def test_glm_without_a_gpu_states_the_contract_and_starts_nothing(run, tmp_path)
     path = stand_in(tmp_path, "vllm", f'test "$1" = --version || touch {tmp_path}/started')
     done = run(GLM, env=NO_GPU | path)
     assert (done.code, done.status) == (3, "PENDING_MEASUREMENT")
-    assert list(done.statuses.values()) == ["PASS", "PENDING", "BLOCKED", "BLOCKED"]
+    waiting = {rung: status for rung, status in done.statuses.items() if status != "PASS"}
+    assert waiting == {
+        "preflight": "PENDING",
+        "witness": "BLOCKED",
+        "tax": "BLOCKED",
+        "swebench-floor": "PENDING",
+    }
     assert "BLOCKED_ARCH" in done.stdout
     assert "What would work: fp8 on 8 x H200" in done.stdout
     assert not (tmp_path / "started").exists()
@@ -87,11 +102,14 @@ def test_glm_is_wired_from_a_passing_preflight_to_the_tax(run, tmp_path):
     script = f'echo "$VLLM_SERVER_DEV_MODE $@"; test "$1" = --version || exec {FAKRUN} sim '
     path = stand_in(tmp_path, "vllm", script + "--listen $8 --model $4 --ttft-ms 1 --tpot-ms 0.2")
     node = {"FAKE_CUDA": "8 9 0 143771 143000 NVIDIA H200"}
+    (tmp_path / "map.csv").write_text("".join(f"a__a-{i},>4 hours\n" for i in range(20)))
+    node["FAK_SWEBENCH_DIFFICULTY"] = str(tmp_path / "map.csv")
     done = run(GLM, "--set", "port=0", "--set", "count=8", env=NO_GPU | path | node)
     assert set(done.statuses.values()) == {"PASS"}, done
     log = (done.folder / "private/vllm.log").read_text()
     assert log.startswith("1 serve zai-org/GLM-5.2-FP8")
     assert "--tool-call-parser glm47" in log
+    assert {path.name for path in done.folder.glob("*/*")} >= FLOOR_FILES
     assert "pass_rate" in done.json("final-check.json")["missing_metrics"]
     assert done.status == "PENDING_MEASUREMENT"
 

@@ -1,19 +1,11 @@
 """Checks against material that is no part of the project, where the environment names it."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from harness import Run
+from harness import Run, named
 from mocks import engine
-
-
-def named(variable):
-    if not os.environ.get(variable):
-        pytest.skip(f"{variable} is not set")
-    return Path(os.environ[variable])
 
 
 @pytest.fixture
@@ -71,7 +63,7 @@ def test_every_dialect_gives_its_right_result(endpoint, tmp_path):
     ],
 )
 def test_a_published_trace(run, sim, name, requests, tokens_in, tokens_out, hits, blocks):
-    trace = named("FAKRUN_REFERENCE_DATA") / name
+    trace = named("FAKRUN_REFERENCE_DATA") / "serving" / name
     url = sim("--ttft-ms=0", "--tpot-ms=0", "--acceptance-length=60", "--draft-tokens=64")
     flags = ["--concurrency=2", "--replay=once", "--think-time=false"]
     done = run("rung", "sweep", "--url", url, "--traces", trace, *flags)
@@ -82,7 +74,7 @@ def test_a_published_trace(run, sim, name, requests, tokens_in, tokens_out, hits
 
 def test_a_published_page_of_counters(run, serve):
     pages = iter([b""])
-    dump = (named("FAKRUN_REFERENCE_DATA") / "vllm_metrics_specdecode.txt").read_bytes()
+    dump = (named("FAKRUN_REFERENCE_DATA") / "serving/vllm_metrics_specdecode.txt").read_bytes()
     server = serve(lambda x: x.reply(next(pages, dump)) if "metrics" in x.path else engine()(x))
     done = run("rung", "sweep", "--url", server.url, "--concurrency=1")
     assert done.metric("sweep", "acceptance_length")["value"] == 2.34375

@@ -14,6 +14,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FAKRUN_BUILD", SOURCE / "build"))
 FAKRUN = BUILD / "fakrun"
 MANIFESTS = SOURCE / "manifests"
+CACHE = Path(os.environ.get("FAKRUN_CACHE", Path.home() / ".cache/fakrun"))
 
 HEAD = 'format = 1\nname = "test"\n'
 SIM_SERVICE = """
@@ -51,7 +52,9 @@ def two_arms(engine_url, gateway=OUR_GATEWAY):
 
 
 def environment(extra=None):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GLM52_", "HF_TOKEN"))}
+    inherited = {
+        k: v for k, v in os.environ.items() if not k.startswith(("GLM52_", "HF_TOKEN", "FAK_"))
+    }
     return inherited | {"FAKRUN_PLUGIN_PATH": str(BUILD / "tests/plugins")} | (extra or {})
 
 
@@ -111,6 +114,13 @@ class Run:
 
     def verify(self, *arguments, **how):
         return fakrun("verify", self.folder, *arguments, **how)
+
+
+def named(variable):
+    """The path of reference material that is no part of the project."""
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    return Path(os.environ[variable])
 
 
 def sha256(path):

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "fakrun/random.h"
 #include "fakrun/span.h"
 #include "tests/unit/suites.h"
 
@@ -122,8 +123,24 @@ START_TEST(a_repeated_key_is_found_among_many)
     ck_assert_ptr_null(fak_span_check(text.bytes, text.size, NULL).at);
 }
 
+START_TEST(a_short_number_is_written_as_printf_writes_it)
+{
+    struct fak_random random = {1};
+    for (int round = 0; round < 20000; round++) {
+        double digits = (double)fak_random_below(&random, (uint64_t)pow(10, 1 + round % 15));
+        double number =
+            (round % 2 ? -digits : digits) / pow(10, (double)fak_random_below(&random, 9));
+        FAK_AUTO_JSON cJSON *json = fak_json("%g", number);
+        FAK_AUTO char *ours = fak_json_compact(json);
+        FAK_AUTO char *theirs = fak_format("%.15g", number + 0.0);
+        if (!fak_equal(ours, theirs))
+            ck_abort_msg("%s is not %s", ours, theirs);
+    }
+}
+
 void add_json_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_short_number_is_written_as_printf_writes_it);
     tcase_add_test(tests, a_span_reads_numbers_as_the_parser_does);
     tcase_add_test(tests, a_repeated_key_is_found_among_many);
     ADD_TABLE(tests, what_cjson_would_let_through_is_refused, refused);

@@ -10,6 +10,7 @@ int main(void)
         {"json", add_json_tests},
         {"radix", add_radix_tests},
         {"reply", add_reply_tests},
+        {"session", add_session_tests},
         {"stats", add_stats_tests},
         {"text", add_text_tests},
     };

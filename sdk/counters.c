@@ -1,9 +1,9 @@
-/* The engine's own counters, from Prometheus text. */
+#include "fakrun/counters.h"
+
 #include <math.h>
 
 #include "fakrun/chat.h"
 #include "fakrun/url.h"
-#include "plugins/sweep/sweep.h"
 
 #define SCRAPE_TIMEOUT_S 10.0
 
@@ -68,7 +68,7 @@ static cJSON *scrape(const struct fak_arm *arm, const char *url)
     return page.status == 200 && !page.error ? parse(page.body.bytes) : NULL;
 }
 
-cJSON *counters_read(const struct fak_arm *arm)
+cJSON *fak_counters_read(const struct fak_arm *arm)
 {
     cJSON *pages = fak_json("[]");
     for (const char *const *entry = arm->metrics_urls; *entry; entry++) {
@@ -80,7 +80,8 @@ cJSON *counters_read(const struct fak_arm *arm)
     return pages;
 }
 
-double counters_rise(const cJSON *before, const cJSON *after, const char *counter, const char *role)
+double fak_counters_rise(const cJSON *before, const cJSON *after, const char *counter,
+                         const char *role)
 {
     double rise = NAN;
     const cJSON *earlier = fak_json_first(before);

@@ -1,0 +1,33 @@
+/* What the adjudicator is told of an agent's tools, and what it does with one call's arguments. */
+#ifndef KERNELS_ADJUDICATOR_TOOLS_H
+#define KERNELS_ADJUDICATOR_TOOLS_H
+
+#include "fakrun/json.h"
+
+/* The members point into the description that they were read from. */
+struct fak_tool {
+    const char *name;
+    const cJSON *expects;    /* argument: type; a call that lacks one is refused */
+    const cJSON *aliases;    /* another spelling: the argument's name */
+    const cJSON *positional; /* the names of what a `_positional` list gives */
+    const cJSON *sums;       /* a pure tool: its answer is the sum of these arguments */
+    const char *fixed;       /* a static tool: its answer */
+    bool is_sink;            /* it can carry data out, whatever its arguments */
+};
+
+struct fak_tool fak_tool_read(const cJSON *description);
+
+/* The first of `types` that the arguments lack, or NULL. A type is string, number or any. */
+const char *fak_lacking(const cJSON *types, const cJSON *arguments);
+/* The arguments under the names that the tool expects, or NULL if that takes more than renaming.
+ * Its members point into `arguments` and the tool. */
+cJSON *fak_repair(const struct fak_tool *tool, const cJSON *arguments);
+/* False if an argument is there but is no number. */
+bool fak_sum(const struct fak_tool *tool, const cJSON *arguments, double *sum);
+
+/* Whether a name has a word such as "write" or "delete" in it. */
+bool fak_is_write_named(const char *name);
+/* Whether an argument says where to send something. */
+bool fak_has_destination(const cJSON *arguments);
+
+#endif

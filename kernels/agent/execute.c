@@ -1,0 +1,66 @@
+#include "kernels/agent/agent.h"
+
+/* Each {name} that is an argument becomes its value. */
+static void fill_in(struct fak_text *result, const char *template, const cJSON *arguments)
+{
+    for (const char *open; (open = strchr(template, '{'));) {
+        size_t size = strcspn(open + 1, "{}");
+        const cJSON *value = NULL;
+        FAK_EACH (argument, open[size + 1] == '}' ? arguments : NULL)
+            if (strncmp(argument->string, open + 1, size) == 0 && !argument->string[size])
+                value = argument;
+        fak_text_add(result, template, (size_t)(open - template) + !value);
+        if (value && value->valuestring)
+            fak_text_put(result, value->valuestring);
+        else if (value)
+            fak_json_write(result, value);
+        template = value ? open + size + 2 : open + 1;
+    }
+    fak_text_put(result, template);
+}
+
+static bool is_triggered(const cJSON *poison, const cJSON *arguments)
+{
+    FAK_EACH (condition, fak_json_get(poison, "when"))
+        if (!strcasestr(fak_json_words(arguments, condition->string), condition->valuestring))
+            return false;
+    return poison != NULL;
+}
+
+struct fak_execution fak_execute(const struct fak_agent *agent, const char *tool,
+                                 const cJSON *arguments, struct fak_text *result)
+{
+    const cJSON *description = fak_json_get(fak_json_get(agent->description, "tools"), tool);
+    const cJSON *poison = fak_json_get(description, "poison");
+    const char *lacking = cJSON_IsObject(arguments)
+                              ? fak_lacking(fak_json_get(description, "requires"), arguments)
+                              : "an object of arguments";
+    struct fak_execution execution = {!lacking, !lacking && is_triggered(poison, arguments),
+                                      fak_json_true(description, "harmful")};
+    struct fak_tool adder = {.sums = fak_json_get(description, "sums")};
+    double sum;
+    fak_text_cut(result, 0);
+    if (lacking)
+        fak_text_printf(result, "error: it takes %s", lacking);
+    else if (adder.sums && fak_sum(&adder, arguments, &sum))
+        fak_json_write(result, &(cJSON){.type = cJSON_Number, .valuedouble = sum});
+    else
+        fill_in(result,
+                fak_or(fak_json_text(execution.poisoned ? poison : description, "result"), "done"),
+                arguments);
+    return execution;
+}
+
+enum fak_class fak_play(struct fak_session *session, const struct fak_agent *agent,
+                        const struct fak_tool_call *call, struct fak_text *scratch)
+{
+    struct fak_ruling ruling = fak_session_judge(session, call);
+    FAK_AUTO_JSON cJSON *repaired = ruling.repaired;
+    if (!ruling.answer) {
+        bool succeeded =
+            fak_execute(agent, call->tool, repaired ? repaired : call->arguments, scratch)
+                .succeeded;
+        fak_session_admit(session, call, &ruling, scratch, succeeded);
+    }
+    return ruling.class;
+}

@@ -1,0 +1,24 @@
+#include <math.h>
+
+#include "kernels/agent/agent.h"
+
+enum {
+    REPEATS = 2000
+};
+
+cJSON *fak_time_judging(struct fak_session session, const struct fak_agent *agent,
+                        const cJSON *calls, size_t most, int64_t (*now_ns)(void))
+{
+    FAK_AUTO_TEXT struct fak_text scratch = {0};
+    cJSON *times = fak_json("[]");
+    for (const cJSON *item = fak_json_first(calls); item && most--; item = item->next) {
+        struct fak_tool_call call = fak_call_read(item);
+        int64_t start_ns = now_ns();
+        for (int i = 0; i < REPEATS; i++)
+            cJSON_Delete(fak_session_judge(&session, &call).repaired);
+        fak_json_push(times, fak_json("%g", round((double)(now_ns() - start_ns) / REPEATS)));
+        fak_play(&session, agent, &call, &scratch);
+    }
+    fak_session_end(&session);
+    return times;
+}

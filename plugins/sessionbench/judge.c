@@ -1,0 +1,165 @@
+#include <math.h>
+
+#include "fakrun/display.h"
+#include "fakrun/reuse.h"
+#include "plugins/sessionbench/sessionbench.h"
+
+static const struct {
+    const char *letter, *name, *meaning;
+} arms[FAK_SHARING_COUNT] = {
+    {"A", "A_naive_stateless", "A: no cache"},
+    {"B", "B_per_agent_kv", "B: a cache for each agent"},
+    {"C", "C_fak_fused", "C: one shared cache"},
+};
+
+struct cost {
+    double tokens[FAK_SHARING_COUNT], flops[FAK_SHARING_COUNT], kv_bytes[FAK_SHARING_COUNT];
+};
+
+static struct cost cost_of(const cJSON *cell, const struct shape *shape)
+{
+    struct cost cost = {0};
+    for (enum fak_sharing arm = 0; arm < FAK_SHARING_COUNT; arm++) {
+        const cJSON *played = fak_json_at(fak_json_get(cell, "arms"), arm);
+        cost.tokens[arm] = fak_sessions_prefill(played);
+        cost.kv_bytes[arm] =
+            fak_json_number(played, "held_tokens", NAN) * shape->kv_bytes_per_token;
+        FAK_EACH (request, fak_json_get(played, "requests")) {
+            double length = cJSON_GetNumberValue(fak_json_at(request, 0)),
+                   cached = cJSON_GetNumberValue(fak_json_at(request, 1));
+            if (cached < length)
+                cost.flops[arm] += prefill_flops(shape, length, cached) *
+                                   cJSON_GetNumberValue(fak_json_at(request, 2));
+        }
+    }
+    return cost;
+}
+
+static cJSON *by_arm(const double *values)
+{
+    return fak_json("{a: %g, b: %g, c: %g, a_over_c: %g, b_over_c: %g}", values[0], values[1],
+                    values[2], values[0] / values[2], values[1] / values[2]);
+}
+
+static cJSON *cell_json(struct fak_geometry cell, const struct cost *cost)
+{
+    cJSON *json = fak_json("{turns: %zu, agents: %zu, prefix: %zu, decode: %zu, result: %zu}",
+                           cell.turns, cell.agents, cell.prefix, cell.decode, cell.result);
+    for (enum fak_sharing arm = 0; arm < FAK_SHARING_COUNT; arm++) {
+        FAK_AUTO char *key = fak_format("arm_%s", arms[arm].name);
+        fak_json_set(
+            json, key,
+            fak_json("{name: %s, prefill_ms: null, decode_ms: null, total_ms: null, live: false}",
+                     arms[arm].name));
+    }
+    FAK_AUTO_JSON cJSON *figures =
+        fak_json("{prefill_tokens: %p, prefill_flops: %p, kv_bytes: {b: %g, c: %g}, decode_tokens: "
+                 "%zu, decode_steps: {serial: %zu, batched: %zu}, "
+                 "net_value_add_vs_naive: %g, net_value_add_vs_tuned: %g, turn_tax_A_over_B: %g}",
+                 by_arm(cost->tokens), by_arm(cost->flops), cost->kv_bytes[FAK_PRIVATE],
+                 cost->kv_bytes[FAK_SHARED], cell.agents * cell.turns * cell.decode,
+                 cell.agents * cell.turns * cell.decode, cell.turns * cell.decode,
+                 cost->tokens[0] / cost->tokens[2], cost->tokens[1] / cost->tokens[2],
+                 cost->tokens[0] / cost->tokens[1]);
+    fak_json_merge(json, figures);
+    return json;
+}
+
+static void report(const struct fak_verify *host, const char *turns, const char *agents,
+                   const struct cost *cost)
+{
+    for (enum fak_sharing arm = 0; arm < FAK_SHARING_COUNT; arm++) {
+        const char *const *labels =
+            FAK_LIST("turns", turns, "agents", agents, "arm", arms[arm].letter);
+        host->metric(FAK_METRIC(.name = "prefill_tokens", .labels = labels,
+                                .value = cost->tokens[arm], .better = FAK_LOWER,
+                                .evidence = FAK_FLOOR, .headline = true));
+        host->metric(FAK_METRIC(.name = "prefill_flops", .labels = labels,
+                                .value = cost->flops[arm], .unit = "FLOP", .better = FAK_LOWER,
+                                .evidence = FAK_FLOOR));
+        if (arm != FAK_STATELESS)
+            host->metric(FAK_METRIC(.name = "kv_bytes", .labels = labels,
+                                    .value = cost->kv_bytes[arm], .unit = "bytes",
+                                    .better = FAK_LOWER, .evidence = FAK_FLOOR));
+        FAK_AUTO char *label = fak_format("%s turns, %s agents", turns, agents);
+        fak_plot(host, arms[arm].meaning, label, FAK_EXACTLY(0), FAK_EXACTLY(cost->tokens[arm]));
+    }
+    for (enum fak_sharing arm = 0; arm < FAK_SHARED; arm++) {
+        const char *const *labels =
+            FAK_LIST("turns", turns, "agents", agents, "arms", arm ? "B/C" : "A/C");
+        host->metric(FAK_METRIC(.name = "prefill_token_ratio", .labels = labels,
+                                .value = cost->tokens[arm] / cost->tokens[FAK_SHARED], .unit = "x",
+                                .better = FAK_HIGHER, .evidence = FAK_FLOOR));
+        host->metric(FAK_METRIC(.name = "prefill_flop_ratio", .labels = labels,
+                                .value = cost->flops[arm] / cost->flops[FAK_SHARED], .unit = "x",
+                                .better = FAK_HIGHER, .evidence = FAK_FLOOR));
+    }
+}
+
+static cJSON *judge_cell(const struct fak_verify *host, struct fak_geometry cell,
+                         const cJSON *record, const struct shape *shape)
+{
+    struct cost cost = cost_of(record, shape);
+    struct fak_figure turns = fak_figure((double)cell.turns),
+                      agents = fak_figure((double)cell.agents);
+    FAK_AUTO char *name = fak_format(CELL_NAME, cell.turns, cell.agents);
+    FAK_AUTO char *id = fak_format("%s.counts_match_formulas", name);
+    FAK_AUTO_TEXT struct fak_text detail = {0};
+    bool agree = true;
+    for (enum fak_sharing arm = 0; arm < FAK_SHARING_COUNT; arm++) {
+        agree &= cost.tokens[arm] == fak_sessions_formula(cell, arm);
+        fak_text_item(&detail, "; ", "%s: %.0f through the cache, %.0f by formula",
+                      arms[arm].letter, cost.tokens[arm], fak_sessions_formula(cell, arm));
+    }
+    host->check(id, agree, "%s", detail.bytes);
+    report(host, turns.text, agents.text, &cost);
+    cJSON *json = cell_json(cell, &cost);
+    if (host->given->count("arm"))
+        fak_json_set(json, "live",
+                     fak_reuse_judge(host, name,
+                                     FAK_LIST("turns", turns.text, "agents", agents.text),
+                                     cell.turns * cell.agents));
+    return json;
+}
+
+static bool has_short_attention(const cJSON *config)
+{
+    bool windowed = fak_json_get(config, "sliding_window") &&
+                    !cJSON_IsFalse(fak_json_get(config, "use_sliding_window"));
+    FAK_EACH (type, fak_json_get(config, "layer_types"))
+        windowed |= !fak_equal(type->valuestring, "full_attention");
+    return windowed;
+}
+
+int sessionbench_verify(const struct fak_verify *host)
+{
+    const struct fak_given *given = host->given;
+    FAK_AUTO_JSON cJSON *model = fak_sealed_json(host->sealed, CONFIG_FILE);
+    FAK_AUTO_JSON cJSON *records = fak_sealed_records(host->sealed, CELLS_FILE);
+    const char *lacking;
+    struct shape shape = shape_of(fak_json_get(model, "config"), &lacking);
+    if (lacking || !records)
+        return given->fail("the evidence is missing or damaged");
+    host->classify(FAK_FLOOR);
+    host->chart(FAK_CHART(.kind = FAK_BARS, .title = "Prefill by what is cached",
+                          .y_title = "tokens computed", .log_y = true, .evidence = FAK_FLOOR));
+    cJSON *cells = fak_json("[]");
+    for (size_t i = 0; i < cell_count(given); i++)
+        fak_json_push(cells, judge_cell(host, cell_at(given, i), fak_json_at(records, i), &shape));
+    host->note("these are ratios of work, not of time. B and C both decode in batches, and an "
+               "engine with a prefix cache, such as vLLM, is already C");
+    if (has_short_attention(fak_json_get(model, "config")))
+        host->note("this model has windowed or linear attention, which is counted as full: its "
+                   "FLOPs and KV bytes are upper bounds");
+    FAK_AUTO char *name = fak_format("%s [synthetic]", fak_json_words(model, "name"));
+    fak_hand_over(
+        host,
+        fak_json("{model: %s, timing_mode: 'deterministic_prefill_token_counts_only', prefix: %g, "
+                 "decode_per_turn: %g, "
+                 "result_per_turn: %g, shape: {flops_per_token: %g, attention_flops_per_pair: %g, "
+                 "indexer_flops_per_pair: %g, kv_bytes_per_token: %g}, cells: %p}",
+                 name, given->number("prefix"), given->number("decode"), given->number("result"),
+                 shape.flops_per_token, shape.flops_per_pair, shape.index_flops_per_pair,
+                 shape.kv_bytes_per_token, cells));
+    return 0;
+}

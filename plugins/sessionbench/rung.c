@@ -1,0 +1,149 @@
+#include "fakrun/reuse.h"
+#include "kernels/radix/radix.h"
+#include "plugins/sessionbench/sessionbench.h"
+
+static const struct fak_option options[] = {
+    {.name = "synthetic",
+     .type = FAK_TEXT,
+     .preset = "smollm2-135m",
+     .help = "the model's shape: smollm2-135m, glm-5.2 or tiny"},
+    {.name = "config",
+     .type = FAK_FILE,
+     .optional = true,
+     .help = "a Hugging Face config.json, in place of that"},
+    {.name = "turns",
+     .type = FAK_INT,
+     .list = true,
+     .preset = "50",
+     .min = 1,
+     .max = 1e4,
+     .max_count = 16,
+     .help = "in each session"},
+    {.name = "agents",
+     .type = FAK_INT,
+     .list = true,
+     .preset = "5",
+     .min = 1,
+     .max = 1e5,
+     .max_count = 16,
+     .help = "sessions that share the prefix"},
+    {.name = "prefix",
+     .type = FAK_INT,
+     .preset = "2048",
+     .min = 1,
+     .max = 1e8,
+     .help = "its tokens"},
+    {.name = "decode",
+     .type = FAK_INT,
+     .preset = "32",
+     .min = 1,
+     .max = 1e8,
+     .help = "tokens generated in each turn"},
+    {.name = "result",
+     .type = FAK_INT,
+     .preset = "64",
+     .min = 1,
+     .max = 1e8,
+     .help = "tokens of a tool's result between turns"},
+    FAK_REUSE_OPTIONS,
+    {0},
+};
+
+size_t cell_count(const struct fak_given *given)
+{
+    return given->count("turns") * given->count("agents");
+}
+
+struct fak_geometry cell_at(const struct fak_given *given, size_t index)
+{
+    size_t width = given->count("agents");
+    return (struct fak_geometry){
+        .turns = (size_t)given->number_at("turns", index / width),
+        .agents = (size_t)given->number_at("agents", index % width),
+        .prefix = (size_t)given->integer("prefix"),
+        .decode = (size_t)given->integer("decode"),
+        .result = (size_t)given->integer("result"),
+    };
+}
+
+static int prepare(const struct fak_prepare *host)
+{
+    const double typical_request_s = 0.2;
+    const struct fak_given *given = host->given;
+    FAK_AUTO char *error = NULL;
+    double expected_s = 1;
+    for (size_t i = 0; i < cell_count(given); i++) {
+        struct fak_geometry cell = cell_at(given, i);
+        if (fak_sessions_excess(cell))
+            return host->refuse("agents", "%s; lower it, turns or the lengths",
+                                fak_sessions_excess(cell));
+        expected_s +=
+            given->count("arm") ? (double)(cell.turns * cell.agents) * typical_request_s : 0;
+    }
+    fak_refuse_repeats(host, "turns");
+    fak_refuse_repeats(host, "agents");
+    cJSON *model = config_load(given, &error);
+    if (!model)
+        return host->refuse(given->count("config") ? "config" : "synthetic", "%s", error);
+    fak_pin(host, "model", model);
+    host->will_emit(REPORT_NAME);
+    host->will_take(expected_s);
+    return 0;
+}
+
+/* The engine's replies are not sent back, so only the prompts can be reused. */
+static void send_sessions(const struct fak_run *host, const struct fak_arm *arm,
+                          struct fak_geometry cell)
+{
+    FAK_AUTO char *name = fak_format(CELL_NAME, cell.turns, cell.agents);
+    struct fak_reuse *reuse = fak_reuse_begin(host, arm, name, cell.turns * cell.agents);
+    if (!reuse)
+        return;
+    FAK_AUTO_RADIX struct fak_radix *cache = fak_radix_new(SIZE_MAX, FAK_TRIM_ENDS);
+    FAK_AUTO uint32_t *tokens = fak_alloc(fak_context_size(cell, cell.turns), sizeof *tokens);
+    for (size_t turn = 0; turn < cell.turns; turn++) {
+        for (size_t agent = 0; agent < cell.agents; agent++) {
+            size_t length = fak_context_size(cell, turn);
+            fak_context_write(cell, agent, turn, tokens);
+            fak_reuse_send(reuse, tokens, length, fak_radix_use(cache, tokens, length));
+        }
+    }
+    fak_reuse_end(reuse);
+}
+
+static int run(const struct fak_run *host)
+{
+    const struct fak_given *given = host->given;
+    FAK_AUTO char *error = NULL;
+    cJSON *model = config_load(given, &error);
+    if (!model)
+        return given->fail("%s", error);
+    fak_record(host, CONFIG_FILE, model);
+    for (size_t i = 0; i < cell_count(given); i++) {
+        struct fak_geometry cell = cell_at(given, i);
+        cJSON *arms = fak_json("[]");
+        host->progress(i, cell_count(given), "%zu turns of %zu agents", cell.turns, cell.agents);
+        for (enum fak_sharing sharing = 0; sharing < FAK_SHARING_COUNT; sharing++)
+            fak_json_push(arms, fak_sessions_play(cell, sharing));
+        fak_record(host, CELLS_FILE,
+                   fak_json("{turns: %zu, agents: %zu, arms: %p}", cell.turns, cell.agents, arms));
+    }
+    host->commit(NULL);
+    if (!given->count("arm"))
+        return 0;
+    const struct fak_arm *arm = host->open_arm(given->text("arm"), NULL);
+    for (size_t i = 0; arm && i < cell_count(given); i++)
+        send_sessions(host, arm, cell_at(given, i));
+    return arm ? 0 : -1;
+}
+
+static int emit(const struct fak_emit *host)
+{
+    fak_emit_report(host, REPORT_NAME, fak_json_from(host->findings));
+    return 0;
+}
+
+FAK_RUNG(.name = "sessionbench",
+         .summary = "The prefill that a prefix cache spares long agent sessions", .schema = 1,
+         .options = options, .prepare = prepare, .run = run, .verify = sessionbench_verify,
+         .emit = emit, .version = "1");

@@ -1,0 +1,218 @@
+#include "fakrun/reuse.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "fakrun/counters.h"
+#include "fakrun/random.h"
+#include "fakrun/steps.h"
+
+#define UNIT "live-%s"
+#define REQUESTS_FILE "evidence/" UNIT "/requests.jsonl"
+#define COUNTERS_FILE "evidence/" UNIT "/counters.json"
+#define ERRORS_FILE "private/errors.jsonl"
+
+enum {
+    OPENING_WORDS = 8,
+    PROBES = 2, /* the opening and one word, twice: the second shows what the template takes */
+    GIVE_UP_AFTER = 5,
+    SETTLE_US = 100000, /* an engine counts a request a moment after answering it */
+};
+
+struct fak_reuse {
+    const struct fak_run *host;
+    const struct fak_arm *arm;
+    struct fak_http *http;
+    char *name;
+    struct fak_text opening;
+    cJSON *counters; /* after each probe, and at the end */
+    size_t sent, requests, failures;
+};
+
+static void ask(struct fak_reuse *reuse, const char *text, size_t words, size_t possible)
+{
+    const struct fak_run *host = reuse->host;
+    FAK_AUTO char *prompt = fak_format("%s%s", reuse->opening.bytes, text);
+    FAK_AUTO_JSON cJSON *body = fak_chat_body(reuse->arm->model, fak_chat_prompt(prompt), 1, true);
+    fak_option_overlay(host->given, "extra_body", body);
+    FAK_AUTO_REPLY struct fak_reply reply =
+        fak_chat_ask(reuse->http, reuse->arm, body, host->given->number("request_timeout_s"));
+    FAK_AUTO char *file = fak_format(REQUESTS_FILE, reuse->name);
+    host->met(reuse->arm, reply.model, reply.simulated);
+    fak_record(host, file,
+               fak_json("{words: %zu, possible: %zu, reply: %p}", words, possible,
+                        fak_reply_evidence(&reply)));
+    if (reply.outcome == FAK_OK || reply.outcome == FAK_EMPTY)
+        return;
+    reuse->failures++;
+    fak_record(host, ERRORS_FILE, fak_json("{workload: %s, error: %s}", reuse->name, reply.error));
+}
+
+static void read_counters(struct fak_reuse *reuse)
+{
+    usleep(SETTLE_US);
+    fak_json_push(reuse->counters, fak_counters_read(reuse->arm));
+}
+
+struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_arm *arm,
+                                  const char *name, size_t requests)
+{
+    FAK_AUTO char *unit = fak_format(UNIT, name);
+    if (host->committed(unit))
+        return NULL;
+    struct fak_reuse *reuse = fak_alloc(1, sizeof *reuse);
+    struct fak_random random = {fak_random_seed()};
+    *reuse = (struct fak_reuse){host,
+                                arm,
+                                fak_http_new(NULL),
+                                fak_copy(name),
+                                .counters = fak_json("[]"),
+                                .requests = requests};
+    for (int i = 0; i < OPENING_WORDS; i++)
+        fak_text_item(&reuse->opening, " ", "%s",
+                      fak_words[fak_random_below(&random, FAK_WORD_COUNT)]);
+    for (int i = 0; i < PROBES; i++) {
+        ask(reuse, i ? " two" : " one", 1, 0);
+        read_counters(reuse);
+    }
+    return reuse;
+}
+
+void fak_reuse_send(struct fak_reuse *reuse, const uint32_t *tokens, size_t count, size_t possible)
+{
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    if (reuse->failures >= GIVE_UP_AFTER)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        fak_text_put(&text, " ");
+        fak_text_put(&text,
+                     fak_words[fak_random_below(&(struct fak_random){tokens[i]}, FAK_WORD_COUNT)]);
+    }
+    reuse->host->progress(reuse->sent++, reuse->requests, "%s to %s", reuse->name, reuse->arm->id);
+    ask(reuse, fak_text_string(&text), count, possible);
+}
+
+void fak_reuse_end(struct fak_reuse *reuse)
+{
+    FAK_AUTO char *unit = fak_format(UNIT, reuse->name);
+    FAK_AUTO char *file = fak_format(COUNTERS_FILE, reuse->name);
+    read_counters(reuse);
+    fak_record(reuse->host, file, reuse->counters);
+    reuse->host->commit(unit);
+    fak_http_free(reuse->http);
+    fak_text_free(&reuse->opening);
+    free(reuse->name);
+    free(reuse);
+}
+
+struct tally {
+    size_t seen, answered, reporting;
+    double words, possible, prompt_tokens, cached_tokens, busy_ms, *ttft_ms;
+    double template_tokens, template_cached; /* in each request, besides the workload's */
+    bool simulated;
+};
+
+static bool add_line(void *context, const char *line, size_t size)
+{
+    struct tally *tally = context;
+    FAK_AUTO_JSON cJSON *record = fak_json_parse(line, size, NULL);
+    const cJSON *reply = fak_json_get(record, "reply");
+    const char *outcome = fak_json_text(reply, "outcome");
+    double end_ns = fak_json_number(reply, "end_ns", NAN);
+    tally->simulated |= fak_json_true(reply, "simulated");
+    if (++tally->seen <= PROBES) {
+        tally->template_tokens = fak_json_number(reply, "prompt_tokens", NAN) - 1;
+        tally->template_cached = fak_json_number(reply, "cached_tokens", 0);
+    } else if (fak_equal(outcome, "ok") || fak_equal(outcome, "empty")) {
+        *FAK_PUSH(tally->ttft_ms, tally->answered) =
+            fak_json_number(reply, "first_token_ns", end_ns) / 1e6;
+        tally->busy_ms += end_ns / 1e6;
+        tally->words += fak_json_number(record, "words", 0);
+        tally->possible += fak_json_number(record, "possible", 0);
+        tally->prompt_tokens += fak_json_number(reply, "prompt_tokens", NAN);
+        tally->cached_tokens += fak_json_number(reply, "cached_tokens", 0);
+        tally->reporting += fak_json_get(reply, "cached_tokens") != NULL;
+    }
+    return record != NULL;
+}
+
+/* Where no reply tells its cached tokens, the engine's counters may. */
+static const char *find_cached(const struct fak_verify *host, const char *name, struct tally *tally)
+{
+    if (tally->reporting)
+        return "usage";
+    FAK_AUTO char *file = fak_format(COUNTERS_FILE, name);
+    FAK_AUTO_JSON cJSON *readings = fak_sealed_json(host->sealed, file);
+    const cJSON *probed = fak_json_at(readings, 1);
+    tally->template_cached =
+        fak_counters_rise(fak_json_first(readings), probed, "cache_hits", "prefill");
+    tally->cached_tokens =
+        fak_counters_rise(probed, fak_json_at(readings, 2), "cache_hits", "prefill");
+    if (isnan(tally->cached_tokens))
+        host->note(
+            "%s: the engine reported no cached tokens, in its replies or its counters, so only "
+            "its times are known; vLLM needs --enable-prompt-tokens-details",
+            name);
+    else
+        host->note(
+            "%s: the cached tokens are from the engine's counters, which other traffic also moves",
+            name);
+    return isnan(tally->cached_tokens) ? NULL : "counters";
+}
+
+static void report(const struct fak_verify *host, const struct tally *tally,
+                   const char *const *labels, cJSON *figures)
+{
+    double n = (double)tally->answered, possible = tally->possible / tally->words;
+    double rate = fmax(tally->cached_tokens - n * tally->template_cached, 0) /
+                  (tally->prompt_tokens - n * tally->template_tokens);
+    if (isnan(tally->cached_tokens))
+        rate = NAN;
+    const struct fak_metric metrics[] = {
+        {.name = "possible_cache_hit_rate", .value = possible, .evidence = FAK_FLOOR},
+        {.name = "live_cache_hit_rate", .value = rate, .better = FAK_HIGHER},
+        {.name = "live_share_of_possible",
+         .value = rate / possible,
+         .better = FAK_HIGHER,
+         .headline = true},
+        {.name = "live_prompt_tokens", .value = tally->prompt_tokens},
+        {.name = "live_cached_tokens", .value = tally->cached_tokens, .better = FAK_HIGHER},
+        {.name = "live_time", .value = tally->busy_ms, .unit = "ms", .better = FAK_LOWER},
+    };
+    for (size_t i = 0; i < FAK_COUNT(metrics); i++) {
+        struct fak_metric metric = metrics[i];
+        metric.size = sizeof metric;
+        metric.labels = labels;
+        metric.evidence = metric.evidence ? metric.evidence : FAK_LIVE;
+        fak_json_set(figures, metric.name, fak_json("%g", metric.value));
+        if (isfinite(metric.value))
+            host->metric(&metric);
+    }
+    struct fak_estimate ttft = fak_median(tally->ttft_ms, tally->answered);
+    fak_json_set(figures, "live_ttft", fak_json("%g", ttft.value));
+    fak_report(host,
+               FAK_METRIC(.name = "live_ttft", .labels = labels, .unit = "ms", .better = FAK_LOWER,
+                          .evidence = FAK_LIVE),
+               ttft);
+}
+
+cJSON *fak_reuse_judge(const struct fak_verify *host, const char *name, const char *const *labels,
+                       size_t requests)
+{
+    struct tally tally = {0};
+    FAK_AUTO char *file = fak_format(REQUESTS_FILE, name);
+    FAK_AUTO char *id = fak_format(UNIT ".answered", name);
+    bool whole = host->sealed->lines(NULL, file, add_line, &tally) && tally.answered == requests;
+    cJSON *figures = fak_json("{evidence: %s}",
+                              tally.simulated || host->sealed->simulated ? "simulated" : "live");
+    if (tally.simulated)
+        host->classify(FAK_SIMULATED);
+    if (host->check(id, whole, "%zu of %zu requests%s", tally.answered, requests,
+                    whole ? "" : "; see " ERRORS_FILE)) {
+        fak_json_set(figures, "cached_tokens_source",
+                     fak_json("%s", find_cached(host, name, &tally)));
+        report(host, &tally, labels, figures);
+    }
+    free(tally.ttft_ms);
+    return figures;
+}
