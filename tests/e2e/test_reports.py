@@ -35,7 +35,12 @@ def test_the_demos_report_stands_alone_and_marks_every_simulated_figure(demo):
     figures = re.findall('<td class="figure">.*?</td>', page.source)
     assert len(figures) == sum(len(demo.result(rung)["metrics"]) for rung in demo.statuses)
     assert len(charts) >= 9
-    assert all("simulated" in shown.lower() for shown in charts + figures)
+    marked = [f for f in figures if "simulated" in f.lower()]
+    served = ("preflight", "witness", "tax", "sweep-stp", "sweep-mtp")
+    assert len(marked) == sum(len(demo.result(rung)["metrics"]) for rung in served)
+    assert sum("simulated" in chart.lower() for chart in charts) == sum(
+        len(demo.result(rung).get("charts", [])) for rung in served
+    )
 
 
 def test_a_private_plugin_gets_charts_and_its_waivers_are_shown(battery):

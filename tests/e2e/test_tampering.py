@@ -253,7 +253,7 @@ def test_a_rung_from_another_run_is_stale(copy, run):
     shutil.copytree(other.folder / "preflight", copy / "preflight")
     rewrite_checksums(copy)
     assert {("preflight/seal.json", "run_id"), ("tax/seal.json", "dependencies")} <= problems(copy)
-    assert "preflight  STALE" in fakrun("verify", copy).stdout
+    assert "preflight STALE" in " ".join(fakrun("verify", copy).stdout.split())
 
 
 @pytest.mark.parametrize("rung", ["witness", "tax", "sweep-stp"])

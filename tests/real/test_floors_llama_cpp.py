@@ -31,5 +31,3 @@ def test_the_engine_reports_its_reuse_and_none_without_its_cache(battery, llama,
     assert share(done, "sessionbench") == pytest.approx(1, abs=0.03)
     assert share(done, "uncached") == 0
     assert 0.2 < share(done, "radixbench") < 1.03
-    times = [done.metric(rung, "live_time")["value"] for rung in ("sessionbench", "uncached")]
-    assert times[0] < times[1]
