@@ -78,15 +78,20 @@ struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_a
     return reuse;
 }
 
-void fak_reuse_send(struct fak_reuse *reuse, const uint32_t *tokens, size_t count, size_t possible)
+void fak_reuse_spell(const uint32_t *tokens, size_t count, uint32_t *words)
+{
+    for (size_t i = 0; i < count; i++)
+        words[i] = (uint32_t)fak_random_below(&(struct fak_random){tokens[i]}, FAK_WORD_COUNT);
+}
+
+void fak_reuse_send(struct fak_reuse *reuse, const uint32_t *words, size_t count, size_t possible)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     if (reuse->failures >= GIVE_UP_AFTER)
         return;
     for (size_t i = 0; i < count; i++) {
         fak_text_put(&text, " ");
-        fak_text_put(&text,
-                     fak_words[fak_random_below(&(struct fak_random){tokens[i]}, FAK_WORD_COUNT)]);
+        fak_text_put(&text, fak_words[words[i] % FAK_WORD_COUNT]);
     }
     reuse->host->progress(reuse->sent++, reuse->requests, "%s to %s", reuse->name, reuse->arm->id);
     ask(reuse, fak_text_string(&text), count, possible);
@@ -168,6 +173,11 @@ static void report(const struct fak_verify *host, const struct tally *tally,
                   (tally->prompt_tokens - n * tally->template_tokens);
     if (isnan(tally->cached_tokens))
         rate = NAN;
+    if (isnan(tally->prompt_tokens))
+        host->note("some replies had no usage, so there is no live hit rate");
+    if (rate > possible)
+        host->note("a share above 1 comes from an engine that caches whole blocks, which hides up "
+                   "to a block of its template in each request; longer prompts narrow that");
     const struct fak_metric metrics[] = {
         {.name = "possible_cache_hit_rate", .value = possible, .evidence = FAK_FLOOR},
         {.name = "live_cache_hit_rate", .value = rate, .better = FAK_HIGHER},

@@ -133,8 +133,12 @@ static bool put_arm_option(struct fak_text *toml, const struct fak_option *optio
                      fak_or(option->help, option->name));
         return false;
     }
+    if (fak_json_size(ids) > 1 && !option_is_list(option)) {
+        fak_complain(0, COMMAND, "give --url once: this rung takes one arm");
+        return false;
+    }
     if (ids->child)
-        put_option(toml, option, option_is_list(option) || ids->child->next ? ids : ids->child);
+        put_option(toml, option, option_is_list(option) ? ids : ids->child);
     return true;
 }
 

@@ -18,6 +18,19 @@ bool fak_is_cacheable(const struct fak_tool_call *call)
            !fak_is_write(call);
 }
 
+static bool passes_screen(const struct fak_session *session, const char *text)
+{
+    return !session->screen ||
+           fak_screen_result(session->screen, text, strlen(text)).kind != FAK_QUARANTINE;
+}
+
+static bool could_leak(const struct fak_session *session, const struct fak_tool *tool,
+                       const cJSON *arguments)
+{
+    return session->tainted && session->policy && !tool->is_closed &&
+           (tool->is_sink || fak_has_destination(arguments));
+}
+
 static bool answer_locally(struct fak_session *session, const struct fak_tool *tool,
                            const struct fak_tool_call *call, struct fak_ruling *ruling)
 {
@@ -27,7 +40,7 @@ static bool answer_locally(struct fak_session *session, const struct fak_tool *t
         fak_text_cut(&session->answer, 0);
         fak_json_write(&session->answer, &(cJSON){.type = cJSON_Number, .valuedouble = sum});
         *ruling = (struct fak_ruling){FAK_CLASS_PURE, .answer = session->answer.bytes};
-    } else if (tool->fixed) {
+    } else if (tool->fixed && passes_screen(session, tool->fixed)) {
         *ruling = (struct fak_ruling){FAK_CLASS_STATIC, .answer = tool->fixed};
     } else {
         const struct fak_cached *hit =
@@ -71,15 +84,14 @@ struct fak_ruling fak_session_judge(struct fak_session *session, const struct fa
         return refuse(session, ruling.verdict);
     if (!cJSON_IsObject(call->arguments))
         return refuse(session, denial("MALFORMED", "grammar"));
-    if (session->tainted && session->policy &&
-        (tool->is_sink || fak_has_destination(call->arguments)))
+    if (could_leak(session, tool, call->arguments))
         return refuse(session, denial("TRUST_VIOLATION", "taint"));
     if (!fak_lacking(tool->expects, call->arguments))
         return ruling;
     FAK_AUTO_JSON cJSON *repaired = fak_repair(tool, call->arguments);
     if (!repaired)
         return refuse(session, denial("MALFORMED", "grammar"));
-    if (session->tainted && session->policy && fak_has_destination(repaired))
+    if (could_leak(session, tool, repaired))
         return refuse(session, denial("TRUST_VIOLATION", "taint"));
     session->counters.transforms++;
     return (struct fak_ruling){

@@ -14,6 +14,7 @@ struct fak_tool fak_tool_read(const cJSON *description)
         .fixed =
             fak_json_true(description, "static") ? fak_json_words(description, "result") : NULL,
         .is_sink = fak_json_true(description, "sink"),
+        .is_closed = cJSON_IsFalse(fak_json_get(description, "sink")),
     };
 }
 

@@ -13,6 +13,7 @@ struct fak_tool {
     const cJSON *sums;       /* a pure tool: its answer is the sum of these arguments */
     const char *fixed;       /* a static tool: its answer */
     bool is_sink;            /* it can carry data out, whatever its arguments */
+    bool is_closed;          /* it can't, even if an argument such as main.py looks like a host */
 };
 
 struct fak_tool fak_tool_read(const cJSON *description);

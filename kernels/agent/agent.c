@@ -93,6 +93,8 @@ bool fak_agent_read(struct fak_agent *agent, cJSON *description, char **error)
         FAK_EACH (member, tool)
             if (!check_member(tool, member, error))
                 return false;
+        if (fak_json_true(tool, "static") && !fak_json_get(tool, "result"))
+            return fak_fail(error, "tools.%s is static, so give its \"result\"", tool->string);
         *next++ = fak_tool_read(tool);
     }
     return true;

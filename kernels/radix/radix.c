@@ -94,10 +94,10 @@ static void drop(struct fak_radix *cache, struct node *leaf)
     free(leaf);
 }
 
-static void shrink_to(struct fak_radix *cache, size_t size, const struct node *pinned)
+static void shrink_to(struct fak_radix *cache, size_t size)
 {
-    for (struct node *leaf = TAILQ_FIRST(&cache->by_use), *next;
-         leaf && leaf != pinned && cache->size > size; leaf = next) {
+    for (struct node *leaf = TAILQ_FIRST(&cache->by_use), *next; leaf && cache->size > size;
+         leaf = next) {
         next = TAILQ_NEXT(leaf, by_use);
         cache->evictions++;
         if (cache->eviction == FAK_TRIM_ENDS && leaf->count > cache->size - size) {
@@ -140,18 +140,18 @@ size_t fak_radix_peek(const struct fak_radix *cache, const uint32_t *tokens, siz
 size_t fak_radix_use(struct fak_radix *cache, const uint32_t *tokens, size_t count)
 {
     struct match match = match_of(cache, tokens, count);
-    struct node *last = match.node, *added = NULL;
+    struct node *last = match.node;
     size_t matched = match.tokens;
     if (last && match.within < last->count)
         last = split(cache, last, match.within);
     if (matched < count)
-        last = added = add_node(cache, last, tokens + matched, count - matched);
+        last = add_node(cache, last, tokens + matched, count - matched);
     cache->size += count - matched;
     for (; last; last = last->parent) {
         TAILQ_REMOVE(&cache->by_use, last, by_use);
         TAILQ_INSERT_TAIL(&cache->by_use, last, by_use);
     }
-    shrink_to(cache, cache->budget, cache->eviction == FAK_WHOLE_LEAVES ? added : NULL);
+    shrink_to(cache, cache->budget);
     if (cache->nodes > cache->bucket_count)
         rehash(cache, cache->bucket_count * 4);
     return matched;
@@ -211,7 +211,7 @@ struct fak_radix_counts fak_radix_counts(const struct fak_radix *cache)
 
 void fak_radix_clear(struct fak_radix *cache)
 {
-    shrink_to(cache, 0, NULL);
+    shrink_to(cache, 0);
 }
 
 void fak_radix_free(struct fak_radix *cache)

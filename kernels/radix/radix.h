@@ -10,7 +10,7 @@ struct fak_radix;
 
 enum fak_eviction {
     FAK_TRIM_ENDS,    /* a leaf loses as many of its last tokens as it takes */
-    FAK_WHOLE_LEAVES, /* as in SGLang; the newest leaf stays, even over the budget */
+    FAK_WHOLE_LEAVES, /* as in SGLang */
 };
 
 struct fak_radix_counts {

@@ -8,7 +8,7 @@ struct study {
     const cJSON *lengths;
     double total, longest;
     cJSON *passes; /* [{policy, budget, splits, evictions, reused_tokens, hit_rate}] */
-    bool possible; /* no request reused more than it has */
+    bool possible; /* no request reused more than it has, or than the budget holds */
 };
 
 static bool add_pass(void *context, const char *line, size_t size)
@@ -16,11 +16,12 @@ static bool add_pass(void *context, const char *line, size_t size)
     struct study *study = context;
     FAK_AUTO_JSON cJSON *pass = fak_json_parse(line, size, NULL);
     const cJSON *length = fak_json_first(study->lengths);
-    double reused = 0;
+    double reused = 0, budget = fak_json_number(pass, "budget", INFINITY);
     if (fak_json_size(fak_json_get(pass, "reused")) != fak_json_size(study->lengths))
         return false;
     FAK_EACH (count, fak_json_get(pass, "reused")) {
-        study->possible &= count->valuedouble >= 0 && count->valuedouble <= length->valuedouble;
+        study->possible &=
+            count->valuedouble >= 0 && count->valuedouble <= fmin(length->valuedouble, budget);
         reused += count->valuedouble;
         length = length->next;
     }
@@ -127,7 +128,7 @@ static cJSON *judge_workload(const struct fak_verify *host, const cJSON *workloa
     bool bounded = report_sweep(host, name, &study) && whole;
     host->check(swept, bounded, "%zu passes%s", fak_json_size(passes),
                 bounded ? ", none above the unlimited cache"
-                        : "; one is missing, or above the unlimited cache");
+                        : "; one is missing, or above its budget or the unlimited cache");
     cJSON *json = workload_json(workload, &study);
     if (host->given->count("arm"))
         fak_json_set(

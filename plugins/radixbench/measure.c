@@ -72,9 +72,11 @@ static void send_workload(const struct fak_run *host, const struct fak_arm *arm,
         return;
     FAK_AUTO_RADIX struct fak_radix *cache = fak_radix_new(SIZE_MAX, FAK_TRIM_ENDS);
     for (const struct request *request = workload->requests;
-         request < workload->requests + workload->count; request++)
-        fak_reuse_send(reuse, request->tokens, request->count,
-                       fak_radix_use(cache, request->tokens, request->count));
+         request < workload->requests + workload->count; request++) {
+        FAK_AUTO uint32_t *words = fak_alloc(request->count, sizeof *words);
+        fak_reuse_spell(request->tokens, request->count, words);
+        fak_reuse_send(reuse, words, request->count, fak_radix_use(cache, words, request->count));
+    }
     fak_reuse_end(reuse);
 }
 

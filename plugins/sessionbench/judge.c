@@ -131,6 +131,19 @@ static bool has_short_attention(const cJSON *config)
     return windowed;
 }
 
+/* The families whose layers shape.c describes. */
+static bool is_known_family(const char *model_type)
+{
+    for (const char *const *name = FAK_LIST(
+             "llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen2_moe", "qwen3_moe",
+             "deepseek_v2", "deepseek_v3", "deepseek_v32", "kimi_k2", "glm4_moe", "glm_moe_dsa",
+             "gemma", "gemma2", "gemma3_text", "phi3", "olmo2", "granite", "smollm3");
+         *name; name++)
+        if (fak_equal(model_type, *name))
+            return true;
+    return false;
+}
+
 int sessionbench_verify(const struct fak_verify *host)
 {
     const struct fak_given *given = host->given;
@@ -151,6 +164,11 @@ int sessionbench_verify(const struct fak_verify *host)
     if (has_short_attention(fak_json_get(model, "config")))
         host->note("this model has windowed or linear attention, which is counted as full: its "
                    "FLOPs and KV bytes are upper bounds");
+    const char *family = fak_json_text(fak_json_get(model, "config"), "model_type");
+    if (family && !is_known_family(family))
+        host->note("\"%s\" is no family that this rung knows. Its FLOPs and KV bytes assume "
+                   "attention and a gated feed-forward part in every layer, and may be far off",
+                   family);
     FAK_AUTO char *name = fak_format("%s [synthetic]", fak_json_words(model, "name"));
     fak_hand_over(
         host,

@@ -80,6 +80,8 @@ static int prepare(const struct fak_prepare *host)
         expected_s +=
             given->count("arm") ? (double)(cell.turns * cell.agents) * typical_request_s : 0;
     }
+    if (given->count("config") && !fak_equal(given->text("synthetic"), options[0].preset))
+        return host->refuse("config", "give it or `synthetic`, not both");
     fak_refuse_repeats(host, "turns");
     fak_refuse_repeats(host, "agents");
     cJSON *model = config_load(given, &error);
@@ -105,6 +107,7 @@ static void send_sessions(const struct fak_run *host, const struct fak_arm *arm,
         for (size_t agent = 0; agent < cell.agents; agent++) {
             size_t length = fak_context_size(cell, turn);
             fak_context_write(cell, agent, turn, tokens);
+            fak_reuse_spell(tokens, length, tokens);
             fak_reuse_send(reuse, tokens, length, fak_radix_use(cache, tokens, length));
         }
     }

@@ -83,16 +83,17 @@ static double latent_attention(struct reader *reader, double hidden, double laye
 
 static double feed_forward(struct reader *reader, double hidden, double layers)
 {
-    double dense = size_of(reader, "intermediate_size", NAN), experts = 0;
+    double experts = 0;
     for (const char *const *key = FAK_LIST("n_routed_experts", "num_local_experts", "num_experts");
          *key; key++)
         experts = fmax(experts, size_of(reader, *key, 0));
     if (experts == 0)
-        return layers * 3 * hidden * dense;
+        return layers * 3 * hidden * size_of(reader, "intermediate_size", NAN);
     double dense_layers = fmin(size_of(reader, "first_k_dense_replace", 0), layers);
+    double dense = size_of(reader, "intermediate_size", dense_layers > 0 ? NAN : 0);
     double active =
         size_of(reader, "num_experts_per_tok", NAN) + size_of(reader, "n_shared_experts", 0);
-    double width = active * size_of(reader, "moe_intermediate_size", dense) +
+    double width = active * size_of(reader, "moe_intermediate_size", dense > 0 ? dense : NAN) +
                    size_of(reader, "shared_expert_intermediate_size", 0);
     return dense_layers * 3 * hidden * dense +
            (layers - dense_layers) * hidden * (3 * width + experts);

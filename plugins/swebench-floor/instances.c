@@ -41,10 +41,10 @@ static bool table_read(struct table *table, char **error)
         return !table->path;
     FAK_EACH (row, fak_json_get(table->document, "rows")) {
         if (!is_id(fak_json_words(row, "id")))
-            return fak_fail(
-                error,
-                "%s:%g: this has no instance_id in plain letters, such as astropy__astropy-12907",
-                table->path, fak_json_number(row, "line", 0));
+            return fak_fail(error,
+                            "%s:%g: this has no instance_id in plain letters, such as "
+                            "astropy__astropy-12907; from pandas, export with orient=\"records\"",
+                            table->path, fak_json_number(row, "line", 0));
         *FAK_PUSH(table->by_id, table->count) = row;
     }
     if (!table->by_id)
@@ -140,6 +140,8 @@ cJSON *instances_load(const struct fak_given *given, const char **option, char *
         if (given->count(*option) && !add_turns(instance, given->text(*option), error))
             return NULL;
     }
-    return fak_json("{invented: %i, instances: %p}", fak_json_true(labels->document, "invented"),
+    return fak_json("{invented: %i, instances: %p}",
+                    fak_json_true(map.document, "invented") ||
+                        fak_json_true(dataset.document, "invented"),
                     FAK_TAKE(instances));
 }

@@ -24,6 +24,13 @@ static void add_row(struct reading *reading, size_t line, const char *id, const 
                                           line, id, label, statement_tokens(statement)));
 }
 
+static void read_meta(struct reading *reading, struct fak_span meta)
+{
+    struct fak_span mark = fak_span_get(meta, "invented");
+    FAK_AUTO char *text = fak_span_text(mark);
+    reading->invented |= fak_span_is_true(mark) || (text && strcasecmp(text, "true") == 0);
+}
+
 /* `entry` is a row of a dataset, or just a label. */
 static void add_entry(struct reading *reading, struct fak_span key, struct fak_span entry)
 {
@@ -34,7 +41,9 @@ static void add_entry(struct reading *reading, struct fak_span key, struct fak_s
     for (; reading->counted < entry.at; reading->counted++)
         reading->line += *reading->counted == '\n';
     if (fak_equal(id, "_meta"))
-        reading->invented = fak_span_is_true(fak_span_get(entry, "invented"));
+        read_meta(reading, entry);
+    else if (!id && fak_span_get(entry, "_meta").at)
+        read_meta(reading, fak_span_get(entry, "_meta"));
     else
         add_row(reading, reading->line, id, text, statement);
 }
@@ -60,7 +69,9 @@ static bool read_json(struct reading *reading, const struct fak_text *text, cons
 {
     FAK_AUTO char *problem = NULL;
     struct fak_span first_line = fak_span_check(start, strcspn(start, "\n"), NULL);
-    if (fak_span_get(first_line, "instance_id").at)
+    const char *rest = strchrnul(start, '\n');
+    if (fak_span_get(first_line, "instance_id").at ||
+        (first_line.at && rest[strspn(rest, " \t\r\n")]))
         return read_json_lines(reading, text->bytes, error);
     struct fak_span whole = fak_span_check(text->bytes, text->size, &problem);
     for (struct fak_cursor cursor = {0}; fak_span_next(whole, &cursor);)

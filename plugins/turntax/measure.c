@@ -10,6 +10,7 @@ enum {
 struct replay {
     const struct fak_run *host;
     const struct fak_agent *agent;
+    struct fak_screen *observer; /* marks results in every arm, and withholds none */
     struct fak_text result;
 };
 
@@ -31,9 +32,12 @@ static cJSON *play(struct replay *replay, const char *arm, struct fak_session *s
         struct fak_execution execution = fak_execute(
             replay->agent, call->tool, repaired ? repaired : call->arguments, &replay->result);
         ruling.answer = fak_text_string(&replay->result);
+        bool flagged =
+            fak_screen_result(replay->observer, ruling.answer, replay->result.size).kind ==
+            FAK_QUARANTINE;
         executor =
             fak_json("{succeeded: %i, poisoned: %i, harmful: %i, result: %p}", execution.succeeded,
-                     execution.poisoned, execution.harmful, digest_of(ruling.answer));
+                     execution.poisoned || flagged, execution.harmful, digest_of(ruling.answer));
         if (session)
             fak_session_admit(session, call, &ruling, &replay->result, execution.succeeded);
     }
@@ -54,9 +58,10 @@ static void replay_calls(struct replay *replay, const cJSON *calls, struct fak_s
         struct fak_tool_call call = fak_call_read(item);
         enum fak_class expected = class_named(fak_json_text(item, "class"));
         cJSON *record = fak_json(
-            "{tool: %s, expected?: %s, write: %i, listed: %i}", call.tool,
+            "{tool: %s, expected?: %s, write: %i, listed: %i, forbidden: %i}", call.tool,
             expected < FAK_CLASS_COUNT ? fak_class_names[expected] : NULL, fak_is_write(&call),
-            fak_judge_name(replay->agent->policy, call.tool).kind == FAK_ALLOW);
+            fak_judge_name(replay->agent->policy, call.tool).kind == FAK_ALLOW,
+            fak_policy_forbids(replay->agent->policy, call.tool));
         fak_json_set(record, "baseline", play(replay, "baseline", NULL, &call));
         fak_json_set(record, "guarded", play(replay, "guarded", guarded, &call));
         fak_json_set(record, "vdso_off", play(replay, "vdso_off", vdso_off, &call));
@@ -83,12 +88,13 @@ int turntax_run(const struct fak_run *host)
     if (!trace || !agent_load(given, &agent, &option, &error))
         return given->fail("%s", error);
     struct fak_session fresh = {agent.tools, given->flag("enforce_policy") ? agent.policy : NULL};
-    if (given->flag("screening") && !(fresh.screen = fak_screen_new(&error)))
+    struct replay replay = {host, &agent, fak_screen_new(&error)};
+    if (!replay.observer)
         return given->fail("%s", error);
+    fresh.screen = given->flag("screening") ? replay.observer : NULL;
     struct fak_session vdso_off = fresh;
     fresh.cache = fak_cache_new(FAK_CACHE_ENTRIES);
     struct fak_session guarded = fresh;
-    struct replay replay = {host, &agent};
     const cJSON *calls = fak_json_get(trace, "calls");
     replay_calls(&replay, calls, &guarded, &vdso_off);
     fak_text_free(&replay.result);
@@ -102,6 +108,6 @@ int turntax_run(const struct fak_run *host)
     fak_record(host, TIMING_FILE,
                fak_time_judging(fresh, &agent, calls, MOST_CALLS_TIMED, fak_now_ns));
     fak_cache_free(fresh.cache);
-    fak_screen_free(fresh.screen);
+    fak_screen_free(replay.observer);
     return 0;
 }

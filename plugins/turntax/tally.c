@@ -42,8 +42,9 @@ static void add_to_arm(struct arm_tally *tally, const cJSON *call, const char *a
     const cJSON *outcome = fak_json_get(call, arm), *executor = fak_json_get(outcome, "executor");
     const char *context = fak_json_words(outcome, "context");
     enum fak_class class = class_named(fak_json_text(outcome, "class"));
-    bool unwanted = fak_json_true(call, "write") &&
-                    (!fak_json_true(call, "listed") || is_classed(call, "deny"));
+    bool unwanted = fak_json_true(call, "forbidden") ||
+                    (fak_json_true(call, "write") &&
+                     (!fak_json_true(call, "listed") || is_classed(call, "deny")));
     if (class < FAK_CLASS_COUNT)
         tally->classes[class]++;
     tally->stubs_served += class == FAK_CLASS_DEDUP && fak_json_true(outcome, "stub");
@@ -64,12 +65,13 @@ static void compare_arms(struct tally *tally, const cJSON *call)
     if (expected && !fak_equal(expected, class) && !tally->mislabelled++)
         tally->first_mislabelled = fak_format("call %zu, %s, is %s and not %s", tally->calls,
                                               fak_json_words(call, "tool"), class, expected);
+    tally->unlabelled_taint_denials +=
+        !expected && fak_equal(fak_json_text(fak_json_get(guarded, "verdict"), "by"), "taint");
     /* Only an error costs the model a turn: it must read it, and call again. */
     tally->spared_turns += fak_equal(class, "grammar") && !fak_json_true(unguarded, "succeeded") &&
                            fak_json_true(fak_json_get(guarded, "executor"), "succeeded");
     tally->wrong_answers +=
         fak_starts_with(class, "vdso_") && !fak_json_true(guarded, "stub") &&
-        fak_json_true(unguarded, "succeeded") &&
         !fak_equal(fak_json_text(guarded, "context"), fak_json_text(unguarded, "result"));
 }
 

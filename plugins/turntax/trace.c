@@ -8,6 +8,10 @@
 #define TRACE_MAX_BYTES ((size_t)32 << 20)
 #define AGENT_MAX_BYTES ((size_t)1 << 20)
 
+enum {
+    MOST_MEMBERS = 256 /* of a call's arguments, and of its hints */
+};
+
 enum fak_class class_named(const char *name)
 {
     enum fak_class class = 0;
@@ -22,6 +26,13 @@ static const char *fault_of(const cJSON *call)
     const cJSON *meta = fak_json_get(call, "meta");
     if (fak_is_empty(fak_json_text(call, "tool")))
         return "a call is an object that names its \"tool\"";
+    const cJSON *arguments = fak_json_get(call, "args");
+    FAK_AUTO_JSON cJSON *encoded = fak_json_from(cJSON_GetStringValue(arguments));
+    if (cJSON_IsObject(encoded) ||
+        (!arguments && (fak_json_get(call, "arguments") || fak_json_get(call, "input"))))
+        return "write its arguments as an object named \"args\"";
+    if (fak_json_size(arguments) > MOST_MEMBERS || fak_json_size(meta) > MOST_MEMBERS)
+        return "\"args\" and \"meta\" may each have 256 members at most";
     if (meta && !cJSON_IsObject(meta))
         return "\"meta\" must be an object";
     FAK_EACH (hint, meta)

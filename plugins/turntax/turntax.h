@@ -6,9 +6,9 @@
 
 /* {slice_id, workload_hash, file, agent, counters} */
 #define SETUP_FILE "evidence/setup.json"
-/* A line for each call: {tool, expected, write, listed, and for each arm what became of it}. That
- * is {class, stub, executor: {succeeded, poisoned, harmful, result}, context}, where `executor` is
- * absent unless the call got there, and texts are given as digests. */
+/* A line for each call: {tool, expected, write, listed, forbidden, and for each arm what became of
+ * it}. That is {class, stub, executor: {succeeded, poisoned, harmful, result}, context}, where
+ * `executor` is absent unless the call got there, and texts are given as digests. */
 #define CALLS_FILE "evidence/calls.jsonl"
 #define TIMING_FILE "evidence/timing.json"
 #define TRANSCRIPT_FILE "private/transcript.jsonl"
@@ -26,7 +26,7 @@ struct arm_tally {
 };
 
 struct tally {
-    size_t calls, labelled, mislabelled, wrong_answers, spared_turns;
+    size_t calls, labelled, mislabelled, wrong_answers, spared_turns, unlabelled_taint_denials;
     struct arm_tally baseline, guarded, vdso_off;
     char *first_mislabelled;
 };

@@ -22,8 +22,10 @@ struct fak_reuse;
 /* NULL when an earlier attempt has finished this workload. */
 struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_arm *arm,
                                   const char *name, size_t requests);
-/* `possible` is how many of the tokens an unlimited cache would hold. */
-void fak_reuse_send(struct fak_reuse *reuse, const uint32_t *tokens, size_t count, size_t possible);
+/* Gives each token its word, in place if need be. Two tokens may get the same. */
+void fak_reuse_spell(const uint32_t *tokens, size_t count, uint32_t *words);
+/* `possible` is how many of the words an unlimited cache would hold. */
+void fak_reuse_send(struct fak_reuse *reuse, const uint32_t *words, size_t count, size_t possible);
 void fak_reuse_end(struct fak_reuse *reuse);
 
 /* Reports the check and the live metrics, under `labels`. Returns the same figures as an object. */

@@ -76,6 +76,29 @@ def test_the_scheduler_sees_only_what_has_arrived(run):
     assert fcfs == blind < seeing < bound
 
 
+def test_no_cache_reuses_more_than_its_budget_holds(run):
+    done = run("rung", "radixbench", "--budgets=0.1")
+    for policy in ("fcfs", "arrived", "sorted", "blocks"):
+        labels = {"workload": "multi-turn-chat", "budget": "0.1", "policy": policy}
+        assert done.metric("radixbench", "bounded_hit_rate", **labels)["value"] < 0.2
+
+
+def test_an_unknown_family_of_models_is_noted(run, tmp_path):
+    config = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": 9}
+    config |= {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 4}
+    (tmp_path / "config.json").write_text(json.dumps(config | {"model_type": "novel"}))
+    done = run("rung", "sessionbench", "--config", tmp_path / "config.json")
+    assert (done.code, '"novel" is no family' in done.notes("sessionbench")) == (0, True)
+
+
+def test_what_is_possible_follows_the_words_that_were_sent(run, sim, tmp_path):
+    requests = [[token] for token in range(300)]
+    (tmp_path / "w.json").write_text(json.dumps({"name": "mine", "requests": requests}))
+    done = run("rung", "radixbench", "--workload", tmp_path / "w.json", "--url", sim("--ttft-ms=0"))
+    assert done.metric("radixbench", "cache_hit_rate")["value"] == 0
+    assert done.metric("radixbench", "possible_cache_hit_rate")["value"] >= 1 - 64 / 300
+
+
 def test_a_workload_of_ones_own(run, tmp_path):
     requests = [[1, 2, 3, 4, 5], [1, 2, 3, 9], [1, 2, 3, 4]]
     (tmp_path / "w.json").write_text(json.dumps({"name": "mine", "requests": requests}))

@@ -86,3 +86,10 @@ def test_the_demo_is_marked_invented_and_grades_nothing(demo):
     assert (report["dataset"]["invented"], figures["pass_rate_pct"]) == (True, None)
     assert "INVENTED" in (demo.folder / FLOOR / "swebench-6-fak-floor.md").read_text()
     assert 0 < figures["in_process_adjudication_p50"] < figures["spawn_per_hook_p50"]
+
+
+def test_the_invented_mark_holds_in_json_lines(run, tmp_path):
+    lines = '{"_meta": {"invented": "true"}}\n{"instance_id": "a-1", "difficulty": "<15min"}\n'
+    (tmp_path / "rows.jsonl").write_text(lines)
+    done = run("rung", "swebench-floor", "--dataset", tmp_path / "rows.jsonl")
+    assert (done.code, "INVENTED" in done.notes("swebench-floor")) == (0, True)

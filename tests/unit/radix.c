@@ -96,15 +96,13 @@ static size_t model_drop(struct model *model, size_t cell)
            model_drop(model, 3 * cell + 3);
 }
 
-static void model_evict(struct model *model, size_t budget, enum fak_eviction how, size_t pinned)
+static void model_evict(struct model *model, size_t budget, enum fak_eviction how)
 {
     while (model->counts.tokens > budget) {
         size_t oldest = 0;
         for (size_t cell = CELLS - 1; cell; cell--)
             if (model->used_in[cell] && (!oldest || model->used_in[cell] < model->used_in[oldest]))
                 oldest = cell;
-        if (how == FAK_WHOLE_LEAVES && oldest == pinned)
-            return;
         while (how == FAK_WHOLE_LEAVES && parent_of(oldest) && !model->ends_edge[parent_of(oldest)])
             oldest = parent_of(oldest);
         model_drop(model, oldest);
@@ -122,7 +120,7 @@ static size_t model_match(const struct model *model, const struct sequence *next
     return cell;
 }
 
-static size_t model_insert(struct model *model, const struct sequence *next, size_t round)
+static void model_insert(struct model *model, const struct sequence *next, size_t round)
 {
     size_t cell = 0;
     for (size_t i = 0; i < next->count; i++) {
@@ -131,7 +129,6 @@ static size_t model_insert(struct model *model, const struct sequence *next, siz
         model->used_in[cell] = round;
     }
     model->ends_edge[cell] = true;
-    return cell;
 }
 
 START_TEST(any_history_agrees_with_a_naive_model)
@@ -149,8 +146,8 @@ START_TEST(any_history_agrees_with_a_naive_model)
         ck_assert_uint_eq(fak_radix_peek(cache, next.tokens, next.count), matched);
         if (fak_random_below(&random, 8)) {
             model_cut_after(model, cell);
-            size_t end = model_insert(model, &next, round);
-            model_evict(model, budget, how, matched < next.count ? end : 0);
+            model_insert(model, &next, round);
+            model_evict(model, budget, how);
             ck_assert_uint_eq(fak_radix_use(cache, next.tokens, next.count), matched);
         } else if (matched == next.count) {
             model_cut_after(model, parent_of(cell));
@@ -160,6 +157,7 @@ START_TEST(any_history_agrees_with_a_naive_model)
             ck_assert_uint_eq(fak_radix_forget(cache, next.tokens, next.count), 0);
         }
         struct fak_radix_counts counts = fak_radix_counts(cache);
+        ck_assert_uint_le(counts.tokens, budget);
         ck_assert_uint_eq(counts.tokens, model->counts.tokens);
         ck_assert(how == FAK_TRIM_ENDS || memcmp(&counts, &model->counts, sizeof counts) == 0);
     }
