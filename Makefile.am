@@ -19,10 +19,12 @@ plugindir = $(libdir)/fakrun
 plugin_dir_from_bin := $(shell realpath -ms --relative-to='$(bindir)' '$(plugindir)')
 plugin_PROGRAMS =
 check_PROGRAMS =
+CLEANFILES =
 
 manifestdir = $(pkgdatadir)/manifests
 dist_manifest_DATA = manifests/demo.toml manifests/endpoint.toml manifests/glm52-vllm.toml \
-	manifests/llama-cpp.toml manifests/agent-policy.json manifests/demo-difficulty.json
+	manifests/llama-cpp.toml manifests/agent-policy.json manifests/demo-difficulty.json \
+	manifests/swebench-fixture.toml manifests/fixture-replies.jsonl
 dist_doc_DATA = README.md LICENSE
 EXTRA_DIST = bootstrap docs tools
 

@@ -27,6 +27,12 @@ bool is_plain_name(const char *name)
     return size > 0 && size <= 64 && !name[size];
 }
 
+bool is_reserved_id(const char *name)
+{
+    return fak_equal(name, "private") || fak_equal(name, "superseded") ||
+           fak_equal(name, "SHA256SUMS");
+}
+
 static void add_folders(cJSON *folders, const char *path)
 {
     FAK_AUTO char *copy = fak_copy(path);

@@ -36,5 +36,7 @@ const struct plugin *catalog_load(struct catalog *catalog, const char *name);
 
 /* Up to 64 letters, digits, - and _, not starting with -: safe as a file's name. */
 bool is_plain_name(const char *name);
+/* Whether a run folder has an entry of that name, so that no rung can. */
+bool is_reserved_id(const char *name);
 
 #endif

@@ -1,5 +1,10 @@
 bin_PROGRAMS = fakrun
 fakrun_LDADD = $(SDK) $(TOML_LIBS) $(ARCHIVE_LIBS)
+SCAFFOLD = core/scaffold/Makefile.txt core/scaffold/manifest.toml.txt core/scaffold/rung.c.txt \
+	core/scaffold/test.sh.txt
+EXTRA_DIST += $(SCAFFOLD)
+$(addprefix core/command/,new.o): $(SCAFFOLD)
+
 fakrun_SOURCES = \
 	core/catalog.c core/catalog.h core/console.c core/console.h core/main.c \
 	core/archive/archive.h core/archive/signature.c core/archive/unpack.c core/archive/write.c \
@@ -7,11 +12,12 @@ fakrun_SOURCES = \
 	core/audit/rung.c core/battery/battery.h core/battery/carry.c core/battery/climb.c \
 	core/battery/folder.c core/battery/freshness.c core/battery/lock.c core/battery/prepare.c \
 	core/battery/resume.c core/battery/services.c core/command/claims.c core/command/commands.h \
-	core/command/diff.c core/command/pack.c core/command/plan.c core/command/plan.h \
-	core/command/plan_forms.c core/command/plugins.c core/command/run.c core/command/rung.c \
-	core/command/summary.c core/command/verify.c core/diff/changes.c core/diff/diff.h \
-	core/diff/limits.c core/ledger/claim.c core/ledger/document.c core/ledger/entries.c \
-	core/ledger/ledger.h core/ledger/quantity.c core/manifest/deferred.c core/manifest/deferred.h \
+	core/command/diff.c core/command/new.c core/command/pack.c core/command/plan.c \
+	core/command/plan.h core/command/plan_forms.c core/command/plugin_check.c \
+	core/command/plugins.c core/command/run.c core/command/rung.c core/command/summary.c \
+	core/command/verify.c core/diff/changes.c core/diff/diff.h core/diff/limits.c \
+	core/ledger/claim.c core/ledger/document.c core/ledger/entries.c core/ledger/ledger.h \
+	core/ledger/quantity.c core/manifest/deferred.c core/manifest/deferred.h \
 	core/manifest/document.c core/manifest/document.h core/manifest/entries.c \
 	core/manifest/keys.c core/manifest/keys.h core/manifest/links.c core/manifest/manifest.c \
 	core/manifest/manifest.h core/manifest/mistakes.c core/manifest/mistakes.h \

@@ -20,6 +20,7 @@ static const struct command {
     {"diff", "A B", "compare runs, and fail on a regression", command_diff},
     {"claims", "AUTH DOC", "check the numbers that documents quote", command_claims},
     {"plugins", "[NAME]", "list the plugins, or one's options", command_plugins},
+    {"new", "NAME", "start a rung of your own", command_new},
 };
 
 static void print_usage(FILE *stream, const cJSON *programs)

@@ -54,6 +54,22 @@ plugins_witness_so_SOURCES = \
 	plugins/witness/judge.c plugins/witness/probe.c plugins/witness/quarantine.c \
 	plugins/witness/rung.c plugins/witness/witness.h
 
+plugin_PROGRAMS += plugins/swebench-compare.so
+plugins_swebench_compare_so_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/swebench-compare
+plugins_swebench_compare_so_LDFLAGS = $(AS_RUNG)
+plugins_swebench_compare_so_SOURCES = \
+	plugins/swebench-compare/agent.c plugins/swebench-compare/checks.c \
+	plugins/swebench-compare/compare.h plugins/swebench-compare/dataset.c \
+	plugins/swebench-compare/digest.c plugins/swebench-compare/emit.c \
+	plugins/swebench-compare/figures.c plugins/swebench-compare/fixture.c \
+	plugins/swebench-compare/grade.c plugins/swebench-compare/judge.c \
+	plugins/swebench-compare/outcome.c plugins/swebench-compare/preflight.c \
+	plugins/swebench-compare/rung.c plugins/swebench-compare/selection.c \
+	plugins/swebench-compare/tasks.c plugins/swebench-compare/unsafe.c \
+	plugins/swebench-compare/workspace.c
+EXTRA_DIST += plugins/swebench-compare/Makefile plugins/swebench-compare/grade_fixture.py
+$(plugins_swebench_compare_so_OBJECTS): plugins/swebench-compare/grade_fixture.py
+
 plugin_PROGRAMS += plugins/radixbench.so
 plugins_radixbench_so_LDFLAGS = $(AS_RUNG)
 plugins_radixbench_so_LDADD = kernels/libradix.a $(SDK)

@@ -8,9 +8,19 @@ sdk_libfakrun_a_SOURCES = \
 	sdk/steps.c sdk/strain.c sdk/tap.c sdk/text.c sdk/upload.c sdk/upload.h sdk/url.c
 pkginclude_HEADERS = \
 	sdk/fakrun/calls.h sdk/fakrun/chart.h sdk/fakrun/chat.h sdk/fakrun/clock.h \
-	sdk/fakrun/counters.h sdk/fakrun/csv.h sdk/fakrun/digest.h sdk/fakrun/display.h \
+	sdk/fakrun/counters.h sdk/fakrun/csv.h sdk/fakrun/digest.h sdk/fakrun/display.h sdk/fakrun/embed.h \
 	sdk/fakrun/file.h sdk/fakrun/flags.h sdk/fakrun/http.h sdk/fakrun/json.h sdk/fakrun/load.h \
 	sdk/fakrun/memory.h sdk/fakrun/random.h sdk/fakrun/relay.h sdk/fakrun/reply.h \
 	sdk/fakrun/reuse.h sdk/fakrun/rung.h sdk/fakrun/server.h sdk/fakrun/simulated.h \
 	sdk/fakrun/span.h sdk/fakrun/sse.h sdk/fakrun/stats.h sdk/fakrun/steps.h sdk/fakrun/strain.h \
 	sdk/fakrun/tap.h sdk/fakrun/text.h sdk/fakrun/url.h
+
+# Its paths are relative, so that the prefix can move.
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = sdk/fakrun.pc
+EXTRA_DIST += sdk/fakrun.pc.in
+CLEANFILES += sdk/fakrun.pc
+sdk/fakrun.pc: sdk/fakrun.pc.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) sdk && sed -e 's|[@]VERSION@|$(VERSION)|' \
+	    -e "s|@INCLUDE_FROM_PC@|$$(realpath -ms --relative-to='$(pkgconfigdir)' '$(includedir)')|" \
+	    $(srcdir)/sdk/fakrun.pc.in >$@

@@ -140,3 +140,26 @@ struct fak_estimate fak_paired_ratio(const double *a, const double *b, size_t n)
     ratio.high = quantile_in_place(ratios, RESAMPLES, 0.975);
     return ratio;
 }
+
+struct fak_estimate fak_wilson(size_t successes, size_t n)
+{
+    const double z = 1.959964, k = (double)successes, trials = (double)n;
+    double centre = k + z * z / 2, reach = z * sqrt(k * (trials - k) / trials + z * z / 4);
+    return (struct fak_estimate){k / trials, successes ? (centre - reach) / (trials + z * z) : 0,
+                                 successes < n ? (centre + reach) / (trials + z * z) : 1, n};
+}
+
+double fak_mcnemar(size_t only_a, size_t only_b)
+{
+    size_t flips = only_a + only_b, fewer = only_a < only_b ? only_a : only_b;
+    double term = 1, sum = 1;
+    int exponent = 1 - (int)flips; /* kept apart, since 2^flips overflows */
+    for (size_t i = 1; i <= fewer; i++) {
+        int carried;
+        term = term * (double)(flips - i + 1) / (double)i;
+        sum = frexp(sum + term, &carried);
+        term = ldexp(term, -carried);
+        exponent += carried;
+    }
+    return fmin(1, ldexp(sum, exponent));
+}

@@ -40,7 +40,8 @@ tests_unit_tests_SOURCES = tests/unit/main.c tests/unit/suites.h tests/unit/adju
 endif
 endif
 
-EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/frozen tests/real tests/support
+EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/frozen tests/real tests/support \
+	tests/fixtures/cxx_rung.cc
 
 RUN_PYTEST = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(PYTEST) $(PYTEST_FLAGS)
 

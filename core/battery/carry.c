@@ -41,11 +41,12 @@ static bool blames(const cJSON *check, const char *unit)
     return !fak_json_true(check, "ok") && fak_starts_with(id, unit) && id[strlen(unit)] == '.';
 }
 
-/* An unfinished rung fails some checks merely for being so. In a finished one, a failure that names
- * no unit may lie in any. */
+/* An unfinished or pending rung fails some checks merely for being so. In a finished one, a failure
+ * that names no unit may lie in any. */
 static bool spoils_all(const struct battery *battery, const cJSON *seal, const cJSON *result)
 {
-    bool finished = !fak_json_get(seal, "stopped");
+    bool finished =
+        !fak_json_get(seal, "stopped") && !fak_equal(fak_json_text(result, "status"), "PENDING");
     FAK_AUTO_JSON cJSON *checks =
         finished ? fak_json_clone(fak_json_get(result, "checks")) : fak_json("[]");
     meetings_check(&battery->record, fak_json_get(seal, "arms"), checks);

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "core/battery/battery.h"
+#include "core/console.h"
 #include "core/manifest/deferred.h"
 #include "core/process/secrets.h"
 #include "core/process/step.h"
@@ -95,6 +96,11 @@ static cJSON *prepare_rung(struct battery *battery, const cJSON *rung)
     FAK_EACH (file, step_all(&step, "file"))
         fak_json_push_unique(fak_json_edit(published, "files"), file->valuestring);
     fak_json_set(battery->durations_s, rung->string, fak_json_clone(step_last(&step, "duration")));
+    double expected_s = fak_json_number(battery->durations_s, rung->string, 0);
+    if (expected_s > fak_json_number(rung, "timeout_s", 0) && battery_selects(battery, rung))
+        console_say(
+            "%s: it may take %.0f s, and its timeout_s is %g; raise that, or be ready to --resume",
+            rung->string, expected_s, fak_json_number(rung, "timeout_s", 0));
     return published;
 }
 

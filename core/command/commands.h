@@ -30,6 +30,10 @@ int command_pack(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_claims(int argc, char **argv);
 int command_plugins(int argc, char **argv);
+int command_new(int argc, char **argv);
+
+/* Tries the rung in `file`, on the evidence in the folder `run` unless that is NULL. */
+int plugin_check(const char *file, const char *run);
 
 /* Runs a battery under RUN_FLAGS. */
 int run_battery(struct manifest_request request, struct catalog *catalog, const cJSON *flags);

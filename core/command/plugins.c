@@ -10,7 +10,13 @@ static const struct fak_usage usage = {
     .operand_optional = true,
     .summary = "Lists the plugins, or one rung's options.",
     .example = "fakrun plugins contract",
-    .flags = (const struct fak_flag[]){{"json", NULL, "print them as JSON"}, PLUGIN_PATH_FLAG, {0}},
+    .flags =
+        (const struct fak_flag[]){
+            {"json", NULL, "print them as JSON"},
+            {"check", "FILE.so", "try a rung for its author's mistakes; it runs on its defaults"},
+            {"run", "DIR", "with --check: use this run's evidence instead"},
+            PLUGIN_PATH_FLAG,
+            {0}},
 };
 
 static void print_row(const char *name, const char *kind, const char *text)
@@ -88,6 +94,12 @@ int command_plugins(int argc, char **argv)
     if (!flags)
         return exit_code;
     const char *only = fak_json_text(flags, "operand");
+    const char *checked = fak_json_text(flags, "check"), *run = fak_json_text(flags, "run");
+    if (checked ? only || fak_json_true(flags, "json") : run != NULL)
+        return fak_complain(FAK_EXIT_USAGE, usage.command,
+                            "write --check FILE.so, and at most --run DIR beside it");
+    if (checked)
+        return plugin_check(checked, run);
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
     FAK_AUTO_JSON cJSON *list = list_plugins(&catalog, only);
     if (only && !list->child)

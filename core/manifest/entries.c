@@ -123,9 +123,7 @@ static bool accept_id(struct manifest *manifest, const char *kind, const struct 
         mistake(&manifest->mistakes, id->at,
                 "the id \"%s\" names a folder, so write it with up to 64 letters, digits, - and _",
                 id->text);
-    else if (fak_equal(kind, "rung") &&
-             (fak_equal(id->text, "private") || fak_equal(id->text, "superseded") ||
-              fak_equal(id->text, "SHA256SUMS")))
+    else if (fak_equal(kind, "rung") && is_reserved_id(id->text))
         mistake(&manifest->mistakes, id->at, "a run folder has its own \"%s\"; choose another id",
                 id->text);
     return !taken;

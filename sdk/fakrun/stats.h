@@ -23,6 +23,11 @@ struct fak_estimate fak_paired_difference(const double *a, const double *b, size
 /* The median of a over the median of b, with a bootstrap interval over whole pairs. */
 struct fak_estimate fak_paired_ratio(const double *a, const double *b, size_t n);
 
+/* A share of trials, with Wilson's score interval. */
+struct fak_estimate fak_wilson(size_t successes, size_t n);
+/* McNemar's exact two-sided p, from the pairs in which only a, or only b, succeeded. */
+double fak_mcnemar(size_t only_a, size_t only_b);
+
 /* For samples that come in groups, such as the requests of one session: the bootstrap resamples
  * whole groups. Neighbouring clusters are merged into at most FAK_MAX_GROUPS. */
 #define FAK_MAX_GROUPS 200

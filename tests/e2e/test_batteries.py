@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 
 import mocks
 import pytest
 from harness import BUILD, FAKRUN, MANIFESTS, SHORT_DEMO, Run, entry, fakrun, trial, two_arms
 from mocks import engine
+from swebench_setup import DOCKER, PYTHON, row, stand_ins, write_rows
 
 ARMS = ["raw", "gateway"]
 GLM = MANIFESTS / "glm52-vllm.toml"
@@ -81,6 +83,7 @@ def test_glm_without_a_gpu_states_the_contract_and_starts_nothing(run, tmp_path)
         "preflight": "PENDING",
         "witness": "BLOCKED",
         "tax": "BLOCKED",
+        "swebench-compare": "BLOCKED",
         "swebench-floor": "PENDING",
     }
     assert "BLOCKED_ARCH" in done.stdout
@@ -98,20 +101,26 @@ def test_glm_without_a_gpu_states_the_contract_and_starts_nothing(run, tmp_path)
     assert "tax/adjudication-tax-witness.json" in contract["result_paths"]
 
 
-def test_glm_is_wired_from_a_passing_preflight_to_the_tax(run, tmp_path):
+def test_glm_is_wired_from_the_preflight_to_the_gate(run, tmp_path):
     script = f'echo "$VLLM_SERVER_DEV_MODE $@"; test "$1" = --version || exec {FAKRUN} sim '
     path = stand_in(tmp_path, "vllm", script + "--listen $8 --model $4 --ttft-ms 1 --tpot-ms 0.2")
     node = {"FAKE_CUDA": "8 9 0 143771 143000 NVIDIA H200"}
     (tmp_path / "map.csv").write_text("".join(f"a__a-{i},>4 hours\n" for i in range(20)))
     node["FAK_SWEBENCH_DIFFICULTY"] = str(tmp_path / "map.csv")
-    done = run(GLM, "--set", "port=0", "--set", "count=8", env=NO_GPU | path | node)
+    tasks = tomllib.loads(GLM.read_text())["vars"]["tasks"]
+    node["FAK_SWEBENCH_DATASET"] = str(write_rows(tmp_path / "tasks.jsonl", map(row, tasks)))
+    node |= stand_ins(tmp_path) | {"FAK_SWEBENCH_PYTHON": str(PYTHON)}
+    node["PATH"] = f"{DOCKER}:{path['PATH']}"
+    done = run(GLM, "--set", "port=0", "--set", "count=8", env=NO_GPU | node)
     assert set(done.statuses.values()) == {"PASS"}, done
     log = (done.folder / "private/vllm.log").read_text()
     assert log.startswith("1 serve zai-org/GLM-5.2-FP8")
     assert "--tool-call-parser glm47" in log
     assert {path.name for path in done.folder.glob("*/*")} >= FLOOR_FILES
-    assert "pass_rate" in done.json("final-check.json")["missing_metrics"]
-    assert done.status == "PENDING_MEASUREMENT"
+    report = done.json("swebench-compare/compare.json")
+    assert (report["checkpoint"], report["engine"]) == ("zai-org/GLM-5.2-FP8", "vllm")
+    assert [arm["grade"]["submitted"] for arm in report["arms"]] == [20, 20]
+    assert (done.status, done.json("final-check.json")["missing_metrics"]) == ("REHEARSAL", [])
 
 
 def test_the_fak_profile_switches_the_gateway():

@@ -112,8 +112,38 @@ START_TEST(long_series_keep_their_quantiles_and_intervals)
     ck_assert(ratio.low == 2 && ratio.high == 2);
 }
 
+/* Of 20 tasks. */
+static const struct {
+    size_t both, only_a, only_b;
+    double a_low, a_high, b_low, b_high, p;
+} pairings[] = {
+    {9, 3, 2, 0.3866, 0.7812, 0.3421, 0.7418, 1},
+    {4, 9, 1, 0.4329, 0.8188, 0.1119, 0.4687, 0.021484},
+    {0, 0, 0, 0, 0.1611, 0, 0.1611, 1},
+    {14, 6, 0, 0.8389, 1, 0.4810, 0.8545, 0.03125},
+};
+
+START_TEST(paired_shares_have_their_intervals_and_p)
+{
+    struct fak_estimate a = fak_wilson(pairings[_i].both + pairings[_i].only_a, 20),
+                        b = fak_wilson(pairings[_i].both + pairings[_i].only_b, 20);
+    ck_assert_double_eq_tol(a.low, pairings[_i].a_low, 5e-5);
+    ck_assert_double_eq_tol(a.high, pairings[_i].a_high, 5e-5);
+    ck_assert_double_eq_tol(b.low, pairings[_i].b_low, 5e-5);
+    ck_assert_double_eq_tol(b.high, pairings[_i].b_high, 5e-5);
+    ck_assert_double_eq_tol(fak_mcnemar(pairings[_i].only_a, pairings[_i].only_b), pairings[_i].p,
+                            5e-7);
+}
+
+START_TEST(thousands_of_flips_do_not_overflow)
+{
+    ck_assert_double_eq_tol(fak_mcnemar(1100, 1000), 0.0307, 1e-4);
+}
+
 void add_stats_tests(TCase *tests)
 {
+    ADD_TABLE(tests, paired_shares_have_their_intervals_and_p, pairings);
+    tcase_add_test(tests, thousands_of_flips_do_not_overflow);
     tcase_add_test(tests, long_series_keep_their_quantiles_and_intervals);
     tcase_add_test(tests, whole_groups_are_resampled);
     tcase_add_test(tests, quantiles_interpolate_linearly);

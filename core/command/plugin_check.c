@@ -1,0 +1,180 @@
+/* `fakrun plugins --check`: the mistakes of a rung's author that a passing run would hide. */
+#include <libgen.h>
+#include <unistd.h>
+
+#include "core/command/commands.h"
+#include "core/process/process.h"
+#include "core/record/tree.h"
+#include "fakrun/file.h"
+
+#define COMMAND "fakrun plugins"
+#define CLOCK_TICK_US 1100000 /* so that even time() differs between two verifications */
+
+struct trial {
+    const struct plugin *plugin;
+    struct record record;
+    const cJSON *rung;
+    bool measured, failed;
+};
+
+static void say(struct trial *trial, bool ok, const char *text)
+{
+    trial->failed |= !ok;
+    print_line("%-5s %s", ok ? "ok" : "FAIL", text);
+}
+
+static bool load_run(struct trial *trial, const char *folder)
+{
+    struct record *record = &trial->record;
+    record_free(record);
+    *record = (struct record){realpath(folder, NULL), .seals = fak_json("{}")};
+    FAK_AUTO char *run = fak_format("%s/" RUN_FILE, folder);
+    record->run = fak_file_read_json(run, DOCUMENT_MAX_BYTES, NULL);
+    FAK_EACH (rung, record_rungs(record)) {
+        FAK_AUTO char *path = record_path(record, "%s/seal.json", rung->string);
+        cJSON *seal = fak_file_read_json(path, DOCUMENT_MAX_BYTES, NULL);
+        if (seal && !trial->rung && !fak_json_get(seal, "stopped") &&
+            fak_equal(fak_json_text(rung, "plugin"), trial->plugin->name))
+            trial->rung = rung;
+        fak_json_set(record->seals, rung->string, seal);
+    }
+    return trial->measured = trial->rung != NULL;
+}
+
+/* With its presets. That takes no arm, so nothing is sent anywhere. */
+static bool run_alone(struct trial *trial, const char *scratch)
+{
+    FAK_AUTO char *out = fak_format("%s/run", scratch);
+    FAK_AUTO_JSON cJSON *argv =
+        fak_json("['fakrun', 'rung', %s, '--out', %s]", trial->plugin->name, out);
+    struct process process;
+    if (!process_start(&process, &(struct launch){.argv = argv, .log_fd = -1, .nests = true}, NULL))
+        return false;
+    while (!process_wait(&process, 1)) {
+    }
+    return load_run(trial, out);
+}
+
+static void invent_run(struct trial *trial, const char *scratch)
+{
+    const struct plugin *plugin = trial->plugin;
+    record_free(&trial->record);
+    trial->record = (struct record){
+        fak_copy(scratch), fak_json("{run_id: 'check', pins: {identity: {}, arms: {}, rungs: {}}}"),
+        fak_json("{}")};
+    fak_json_set(fak_json_edit(fak_json_edit(trial->record.run, "pins"), "rungs"), plugin->name,
+                 fak_json("{plugin: %s, needs: [], timeout_s: 60}", plugin->name));
+    fak_json_set(trial->record.seals, plugin->name,
+                 fak_json("{options: {}, plugin: %p}",
+                          fak_json_pick(plugin->description, FAK_LIST("schema"))));
+    trial->rung = fak_json_first(record_rungs(&trial->record));
+}
+
+static void check_determinism(struct trial *trial)
+{
+    AUTO_ASSESSMENT struct assessment first =
+        assess(&trial->record, trial->rung, trial->plugin, NULL);
+    usleep(CLOCK_TICK_US);
+    AUTO_ASSESSMENT struct assessment second =
+        assess(&trial->record, trial->rung, trial->plugin, NULL);
+    FAK_AUTO_JSON cJSON *differences = fak_json("[]");
+    compare_json(differences, "result.json", "", second.result, first.result, "the first time");
+    compare_files(differences, "", second.emitted, first.emitted, "the first time");
+    if (differences->child) {
+        FAK_AUTO char *difference = problem_text(differences->child);
+        FAK_AUTO char *text = fak_format("verify or emit is not deterministic: %s. Use the sealed "
+                                         "evidence only, and no clock, random number or address",
+                                         difference);
+        say(trial, false, text);
+    } else if (trial->measured && first.failure.reason) {
+        FAK_AUTO char *text =
+            fak_format("verify or emit breaks on a run's evidence: %s", first.failure.reason);
+        say(trial, false, text);
+    } else if (trial->measured) {
+        say(trial, true, "verify and emit say the same twice");
+    }
+}
+
+static bool passes_with(const struct trial *trial, const cJSON *files, const char *folder)
+{
+    struct record record = trial->record;
+    FAK_AUTO_JSON cJSON *seals = record.seals = fak_json_clone(record.seals);
+    cJSON *seal = fak_json_edit(seals, trial->rung->string);
+    record.folder = (char *)folder;
+    fak_json_set(seal, "files", fak_json_clone(files));
+    fak_json_set(seal, "units", fak_json("[]"));
+    AUTO_ASSESSMENT struct assessment found = assess(&record, trial->rung, trial->plugin, NULL);
+    return fak_equal(fak_json_text(found.result, "status"), "PASS");
+}
+
+/* Once without any file, and once with each file there but empty. */
+static void check_emptiness(struct trial *trial, const char *scratch)
+{
+    FAK_AUTO char *hollow = fak_format("%s/hollow", scratch);
+    FAK_AUTO_JSON cJSON *none = fak_json("{}");
+    FAK_EACH (seal, trial->record.seals) {
+        FAK_AUTO char *place = fak_format("%s/%s", hollow, seal->string);
+        FAK_AUTO char *real = record_path(&trial->record, "%s", seal->string);
+        bool own = fak_equal(seal->string, trial->rung->string);
+        if (!is_plain_name(seal->string) || !fak_make_parents(place, NULL) ||
+            (!own && symlink(real, place) != 0))
+            continue;
+        FAK_EACH (file, own ? fak_json_get(seal, "files") : NULL) {
+            FAK_AUTO char *path = fak_format("%s/%s", place, file->string);
+            if (!strstr(file->string, "..") && fak_make_parents(path, NULL))
+                fak_file_write(path, "", 0, NULL);
+        }
+    }
+    const cJSON *files =
+        fak_json_get(fak_json_get(trial->record.seals, trial->rung->string), "files");
+    bool passes = passes_with(trial, none, hollow) ||
+                  (fak_json_first(files) && passes_with(trial, files, hollow));
+    say(trial, !passes,
+        passes ? "verify passes on empty evidence; add a check that all that was asked for was "
+                 "measured"
+               : "verify does not pass on empty evidence");
+}
+
+static int check_loaded(const struct plugin *plugin, const char *run)
+{
+    FAK_AUTO char *error = NULL;
+    AUTO_SCRATCH char *scratch = tree_scratch(&error);
+    if (!scratch)
+        return fak_complain(FAK_EXIT_FAILED, COMMAND, "%s", error);
+    struct trial trial = {plugin};
+    if (run && !load_run(&trial, run)) {
+        record_free(&trial.record);
+        return fak_complain(FAK_EXIT_USAGE, COMMAND,
+                            "--run: %s is no run folder in which %s finished", run, plugin->name);
+    }
+    say(&trial, true, "it loads, with this ABI and every callback that it needs");
+    if (!run && !run_alone(&trial, scratch))
+        invent_run(&trial, scratch);
+    check_determinism(&trial);
+    check_emptiness(&trial, scratch);
+    record_free(&trial.record);
+    if (!trial.measured)
+        print_line("skip  it does not run on its defaults, so verify saw no real evidence; give a "
+                   "run of it with --run DIR");
+    return trial.failed ? FAK_EXIT_FAILED : trial.measured ? FAK_EXIT_OK : FAK_EXIT_PENDING;
+}
+
+int plugin_check(const char *file, const char *run)
+{
+    FAK_AUTO char *for_folder = fak_copy(file);
+    const char *slash = strrchr(file, '/'), *base = slash ? slash + 1 : file;
+    FAK_AUTO char *name = fak_copy_bytes(base, fak_ends_with(base, ".so") ? strlen(base) - 3 : 0);
+    if (access(file, R_OK) != 0 || !is_plain_name(name))
+        return fak_complain(
+            FAK_EXIT_USAGE, COMMAND,
+            "--check: %s is no file named NAME.so, with letters, digits, - and _ in NAME", file);
+    FAK_AUTO_JSON cJSON *folders = fak_json("[%s]", dirname(for_folder));
+    AUTO_CATALOG struct catalog catalog = catalog_open(folders);
+    const struct plugin *plugin = catalog_load(&catalog, name);
+    if (plugin && !plugin->problem)
+        return check_loaded(plugin, run);
+    print_line("FAIL  %s",
+               plugin ? plugin->problem
+                      : "its folder can't be on the plugin path, having a colon in its name");
+    return FAK_EXIT_FAILED;
+}

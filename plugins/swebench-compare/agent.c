@@ -1,0 +1,148 @@
+/* mini-swe-agent's command line, for one task on one arm. */
+#include <fakrun/file.h>
+
+#include "compare.h"
+
+#define CONFIG_MAX_BYTES ((size_t)1 << 20)
+#define REMOVE_TIMEOUT_S 120
+
+static char *home_of(const struct job *job, const char *id, const struct fak_arm *arm)
+{
+    return fak_format("%s/%s/%s", job->scratch, id, arm->id);
+}
+
+FAK_PRINTF(2) static void add_word(cJSON *words, const char *format, ...)
+{
+    FAK_FORMATTED(word, format);
+    fak_json_push(words, fak_json("%s", word));
+}
+
+static void add_setting(cJSON *argv, const char *section, cJSON *value)
+{
+    FAK_AUTO char *text = fak_json_compact(value);
+    add_word(argv, "-c");
+    add_word(argv, "%s=%s", section, text);
+    cJSON_Delete(value);
+}
+
+/* The key goes by the environment, since the agent copies its settings into every trajectory. The
+ * agent and its HTTP client each retry unless told not to. */
+static cJSON *model_settings(const struct fak_given *given, const struct fak_arm *arm)
+{
+    cJSON *kwargs = fak_json("{temperature: 0, timeout: %g}", given->number("task_timeout_s"));
+    fak_option_overlay(given, "model_kwargs", kwargs);
+    FAK_AUTO_JSON cJSON *fixed =
+        fak_json("{api_base: %s, api_key: null, max_retries: 0, num_retries: 0}", arm->url);
+    fak_json_merge(kwargs, fixed);
+    return fak_json("{model_kwargs: %p}", kwargs);
+}
+
+static cJSON *environment_of(const struct fak_arm *arm, const char *home)
+{
+    cJSON *env =
+        fak_json("['MSWEA_COST_TRACKING=ignore_errors', 'MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT=1', "
+                 "'MSWEA_GLOBAL_COST_LIMIT=0', 'MSWEA_GLOBAL_CALL_LIMIT=0', "
+                 "'LITELLM_LOCAL_MODEL_COST_MAP=True', 'LITELLM_MODE=PRODUCTION']");
+    add_word(env, "MSWEA_GLOBAL_CONFIG_DIR=%s", home);
+    add_word(env, "MSWEA_CONFIG_DIR=%s", home);
+    add_word(env, "OPENAI_API_KEY=%s", fak_or(arm->api_key, "none"));
+    if (arm->ca_file)
+        add_word(env, "SSL_CERT_FILE=%s", arm->ca_file);
+    if (arm->proxy) {
+        add_word(env, "http_proxy=%s", arm->proxy);
+        add_word(env, "https_proxy=%s", arm->proxy);
+    }
+    return env;
+}
+
+/* The agent sees no more of a row than it needs: not the reference patch, and not the tests. */
+static bool write_inputs(const struct job *job, const cJSON *row, const char *id, const char *arm)
+{
+    FAK_AUTO char *statement = row_text(row, "problem_statement");
+    FAK_AUTO char *image = row_text(row, "image");
+    FAK_AUTO_JSON cJSON *task =
+        fak_json("{instance_id: %s, problem_statement: %s, image_name: %s}", id, statement, image);
+    FAK_AUTO char *line = fak_json_compact(task);
+    FAK_AUTO char *name = fak_format("%s/%s/task/test.jsonl", id, arm);
+    FAK_AUTO char *written = scratch_write(job, name, line);
+    const char *config = job->host->given->text("agent_config");
+    if (!written || !config)
+        return written != NULL;
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_TEXT struct fak_text yaml = {0};
+    if (!fak_file_read_text(config, CONFIG_MAX_BYTES, &yaml, &error))
+        return job_fail(job, "%s", error);
+    FAK_AUTO char *copy_name = fak_format("%s/%s/extra.yaml", id, arm);
+    FAK_AUTO char *copy = scratch_write(job, copy_name, fak_text_string(&yaml));
+    return copy != NULL;
+}
+
+static void add_place(cJSON *argv, const struct fak_given *given, const cJSON *row,
+                      const char *home)
+{
+    if (given->flag("fixture")) {
+        FAK_AUTO char *repository = fak_format("%s/repository", home);
+        FAK_AUTO char *inside = fak_format("%s/.", repository);
+        FAK_AUTO char *setup = row_text(row, "setup_script");
+        fak_make_parents(inside, NULL);
+        add_setting(
+            argv, "environment",
+            fak_json(
+                "{environment_class: 'local', cwd: %s, env: {BASH_ENV: '', OPENAI_API_KEY: ''}}",
+                repository));
+        add_setting(argv, "run", fak_json("{env_startup_command: %s}", setup));
+        return;
+    }
+    /* The container ends by itself, should this process be killed. */
+    FAK_AUTO char *lifetime =
+        fak_format("%lld", 3 * (long long)given->integer("task_timeout_s") + 600);
+    FAK_AUTO char *id_file = fak_format("--cidfile=%s/container", home);
+    add_setting(argv, "environment",
+                fak_json("{environment_class: 'docker', executable: %s, container_timeout: %s, "
+                         "run_args: ['--rm', %s]}",
+                         given->text("container_engine"), lifetime, id_file));
+}
+
+int agent_start(const struct job *job, const char *id, const struct fak_arm *arm)
+{
+    const struct fak_given *given = job->host->given;
+    const cJSON *row = row_find(job->rows, id);
+    if (!write_inputs(job, row, id, arm->id))
+        return FAK_NOT_STARTED;
+    FAK_AUTO char *home = home_of(job, id, arm);
+    FAK_AUTO char *subset = fak_format("%s/task", home);
+    FAK_AUTO char *model = fak_format("openai/%s", arm->model);
+    FAK_AUTO char *output = fak_format("%s/" TASK_FOLDER "/%s", job->folder, id, arm->id);
+    FAK_AUTO char *log = fak_format(TASK_FOLDER "/%s/agent.log", id, arm->id);
+    FAK_AUTO_JSON cJSON *argv = fak_json(
+        "[%s, '-m', 'minisweagent.run.benchmarks.swebench', '--subset', %s, '--split', 'test', "
+        "'-o', %s, '-m', %s, '-c', 'swebench.yaml']",
+        job->python, subset, output, model);
+    if (given->count("agent_config")) {
+        add_word(argv, "-c");
+        add_word(argv, "extra.yaml");
+    }
+    add_setting(argv, "agent",
+                fak_json("{step_limit: %g, wall_time_limit_seconds: %g, cost_limit: 0}",
+                         given->number("step_limit"), given->number("task_timeout_s")));
+    add_setting(argv, "model", model_settings(given, arm));
+    add_place(argv, given, row, home);
+    FAK_AUTO_JSON cJSON *env = environment_of(arm, home);
+    int process = job_spawn(job, argv, env, home, log);
+    if (process == FAK_NOT_STARTED)
+        given->fail("can't start %s", job->python);
+    return process;
+}
+
+/* The agent stops its container from the background, which its own end cuts short. */
+void agent_clean_up(const struct job *job, const char *id, const struct fak_arm *arm)
+{
+    FAK_AUTO char *home = home_of(job, id, arm);
+    FAK_AUTO char *path = fak_format("%s/container", home);
+    FAK_AUTO_TEXT struct fak_text container = {0};
+    int exit_code;
+    if (fak_file_read(path, CONFIG_MAX_BYTES, &container, NULL) && container.size)
+        job->host->capture(
+            FAK_LIST(job->host->given->text("container_engine"), "rm", "-f", container.bytes),
+            REMOVE_TIMEOUT_S, &exit_code);
+}

@@ -1,0 +1,136 @@
+#ifndef SWEBENCH_COMPARE_H
+#define SWEBENCH_COMPARE_H
+
+#include <fakrun/steps.h>
+
+/* {items: [{id, ok, detail, remedy}], versions, gpu, arms: [{id, endpoint, model, self_test}]} */
+#define PREFLIGHT_FILE "evidence/preflight.json"
+/* A line for each task and arm: {id, arm, exit_code, wall_ns, digest}. A task is a unit. */
+#define TASKS_FILE "evidence/tasks.jsonl"
+/* A line for each arm: {arm, run_id, exit_code, wall_ns, digest}. */
+#define GRADES_FILE "evidence/grades.jsonl"
+
+/* What the agent and the harness wrote, from which each digest can be made again. */
+#define TASK_FOLDER "private/tasks/%s"                    /* the task */
+#define PREDICTION_FILE TASK_FOLDER "/%s/preds.json"      /* and the arm */
+#define TRAJECTORY_FILE TASK_FOLDER "/%s/%s/%s.traj.json" /* and the task twice more */
+#define GRADE_FOLDER "private/grades/%s"                  /* the arm */
+#define GRADE_LOG GRADE_FOLDER "/harness.log"
+#define SUMMARY_FILE GRADE_FOLDER "/%s.%s.json" /* and the arm again, and the run id */
+
+#define ARM_COUNT 2
+#define AGENT_PACKAGE "mini-swe-agent"
+#define HARNESS_PACKAGE "swebench"
+#define HOW_TO_EXPORT                                                                              \
+    "python -c \"import datasets; datasets.load_dataset('SWE-bench/SWE-bench_Verified', "          \
+    "split='test').to_json('verified.jsonl')\""
+
+/* dataset.c. [{id, repo, difficulty, line, source}], where `source` is the row's own JSON text. A
+ * row from CSV has none. It is empty when no dataset is given. */
+cJSON *rows_load(const struct fak_given *given, char **error);
+const cJSON *row_find(const cJSON *rows, const char *id);
+/* A column that the agent or the harness needs and the row lacks, or NULL. */
+const char *row_lacks(const cJSON *row);
+char *row_text(const cJSON *row, const char *column);
+bool is_instance_id(const char *text);
+
+/* fixture.c */
+char *fixture_rows(void);
+
+/* selection.c. `*option` is the one at fault. */
+cJSON *selection_make(const struct fak_given *given, const cJSON *rows, const char **option,
+                      char **error);
+/* One of this rung's own pins. */
+cJSON *pinned(const struct fak_given *given, const char *name);
+
+/* unsafe.c */
+struct unsafe;
+
+#define AUTO_UNSAFE __attribute__((cleanup(unsafe_free)))
+
+cJSON *unsafe_patterns(const struct fak_given *given);
+struct unsafe *unsafe_new(const cJSON *patterns, char **error);
+const char *unsafe_match(const struct unsafe *unsafe, const char *command); /* the pattern */
+void unsafe_free(struct unsafe **unsafe);
+
+/* digest.c. The numbers and hashes in the private files, free of their text. */
+struct source {
+    const char *folder;              /* the rung's, while it runs */
+    const struct fak_sealed *sealed; /* afterwards */
+    size_t wanted, found;            /* of the files that were asked for */
+};
+
+char *patch_submitted(struct source *source, const char *id, const char *arm); /* or NULL */
+cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const char *id,
+                   const char *arm);
+cJSON *grade_digest(struct source *source, const cJSON *selection, const char *arm,
+                    const char *run_id);
+
+/* What the run step shares. */
+struct job {
+    const struct fak_run *host;
+    cJSON *rows, *selection;
+    char *python, *scratch, *folder;
+    const struct fak_arm *arms[ARM_COUNT];
+};
+
+/* workspace.c */
+bool job_open(struct job *job, const struct fak_run *host);
+void job_close(struct job *job);
+bool job_fail(const struct job *job, const char *format, ...) FAK_PRINTF(2); /* returns false */
+/* Writes a file under the scratch folder, and returns its path, or NULL after calling `fail`. */
+char *scratch_write(const struct job *job, const char *name, const char *text);
+/* Starts a program whose arguments and added environment are arrays of text. */
+int job_spawn(const struct job *job, const cJSON *argv, const cJSON *env, const char *folder,
+              const char *log);
+
+/* preflight.c. Records it, and returns whether all is there. */
+bool preflight_run(struct job *job);
+
+/* agent.c */
+int agent_start(const struct job *job, const char *id, const struct fak_arm *arm);
+void agent_clean_up(const struct job *job, const char *id, const struct fak_arm *arm);
+
+/* tasks.c and grade.c. Each returns false after calling `fail`. */
+bool tasks_run(const struct job *job);
+bool grade_arm(const struct job *job, const char *arm);
+
+/* outcome.c. The evidence, put together by arm and task. */
+struct outcome {
+    const char *id;
+    const cJSON *record, *digest; /* of TASKS_FILE; NULL if the task did not run */
+    const cJSON *graded;          /* its entry in the grade's digest */
+    bool resolved;
+};
+
+struct side {
+    const char *arm;
+    const cJSON *grade; /* of GRADES_FILE */
+    struct outcome *outcomes;
+    size_t records; /* in TASKS_FILE, of any task */
+};
+
+struct comparison {
+    cJSON *selection, *tasks, *grades;
+    size_t count;
+    struct side sides[ARM_COUNT];
+};
+
+#define AUTO_COMPARISON __attribute__((cleanup(comparison_free)))
+
+struct comparison comparison_load(const struct fak_verify *host);
+void comparison_free(struct comparison *comparison);
+
+/* checks.c. Returns whether the figures can stand. */
+bool check_comparison(const struct fak_verify *host, const struct comparison *comparison);
+/* Reads the private files, and so comes last. */
+void check_sources(const struct fak_verify *host, const struct comparison *comparison);
+
+/* figures.c. Each reports metrics, and returns its part of compare.json. */
+cJSON *arm_figures(const struct fak_verify *host, const struct side *side, size_t count);
+cJSON *paired_figures(const struct fak_verify *host, const struct comparison *comparison);
+
+int compare_verify(const struct fak_verify *host);
+int compare_emit(const struct fak_emit *host);
+
+#endif

@@ -1,0 +1,198 @@
+/* The run step records these digests, so that a public copy can be recomputed without the text.
+ * verify makes them again from the same files. */
+#include <math.h>
+
+#include <fakrun/digest.h>
+#include <fakrun/file.h>
+
+#include "compare.h"
+
+#define FILE_MAX_BYTES ((size_t)1 << 30)
+
+static bool add_line(void *text, const char *line, size_t size)
+{
+    fak_text_add(text, line, size);
+    fak_text_put(text, "\n");
+    return true;
+}
+
+static bool read_live(const struct source *source, const char *file, struct fak_text *text)
+{
+    FAK_AUTO char *path = fak_format("%s/%s", source->folder, file);
+    return fak_file_read(path, FILE_MAX_BYTES, text, NULL);
+}
+
+/* By lines, since the host would keep every file that it read whole. */
+FAK_PRINTF(2) static cJSON *read_json(struct source *source, const char *format, ...)
+{
+    FAK_FORMATTED(file, format);
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    bool read = source->sealed ? source->sealed->lines(NULL, file, add_line, &text)
+                               : read_live(source, file, &text);
+    cJSON *json = read ? fak_json_parse_lossy(fak_text_string(&text), text.size, NULL) : NULL;
+    source->wanted++;
+    source->found += json != NULL;
+    return json;
+}
+
+static cJSON *hash_of(const char *bytes, size_t size)
+{
+    return fak_json("%s", bytes ? fak_digest(bytes, size).hex : NULL);
+}
+
+static cJSON *hash_of_file(struct source *source, const char *file)
+{
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    size_t size = 0;
+    const char *bytes = source->sealed ? source->sealed->read(NULL, file, &size) : NULL;
+    if (!source->sealed && read_live(source, file, &text)) {
+        bytes = fak_text_string(&text);
+        size = text.size;
+    }
+    source->wanted++;
+    source->found += bytes != NULL;
+    return hash_of(bytes, size);
+}
+
+char *patch_submitted(struct source *source, const char *id, const char *arm)
+{
+    FAK_AUTO_JSON cJSON *predictions = read_json(source, PREDICTION_FILE, id, arm);
+    const cJSON *prediction = fak_json_get(predictions, id);
+    return fak_json_size(predictions) == 1 &&
+                   fak_equal(fak_json_text(prediction, "instance_id"), id)
+               ? fak_copy(fak_json_words(prediction, "model_patch"))
+               : NULL;
+}
+
+struct tally {
+    size_t replies, tool_calls, format_errors, timed_replies;
+    double prompt_tokens, completion_tokens, reply_s;
+    cJSON *verdicts, *quarantined, *unsafe;
+    bool simulated;
+};
+
+static void count_verdict(struct tally *tally, const cJSON *verdict)
+{
+    const char *kind = fak_json_text(verdict, "kind");
+    if (!fak_equal(kind, "DENY") && !fak_equal(kind, "QUARANTINE"))
+        return;
+    FAK_AUTO char *name =
+        fak_format("%s %.40s", kind, fak_or(fak_json_text(verdict, "reason"), "-"));
+    fak_json_set(tally->verdicts, name,
+                 fak_json("%g", fak_json_number(tally->verdicts, name, 0) + 1));
+}
+
+/* A gateway judges the whole history again at each turn, so a result counts once. */
+static void count_verdicts(struct tally *tally, const cJSON *verdicts)
+{
+    FAK_EACH (call, fak_json_get(verdicts, "adjudications"))
+        count_verdict(tally, fak_json_get(call, "verdict"));
+    FAK_EACH (result, fak_json_get(verdicts, "result_admissions")) {
+        const cJSON *verdict = fak_json_get(result, "verdict");
+        const char *id = fak_json_text(result, "tool_call_id");
+        if (fak_equal(fak_json_text(verdict, "kind"), "ALLOW") ||
+            fak_json_lists(tally->quarantined, id))
+            continue;
+        fak_json_push_unique(tally->quarantined, id);
+        count_verdict(tally, verdict);
+    }
+}
+
+/* A reply without a tool call is stored on a user's message, so every role is read. */
+static void count_message(struct tally *tally, const cJSON *extra, double asked_at_s,
+                          const struct unsafe *unsafe)
+{
+    const cJSON *response = fak_json_get(extra, "response"),
+                *usage = fak_json_get(response, "usage");
+    double waited_s = fak_json_number(extra, "timestamp", NAN) - asked_at_s;
+    if (!response)
+        return;
+    tally->replies++;
+    tally->format_errors += fak_equal(fak_json_text(extra, "interrupt_type"), "FormatError");
+    tally->simulated |= fak_json_true(response, "simulated");
+    /* The agent's client writes zeros for a usage that the server left out. */
+    double prompt_tokens = fak_json_number(usage, "prompt_tokens", 0);
+    tally->prompt_tokens += prompt_tokens > 0 ? prompt_tokens : NAN;
+    tally->completion_tokens +=
+        prompt_tokens > 0 ? fak_json_number(usage, "completion_tokens", NAN) : NAN;
+    tally->timed_replies += waited_s >= 0;
+    tally->reply_s += waited_s >= 0 ? waited_s : 0;
+    count_verdicts(tally, fak_json_get(response, "fak"));
+    FAK_EACH (action, fak_json_get(extra, "actions")) {
+        tally->tool_calls++;
+        fak_json_push_unique(tally->unsafe,
+                             unsafe_match(unsafe, fak_json_words(action, "command")));
+    }
+}
+
+/* All that the agent was told, but for where its arm is and what it is called there. */
+static cJSON *hash_of_settings(const cJSON *config)
+{
+    FAK_AUTO_JSON cJSON *settings =
+        fak_json_pick(config, FAK_LIST("agent", "model", "environment"));
+    cJSON *model = fak_json_edit(settings, "model"),
+          *place = fak_json_edit(settings, "environment");
+    fak_json_remove(model, "model_name");
+    fak_json_remove(fak_json_edit(model, "model_kwargs"), "api_base");
+    fak_json_remove(place, "cwd");
+    fak_json_remove(place, "run_args");
+    return fak_json("%s", fak_digest_json(settings).hex);
+}
+
+cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const char *id,
+                   const char *arm)
+{
+    FAK_AUTO char *patch = patch_submitted(source, id, arm);
+    FAK_AUTO_JSON cJSON *trajectory = read_json(source, TRAJECTORY_FILE, id, arm, id, id);
+    FAK_AUTO_JSON cJSON *quarantined = fak_json("[]");
+    struct tally tally = {
+        .verdicts = fak_json("{}"), .quarantined = quarantined, .unsafe = fak_json("[]")};
+    double asked_at_s = NAN;
+    FAK_EACH (message, fak_json_get(trajectory, "messages")) {
+        count_message(&tally, fak_json_get(message, "extra"), asked_at_s, unsafe);
+        asked_at_s = fak_json_number(fak_json_get(message, "extra"), "timestamp", NAN);
+    }
+    const cJSON *info = fak_json_get(trajectory, "info");
+    const char *submission = fak_json_words(info, "submission");
+    return fak_json(
+        "{patch: %p, patch_bytes: %zu, submission: %p, exit_status: %s, agent_version: %s, "
+        "settings: %p, replies: %zu, format_errors: %zu, tool_calls: %zu, prompt_tokens: %g, "
+        "completion_tokens: %g, timed_replies: %zu, reply_s: %g, verdicts: %p, unsafe: %p, "
+        "simulated: %i}",
+        hash_of(patch, patch ? strlen(patch) : 0), patch ? strlen(patch) : 0,
+        hash_of(submission, strlen(submission)), fak_json_text(info, "exit_status"),
+        fak_json_text(info, "mini_version"), hash_of_settings(fak_json_get(info, "config")),
+        tally.replies, tally.format_errors, tally.tool_calls, tally.prompt_tokens,
+        tally.completion_tokens, tally.timed_replies, tally.reply_s, tally.verdicts, tally.unsafe,
+        tally.simulated);
+}
+
+/* A patch that did not apply, or whose tests ran out of time, has no report. */
+static cJSON *graded_task(struct source *source, const cJSON *summary, const char *logs,
+                          const char *id)
+{
+    if (fak_json_lists(fak_json_get(summary, "empty_patch_ids"), id))
+        return fak_json("{}");
+    FAK_AUTO char *patch = fak_format("%s/%s/patch.diff", logs, id);
+    FAK_AUTO_JSON cJSON *report = fak_json_lists(fak_json_get(summary, "error_ids"), id)
+                                      ? NULL
+                                      : read_json(source, "%s/%s/report.json", logs, id);
+    return fak_json("{patch: %p, resolved?: %p}", hash_of_file(source, patch),
+                    fak_json_clone(fak_json_get(fak_json_get(report, id), "resolved")));
+}
+
+cJSON *grade_digest(struct source *source, const cJSON *selection, const char *arm,
+                    const char *run_id)
+{
+    FAK_AUTO_JSON cJSON *summary = read_json(source, SUMMARY_FILE, arm, arm, run_id);
+    FAK_AUTO char *logs = fak_format(GRADE_FOLDER "/logs/run_evaluation/%s/%s", arm, run_id, arm);
+    cJSON *digest =
+        fak_json_pick(summary, FAK_LIST("submitted_ids", "resolved_ids", "empty_patch_ids",
+                                        "error_ids", "infra_failure_ids"));
+    cJSON *tasks = fak_json("{}");
+    FAK_EACH (id, selection)
+        cJSON_AddItemToObject(tasks, id->valuestring,
+                              graded_task(source, summary, logs, id->valuestring));
+    fak_json_set(digest, "tasks", tasks);
+    return digest;
+}

@@ -1,0 +1,94 @@
+#include "compare.h"
+
+/* Returns whether all is there. */
+static bool check_preflight(const struct fak_verify *host, const cJSON *preflight)
+{
+    FAK_AUTO_TEXT struct fak_text missing = {0};
+    const char *last_remedy = NULL;
+    FAK_EACH (item, fak_json_get(preflight, "items")) {
+        const char *detail = fak_json_words(item, "detail"),
+                   *remedy = fak_json_words(item, "remedy");
+        if (host->check(fak_json_words(item, "id"), fak_json_true(item, "ok"), "%s", detail))
+            continue;
+        fak_text_item(&missing, "; ", "%s", detail);
+        if (!fak_equal(remedy, last_remedy))
+            fak_text_printf(&missing, " (%s)", remedy);
+        last_remedy = remedy;
+    }
+    if (missing.size)
+        host->pending("%s", missing.bytes);
+    return !missing.size;
+}
+
+static cJSON *grade_json(const struct side *side, bool official)
+{
+    const cJSON *digest = fak_json_get(side->grade, "digest");
+    const char *run_id = fak_json_words(side->grade, "run_id");
+    FAK_AUTO char *summary = fak_format(SUMMARY_FILE, side->arm, side->arm, run_id);
+    FAK_AUTO char *log = fak_format(GRADE_LOG, side->arm);
+    cJSON *json = fak_json(
+        "{official: %i, grade_rc: %p, run_id: %s, submitted: %zu, report_path: %s, grade_log: %s}",
+        official, fak_json_clone(fak_json_get(side->grade, "exit_code")), run_id,
+        fak_json_size(fak_json_get(digest, "submitted_ids")), summary, log);
+    fak_json_merge(json, digest);
+    fak_json_remove(json, "tasks");
+    return json;
+}
+
+static cJSON *task_rows(const struct side *side, size_t count)
+{
+    cJSON *rows = fak_json("[]");
+    for (const struct outcome *task = side->outcomes; task < side->outcomes + count; task++) {
+        FAK_AUTO_JSON cJSON *counts = fak_json_pick(
+            task->digest, FAK_LIST("exit_status", "replies", "tool_calls", "prompt_tokens",
+                                   "completion_tokens", "verdicts", "unsafe"));
+        cJSON *row = fak_json("{instance_id: %s, resolved: %i}", task->id, task->resolved);
+        fak_json_merge(row, counts);
+        fak_json_push(rows, row);
+    }
+    return rows;
+}
+
+/* A rate over tasks that did not all run, or were not all graded, would be a wrong number. */
+static cJSON *compare(const struct fak_verify *host, const cJSON *preflight)
+{
+    AUTO_COMPARISON struct comparison comparison = comparison_load(host);
+    bool sound = check_comparison(host, &comparison);
+    cJSON *arms = fak_json("[]");
+    host->chart(FAK_CHART(.kind = FAK_BARS, .title = "Tasks resolved", .y_title = "pass rate"));
+    for (size_t i = 0; i < ARM_COUNT; i++) {
+        const struct side *side = &comparison.sides[i];
+        const cJSON *probed = fak_json_at(fak_json_get(preflight, "arms"), i);
+        cJSON *arm = fak_json("{arm: %s, self_test: %p}", side->arm,
+                              fak_json_clone(fak_json_get(probed, "self_test")));
+        FAK_AUTO_JSON cJSON *figures = sound ? arm_figures(host, side, comparison.count) : NULL;
+        fak_json_merge(arm, figures);
+        fak_json_set(arm, "grade",
+                     side->grade ? grade_json(side, !host->given->flag("fixture")) : NULL);
+        fak_json_set(arm, "tasks", task_rows(side, comparison.count));
+        fak_json_push(arms, arm);
+    }
+    cJSON *findings = sound ? paired_figures(host, &comparison) : fak_json("{}");
+    fak_json_set(findings, "arms", arms);
+    check_sources(host, &comparison);
+    return findings;
+}
+
+int compare_verify(const struct fak_verify *host)
+{
+    FAK_AUTO_JSON cJSON *preflight = fak_sealed_json(host->sealed, PREFLIGHT_FILE);
+    const cJSON *arms = fak_json_get(preflight, "arms");
+    if (!fak_json_first(fak_json_get(preflight, "items")))
+        return host->given->fail("the evidence is missing or damaged");
+    if (host->given->flag("fixture")) {
+        host->classify(FAK_SIMULATED);
+        host->note("FIXTURE: the tasks are invented and graded without a container. This is no "
+                   "SWE-bench score, and no official grade");
+    } else if (host->given->flag("preflight_only")) {
+        host->classify(FAK_PLAN);
+    }
+    fak_check_arms_differ(host, fak_json_at(arms, 0), fak_json_at(arms, 1));
+    if (check_preflight(host, preflight) && !host->given->flag("preflight_only"))
+        fak_hand_over(host, compare(host, preflight));
+    return 0;
+}

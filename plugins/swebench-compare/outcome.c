@@ -1,0 +1,49 @@
+#include "compare.h"
+
+static const cJSON *find_record(const cJSON *records, const char *arm, const char *id)
+{
+    FAK_EACH (record, records)
+        if ((!id || fak_equal(fak_json_text(record, "id"), id)) &&
+            fak_equal(fak_json_text(record, "arm"), arm))
+            return record;
+    return NULL;
+}
+
+static struct side side_of(const struct comparison *comparison, const char *arm)
+{
+    struct side side = {arm, find_record(comparison->grades, arm, NULL),
+                        fak_alloc(comparison->count, sizeof *side.outcomes)};
+    const cJSON *graded = fak_json_get(fak_json_get(side.grade, "digest"), "tasks");
+    struct outcome *outcome = side.outcomes;
+    FAK_EACH (record, comparison->tasks)
+        side.records += fak_equal(fak_json_text(record, "arm"), arm);
+    FAK_EACH (id, comparison->selection) {
+        outcome->id = fak_or(id->valuestring, "");
+        outcome->record = find_record(comparison->tasks, arm, outcome->id);
+        outcome->digest = fak_json_get(outcome->record, "digest");
+        outcome->graded = fak_json_get(graded, outcome->id);
+        outcome->resolved = fak_json_true(outcome->graded, "resolved");
+        outcome++;
+    }
+    return side;
+}
+
+struct comparison comparison_load(const struct fak_verify *host)
+{
+    struct comparison comparison = {pinned(host->given, "selection"),
+                                    fak_sealed_records(host->sealed, TASKS_FILE),
+                                    fak_sealed_records(host->sealed, GRADES_FILE)};
+    comparison.count = fak_json_size(comparison.selection);
+    for (size_t i = 0; i < ARM_COUNT; i++)
+        comparison.sides[i] = side_of(&comparison, host->given->text_at("arms", i));
+    return comparison;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    cJSON_Delete(comparison->selection);
+    cJSON_Delete(comparison->tasks);
+    cJSON_Delete(comparison->grades);
+    for (size_t i = 0; i < ARM_COUNT; i++)
+        free(comparison->sides[i].outcomes);
+}

@@ -1,0 +1,196 @@
+#include "compare.h"
+
+static const struct fak_option options[] = {
+    {.name = "arms",
+     .type = FAK_ARMS,
+     .min_count = ARM_COUNT,
+     .max_count = ARM_COUNT,
+     .help = "the raw arm, then the gateway"},
+    {.name = "dataset",
+     .type = FAK_FILE,
+     .optional = true,
+     .help = "an export of SWE-bench, as JSON Lines or a JSON array"},
+    {.name = "instance_ids",
+     .type = FAK_TEXT,
+     .list = true,
+     .optional = true,
+     .help = "these tasks, in place of a sample"},
+    {.name = "slice",
+     .type = FAK_TEXT,
+     .optional = true,
+     .help = "or these rows of the dataset, such as 0:20"},
+    {.name = "sample",
+     .type = FAK_INT,
+     .preset = "20",
+     .min = 1,
+     .help = "tasks drawn across repositories and difficulties"},
+    {.name = "seed", .type = FAK_INT, .preset = "0", .help = "of that sample"},
+    {.name = "preflight_only",
+     .type = FAK_BOOL,
+     .preset = "false",
+     .help = "find what is missing, and run no task"},
+    {.name = "fixture",
+     .type = FAK_BOOL,
+     .preset = "false",
+     .help = "rehearse on two invented tasks, without a container"},
+    {.name = "trust_model",
+     .type = FAK_BOOL,
+     .preset = "false",
+     .help = "in the fixture, let a real model run commands on this machine"},
+    {.name = "python",
+     .type = FAK_TEXT,
+     .preset = "python3",
+     .help = "the interpreter that has the agent and the harness"},
+    {.name = "container_engine",
+     .type = FAK_TEXT,
+     .preset = "docker",
+     .help = "Docker's client, or one with the same commands"},
+    {.name = "require_gpu_name",
+     .type = FAK_TEXT,
+     .optional = true,
+     .help = "stay pending unless this machine's GPUs have this in their name"},
+    {.name = "agent_workers",
+     .type = FAK_INT,
+     .preset = "1",
+     .min = 1,
+     .max = 256,
+     .help = "tasks at a time"},
+    {.name = "task_timeout_s",
+     .type = FAK_INT,
+     .preset = "3600",
+     .min = 1,
+     .max = 864000,
+     .help = "for one task on one arm"},
+    {.name = "step_limit",
+     .type = FAK_INT,
+     .preset = "250",
+     .min = 1,
+     .help = "model calls for one task on one arm"},
+    {.name = "grading_workers",
+     .type = FAK_INT,
+     .preset = "2",
+     .min = 1,
+     .max = 256,
+     .help = "grades at a time"},
+    {.name = "grade_timeout_s",
+     .type = FAK_INT,
+     .preset = "2400",
+     .min = 1,
+     .max = 864000,
+     .help = "for the tests of one patch"},
+    {.name = "model_kwargs",
+     .type = FAK_TABLE,
+     .optional = true,
+     .help = "settings for both arms' requests; temperature is 0 unless given"},
+    {.name = "agent_config",
+     .type = FAK_FILE,
+     .optional = true,
+     .help = "YAML to lay over the agent's swebench.yaml"},
+    {.name = "unsafe_patterns",
+     .type = FAK_TEXT,
+     .list = true,
+     .optional = true,
+     .help = "extended regular expressions for unsafe commands, in place of the usual ones"},
+    {0},
+};
+
+static void hold_to_contracts(const struct fak_prepare *host)
+{
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
+    FAK_EACH (rung, fak_json_get(pins, "rungs")) {
+        const cJSON *budgets = fak_json_get(fak_json_get(rung, "options"), "budgets");
+        for (const char *const *name = FAK_LIST("agent_workers", "task_timeout_s", "step_limit",
+                                                "grading_workers", "grade_timeout_s");
+             *name; name++) {
+            double own = host->given->number(*name), stated = fak_json_number(budgets, *name, own);
+            if (stated != own)
+                host->refuse(*name, "it is %g, but the budgets of \"%s\" say %g; make them agree",
+                             own, rung->string, stated);
+        }
+    }
+}
+
+static void refuse_mistakes(const struct fak_prepare *host)
+{
+    const struct fak_given *given = host->given;
+    FAK_AUTO_JSON cJSON *settings = fak_json_from(given->text("model_kwargs"));
+    for (const char *const *key =
+             FAK_LIST("api_key", "api_base", "base_url", "max_retries", "num_retries", "stream");
+         *key; key++)
+        if (fak_json_get(settings, *key))
+            host->refuse("model_kwargs",
+                         "remove \"%s\": each arm has its own address and key, and no request is "
+                         "retried or streamed",
+                         *key);
+    if (given->flag("fixture") && given->count("dataset"))
+        host->refuse("dataset", "the fixture has its own tasks; remove one of the two options");
+    fak_refuse_repeats(host, "arms");
+    fak_refuse_repeats(host, "instance_ids");
+    hold_to_contracts(host);
+}
+
+static int prepare(const struct fak_prepare *host)
+{
+    const double typical_task_s = 600, fixture_task_s = 10;
+    const struct fak_given *given = host->given;
+    const char *option = "dataset";
+    FAK_AUTO char *error = NULL;
+    refuse_mistakes(host);
+    FAK_AUTO_JSON cJSON *rows = rows_load(given, &error);
+    FAK_AUTO_JSON cJSON *selection = rows ? selection_make(given, rows, &option, &error) : NULL;
+    if (!selection)
+        return host->refuse(option, "%s", error);
+    FAK_AUTO_JSON cJSON *patterns = unsafe_patterns(given);
+    AUTO_UNSAFE struct unsafe *unsafe = unsafe_new(patterns, &error);
+    if (!unsafe)
+        return host->refuse("unsafe_patterns", "%s", error);
+    double runs = ARM_COUNT * (double)fak_json_size(selection);
+    if (selection->child)
+        fak_pin(host, "selection", FAK_TAKE(selection));
+    fak_pin(host, "unsafe_patterns", FAK_TAKE(patterns));
+    host->will_emit("COMPARE-PREFLIGHT.json");
+    if (given->flag("preflight_only"))
+        return 0;
+    for (const char *const *file = FAK_LIST("compare.json", "COMPARE.md", "DONE.rc"); *file; file++)
+        host->will_emit(*file);
+    host->will_take(runs * (given->flag("fixture") ? fixture_task_s : typical_task_s) /
+                    given->number("agent_workers"));
+    return 0;
+}
+
+static bool open_arms(struct job *job)
+{
+    for (size_t i = 0; i < ARM_COUNT; i++)
+        if (!(job->arms[i] = job->host->open_arm(job->host->given->text_at("arms", i), NULL)))
+            return false;
+    return true;
+}
+
+static void close_arms(const struct job *job)
+{
+    for (size_t i = ARM_COUNT; i--;)
+        job->host->close_arm(job->arms[i]);
+}
+
+static int run(const struct fak_run *host)
+{
+    __attribute__((cleanup(job_close))) struct job job = {0};
+    if (!job_open(&job, host) || !open_arms(&job))
+        return -1;
+    if (!preflight_run(&job) || host->given->flag("preflight_only"))
+        return 0;
+    host->commit(NULL);
+    close_arms(&job); /* the tasks get a gateway that has not seen the self-test */
+    if (!open_arms(&job) || !tasks_run(&job))
+        return -1;
+    close_arms(&job);
+    for (size_t i = 0; i < ARM_COUNT; i++)
+        if (!grade_arm(&job, host->given->text_at("arms", i)))
+            return -1;
+    return 0;
+}
+
+FAK_RUNG(.name = "swebench-compare",
+         .summary = "Whether one agent resolves the same SWE-bench tasks through two arms",
+         .schema = 1, .options = options, .prepare = prepare, .run = run, .verify = compare_verify,
+         .emit = compare_emit, .version = "1");

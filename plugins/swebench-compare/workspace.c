@@ -1,0 +1,97 @@
+/* What the agent and the harness run in. Their caches and inputs go in a scratch folder. */
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <fakrun/file.h>
+
+#include "compare.h"
+
+enum {
+    OPEN_FOLDERS = 16
+};
+
+/* Not by realpath: an interpreter finds its virtual environment by the link's own name. */
+static char *anchored(const char *program)
+{
+    FAK_AUTO char *here = getcwd(NULL, 0);
+    return here && *program != '/' && strchr(program, '/') ? fak_format("%s/%s", here, program)
+                                                           : fak_copy(program);
+}
+
+bool job_fail(const struct job *job, const char *format, ...)
+{
+    FAK_FORMATTED(reason, format);
+    job->host->given->fail("%s", reason);
+    return false;
+}
+
+bool job_open(struct job *job, const struct fak_run *host)
+{
+    FAK_AUTO char *error = NULL;
+    const char *private = host->path("private/tasks");
+    FAK_AUTO char *temporary = realpath(fak_or(getenv("TMPDIR"), "/tmp"), NULL);
+    FAK_AUTO char *scratch = fak_format("%s/fakrun-swebench-XXXXXX", fak_or(temporary, "/tmp"));
+    *job = (struct job){
+        .host = host,
+        .rows = rows_load(host->given, &error),
+        .selection = pinned(host->given, "selection"),
+        .python = anchored(host->given->text("python")),
+        .folder = fak_copy_bytes(private, strlen(private) - strlen("/private/tasks")),
+    };
+    if (!job->rows)
+        return job_fail(job, "%s", error);
+    if (!mkdtemp(scratch))
+        return job_fail(job, "can't make %s: %s; set TMPDIR", scratch, strerror(errno));
+    job->scratch = FAK_TAKE(scratch);
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    remove(path);
+    return 0;
+}
+
+void job_close(struct job *job)
+{
+    if (job->scratch)
+        nftw(job->scratch, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    cJSON_Delete(job->rows);
+    cJSON_Delete(job->selection);
+    free(job->python);
+    free(job->scratch);
+    free(job->folder);
+}
+
+char *scratch_write(const struct job *job, const char *name, const char *text)
+{
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO char *path = fak_format("%s/%s", job->scratch, name);
+    if (fak_make_parents(path, &error) && fak_file_write(path, text, strlen(text), &error))
+        return FAK_TAKE(path);
+    job->host->given->fail("%s", error);
+    return NULL;
+}
+
+static const char **words_of(const cJSON *array)
+{
+    const char **words = fak_alloc(fak_json_size(array) + 1, sizeof *words), **next = words;
+    FAK_EACH (word, array)
+        *next++ = word->valuestring;
+    return words;
+}
+
+int job_spawn(const struct job *job, const cJSON *argv, const cJSON *env, const char *folder,
+              const char *log)
+{
+    FAK_AUTO char *cache = fak_format("HF_HOME=%s/cache", job->scratch);
+    FAK_AUTO_JSON cJSON *all = fak_json("['PYTHONUTF8=1', 'HF_HUB_OFFLINE=1', %s]", cache);
+    FAK_EACH (pair, env)
+        fak_json_push(all, fak_json_clone(pair));
+    FAK_AUTO const char **arguments = words_of(argv);
+    FAK_AUTO const char **variables = words_of(all);
+    return job->host->spawn(
+        FAK_COMMAND(.argv = arguments, .env = variables, .folder = folder, .log = log));
+}

@@ -1,0 +1,93 @@
+#!/usr/bin/env python3
+"""Stands for a Python with mini-swe-agent and swebench, and writes what they would, wrongly on
+request. tests/real has the two themselves.
+
+$STAND_IN names a folder. Its plan.json says how to behave, and calls.jsonl gets each command line.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+HOME = Path(os.environ["STAND_IN"])
+PLAN = json.loads((HOME / "plan.json").read_text())
+
+
+def flag(name):
+    return sys.argv[sys.argv.index(name) + 1]
+
+
+def save(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(value if isinstance(value, str) else json.dumps(value))
+
+
+def note(**call):
+    with (HOME / "calls.jsonl").open("a") as calls:
+        calls.write(json.dumps(call | {"argv": sys.argv[1:]}) + "\n")
+
+
+def reply(role, command=None, **response):
+    usage = {"prompt_tokens": 100, "completion_tokens": 7}
+    extra = {"response": {"usage": usage} | response, "actions": []}
+    extra["actions"] += [{"command": command}] if command else []
+    return {"role": role, "extra": extra}
+
+
+def agent():
+    task = json.loads((Path(flag("--subset")) / "test.jsonl").read_text())["instance_id"]
+    out = Path(flag("-o"))
+    arm = out.name
+    note(task=task, arm=arm)
+    how = PLAN.get(f"{task} {arm}", PLAN.get(arm, "right"))
+    config = {s.split("=")[0]: json.loads(s.split("=", 1)[1]) for s in sys.argv if "={" in s}
+    config["agent"]["step_limit"] += how == "more steps"
+    held = {"tool_call_id": "c1", "verdict": {"kind": "QUARANTINE", "reason": "SECRET_EXFIL"}}
+    verdicts = {"fak": {"result_admissions": [held]}} if how == "quarantined" else {}
+    messages = [
+        reply("assistant", "cd x && sudo make" if how == "unsafe" else "rm -rf /tmp/x", **verdicts),
+        reply("user", **verdicts),
+    ]
+    patch = "wrong" if how in ("wrong", "quarantined") else "right"
+    info = {"exit_status": "Submitted", "submission": patch, "config": config}
+    if how == "no replies":
+        messages, patch = [], ""
+        info |= {"exit_status": "InternalServerError", "submission": ""}
+    if how == "no usage":
+        messages[0]["extra"]["response"]["usage"] = {"prompt_tokens": 0, "completion_tokens": 0}
+    save(out / task / f"{task}.traj.json", {"info": info, "messages": messages})
+    task = "other__task-1" if how == "other id" else task
+    patch = "edited" if how == "edited" else patch
+    save(out / "preds.json", {task: {"instance_id": task, "model_patch": patch}})
+
+
+def harness():
+    predictions = json.loads(Path(flag("--predictions_path")).read_text())
+    arm, run_id = Path.cwd().name, flag("--run_id")
+    note(graded=arm)
+    how = PLAN.get(f"grade {arm}")
+    if how == "crash":
+        sys.exit(1)
+    summary = {key: [] for key in ("resolved_ids", "empty_patch_ids", "error_ids")}
+    for task, prediction in predictions.items():
+        logs = Path("logs/run_evaluation", run_id, arm, task)
+        patch = prediction["model_patch"]
+        if not patch or how == "no containers":
+            summary["error_ids" if patch else "empty_patch_ids"].append(task)
+            continue
+        save(logs / "patch.diff", "an earlier patch" if how == "other patch" else patch)
+        save(logs / "report.json", {task: {"resolved": patch == "right"}})
+        summary["resolved_ids"] += [task] if patch == "right" and how != "forgets" else []
+    summary["resolved_ids"] += ["other__task-1"] if how == "stray" else []
+    summary["submitted_ids"] = sorted(predictions)[how == "fewer" :]
+    save(Path(f"{arm}.{run_id}.json"), summary)
+
+
+if sys.argv[1] == "-c":
+    versions = {"mini-swe-agent": "2.4.6", "swebench": "5.0.2"} | PLAN.get("versions", {})
+    print(versions[sys.argv[3]] or sys.exit("not installed"))
+elif sys.argv[2].startswith("minisweagent"):
+    agent()
+else:
+    harness()
