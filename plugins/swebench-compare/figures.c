@@ -147,9 +147,8 @@ static char *conclusion_of(const struct fak_verify *host, const struct compariso
             comparison->count, comparison->sides[1].arm, gained > lost ? "more" : "fewer",
             comparison->sides[0].arm, lost, gained, p);
     return fak_format(
-        "These %zu tasks show no difference between the arms (%zu lost, %zu gained, p = %.2g), "
-        "but they can't show that the arms are equal: those may disagree on up to %.0f%% of such "
-        "tasks.",
+        "These %zu tasks can neither tell the arms apart (%zu lost, %zu gained, p = %.2g) nor show "
+        "that they are equal: the arms may disagree on up to %.0f%% of such tasks.",
         comparison->count, lost, gained, p,
         100 * fak_wilson(lost + gained, comparison->count).high);
 }
