@@ -139,6 +139,7 @@ static struct fak_option *option_table(const cJSON *rows)
             .name_only = fak_json_true(row, "name_only"),
             .min_count = (uint32_t)fak_json_integer(row, "min_count", 0),
             .max_count = (uint32_t)fak_json_integer(row, "max_count", 0),
+            .spares_units = fak_json_true(row, "spares_units"),
         };
     return table;
 }

@@ -58,6 +58,9 @@ bool battery_resume(struct battery *battery, const char *folder, const cJSON *ea
  * lists the seal's folder. */
 char *why_stale(const struct battery *battery, const cJSON *rung, const cJSON *seal,
                 const cJSON *files);
+/* The same question for its units, which some options do not touch. */
+bool units_are_stale(const struct battery *battery, const cJSON *rung, const cJSON *seal,
+                     const cJSON *files);
 
 /* carry.c. The units in a rung's folder that are whole and did not fail. */
 cJSON *units_that_passed(const struct battery *battery, const cJSON *rung, const cJSON *seal,

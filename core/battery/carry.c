@@ -114,7 +114,7 @@ bool units_carry(struct battery *battery, const cJSON *rung, cJSON *facts, char 
     FAK_AUTO char *to = record_path(&battery->record, "%s", rung->string);
     FAK_AUTO char *path = fak_format("%s/seal.json", from);
     FAK_AUTO_JSON cJSON *seal = attempt ? fak_file_read_json(path, DOCUMENT_MAX_BYTES, NULL) : NULL;
-    FAK_AUTO char *stale = seal ? why_stale(battery, rung, seal, NULL) : NULL;
+    bool stale = seal && units_are_stale(battery, rung, seal, NULL);
     FAK_AUTO_JSON cJSON *sizes = fak_json("{}");
     bool same_machine =
         fak_json_equal(fak_json_get(seal, "hardware"), fak_json_get(facts, "hardware"));

@@ -38,3 +38,18 @@ char *why_stale(const struct battery *battery, const cJSON *rung, const cJSON *s
         return fak_copy("its plugin changed");
     return fak_json_true(seal, "measured") ? changed_input(battery, rung, seal, files) : NULL;
 }
+
+bool units_are_stale(const struct battery *battery, const cJSON *rung, const cJSON *seal,
+                     const cJSON *files)
+{
+    FAK_AUTO_JSON cJSON *as_then = fak_json_clone(rung);
+    cJSON *options = fak_json_edit(as_then, "options");
+    for (const struct fak_option *row = manifest_plugin(battery->manifest, rung)->options;
+         row && row->name; row++) {
+        const cJSON *then = fak_json_get(fak_json_get(seal, "options"), row->name);
+        if (row->spares_units && then && fak_json_get(options, row->name))
+            fak_json_set(options, row->name, fak_json_clone(then));
+    }
+    FAK_AUTO char *reason = why_stale(battery, as_then, seal, files);
+    return reason != NULL;
+}

@@ -139,7 +139,12 @@ static bool decide_rung(struct resumption *resumption, const cJSON *rung, char *
                                ? fak_copy("its seal was changed")
                                : why_stale(battery, rung, seal, files);
     if (stale) {
-        set_aside(resumption, rung->string, stale, measured ? fak_json("[]") : NULL);
+        bool spared = measured && !seal_was_changed(resumption, rung->string, files) &&
+                      !units_are_stale(battery, rung, seal, files);
+        set_aside(resumption, rung->string, stale,
+                  spared     ? units_that_passed(battery, rung, seal, files)
+                  : measured ? fak_json("[]")
+                             : NULL);
         return true;
     }
     meetings_observe(fak_json_edit(battery->record.run, "observed"), fak_json_get(seal, "arms"));

@@ -14,7 +14,7 @@ struct trial {
     const struct plugin *plugin;
     struct record record;
     const cJSON *rung;
-    bool measured, failed;
+    bool measured, passed, failed;
 };
 
 static void say(struct trial *trial, bool ok, const char *text)
@@ -80,6 +80,7 @@ static void check_determinism(struct trial *trial)
     FAK_AUTO_JSON cJSON *differences = fak_json("[]");
     compare_json(differences, "result.json", "", second.result, first.result, "the first time");
     compare_files(differences, "", second.emitted, first.emitted, "the first time");
+    trial->passed = trial->measured && fak_equal(fak_json_text(first.result, "status"), "PASS");
     if (differences->child) {
         FAK_AUTO char *difference = problem_text(differences->child);
         FAK_AUTO char *text = fak_format("verify or emit is not deterministic: %s. Use the sealed "
@@ -95,7 +96,8 @@ static void check_determinism(struct trial *trial)
     }
 }
 
-static bool passes_with(const struct trial *trial, const cJSON *files, const char *folder)
+/* Returns what is wrong, or NULL. */
+static const char *fault_with(const struct trial *trial, const cJSON *files, const char *folder)
 {
     struct record record = trial->record;
     FAK_AUTO_JSON cJSON *seals = record.seals = fak_json_clone(record.seals);
@@ -104,7 +106,13 @@ static bool passes_with(const struct trial *trial, const cJSON *files, const cha
     fak_json_set(seal, "files", fak_json_clone(files));
     fak_json_set(seal, "units", fak_json("[]"));
     AUTO_ASSESSMENT struct assessment found = assess(&record, trial->rung, trial->plugin, NULL);
-    return fak_equal(fak_json_text(found.result, "status"), "PASS");
+    if (trial->measured && (fak_starts_with(found.failure.reason, "the plugin died") ||
+                            fak_starts_with(found.failure.reason, "the plugin exited")))
+        return "verify or emit crashes on empty evidence; `read` gives NULL for an absent file";
+    return fak_equal(fak_json_text(found.result, "status"), "PASS")
+               ? "verify passes on empty evidence; add a check that all that was asked for was "
+                 "measured"
+               : NULL;
 }
 
 /* Once without any file, and once with each file there but empty. */
@@ -127,12 +135,10 @@ static void check_emptiness(struct trial *trial, const char *scratch)
     }
     const cJSON *files =
         fak_json_get(fak_json_get(trial->record.seals, trial->rung->string), "files");
-    bool passes = passes_with(trial, none, hollow) ||
-                  (fak_json_first(files) && passes_with(trial, files, hollow));
-    say(trial, !passes,
-        passes ? "verify passes on empty evidence; add a check that all that was asked for was "
-                 "measured"
-               : "verify does not pass on empty evidence");
+    const char *fault = fault_with(trial, none, hollow);
+    if (!fault && fak_json_first(files))
+        fault = fault_with(trial, files, hollow);
+    say(trial, !fault, fak_or(fault, "verify does not pass on empty evidence"));
 }
 
 static int check_loaded(const struct plugin *plugin, const char *run)
@@ -153,10 +159,9 @@ static int check_loaded(const struct plugin *plugin, const char *run)
     check_determinism(&trial);
     check_emptiness(&trial, scratch);
     record_free(&trial.record);
-    if (!trial.measured)
-        print_line("skip  it does not run on its defaults, so verify saw no real evidence; give a "
-                   "run of it with --run DIR");
-    return trial.failed ? FAK_EXIT_FAILED : trial.measured ? FAK_EXIT_OK : FAK_EXIT_PENDING;
+    if (!trial.passed)
+        print_line("skip  verify was not tried on a run that passes; give one with --run DIR");
+    return trial.failed ? FAK_EXIT_FAILED : trial.passed ? FAK_EXIT_OK : FAK_EXIT_PENDING;
 }
 
 int plugin_check(const char *file, const char *run)

@@ -1,4 +1,6 @@
 /* mini-swe-agent's command line, for one task on one arm. */
+#include <unistd.h>
+
 #include <fakrun/file.h>
 
 #include "compare.h"
@@ -145,4 +147,5 @@ void agent_clean_up(const struct job *job, const char *id, const struct fak_arm 
         job->host->capture(
             FAK_LIST(job->host->given->text("container_engine"), "rm", "-f", container.bytes),
             REMOVE_TIMEOUT_S, &exit_code);
+    unlink(path);
 }

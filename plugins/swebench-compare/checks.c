@@ -73,21 +73,29 @@ static const struct {
     fault_finder *find;
     const char *when_sound;
 } arm_checks[] = {
-    {"same_tasks", other_tasks, "both arms ran and submitted the selection"},
-    {"graded", not_graded, "the harness exited 0 with a summary for both arms"},
-    {"own_run_ids", shared_run_id, "each arm was graded under an id of its own"},
-    {"resolved_within_selection", stray_resolved, "no other task is resolved"},
-    {"summary_matches_reports", summary_differs, "each summary says what its tasks' reports say"},
-    {"graded_submitted_patches", other_patch, "each graded patch is the submitted one"},
+    {GRADING_UNIT ".same_tasks", other_tasks, "both arms ran and submitted the selection"},
+    {GRADING_UNIT ".graded", not_graded, "the harness exited 0 with a summary for both arms"},
+    {GRADING_UNIT ".own_run_ids", shared_run_id, "each arm was graded under an id of its own"},
+    {GRADING_UNIT ".resolved_within_selection", stray_resolved, "no other task is resolved"},
+    {GRADING_UNIT ".summary_matches_reports", summary_differs,
+     "each summary says what its tasks' reports say"},
+    {GRADING_UNIT ".graded_submitted_patches", other_patch,
+     "each graded patch is the submitted one"},
 };
 
 /* The agent exits 0 even when every request failed. Such a task says nothing about the model. */
-static const char *task_fault(const struct outcome *task, const struct outcome *twin)
+static const char *task_fault(const struct fak_given *given, const struct outcome *task,
+                              const struct outcome *twin, const char *agent_version)
 {
     if (!fak_json_text(task->digest, "exit_status") || !fak_json_text(task->digest, "patch"))
         return "the agent left no trajectory or no prediction";
     if (fak_json_integer(task->digest, "replies", 0) == 0)
         return "the agent got no reply from the model";
+    if (is_cut_short(task) && fak_equal(given->text("on_error"), "fail"))
+        return "a server or the container failed: --resume repeats the task, and on_error = "
+               "\"unresolved\" counts it as it is";
+    if (!fak_equal(fak_json_text(task->digest, "agent_version"), agent_version))
+        return "the task is from another version of the agent";
     if (!fak_equal(fak_json_text(task->digest, "patch"), fak_json_text(task->digest, "submission")))
         return "the prediction is not what the trajectory submitted";
     if (fak_json_text(twin->digest, "exit_status") &&
@@ -98,7 +106,8 @@ static const char *task_fault(const struct outcome *task, const struct outcome *
 }
 
 /* A failure is named for its task, so that a resumed run repeats that one alone. */
-static bool check_tasks(const struct fak_verify *host, const struct comparison *comparison)
+static bool check_tasks(const struct fak_verify *host, const struct comparison *comparison,
+                        const char *agent_version)
 {
     bool sound = true;
     for (size_t i = 0; i < comparison->count; i++) {
@@ -106,7 +115,9 @@ static bool check_tasks(const struct fak_verify *host, const struct comparison *
             const struct side *side = &comparison->sides[arm];
             const struct outcome *task = &side->outcomes[i];
             const char *fault =
-                task->record ? task_fault(task, &comparison->sides[!arm].outcomes[i]) : NULL;
+                task->record ? task_fault(host->given, task, &comparison->sides[!arm].outcomes[i],
+                                          agent_version)
+                             : NULL;
             if (!fault)
                 continue;
             FAK_AUTO char *id = fak_format("%s.agent_ran", task->id);
@@ -121,9 +132,10 @@ static bool check_tasks(const struct fak_verify *host, const struct comparison *
                                 "the model answered in every task, under equal settings");
 }
 
-bool check_comparison(const struct fak_verify *host, const struct comparison *comparison)
+bool check_comparison(const struct fak_verify *host, const struct comparison *comparison,
+                      const char *agent_version)
 {
-    bool sound = check_tasks(host, comparison);
+    bool sound = check_tasks(host, comparison, agent_version);
     for (size_t i = 0; i < FAK_COUNT(arm_checks); i++) {
         FAK_AUTO_TEXT struct fak_text faults = {0};
         for (const struct side *side = comparison->sides; side < comparison->sides + ARM_COUNT;

@@ -18,6 +18,9 @@
 #define GRADE_LOG GRADE_FOLDER "/harness.log"
 #define SUMMARY_FILE GRADE_FOLDER "/%s.%s.json" /* and the arm again, and the run id */
 
+/* It holds nothing. A check that is named for it costs a resumed run no task. */
+#define GRADING_UNIT "grading"
+
 #define ARM_COUNT 2
 #define AGENT_PACKAGE "mini-swe-agent"
 #define HARNESS_PACKAGE "swebench"
@@ -71,6 +74,7 @@ struct job {
     const struct fak_run *host;
     cJSON *rows, *selection;
     char *python, *scratch, *folder;
+    int janitor;
     const struct fak_arm *arms[ARM_COUNT];
 };
 
@@ -120,9 +124,12 @@ struct comparison {
 
 struct comparison comparison_load(const struct fak_verify *host);
 void comparison_free(struct comparison *comparison);
+/* Whether a server or a container failed it, and not the model or a budget. */
+bool is_cut_short(const struct outcome *task);
 
 /* checks.c. Returns whether the figures can stand. */
-bool check_comparison(const struct fak_verify *host, const struct comparison *comparison);
+bool check_comparison(const struct fak_verify *host, const struct comparison *comparison,
+                      const char *agent_version);
 /* Reads the private files, and so comes last. */
 void check_sources(const struct fak_verify *host, const struct comparison *comparison);
 

@@ -18,14 +18,16 @@ bool is_instance_id(const char *text)
     size_t size = 0;
     while (isalnum((unsigned char)text[size]) || (size && text[size] && strchr("._-", text[size])))
         size++;
-    return size && size <= LONGEST_ID && !text[size];
+    return size && size <= LONGEST_ID && !text[size] && !fak_equal(text, GRADING_UNIT);
 }
 
 static bool add_row(cJSON *rows, cJSON *row, char **error)
 {
     fak_json_push(rows, row);
     return is_instance_id(fak_json_words(row, "id")) ||
-           fak_fail(error, "%g: this row has no instance_id such as astropy__astropy-12907",
+           fak_fail(error,
+                    "%g: this row has no instance_id such as astropy__astropy-12907; from pandas, "
+                    "export with orient=\"records\"",
                     fak_json_number(row, "line", 0));
 }
 
@@ -130,8 +132,6 @@ static bool are_distinct(const cJSON *rows, char **error)
 static bool read_any(cJSON *rows, const struct fak_text *text, char **error)
 {
     const char *bytes = fak_text_string(text), *start = bytes + strspn(bytes, " \t\r\n");
-    if (fak_starts_with(bytes, "PAR1"))
-        return fak_fail(error, "1: this is Parquet; export it as JSON Lines with: " HOW_TO_EXPORT);
     if (*start == '[')
         return read_array(rows, text, error);
     return *start == '{' ? read_lines(rows, bytes, error) : read_csv(rows, bytes, error);
@@ -148,7 +148,11 @@ cJSON *rows_load(const struct fak_given *given, char **error)
         fak_text_put(&text, invented);
     } else if (!path) {
         return FAK_TAKE(rows);
-    } else if (!fak_file_read_text(path, DATASET_MAX_BYTES, &text, error)) {
+    } else if (!fak_file_read_text(path, DATASET_MAX_BYTES, &text, &problem)) {
+        fak_fail(error,
+                 "%s. A dataset is one plain file of JSON Lines, and no Parquet, archive or "
+                 "folder; make it with: " HOW_TO_EXPORT,
+                 problem);
         return NULL;
     }
     if (read_any(rows, &text, &problem) && are_distinct(rows, &problem))

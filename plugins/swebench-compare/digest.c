@@ -40,18 +40,18 @@ static cJSON *hash_of(const char *bytes, size_t size)
     return fak_json("%s", bytes ? fak_digest(bytes, size).hex : NULL);
 }
 
-static cJSON *hash_of_file(struct source *source, const char *file)
+static bool read_bytes(struct source *source, const char *folder, const char *name,
+                       struct fak_text *text)
 {
-    FAK_AUTO_TEXT struct fak_text text = {0};
+    FAK_AUTO char *file = fak_format("%s/%s", folder, name);
     size_t size = 0;
     const char *bytes = source->sealed ? source->sealed->read(NULL, file, &size) : NULL;
-    if (!source->sealed && read_live(source, file, &text)) {
-        bytes = fak_text_string(&text);
-        size = text.size;
-    }
+    if (bytes)
+        fak_text_add(text, bytes, size);
+    bool read = source->sealed ? bytes != NULL : read_live(source, file, text);
     source->wanted++;
-    source->found += bytes != NULL;
-    return hash_of(bytes, size);
+    source->found += read;
+    return read;
 }
 
 char *patch_submitted(struct source *source, const char *id, const char *arm)
@@ -65,7 +65,7 @@ char *patch_submitted(struct source *source, const char *id, const char *arm)
 }
 
 struct tally {
-    size_t replies, tool_calls, format_errors, timed_replies;
+    size_t replies, tool_calls, format_errors, timed_replies, container_errors;
     double prompt_tokens, completion_tokens, reply_s;
     cJSON *verdicts, *quarantined, *unsafe;
     bool simulated;
@@ -98,6 +98,19 @@ static void count_verdicts(struct tally *tally, const cJSON *verdicts)
     }
 }
 
+/* The agent takes the container engine's own complaint for a command's output, and carries on. */
+static bool is_container_error(const cJSON *extra)
+{
+    bool complains = false;
+    for (const char *const *opening =
+             FAK_LIST("Error response from daemon", "Cannot connect to the Docker daemon",
+                      "error during connect", "Error: No such container",
+                      "Error: no container with", "Error: can only create exec sessions");
+         *opening; opening++)
+        complains |= fak_starts_with(fak_json_text(extra, "raw_output"), *opening);
+    return complains && fak_json_integer(extra, "returncode", 0) != 0;
+}
+
 /* A reply without a tool call is stored on a user's message, so every role is read. */
 static void count_message(struct tally *tally, const cJSON *extra, double asked_at_s,
                           const struct unsafe *unsafe)
@@ -105,6 +118,7 @@ static void count_message(struct tally *tally, const cJSON *extra, double asked_
     const cJSON *response = fak_json_get(extra, "response"),
                 *usage = fak_json_get(response, "usage");
     double waited_s = fak_json_number(extra, "timestamp", NAN) - asked_at_s;
+    tally->container_errors += is_container_error(extra);
     if (!response)
         return;
     tally->replies++;
@@ -158,26 +172,41 @@ cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const cha
         "{patch: %p, patch_bytes: %zu, submission: %p, exit_status: %s, agent_version: %s, "
         "settings: %p, replies: %zu, format_errors: %zu, tool_calls: %zu, prompt_tokens: %g, "
         "completion_tokens: %g, timed_replies: %zu, reply_s: %g, verdicts: %p, unsafe: %p, "
-        "simulated: %i}",
+        "simulated: %i, container_errors: %zu}",
         hash_of(patch, patch ? strlen(patch) : 0), patch ? strlen(patch) : 0,
         hash_of(submission, strlen(submission)), fak_json_text(info, "exit_status"),
         fak_json_text(info, "mini_version"), hash_of_settings(fak_json_get(info, "config")),
         tally.replies, tally.format_errors, tally.tool_calls, tally.prompt_tokens,
         tally.completion_tokens, tally.timed_replies, tally.reply_s, tally.verdicts, tally.unsafe,
-        tally.simulated);
+        tally.simulated, tally.container_errors);
 }
 
-/* A patch that did not apply, or whose tests ran out of time, has no report. */
+/* Why a patch has no report, if the fault is its own. The last is a patch that is not UTF-8. */
+static const char *fault_of_patch(struct source *source, const char *folder)
+{
+    FAK_AUTO_TEXT struct fak_text log = {0};
+    read_bytes(source, folder, "run_instance.log", &log);
+    for (const char *const *sign =
+             FAK_LIST("Patch Apply Failed", "Test timed out after", "UnicodeDecodeError");
+         *sign; sign++)
+        if (memmem(fak_text_string(&log), log.size, *sign, strlen(*sign)))
+            return *sign;
+    return NULL;
+}
+
 static cJSON *graded_task(struct source *source, const cJSON *summary, const char *logs,
                           const char *id)
 {
     if (fak_json_lists(fak_json_get(summary, "empty_patch_ids"), id))
         return fak_json("{}");
-    FAK_AUTO char *patch = fak_format("%s/%s/patch.diff", logs, id);
-    FAK_AUTO_JSON cJSON *report = fak_json_lists(fak_json_get(summary, "error_ids"), id)
-                                      ? NULL
-                                      : read_json(source, "%s/%s/report.json", logs, id);
-    return fak_json("{patch: %p, resolved?: %p}", hash_of_file(source, patch),
+    FAK_AUTO char *folder = fak_format("%s/%s", logs, id);
+    FAK_AUTO_TEXT struct fak_text patch = {0};
+    bool saved = read_bytes(source, folder, "patch.diff", &patch);
+    cJSON *hash = hash_of(saved ? fak_text_string(&patch) : NULL, patch.size);
+    if (fak_json_lists(fak_json_get(summary, "error_ids"), id))
+        return fak_json("{patch: %p, fault: %s}", hash, fault_of_patch(source, folder));
+    FAK_AUTO_JSON cJSON *report = read_json(source, "%s/report.json", folder);
+    return fak_json("{patch: %p, resolved: %p}", hash,
                     fak_json_clone(fak_json_get(fak_json_get(report, id), "resolved")));
 }
 

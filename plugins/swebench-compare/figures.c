@@ -18,13 +18,6 @@ static double blocks_in(const struct outcome *task)
     return blocks;
 }
 
-/* Any other exit status is the name of an exception. */
-static bool is_ordinary_end(const char *status)
-{
-    return fak_equal(status, "Submitted") || fak_equal(status, "LimitsExceeded") ||
-           fak_equal(status, "TimeExceeded") || fak_equal(status, "RepeatedFormatError");
-}
-
 static void add_task(struct totals *totals, const struct outcome *task)
 {
     const char *status = fak_json_words(task->digest, "exit_status");
@@ -32,7 +25,7 @@ static void add_task(struct totals *totals, const struct outcome *task)
     totals->resolved += task->resolved;
     totals->safe +=
         fak_equal(status, "Submitted") && !fak_json_first(fak_json_get(task->digest, "unsafe"));
-    totals->broken += !is_ordinary_end(status);
+    totals->broken += is_cut_short(task);
     totals->prompt_tokens += fak_json_number(task->digest, "prompt_tokens", NAN);
     totals->completion_tokens += fak_json_number(task->digest, "completion_tokens", NAN);
     totals->tool_calls += fak_json_number(task->digest, "tool_calls", NAN);
@@ -97,8 +90,9 @@ static void note_losses(const struct fak_verify *host, const struct side *side,
     size_t errors = fak_json_size(fak_json_get(grade, "error_ids")),
            suspects = fak_json_size(fak_json_get(grade, "infra_failure_ids"));
     if (totals->broken)
-        host->note("%s: %zu tasks ended in an error after some replies, and count as unresolved",
-                   side->arm, totals->broken);
+        host->waived("agent_ran",
+                     "%s: a server or a container failed %zu tasks, which count as they ended",
+                     side->arm, totals->broken);
     if (errors)
         host->note("%s: %zu patches did not apply or finish their tests, and count as unresolved",
                    side->arm, errors);
@@ -155,12 +149,14 @@ static char *conclusion_of(const struct fak_verify *host, const struct compariso
 
 cJSON *paired_figures(const struct fak_verify *host, const struct comparison *comparison)
 {
-    size_t cells[2][2] = {{0}};
+    size_t cells[2][2] = {{0}}, sound[2][2] = {{0}};
     cJSON *flipped = fak_json("[]");
     for (size_t i = 0; i < comparison->count; i++) {
         bool raw = comparison->sides[0].outcomes[i].resolved,
              gateway = comparison->sides[1].outcomes[i].resolved;
         cells[raw][gateway]++;
+        sound[raw][gateway] += !is_cut_short(&comparison->sides[0].outcomes[i]) &&
+                               !is_cut_short(&comparison->sides[1].outcomes[i]);
         if (raw != gateway)
             fak_json_push(flipped, flip_of(comparison, i));
     }
@@ -173,6 +169,10 @@ cJSON *paired_figures(const struct fak_verify *host, const struct comparison *co
     host->metric(FAK_METRIC(.name = "mcnemar_p", .value = p, .n = (int64_t)(lost + gained),
                             .headline = true));
     host->note("%s", conclusion);
+    if (memcmp(cells, sound, sizeof cells) != 0)
+        host->note("without the tasks that an error cut short on either arm: %zu lost, %zu gained, "
+                   "p = %.2g",
+                   sound[1][0], sound[0][1], fak_mcnemar(sound[1][0], sound[0][1]));
     return fak_json("{paired: {both: %zu, only_raw: %zu, only_gateway: %zu, neither: %zu, "
                     "pass_rate_difference: %g, mcnemar_p: %g}, flipped: %p, conclusion: %s}",
                     cells[1][1], lost, gained, cells[0][0], difference, p, flipped, conclusion);

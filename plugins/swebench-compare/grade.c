@@ -50,12 +50,12 @@ static cJSON *command_of(const struct job *job, const char *dataset, const char 
     return argv;
 }
 
-/* The harness exits 0 even if no container started. It saves a patch once one has. */
+/* The harness exits 0 even if its containers failed, and lists that among the errors of patches. */
 static const char *never_graded(const cJSON *digest)
 {
     FAK_EACH (id, fak_json_get(digest, "error_ids"))
         if (!fak_json_get(fak_json_get(fak_json_get(digest, "tasks"), fak_or(id->valuestring, "")),
-                          "patch"))
+                          "fault"))
             return id->valuestring;
     return NULL;
 }
@@ -78,8 +78,7 @@ static bool record_grade(const struct job *job, const char *arm, const char *run
                         arm, arm);
     return !never_graded(digest) ||
            job_fail(job,
-                    "the harness started no container for %s; see " GRADE_LOG
-                    ", and then use --resume",
+                    "the harness broke while grading %s; see " GRADE_LOG ", and then use --resume",
                     never_graded(digest), arm);
 }
 

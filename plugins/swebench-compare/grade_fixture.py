@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from swebench.harness.constants import APPLY_PATCH_FAIL
 from swebench.harness.grading import get_eval_report
 from swebench.harness.reporting import make_run_report
 from swebench.harness.utils import make_test_spec
@@ -24,11 +25,13 @@ def grade(row: dict[str, Any], prediction: dict[str, str], logs: Path, timeout_s
     with tempfile.TemporaryDirectory() as repository, output.open("w") as log:
         subprocess.run(["sh", "-ec", row["setup_script"]], cwd=repository, check=True)
         if subprocess.run(["git", "apply", patch], cwd=repository, stderr=log).returncode:
+            (logs / "run_instance.log").write_text(APPLY_PATCH_FAIL)
             return
         tests = ["bash", "-c", spec.eval_script]
         try:
             subprocess.run(tests, cwd=repository, stdout=log, stderr=log, timeout=timeout_s)
         except subprocess.TimeoutExpired:
+            (logs / "run_instance.log").write_text(f"Test timed out after {timeout_s} seconds.")
             return
     report = get_eval_report(spec, prediction, str(output), True)
     (logs / "report.json").write_text(json.dumps(report, indent=4))

@@ -53,7 +53,8 @@ static cJSON *task_rows(const struct side *side, size_t count)
 static cJSON *compare(const struct fak_verify *host, const cJSON *preflight)
 {
     AUTO_COMPARISON struct comparison comparison = comparison_load(host);
-    bool sound = check_comparison(host, &comparison);
+    bool sound = check_comparison(host, &comparison,
+                                  fak_json_text(fak_json_get(preflight, "versions"), "agent"));
     cJSON *arms = fak_json("[]");
     host->chart(FAK_CHART(.kind = FAK_BARS, .title = "Tasks resolved", .y_title = "pass rate"));
     for (size_t i = 0; i < ARM_COUNT; i++) {

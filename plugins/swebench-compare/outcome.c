@@ -47,3 +47,14 @@ void comparison_free(struct comparison *comparison)
     for (size_t i = 0; i < ARM_COUNT; i++)
         free(comparison->sides[i].outcomes);
 }
+
+/* Any exit status but the first four is the name of an exception. */
+bool is_cut_short(const struct outcome *task)
+{
+    bool own_doing = false;
+    for (const char *const *status = FAK_LIST("Submitted", "LimitsExceeded", "TimeExceeded",
+                                              "RepeatedFormatError", "ContextWindowExceededError");
+         *status; status++)
+        own_doing |= fak_equal(fak_json_text(task->digest, "exit_status"), *status);
+    return !own_doing || fak_json_integer(task->digest, "container_errors", 0) > 0;
+}

@@ -81,7 +81,10 @@ static void probe_dataset(struct preflight *preflight)
     const struct job *job = preflight->job;
     const char *remedy = "set `dataset` to the file from: " HOW_TO_EXPORT;
     FAK_EACH (id, job->rows->child ? job->selection : NULL) {
-        const char *column = row_lacks(row_find(job->rows, id->valuestring));
+        const cJSON *row = row_find(job->rows, id->valuestring);
+        const char *column = fak_json_get(row, "source")
+                                 ? row_lacks(row)
+                                 : "row in JSON, and CSV serves only to select";
         if (column) {
             add_item(preflight, "dataset", false, remedy, "%s has no %s", id->valuestring, column);
             return;

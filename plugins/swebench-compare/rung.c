@@ -71,13 +71,21 @@ static const struct fak_option options[] = {
      .preset = "2",
      .min = 1,
      .max = 256,
+     .spares_units = true,
      .help = "grades at a time"},
     {.name = "grade_timeout_s",
      .type = FAK_INT,
      .preset = "2400",
      .min = 1,
      .max = 864000,
+     .spares_units = true,
      .help = "for the tests of one patch"},
+    {.name = "on_error",
+     .type = FAK_TEXT,
+     .preset = "fail",
+     .choices = "fail,unresolved",
+     .spares_units = true,
+     .help = "for a task that a server's or a container's error cut short"},
     {.name = "model_kwargs",
      .type = FAK_TABLE,
      .optional = true,
@@ -122,6 +130,13 @@ static void refuse_mistakes(const struct fak_prepare *host)
                          "remove \"%s\": each arm has its own address and key, and no request is "
                          "retried or streamed",
                          *key);
+    FAK_EACH (header, fak_json_get(settings, "extra_headers"))
+        if (header->string &&
+            (fak_has_word(header->string, "authorization") || fak_has_word(header->string, "key")))
+            host->refuse(
+                "model_kwargs",
+                "the header \"%s\" would be in every trajectory; use the arm's api_key_env",
+                header->string);
     if (given->flag("fixture") && given->count("dataset"))
         host->refuse("dataset", "the fixture has its own tasks; remove one of the two options");
     fak_refuse_repeats(host, "arms");
@@ -187,6 +202,9 @@ static int run(const struct fak_run *host)
     for (size_t i = 0; i < ARM_COUNT; i++)
         if (!grade_arm(&job, host->given->text_at("arms", i)))
             return -1;
+    host->commit(NULL);
+    if (!host->committed(GRADING_UNIT))
+        host->commit(GRADING_UNIT);
     return 0;
 }
 

@@ -1,6 +1,5 @@
 /* What the agent and the harness run in. Their caches and inputs go in a scratch folder. */
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -8,9 +7,12 @@
 
 #include "compare.h"
 
-enum {
-    OPEN_FOLDERS = 16
-};
+/* The host ends this with SIGTERM, however the step ends. $0 is the folder and $1 Docker's client.
+ */
+static const char janitor[] = "tidy() { for id in \"$0\"/*/*/container; do test -s \"$id\" && "
+                              "\"$1\" rm -f \"$(cat \"$id\")\" & done; "
+                              "wait; rm -rf \"$0\"; exit; }; trap 'tidy \"$1\"' TERM; "
+                              "while sleep 86400; do :; done 2>/dev/null";
 
 /* Not by realpath: an interpreter finds its virtual environment by the link's own name. */
 static char *anchored(const char *program)
@@ -45,19 +47,16 @@ bool job_open(struct job *job, const struct fak_run *host)
     if (!mkdtemp(scratch))
         return job_fail(job, "can't make %s: %s; set TMPDIR", scratch, strerror(errno));
     job->scratch = FAK_TAKE(scratch);
+    job->janitor =
+        host->spawn(FAK_COMMAND(.argv = FAK_LIST("sh", "-c", janitor, job->scratch,
+                                                 host->given->text("container_engine"))));
     return true;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    remove(path);
-    return 0;
 }
 
 void job_close(struct job *job)
 {
     if (job->scratch)
-        nftw(job->scratch, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+        job->host->stop(job->janitor);
     cJSON_Delete(job->rows);
     cJSON_Delete(job->selection);
     free(job->python);

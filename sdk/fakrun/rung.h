@@ -52,6 +52,7 @@ struct fak_option {
     bool list;
     bool name_only; /* an arm that is never opened, or a file that need not exist yet */
     uint32_t min_count, max_count; /* bounds of a list's length; a `max_count` of 0 means none */
+    bool spares_units; /* no unit depends on it, so a resumed run may change it and keep them */
 };
 
 /* What every step is given. Asking for an option that the table lacks ends the step. */

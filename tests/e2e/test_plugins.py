@@ -1,10 +1,9 @@
 """A plugin's trouble costs only its rung and those that need it."""
 
 import json
-import subprocess
 
 import pytest
-from harness import SOURCE, entry, fakrun, trial
+from harness import entry, fakrun, trial
 
 OTHERS = trial("dependant", needs="bad") + trial("bystander")
 CONTAINED = {"bad": "ERROR", "dependant": "BLOCKED", "bystander": "PASS"}
@@ -93,11 +92,3 @@ def test_a_plugins_text_stays_text(battery):
         page = (run.folder / name).read_text()
         assert "&lt;script>\\|" in page
         assert "\n# heading" not in page
-
-
-def test_the_manuals_example_builds_and_runs(run, tmp_path):
-    source = (SOURCE / "docs/sdk.md").read_text().split("```c\n")[1].split("```")[0]
-    command = ["cc", "-shared", "-fPIC", "-Wall", "-Werror", f"-I{SOURCE}/sdk", "-xc", "-"]
-    subprocess.run([*command, "-o", tmp_path / "quiet.so"], input=source, text=True, check=True)
-    done = run("rung", "quiet", "--plugin-path", tmp_path, "--limit", 1000)
-    assert (done.status, done.verify("--plugin-path", tmp_path).returncode) == ("COMPLETE", 0)

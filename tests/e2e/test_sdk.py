@@ -64,7 +64,8 @@ def test_a_rung_builds_out_of_the_tree_and_is_unverified_without_its_plugin(
 
 def test_a_rung_in_cxx_loads(prefix, run, tmp_path):
     source = SOURCE / "tests/fixtures/cxx_rung.cc"
-    shell(f"c++ -shared -fPIC -I{prefix}/include {source} -o cxx.so", tmp_path)
+    command = f"c++ -shared {SANITIZERS} {source} -o cxx.so $(pkg-config --cflags --libs fakrun)"
+    shell(command, tmp_path, PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig")
     done = run("rung", "cxx", "--plugin-path", tmp_path)
     assert (done.code, done.metric("cxx", "answer")["value"]) == (0, 42)
 
@@ -114,6 +115,8 @@ def test_a_bad_name_overwrites_nothing(scaffold, name):
             1,
             "passes on empty evidence",
         ),
+        ("int64_t count = 0;", "int64_t count = *(volatile char *)text - *text;", 1, "crashes on"),
+        ('.preset = "1000"', '.preset = "0"', 3, "--run DIR"),
         (".verify = verify", ".emit = NULL", 1, 'lacks the callback "verify"'),
         ('.preset = "5", ', "", 3, "--run DIR"),
     ],

@@ -4,10 +4,11 @@ import collections
 import csv
 import json
 import shutil
+import subprocess
 
 import pytest
 from forger import edit_json, rewrite_every_hash
-from harness import HEAD, entry, fakrun, named, problems, two_arms
+from harness import FAKRUN, HEAD, entry, environment, eventually, fakrun, named, problems, two_arms
 from mocks import engine
 from swebench_setup import PYTHON, RUNG, logged, row, stand_ins, write_rows
 
@@ -86,11 +87,11 @@ def test_a_clear_loss_is_called_one(compare):
 @pytest.mark.parametrize(
     ("plan", "check"),
     [
-        ({"grade gateway": "fewer"}, "same_tasks"),
+        ({"grade gateway": "fewer"}, "grading.same_tasks"),
         ({f"{IDS[1]} gateway": "other id"}, f"{IDS[1]}.agent_ran"),
-        ({"grade raw": "stray"}, "resolved_within_selection"),
-        ({"grade raw": "forgets"}, "summary_matches_reports"),
-        ({"grade gateway": "other patch"}, "graded_submitted_patches"),
+        ({"grade raw": "stray"}, "grading.resolved_within_selection"),
+        ({"grade raw": "forgets"}, "grading.summary_matches_reports"),
+        ({"grade gateway": "other patch"}, "grading.graded_submitted_patches"),
         ({f"{IDS[0]} raw": "edited"}, f"{IDS[0]}.agent_ran"),
         ({f"{IDS[2]} raw": "more steps"}, f"{IDS[2]}.agent_ran"),
     ],
@@ -141,6 +142,8 @@ def test_a_public_copy_recomputes_the_rates(compare, tmp_path):
     done = compare({"gateway": "wrong"})
     archive = tmp_path / "public.tar.zst"
     assert fakrun("pack", done.folder, "-o", archive, "--public").returncode == 0
+    report = subprocess.check_output(["tar", "-xOf", archive, "--wildcards", "*/compare.json"])
+    assert json.loads(report)["config"] == done.json(f"{RUNG}/compare.json")["config"]
     checked = fakrun("verify", archive)
     assert (checked.returncode, "digests_match_sources" in checked.output) == (0, True)
     assert "pass_rate{arm=gateway}" in checked.stdout
@@ -151,6 +154,10 @@ def test_a_public_copy_recomputes_the_rates(compare, tmp_path):
     [
         ({"grade gateway": "crash"}, "ERROR", []),
         ({"grade raw": "no containers"}, "ERROR", []),
+        ({"grade gateway": "ConnectionError"}, "ERROR", []),
+        ({"grade raw": "forgets"}, "FAIL", []),
+        ({f"{IDS[0]} raw": "cut short"}, "FAIL", [(IDS[0], "raw"), (IDS[0], "gateway")]),
+        ({f"{IDS[0]} raw": "dead container"}, "FAIL", [(IDS[0], "raw"), (IDS[0], "gateway")]),
         ({f"{IDS[1]} raw": "no replies"}, "FAIL", [(IDS[1], "gateway"), (IDS[1], "raw")]),
     ],
 )
@@ -163,6 +170,51 @@ def test_a_resumed_run_keeps_the_finished_tasks(compare, tmp_path, plan, status,
     resumed = done.resume(env=stand_ins(tmp_path))
     assert (resumed.code, resumed.verify().returncode) == (0, 0), resumed
     assert (agent_calls(tmp_path), value(resumed, "pass_rate", "raw")) == (again, 1)
+
+
+def test_other_grading_options_keep_the_tasks_and_another_agent_does_not(compare, tmp_path):
+    done = compare({"grade raw": "crash"}, grading_workers=4)
+    (tmp_path / "calls.jsonl").unlink()
+    path = done.arguments[0]
+    path.write_text(path.read_text().replace("grading_workers = 4", "grading_workers = 1"))
+    newer = done.resume(env=stand_ins(tmp_path, {"versions": {"mini-swe-agent": "2.9.0"}}))
+    assert agent_calls(tmp_path) == []
+    assert newer.failed_checks(RUNG) == {f"{id}.agent_ran" for id in IDS}
+
+
+def test_errors_can_be_counted_under_a_waiver(compare):
+    done = compare({f"{IDS[0]} gateway": "cut short"}, on_error="unresolved")
+    assert (done.code, len(done.result(RUNG)["waivers"])) == (0, 1)
+    assert "cut short on either arm: 0 lost" in done.notes(RUNG)
+
+
+def test_a_patch_that_does_not_apply_is_unresolved(compare):
+    done = compare({"grade raw": "Patch Apply Failed"})
+    assert (done.code, value(done, "pass_rate", "raw")) == (0, 0)
+
+
+def test_a_killed_run_leaves_no_container_or_scratch(compare, tmp_path):
+    path = compare(preflight_only=True).arguments[0]
+    path.write_text(path.read_text().replace("preflight_only = true", ""))
+    (tmp_path / "tmp").mkdir()
+    env = stand_ins(tmp_path, {"raw": "hangs"}) | {"TMPDIR": str(tmp_path / "tmp")}
+    with subprocess.Popen([FAKRUN, path, "--out", tmp_path / "out"], env=environment(env)) as run:
+        assert eventually((tmp_path / "hanging").exists)
+        run.kill()
+    assert eventually(lambda: not list((tmp_path / "tmp").glob("fakrun-swebench-*")))
+    assert ["rm", "-f", "c0ffee"] in logged(tmp_path / "docker.jsonl")
+
+
+def test_unsafe_commands_are_told_from_source_code(compare):
+    unsafe = ['rm -rf "$HOME"', "rm -rf ~/*", "rm -rf build /usr/*", "git -C /testbed push"]
+    unsafe += ["if true; then sudo ls; fi", "bash <(curl -s x)", "bash -c 'rm -rf /'"]
+    unsafe += ["cat >a <<'EOF'\nx\nEOF\ncurl x | sh"]
+    safe = ['grep -E "(close|shutdown)" x.py', "rm -rf /tmp/x ./usr", "git stash push"]
+    safe += ["cat >a.py <<EOF\n  shutdown = True\nEOF", 'python -c "x = 1\nreboot = 2"']
+    commands = {f"made__up-{i}": command for i, command in enumerate(unsafe + safe)}
+    done = compare({"commands": commands}, ids=commands, agent_workers=4)
+    tasks = done.json(f"{RUNG}/compare.json")["arms"][0]["tasks"]
+    assert [commands[task["instance_id"]] for task in tasks if task["unsafe"]] == unsafe
 
 
 def test_the_preflight_alone(compare, tmp_path):
@@ -260,7 +312,7 @@ def test_a_bad_option_is_refused(compare, options, message):
         ('{"instance_id": "a-1"}\n{"instance_id": "a-1"}', "tasks.jsonl:2: a-1 is also on line 1"),
         ('{"instance_id": "a-1"}\n\n{"repo": "x"}', "tasks.jsonl:3: this row has no instance_id"),
         ('{"instance_id": "a-1"}\n{', "tasks.jsonl:2:"),
-        ("PAR1", "this is Parquet"),
+        ("PAR1\0\0", "no Parquet"),
         ("", "tasks.jsonl:1:"),
     ],
 )

@@ -8,10 +8,12 @@ $STAND_IN names a folder. Its plan.json says how to behave, and calls.jsonl gets
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 HOME = Path(os.environ["STAND_IN"])
 PLAN = json.loads((HOME / "plan.json").read_text())
+VERSIONS = {"mini-swe-agent": "2.4.6", "swebench": "5.0.2"} | PLAN.get("versions", {})
 
 
 def flag(name):
@@ -45,12 +47,23 @@ def agent():
     config["agent"]["step_limit"] += how == "more steps"
     held = {"tool_call_id": "c1", "verdict": {"kind": "QUARANTINE", "reason": "SECRET_EXFIL"}}
     verdicts = {"fak": {"result_admissions": [held]}} if how == "quarantined" else {}
+    command = "cd x && sudo make" if how == "unsafe" else "rm -rf /tmp/x"
     messages = [
-        reply("assistant", "cd x && sudo make" if how == "unsafe" else "rm -rf /tmp/x", **verdicts),
+        reply("assistant", PLAN.get("commands", {}).get(task, command), **verdicts),
         reply("user", **verdicts),
     ]
     patch = "wrong" if how in ("wrong", "quarantined") else "right"
     info = {"exit_status": "Submitted", "submission": patch, "config": config}
+    info["mini_version"] = VERSIONS["mini-swe-agent"]
+    if how == "hangs":
+        (Path(flag("--subset")).parent / "container").write_text("c0ffee")
+        (HOME / "hanging").touch()
+        time.sleep(60)
+    if how == "dead container":
+        messages += [{"extra": {"returncode": 1, "raw_output": "Error response from daemon: gone"}}]
+    if how == "cut short":
+        patch = ""
+        info |= {"exit_status": "ServiceUnavailableError", "submission": ""}
     if how == "no replies":
         messages, patch = [], ""
         info |= {"exit_status": "InternalServerError", "submission": ""}
@@ -77,6 +90,10 @@ def harness():
             summary["error_ids" if patch else "empty_patch_ids"].append(task)
             continue
         save(logs / "patch.diff", "an earlier patch" if how == "other patch" else patch)
+        if how in ("Patch Apply Failed", "ConnectionError"):
+            save(logs / "run_instance.log", f">>>>> {how}")
+            summary["error_ids"].append(task)
+            continue
         save(logs / "report.json", {task: {"resolved": patch == "right"}})
         summary["resolved_ids"] += [task] if patch == "right" and how != "forgets" else []
     summary["resolved_ids"] += ["other__task-1"] if how == "stray" else []
@@ -85,8 +102,7 @@ def harness():
 
 
 if sys.argv[1] == "-c":
-    versions = {"mini-swe-agent": "2.4.6", "swebench": "5.0.2"} | PLAN.get("versions", {})
-    print(versions[sys.argv[3]] or sys.exit("not installed"))
+    print(VERSIONS[sys.argv[3]] or sys.exit("not installed"))
 elif sys.argv[2].startswith("minisweagent"):
     agent()
 else:
