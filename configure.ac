@@ -26,6 +26,13 @@ FAK_REQUIRE([TOML], [tomlplusplus >= 3.3], [libtomlplusplus-dev])
 FAK_REQUIRE([ARCHIVE], [libarchive >= 3.4], [libarchive-dev])
 FAK_OPTIONAL([HS], [libhs], [libvectorscan-dev], [the gateway, turntax, fanbench and swebench-floor])
 FAK_OPTIONAL([CHECK], [check], [check], [the unit tests])
+AC_ARG_VAR([NVCC], [the CUDA compiler; NVCC=no builds without the GPU's kernels])
+AC_PATH_PROG([NVCC], [nvcc], [no], [$PATH$PATH_SEPARATOR/usr/local/cuda/bin])
+AS_IF([test "$NVCC" = no || ! "$NVCC" --list-gpu-code 2>/dev/null | grep -q sm_90],
+      [NVCC=no
+       fak_left_out="$fak_left_out
+  the dsa rung's CUDA kernels, for want of an nvcc that knows sm_90 (CUDA 11.8 or later)"])
+AM_CONDITIONAL([HAVE_NVCC], [test "$NVCC" != no])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_PATH_PROGS([PYTEST], [pytest-3 pytest], [false])
 

@@ -1,16 +1,17 @@
 check_PROGRAMS += bench/server bench/bare-reader
 bench_server_SOURCES = bench/server.c
 bench_bare_reader_SOURCES = bench/bare_reader.c
-EXTRA_DIST += bench/clients.py bench/floors.py bench/load.py bench/verify.py
+EXTRA_DIST += bench/clients.py bench/dsa.py bench/floors.py bench/load.py bench/verify.py
 
 RUN_BENCH = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(srcdir)/bench
 
 # One after another, even under -j: each needs the machine to itself.
-.PHONY: bench bench-floors bench-load bench-verify
+.PHONY: bench bench-dsa bench-floors bench-load bench-verify
 bench:
 	$(MAKE) bench-load
 	$(MAKE) bench-verify
 	$(MAKE) bench-floors
+	$(MAKE) bench-dsa
 
 bench-load: all bench/server bench/bare-reader
 	$(RUN_BENCH)/load.py $(BENCH_FLAGS)
@@ -20,3 +21,7 @@ bench-verify: all
 
 bench-floors: all
 	$(RUN_BENCH)/floors.py
+
+bench-dsa: all tests/dsa-driver
+	FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 \
+	    "$${FAKRUN_CACHE:-$$HOME/.cache/fakrun}/torch/bin/python" $(srcdir)/bench/dsa.py

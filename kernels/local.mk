@@ -17,3 +17,29 @@ endif
 noinst_LIBRARIES += kernels/libradix.a
 kernels_libradix_a_SOURCES = \
 	kernels/radix/radix.c kernels/radix/radix.h kernels/radix/sessions.c kernels/radix/sessions.h
+
+noinst_LIBRARIES += kernels/libdsa.a
+kernels_libdsa_a_SOURCES = \
+	kernels/dsa/agreement.c kernels/dsa/avx2/attention.c kernels/dsa/avx2/indexer.c \
+	kernels/dsa/avx2/kernels.c kernels/dsa/avx2/tile.h kernels/dsa/avx2/topk.c kernels/dsa/cpu.c \
+	kernels/dsa/cpu.h kernels/dsa/cuda/backend.c kernels/dsa/cuda/driver.c \
+	kernels/dsa/cuda/driver.h kernels/dsa/cuda/launch.h kernels/dsa/dsa.h kernels/dsa/inputs.c \
+	kernels/dsa/layout.h kernels/dsa/memory.c kernels/dsa/pool.c kernels/dsa/pool.h \
+	kernels/dsa/portable.c kernels/dsa/problem.c kernels/dsa/reference.c kernels/dsa/trial.c
+kernels_libdsa_a_CPPFLAGS = $(AM_CPPFLAGS)
+CUDA_FILES = \
+	kernels/dsa/cuda/attention.cuh kernels/dsa/cuda/ceilings.cuh kernels/dsa/cuda/device.cuh \
+	kernels/dsa/cuda/indexer.cuh kernels/dsa/cuda/kernels.cu kernels/dsa/cuda/plain.cuh \
+	kernels/dsa/cuda/topk.cuh
+EXTRA_DIST += $(CUDA_FILES)
+
+if HAVE_NVCC
+kernels_libdsa_a_CPPFLAGS += -DDSA_FATBIN='"kernels/dsa.fatbin"'
+$(addprefix kernels/dsa/cuda/,libdsa_a-driver.o): kernels/dsa.fatbin
+CLEANFILES += kernels/dsa.fatbin
+
+# Machine code for Hopper, and PTX for the driver of a later GPU to compile.
+kernels/dsa.fatbin: $(CUDA_FILES) kernels/dsa/cuda/launch.h kernels/dsa/layout.h
+	$(AM_V_GEN)$(MKDIR_P) kernels && \
+	    $(NVCC) -I$(srcdir) -fatbin -arch=sm_90 -o $@ $(srcdir)/kernels/dsa/cuda/kernels.cu
+endif

@@ -12,6 +12,13 @@ plugins_fakrun_gateway_SOURCES = \
 	plugins/gateway/replies.c plugins/gateway/results.c
 endif
 
+plugin_PROGRAMS += plugins/dsa.so
+plugins_dsa_so_LDFLAGS = $(AS_RUNG)
+plugins_dsa_so_LDADD = kernels/libdsa.a $(SDK)
+plugins_dsa_so_SOURCES = \
+	plugins/dsa/dsa.h plugins/dsa/figures.c plugins/dsa/judge.c plugins/dsa/measure.c \
+	plugins/dsa/rung.c
+
 plugin_PROGRAMS += plugins/preflight.so
 plugins_preflight_so_LDFLAGS = $(AS_RUNG)
 plugins_preflight_so_SOURCES = \

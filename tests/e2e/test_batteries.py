@@ -85,6 +85,7 @@ def test_glm_without_a_gpu_states_the_contract_and_starts_nothing(run, tmp_path)
         "tax": "BLOCKED",
         "swebench-compare": "BLOCKED",
         "swebench-floor": "PENDING",
+        "dsa": "PENDING",
     }
     assert "BLOCKED_ARCH" in done.stdout
     assert "What would work: fp8 on 8 x H200" in done.stdout
@@ -112,7 +113,8 @@ def test_glm_is_wired_from_the_preflight_to_the_gate(run, tmp_path):
     node |= stand_ins(tmp_path) | {"FAK_SWEBENCH_PYTHON": str(PYTHON)}
     node["PATH"] = f"{DOCKER}:{path['PATH']}"
     done = run(GLM, "--set", "port=0", "--set", "count=8", env=NO_GPU | node)
-    assert set(done.statuses.values()) == {"PASS"}, done
+    assert {rung for rung, status in done.statuses.items() if status != "PASS"} == {"dsa"}, done
+    assert list(done.statuses)[-1] == "dsa"
     log = (done.folder / "private/vllm.log").read_text()
     assert log.startswith("1 serve zai-org/GLM-5.2-FP8")
     assert "--tool-call-parser glm47" in log

@@ -7,11 +7,11 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, FAKRUN, SOURCE, entry, fakrun, trial, two_arms
+from harness import BUILD, FAKRUN, SOURCE, configured, entry, fakrun, trial, two_arms
 from swebench_setup import PYTHON, RUNG, row, stand_ins, write_rows
 
 # The library of a sanitized build needs the same of what links it.
-SANITIZERS = re.search(r"^SANITIZERS = *(.*)", (BUILD / "Makefile").read_text(), re.M)[1]
+SANITIZERS = configured("SANITIZERS")
 PASS = 'return !host->check("fine", true, "no fault was seen");'
 
 

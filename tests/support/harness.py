@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -25,6 +26,15 @@ ready = "http://127.0.0.1:${engine.port}/health"
 """
 SHORT_DEMO = ["--set=count=8", "--set=concurrency=4", "--set=point_s=0.2"]
 OUR_GATEWAY = ["fakrun", "gateway", "--listen", "127.0.0.1:@PORT@", "--upstream", "@UPSTREAM@"]
+
+
+def configured(name):
+    """A variable of the build."""
+    return re.search(rf"^{name} = *(.*)", (BUILD / "Makefile").read_text(), re.M)[1]
+
+
+EMULATED = {"LD_LIBRARY_PATH": str(BUILD / "tests/emulated")}
+needs_nvcc = pytest.mark.skipif(configured("NVCC") == "no", reason="this build has no nvcc")
 
 
 def mock_gateway(mode):
@@ -53,7 +63,9 @@ def two_arms(engine_url, gateway=OUR_GATEWAY):
 
 def environment(extra=None):
     inherited = {
-        k: v for k, v in os.environ.items() if not k.startswith(("GLM52_", "HF_TOKEN", "FAK_"))
+        k: v
+        for k, v in os.environ.items()
+        if not k.startswith(("GLM52_", "HF_TOKEN", "FAK_", "MAKE", "MFLAGS"))
     }
     return inherited | {"FAKRUN_PLUGIN_PATH": str(BUILD / "tests/plugins")} | (extra or {})
 

@@ -1,0 +1,132 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/dsa/dsa.h"
+
+enum {
+    FEWEST_SAMPLES = 7,
+    SHORT_CONTEXT = 77,
+    BEYOND_TOPK = 211,
+};
+
+static bool make_buffers(struct fak_dsa_backend *backend, const struct fak_dsa_problem *problem,
+                         uint64_t seed, struct fak_dsa_buffers *buffers)
+{
+    return fak_dsa_buffers_make(problem, seed, buffers) ||
+           fak_dsa_fail(backend, "the host has no room for %.3g GB", fak_dsa_bytes(problem) / 1e9);
+}
+
+static bool compare(struct fak_dsa_backend *backend, const struct fak_dsa_problem *problem,
+                    const struct fak_dsa_buffers *buffers, enum fak_dsa_stage stage, bool whole,
+                    uint64_t seed, struct fak_dsa_trial *trial)
+{
+    return fak_dsa_compare(problem, buffers, stage, whole, seed, &trial->agreements[stage]) ||
+           fak_dsa_fail(backend, "the host is out of memory");
+}
+
+/* Between the stages, the first row gets what random inputs never give: ties, both zeros and scores
+ * that can't be selected; and then, if there is another row, nothing to attend to. */
+static void make_awkward(const struct fak_dsa_problem *problem, struct fak_dsa_buffers *buffers,
+                         enum fak_dsa_stage next)
+{
+    static const float few[] = {0.0F, -0.0F, 1,     -1,   0.0F, -0.0F,    -0.0F,
+                                0.0F, 0.0F,  -0.0F, 0.0F, NAN,  -INFINITY};
+    for (int at = 0; next == DSA_TOPK && at < dsa_visible(problem, 0); at++)
+        buffers->scores[at] =
+            at < BEYOND_TOPK ? few[(size_t)at % (sizeof few / sizeof *few)] : few[at % 3];
+    if (next == DSA_ATTENTION && dsa_rows(problem) > 1)
+        memset(buffers->indices, 0xFF, (size_t)problem->topk * sizeof *buffers->indices);
+}
+
+static bool check_case(struct fak_dsa_backend *backend, const struct fak_dsa_problem *problem,
+                       uint64_t seed, struct fak_dsa_trial *trial)
+{
+    struct fak_dsa_buffers buffers;
+    bool ok = make_buffers(backend, problem, seed, &buffers);
+    for (enum fak_dsa_stage stage = 0; ok && stage < DSA_STAGES; stage++) {
+        double ms;
+        if (dsa_rows(problem) > 1)
+            make_awkward(problem, &buffers, stage);
+        ok = backend->load(backend, problem, &buffers) && backend->run(backend, stage, &ms) &&
+             backend->fetch(backend) &&
+             compare(backend, problem, &buffers, stage, true, seed, trial);
+        backend->unload(backend);
+    }
+    fak_dsa_buffers_free(&buffers);
+    return ok && !*backend->error;
+}
+
+bool fak_dsa_self_check(struct fak_dsa_backend *backend, const struct fak_dsa_problem *like,
+                        uint64_t seed, struct fak_dsa_trial *trial)
+{
+    struct fak_dsa_problem cases[] = {*like, *like};
+    cases[0].batch = 1;
+    cases[0].context = SHORT_CONTEXT;
+    cases[0].queries = 1;
+    cases[1].batch = like->prefill ? 1 : 2;
+    cases[1].context = like->topk + BEYOND_TOPK;
+    cases[1].queries = like->prefill ? 2 : 1;
+    *trial = (struct fak_dsa_trial){0};
+    return check_case(backend, &cases[0], seed, trial) &&
+           check_case(backend, &cases[1], seed + 1, trial);
+}
+
+/* The first round is a warm-up. */
+static bool take_samples(struct fak_dsa_backend *backend, double seconds,
+                         struct fak_dsa_trial *trial)
+{
+    double spent_ms = 0;
+    size_t fewest = backend->emulated ? 1 : FEWEST_SAMPLES;
+    for (size_t round = 0;
+         trial->samples < DSA_MOST_SAMPLES &&
+         (trial->samples < fewest || (spent_ms < seconds * 1000 && !backend->emulated));
+         round++) {
+        for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++) {
+            if (!backend->run(backend, stage, &trial->ms[stage][trial->samples]))
+                return false;
+            spent_ms += round ? trial->ms[stage][trial->samples] : 0;
+        }
+        trial->samples += round > 0;
+    }
+    if (backend->emulated)
+        trial->samples = 0;
+    return true;
+}
+
+bool fak_dsa_time(struct fak_dsa_backend *backend, const struct fak_dsa_problem *problem,
+                  uint64_t seed, double seconds, struct fak_dsa_trial *trial)
+{
+    struct fak_dsa_buffers buffers;
+    *trial = (struct fak_dsa_trial){0};
+    bool ok = make_buffers(backend, problem, seed, &buffers) &&
+              backend->load(backend, problem, &buffers) && take_samples(backend, seconds, trial) &&
+              backend->fetch(backend);
+    backend->unload(backend);
+    for (enum fak_dsa_stage stage = 0; ok && stage < DSA_STAGES; stage++)
+        ok = compare(backend, problem, &buffers, stage, false, seed, trial);
+    fak_dsa_buffers_free(&buffers);
+    return ok && !*backend->error;
+}
+
+bool fak_dsa_trial_agrees(const struct fak_dsa_trial *trial, bool prefill)
+{
+    bool agrees = true;
+    for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++)
+        agrees &= fak_dsa_agrees(trial->agreements[stage], stage, prefill);
+    return agrees;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double fak_dsa_median_ms(const struct fak_dsa_trial *trial, enum fak_dsa_stage stage)
+{
+    double sorted[DSA_MOST_SAMPLES];
+    size_t count = trial->samples;
+    memcpy(sorted, trial->ms[stage], sizeof sorted);
+    qsort(sorted, count, sizeof *sorted, by_value);
+    return count ? (sorted[(count - 1) / 2] + sorted[count / 2]) / 2 : NAN;
+}

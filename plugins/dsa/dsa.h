@@ -1,0 +1,44 @@
+#ifndef PLUGINS_DSA_DSA_H
+#define PLUGINS_DSA_DSA_H
+
+#include "fakrun/steps.h"
+#include "kernels/dsa/dsa.h"
+
+/* A line for each set of kernels that was tried; the last is the one that was timed:
+ * {backend, variant, device, emulated, seed, error, agreements: {stage: {compared, outside, gap}}}.
+ */
+#define KERNELS_FILE "evidence/kernels.jsonl"
+#define CEILINGS_FILE "evidence/ceilings.json" /* {flops_per_s, bytes_per_s} */
+/* A line for each point: {kind, context, queries, agreements, ms: {stage: [samples]}}. Its kind is
+ * "context" for one that was asked for, and "sparse" or "dense" in the search for the crossover. */
+#define POINTS_FILE "evidence/points.jsonl"
+
+#define SCOPE "synthetic kernel cost on random inputs, not serving throughput"
+#define LONGEST_CROSSOVER 16 /* times topk */
+
+/* rung.c */
+const struct fak_dsa_model *model_of(const struct fak_given *given);
+/* `queries` counts only in prefill, and is cut to the context. */
+struct fak_dsa_problem problem_of(const struct fak_given *given, int context, int queries);
+int queries_of(const struct fak_given *given, bool on_gpu);
+/* The largest problem that the options lead to. */
+struct fak_dsa_problem largest_problem(const struct fak_given *given, bool on_gpu);
+/* The time that a token takes in all layers, from each stage's for one call. */
+double token_ms(const struct fak_given *given, const struct fak_dsa_problem *problem,
+                const double stage_ms[DSA_STAGES]);
+
+int dsa_run(const struct fak_run *host);
+int dsa_verify(const struct fak_verify *host);
+
+/* judge.c */
+struct point {
+    struct fak_dsa_problem problem;
+    struct fak_estimate ms[DSA_STAGES];
+};
+
+struct point point_of(const struct fak_given *given, const cJSON *record);
+
+/* figures.c. Reports the metrics and charts, and returns dsa.json's. */
+cJSON *report_figures(const struct fak_verify *host, const cJSON *ceilings, const cJSON *points);
+
+#endif

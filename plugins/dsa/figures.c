@@ -1,0 +1,161 @@
+#include <math.h>
+
+#include "fakrun/display.h"
+#include "plugins/dsa/dsa.h"
+
+static bool is_kind(const cJSON *record, const char *kind)
+{
+    return fak_equal(fak_json_text(record, "kind"), kind);
+}
+
+/* An amount for each second of a time. */
+static struct fak_estimate rate_of(double amount, struct fak_estimate ms)
+{
+    return (struct fak_estimate){1000 * amount / ms.value, 1000 * amount / ms.high,
+                                 1000 * amount / ms.low, ms.n};
+}
+
+static double point_token_ms(const struct fak_given *given, const struct point *point, bool dense)
+{
+    double stage_ms[DSA_STAGES];
+    for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++)
+        stage_ms[stage] = dense && stage != DSA_ATTENTION ? 0 : point->ms[stage].value;
+    return token_ms(given, &point->problem, stage_ms);
+}
+
+/* The fraction is the least time that the ceilings allow, over the time taken. */
+static cJSON *report_stage(const struct fak_verify *host, struct fak_dsa_ceilings peak,
+                           const struct point *point, enum fak_dsa_stage stage)
+{
+    struct fak_figure context = fak_figure(point->problem.context);
+    const char *const *labels =
+        FAK_LIST("stage", fak_dsa_stage_names[stage], "context", context.text);
+    struct fak_dsa_work work = fak_dsa_work_of(&point->problem, stage);
+    struct fak_estimate ms = point->ms[stage];
+    double compute_s = work.flops / peak.flops_per_s, memory_s = work.bytes / peak.bytes_per_s;
+    struct fak_estimate fraction = rate_of(fmax(compute_s, memory_s), ms);
+    fak_report(host,
+               FAK_METRIC(.name = "time", .labels = labels, .unit = "ms", .better = FAK_LOWER), ms);
+    if (work.flops > 0)
+        fak_report(host,
+                   FAK_METRIC(.name = "flops_per_s", .labels = labels, .unit = "FLOP/s",
+                              .better = FAK_HIGHER),
+                   rate_of(work.flops, ms));
+    fak_report(
+        host,
+        FAK_METRIC(.name = "bytes_per_s", .labels = labels, .unit = "B/s", .better = FAK_HIGHER),
+        rate_of(work.bytes, ms));
+    fak_report(host,
+               FAK_METRIC(.name = "fraction_of_peak", .labels = labels, .better = FAK_HIGHER,
+                          .headline = work.flops > 0),
+               fraction);
+    if (fraction.value > 1)
+        host->note("%s at %s tokens is above its ceiling: its data stayed in a cache, or other "
+                   "work slowed the ceiling's measurement",
+                   fak_dsa_stage_names[stage], context.text);
+    return fak_json("{time_ms: %g, flops: %g, bytes: %g, bound: %s, fraction_of_peak: %g}",
+                    ms.value, work.flops, work.bytes, compute_s > memory_s ? "compute" : "memory",
+                    fraction.value);
+}
+
+static cJSON *report_point(const struct fak_verify *host, struct fak_dsa_ceilings peak,
+                           const struct point *point)
+{
+    struct fak_figure context = fak_figure(point->problem.context);
+    double per_token_ms = point_token_ms(host->given, point, false);
+    cJSON *json = fak_json("{context: %d, queries: %d, attention_per_token_ms: %g}",
+                           point->problem.context, point->problem.queries, per_token_ms);
+    for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++)
+        fak_json_set(json, fak_dsa_stage_names[stage], report_stage(host, peak, point, stage));
+    host->metric(FAK_METRIC(.name = "attention_per_token",
+                            .labels = FAK_LIST("context", context.text), .value = per_token_ms,
+                            .unit = "ms", .better = FAK_LOWER, .headline = true));
+    return json;
+}
+
+/* Where the line between two contexts' leads of sparse over dense crosses zero. NaN if none does.
+ */
+static double crossover_in(const struct fak_given *given, const cJSON *points)
+{
+    double last_context = NAN, last_lead = NAN;
+    FAK_EACH (record, points) {
+        if (!is_kind(record, "sparse"))
+            continue;
+        struct point sparse = point_of(given, record), dense = is_kind(record->next, "dense")
+                                                                   ? point_of(given, record->next)
+                                                                   : sparse;
+        double lead = point_token_ms(given, &dense, true) - point_token_ms(given, &sparse, false),
+               context = sparse.problem.context;
+        if (lead > 0)
+            return round(last_context + (context - last_context) * last_lead / (last_lead - lead));
+        last_context = context;
+        last_lead = lead;
+    }
+    return NAN;
+}
+
+static void draw_roofline(const struct fak_verify *host, struct fak_dsa_ceilings peak,
+                          const cJSON *points)
+{
+    double ridge = peak.flops_per_s / peak.bytes_per_s, least = ridge, most = ridge;
+    host->chart(FAK_CHART(.title = "The roofline", .x_title = "FLOP per byte", .y_title = "GFLOP/s",
+                          .log_x = true, .log_y = true));
+    for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++) {
+        FAK_EACH (record, stage == DSA_TOPK ? NULL : points) {
+            struct point point = point_of(host->given, record);
+            struct fak_dsa_work work = fak_dsa_work_of(&point.problem, stage);
+            if (!is_kind(record, "context"))
+                continue;
+            least = fmin(least, work.flops / work.bytes);
+            most = fmax(most, work.flops / work.bytes);
+            fak_plot(host, fak_dsa_stage_names[stage], NULL, FAK_EXACTLY(work.flops / work.bytes),
+                     rate_of(work.flops / 1e9, point.ms[stage]));
+        }
+    }
+    const double corners[] = {least / 4, ridge, most * 2};
+    for (size_t i = 0; i < FAK_COUNT(corners); i++)
+        fak_plot(host, "measured ceiling", NULL, FAK_EXACTLY(corners[i]),
+                 FAK_EXACTLY(fmin(peak.flops_per_s, corners[i] * peak.bytes_per_s) / 1e9));
+}
+
+static void draw_times(const struct fak_verify *host, const cJSON *points)
+{
+    host->chart(FAK_CHART(.title = "One layer's call", .x_title = "Context, in tokens",
+                          .y_title = "ms", .log_x = true, .log_y = true));
+    for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++) {
+        FAK_EACH (record, points) {
+            struct point point = point_of(host->given, record);
+            if (is_kind(record, "context"))
+                fak_plot(host, fak_dsa_stage_names[stage], NULL, FAK_EXACTLY(point.problem.context),
+                         point.ms[stage]);
+        }
+    }
+}
+
+cJSON *report_figures(const struct fak_verify *host, const cJSON *ceilings, const cJSON *points)
+{
+    struct fak_dsa_ceilings peak = {fak_json_number(ceilings, "flops_per_s", NAN),
+                                    fak_json_number(ceilings, "bytes_per_s", NAN)};
+    double crossover = crossover_in(host->given, points);
+    cJSON *rows = fak_json("[]");
+    host->metric(
+        FAK_METRIC(.name = "peak_flops_per_s", .value = peak.flops_per_s, .unit = "FLOP/s"));
+    host->metric(FAK_METRIC(.name = "peak_bytes_per_s", .value = peak.bytes_per_s, .unit = "B/s"));
+    FAK_EACH (record, points) {
+        struct point point = point_of(host->given, record);
+        if (is_kind(record, "context"))
+            fak_json_push(rows, report_point(host, peak, &point));
+    }
+    if (isfinite(crossover))
+        host->metric(FAK_METRIC(.name = "crossover_context", .value = crossover,
+                                .better = FAK_LOWER, .headline = true));
+    else if (host->given->flag("crossover"))
+        host->note("sparse did not beat dense at up to %d times topk, or as far as memory allowed",
+                   LONGEST_CROSSOVER);
+    draw_roofline(host, peak, points);
+    draw_times(host, points);
+    return fak_json(
+        "{layers: %d, indexer_layers: %d, ceilings: %p, crossover_context: %g, points: %p}",
+        model_of(host->given)->layers, model_of(host->given)->indexer_layers,
+        fak_json_clone(ceilings), crossover, rows);
+}
