@@ -115,9 +115,10 @@ def compare(context: int) -> None:
     peers = [Peer(given, decoded) for decoded in (False, True)]
     for peer in peers:
         peer.check()
-    rounds = []
+    rounds, peaks = [], []
     for _ in range(ROUNDS):
         point, _ = ours(context)
+        peaks.append(point["flops_per_s"])
         times = [[median_ms(getattr(peer, stage)) for peer in peers] for stage in STAGES]
         rounds.append(
             [
@@ -127,7 +128,7 @@ def compare(context: int) -> None:
         )
         time.sleep(0.3)  # for PyTorch's threads to stop spinning
     rows = torch.tensor(rounds).median(0).values
-    print(f"\ndecode at {context} keys; FMA peak {point['flops_per_s'] / 1e9:.0f} GFLOP/s")
+    print(f"\ndecode at {context} keys; FMA peak {statistics.median(peaks) / 1e9:.0f} GFLOP/s")
     print("stage          ms  of peak  torch FP8 ms  ratio  torch f32 ms  ratio")
     for name, (ms, share, fp8, f32) in zip([*STAGES, "all"], [*rows, rows.sum(0)], strict=True):
         peak = f"{share:8.2f}" if name != "all" else " " * 8

@@ -21,6 +21,7 @@ static const struct {
     [true] = {{8e-4, 3.01 / 128}, {1e-6, 2.01 / 65536}, 7e-6},
 };
 
+#define FEW_KEYS_LSE_ERROR 2e-5
 #define INDEXER_GAP 5e-6
 
 struct comparison {
@@ -91,6 +92,9 @@ static bool compare_indices(struct comparison *comparison, size_t row)
 static void compare_outputs(struct comparison *comparison, size_t row)
 {
     const struct fak_dsa_problem *problem = comparison->problem;
+    struct bounds lse_bounds = attention_limits[problem->prefill].lse;
+    if (problem->topk < FEWEST_KEYS || dsa_visible(problem, row) < FEWEST_KEYS)
+        lse_bounds.absolute = FEW_KEYS_LSE_ERROR;
     size_t groups = (size_t)problem->heads / DSA_REFERENCE_HEADS;
     for (size_t group = 0; group < groups; group++) {
         double out[DSA_REFERENCE_HEADS][DSA_LATENT], lse[DSA_REFERENCE_HEADS];
@@ -100,8 +104,7 @@ static void compare_outputs(struct comparison *comparison, size_t row)
                                  (int)group * DSA_REFERENCE_HEADS, out, lse);
         for (size_t i = 0; i < DSA_REFERENCE_HEADS; i++) {
             size_t head = (row * groups + group) * DSA_REFERENCE_HEADS + i;
-            hold(comparison, comparison->buffers->lse[head], lse[i],
-                 attention_limits[problem->prefill].lse);
+            hold(comparison, comparison->buffers->lse[head], lse[i], lse_bounds);
             for (size_t dim = 0; dim < DSA_LATENT; dim++) {
                 double found = dsa_from_bf16(comparison->buffers->out[head * DSA_LATENT + dim]);
                 hold(comparison, found, out[i][dim], attention_limits[problem->prefill].out);
@@ -118,9 +121,7 @@ bool fak_dsa_compare(const struct fak_dsa_problem *problem, const struct fak_dsa
     struct comparison comparison = {problem, buffers, agreement, whole, fak_dsa_random(&seed)};
     size_t rows = dsa_rows(problem);
     for (size_t row = 0; row < rows; row++) {
-        bool too_short =
-            !whole && problem->prefill && row < rows - 1 && dsa_visible(problem, row) < FEWEST_KEYS;
-        if (!takes(&comparison, row, rows) || too_short)
+        if (!takes(&comparison, row, rows))
             continue;
         if (stage == DSA_INDEXER)
             compare_scores(&comparison, row);

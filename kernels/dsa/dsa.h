@@ -73,6 +73,7 @@ struct fak_dsa_backend {
     const char *variant; /* "avx2" or "reference"; "mma" or "plain" */
     char device[128], error[256];
     bool emulated;     /* its times mean nothing */
+    bool undivided;    /* for the caller to set: run as for a large batch, without splitting rows */
     double free_bytes; /* of its own memory; infinite when it uses the host's */
     double busy_share; /* of that memory, which others hold */
 

@@ -6,6 +6,8 @@
 
 #include "kernels/dsa/dsa.h"
 
+#define RESERVE_BYTES 1e8 /* for threads, scratch and the program itself */
+
 enum {
     LINE_BYTES = 1024
 };
@@ -50,6 +52,9 @@ double fak_dsa_host_bytes(void)
 {
     struct rlimit space = {RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &space);
-    return fmin(fmin(1024 * limit_in("/proc/meminfo", "MemAvailable:"), group_limit()),
-                (double)space.rlim_cur);
+    double mapped = 1024 * limit_in("/proc/self/status", "VmSize:");
+    double unmapped = (double)space.rlim_cur - (isfinite(mapped) ? mapped : 0);
+    return fmax(
+        0, fmin(fmin(1024 * limit_in("/proc/meminfo", "MemAvailable:"), group_limit()), unmapped) -
+               RESERVE_BYTES);
 }

@@ -8,6 +8,7 @@ enum {
     FEWEST_SAMPLES = 7,
     SHORT_CONTEXT = 77,
     BEYOND_TOPK = 211,
+    LONG_CONTEXT = 50021, /* more than a GPU holds of one row in shared memory */
 };
 
 static bool make_buffers(struct fak_dsa_backend *backend, const struct fak_dsa_problem *problem,
@@ -50,7 +51,8 @@ static bool check_case(struct fak_dsa_backend *backend, const struct fak_dsa_pro
             make_awkward(problem, &buffers, stage);
         ok = backend->load(backend, problem, &buffers) && backend->run(backend, stage, &ms) &&
              backend->fetch(backend) &&
-             compare(backend, problem, &buffers, stage, true, seed, trial);
+             compare(backend, problem, &buffers, stage, problem->context < LONG_CONTEXT, seed,
+                     trial);
         backend->unload(backend);
     }
     fak_dsa_buffers_free(&buffers);
@@ -60,7 +62,7 @@ static bool check_case(struct fak_dsa_backend *backend, const struct fak_dsa_pro
 bool fak_dsa_self_check(struct fak_dsa_backend *backend, const struct fak_dsa_problem *like,
                         uint64_t seed, struct fak_dsa_trial *trial)
 {
-    struct fak_dsa_problem cases[] = {*like, *like};
+    struct fak_dsa_problem cases[] = {*like, *like, *like};
     cases[0].batch = 1;
     cases[0].context = SHORT_CONTEXT;
     cases[0].queries = 1;
@@ -68,8 +70,14 @@ bool fak_dsa_self_check(struct fak_dsa_backend *backend, const struct fak_dsa_pr
     cases[1].context = like->topk + BEYOND_TOPK;
     cases[1].queries = like->prefill ? 2 : 1;
     *trial = (struct fak_dsa_trial){0};
-    return check_case(backend, &cases[0], seed, trial) &&
-           check_case(backend, &cases[1], seed + 1, trial);
+    cases[2].batch = cases[2].queries = 1;
+    cases[2].context = backend->emulated ? cases[1].context : like->topk + LONG_CONTEXT;
+    bool ok = check_case(backend, &cases[0], seed, trial) &&
+              check_case(backend, &cases[1], seed + 1, trial);
+    backend->undivided = true;
+    ok = ok && check_case(backend, &cases[2], seed + 2, trial);
+    backend->undivided = false;
+    return ok;
 }
 
 /* The first round is a warm-up. */

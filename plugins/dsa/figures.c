@@ -87,7 +87,7 @@ static double crossover_in(const struct fak_given *given, const cJSON *points)
         double lead = point_token_ms(given, &dense, true) - point_token_ms(given, &sparse, false),
                context = sparse.problem.context;
         if (lead > 0)
-            return round(last_context + (context - last_context) * last_lead / (last_lead - lead));
+            return ceil(last_context + (context - last_context) * last_lead / (last_lead - lead));
         last_context = context;
         last_lead = lead;
     }

@@ -28,6 +28,9 @@ static const char *open_backend(struct bench *bench, bool on_gpu, bool plain)
                             : fak_dsa_cpu((int)given->integer("threads"), plain);
     if (!bench->backend)
         abort(); /* as the SDK does without memory */
+    if (bench->backend->busy_share > MOST_BUSY_SHARE)
+        fak_dsa_fail(bench->backend, "another program holds %.0f%% of %s",
+                     100 * bench->backend->busy_share, bench->backend->device);
     return *bench->backend->error ? bench->backend->error : NULL;
 }
 
@@ -142,7 +145,7 @@ static bool choose_backend(struct bench *bench)
     bool plain = host->given->flag("plain");
     const char *no_gpu = fak_equal(wanted, "cpu") ? "" : open_backend(bench, true, plain);
     if (no_gpu && fak_equal(wanted, "cuda")) {
-        host->pending("%s; run on a Hopper GPU or a later one, or set backend = \"cpu\"", no_gpu);
+        host->pending("%s; run on a free Hopper GPU, or set backend = \"cpu\"", no_gpu);
         return false;
     }
     if (no_gpu && *no_gpu)
@@ -150,10 +153,7 @@ static bool choose_backend(struct bench *bench)
     if (no_gpu)
         open_backend(bench, false, plain);
     struct fak_dsa_problem largest = largest_problem(host->given, bench->on_gpu);
-    if (bench->backend->busy_share > MOST_BUSY_SHARE)
-        host->pending("another program holds %.0f%% of %s; stop it, or choose another `device`",
-                      100 * bench->backend->busy_share, bench->backend->device);
-    else if (fak_dsa_bytes(&largest) > room_of(bench))
+    if (fak_dsa_bytes(&largest) > room_of(bench))
         host->pending(
             "this shape takes %.3g GB, and there is room for %.3g GB; lower context or batch",
             fak_dsa_bytes(&largest) / 1e9, room_of(bench) / 1e9);

@@ -146,7 +146,7 @@ static int emit(const struct fak_emit *host)
     if (roofline) {
         FAK_AUTO char *picture = fak_chart_svg(roofline, "kernel evidence: " SCOPE);
         host->write("roofline.svg", picture, strlen(picture));
-        fak_text_put(&page, "![The roofline](roofline.svg)\n\n");
+        fak_text_put(&page, "\n![The roofline](roofline.svg)\n");
     }
     fak_emit_markdown(host, "dsa.md", &page);
     fak_emit_report(host, "dsa.json", fak_json_from(host->findings));

@@ -44,7 +44,7 @@ static cJSON *from_file(const char *path, char **error)
 
 cJSON *config_load(const struct fak_given *given, char **error)
 {
-    const char *name = given->text("synthetic"), *lacking = NULL;
+    const char *name = fak_or(given->text("synthetic"), ""), *lacking = NULL;
     const char *path = given->count("config")         ? given->text("config")
                        : fak_ends_with(name, ".json") ? name
                                                       : NULL;

@@ -90,7 +90,7 @@ static bool read_csv(cJSON *rows, const char *text, char **error)
 {
     char separator = text[strcspn(text, ",;\t\r\n")];
     FAK_AUTO_JSON cJSON *table =
-        fak_csv_read(text, separator == ';' || separator == '\t' ? separator : ',', error);
+        fak_csv_read(text, (char)(separator == ';' || separator == '\t' ? separator : ','), error);
     const cJSON *header = fak_json_first(table);
     if (table && !cell_under(header, header, "instance_id"))
         return fak_fail(error, "1: this is no export of SWE-bench; make one with: " HOW_TO_EXPORT);

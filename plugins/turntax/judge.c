@@ -126,7 +126,7 @@ static void report(const struct fak_verify *host, const struct tally *tally)
     if (modelled_turns(arms[1]) > tally->spared_turns)
         host->note("turns_saved and `net` count each local answer as a model turn, as fak does. It "
                    "spares only an execution: quote spared_model_turns");
-    for (size_t i = 0; i < FAK_COUNT(arms); i++) {
+    for (size_t i = 0; i < 2; i++) {
         const char *const *labels = FAK_LIST("arm", i ? "guarded" : "baseline");
         enum fak_better better = i ? FAK_LOWER : FAK_NEITHER; /* the baseline describes the trace */
         host->metric(FAK_METRIC(.name = "injections_admitted", .labels = labels,

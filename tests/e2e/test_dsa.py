@@ -1,3 +1,4 @@
+import statistics
 import subprocess
 
 import pytest
@@ -28,8 +29,24 @@ def test_the_figures_follow_from_the_times(demo):
         assert found["fraction_of_peak"] == pytest.approx(1000 * least_s / ms[stage])
     per_token = demo.metric("dsa", "attention_per_token", context="32768")["value"]
     assert per_token == pytest.approx(21 * (ms["indexer"] + ms["topk"]) + 78 * ms["attention"])
-    assert report["crossover_context"] >= 2048
     assert "measured ceiling" in (demo.folder / "dsa/roofline.svg").read_text()
+
+
+def test_the_crossover_lies_where_the_leads_line_crosses_zero(demo):
+    points = [p for p in demo.lines("dsa/evidence/points.jsonl") if p["kind"] != "context"]
+    ms = {
+        (p["kind"], p["context"]): [statistics.median(s) for s in p["ms"].values()] for p in points
+    }
+
+    def lead(context):
+        indexer, topk, attention = ms["sparse", context]
+        dense = ms.get(("dense", context), ms["sparse", context])[2]
+        return 78 * (dense - attention) - 21 * (indexer + topk)
+
+    high = points[-1]["context"]
+    low = high // 2
+    expected = low + (high - low) * lead(low) / (lead(low) - lead(high))
+    assert demo.json("dsa/dsa.json")["crossover_context"] == pytest.approx(expected, abs=1)
 
 
 def test_prefill_counts_only_the_keys_that_a_query_sees(run):
@@ -62,7 +79,12 @@ def test_the_reference_says_that_nothing_checked_it(run):
         ),
         ("topk.c", "(cut.ties > 0)", "(cut.ties > 1)", "agrees_with_reference"),
         ("attention.c", "LOG2_E 1.44269504F", "LOG2_E 1.43F", "agrees_with_reference"),
-        ("indexer.c", "totals[i] *", "totals[i] * (float)(token < 999) *", "timed_calls_agree"),
+        (
+            "indexer.c",
+            "totals[i] *",
+            "totals[i] * (float)(problem->context != 2000) *",
+            "timed_calls_agree",
+        ),
     ],
 )
 def test_a_planted_error_fails_the_rung(run, tmp_path, file, right, wrong, check):

@@ -219,20 +219,32 @@ DEVICE void write_out(const fak_dsa_launch &launch, const attention_job &job,
     }
 }
 
+// Where the padding begins, to within a warp's width. Every warp finds the same.
+DEVICE int slots_used(const fak_dsa_problem &problem, const int32_t *indices)
+{
+    int used = problem.topk;
+    for (; used > 0; used -= DSA_WARP) {
+        int slot = used - 1 - lane_index();
+        if (warp_vote(slot >= 0 && dsa_attends(&problem, indices[slot])))
+            break;
+    }
+    return used > 0 ? used : 0;
+}
+
 DEVICE attention_job job_of(const fak_dsa_launch &launch)
 {
     const fak_dsa_problem &problem = launch.problem;
     size_t first_head = block_index() / launch.parts * DSA_TILE, row = first_head / problem.heads;
-    int part = (int)(block_index() % launch.parts),
-        steps = (problem.topk + DSA_TILE - 1) / DSA_TILE;
-    int to = steps * (part + 1) / launch.parts * DSA_TILE;
+    const int32_t *indices = launch.buffers.indices + row * problem.topk;
+    int part = (int)(block_index() % launch.parts), used = slots_used(problem, indices);
+    int steps = (used + DSA_TILE - 1) / DSA_TILE, to = steps * (part + 1) / launch.parts * DSA_TILE;
     return {&problem,
-            launch.buffers.indices + row * problem.topk,
+            indices,
             dsa_cache_of(&problem, &launch.buffers, row),
             first_head,
             part,
             steps * part / launch.parts * DSA_TILE,
-            to < problem.topk ? to : problem.topk};
+            to < used ? to : used};
 }
 
 template <int ROW_BYTES> DEVICE void attend(const fak_dsa_launch &launch)
@@ -264,6 +276,7 @@ template <int ROW_BYTES> DEVICE void attend(const fak_dsa_launch &launch)
         weigh(shared, keys, logits, running);
         add_values(shared, keys, sums);
     }
+    await_copies(); // of a part that had no step
     write_lse(launch, job, shared, running);
     write_out(launch, job, shared, sums);
 }

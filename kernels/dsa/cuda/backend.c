@@ -36,7 +36,7 @@ static int attention_parts(const struct cuda *cuda)
 {
     const struct fak_dsa_problem *problem = &cuda->launch.problem;
     double blocks = (double)dsa_rows(problem) * problem->heads / DSA_TILE;
-    return cuda->plain
+    return cuda->plain || cuda->backend.undivided
                ? 1
                : clamp(cuda->facts.processors / blocks, ceil((double)problem->topk / DSA_TILE));
 }
@@ -104,7 +104,7 @@ static struct fak_gpu_kernel indexer_kernel(struct cuda *cuda)
 {
     const struct fak_dsa_problem *problem = &cuda->launch.problem;
     cuda->launch.parts = clamp(ceil(16.0 * cuda->facts.processors / (double)dsa_rows(problem)),
-                               ceil(problem->context / 256.0));
+                               cuda->backend.undivided ? 1 : ceil(problem->context / 256.0));
     size_t blocks = dsa_rows(problem) * (size_t)cuda->launch.parts;
     if (cuda->plain)
         return (struct fak_gpu_kernel){"indexer_plain", blocks, DSA_PLAIN_THREADS,
@@ -113,11 +113,13 @@ static struct fak_gpu_kernel indexer_kernel(struct cuda *cuda)
                                    blocks, DSA_INDEXER_THREADS};
 }
 
-static struct fak_gpu_kernel topk_kernel(const struct fak_dsa_problem *problem)
+static struct fak_gpu_kernel topk_kernel(struct cuda *cuda)
 {
-    unsigned held = problem->context <= DSA_TOPK_MOST_HELD ? (unsigned)problem->context : 0;
-    return (struct fak_gpu_kernel){"topk_select", dsa_rows(problem), DSA_TOPK_THREADS,
-                                   4 * (DSA_TOPK_WORDS + held)};
+    const struct fak_dsa_problem *problem = &cuda->launch.problem;
+    cuda->launch.holds_row = problem->context <= DSA_TOPK_MOST_HELD &&
+                             4 * (DSA_TOPK_WORDS + problem->context) <= cuda->facts.shared_bytes;
+    unsigned words = DSA_TOPK_WORDS + (cuda->launch.holds_row ? (unsigned)problem->context : 0);
+    return (struct fak_gpu_kernel){"topk_select", dsa_rows(problem), DSA_TOPK_THREADS, 4 * words};
 }
 
 static size_t attention_kernels(struct cuda *cuda, struct fak_gpu_kernel *kernels)
@@ -147,8 +149,7 @@ static bool run(struct fak_dsa_backend *self, enum fak_dsa_stage stage, double *
     if (stage == DSA_ATTENTION)
         count = attention_kernels(cuda, kernels + 1);
     else
-        kernels[1] =
-            stage == DSA_INDEXER ? indexer_kernel(cuda) : topk_kernel(&cuda->launch.problem);
+        kernels[1] = stage == DSA_INDEXER ? indexer_kernel(cuda) : topk_kernel(cuda);
     return fak_gpu_run(cuda->gpu, kernels, 1 + count, 1, &cuda->launch, ms);
 }
 
@@ -181,8 +182,8 @@ static bool measure_ceilings(struct fak_dsa_backend *self, struct fak_dsa_ceilin
     struct cuda *cuda = (struct cuda *)self;
     size_t bytes = (size_t)COPY_L2S * (size_t)cuda->facts.l2_bytes;
     struct fak_dsa_launch launch = {.count = bytes / 16};
-    struct fak_gpu_kernel burn = streaming(cuda, cuda->plain ? "burn_plain" : "burn_mma");
-    double ms = NAN, lane_flops = cuda->plain ? 2 : (double)MMA_FLOPS / DSA_WARP;
+    struct fak_gpu_kernel burn = streaming(cuda, "burn_mma");
+    double ms = NAN, lane_flops = (double)MMA_FLOPS / DSA_WARP;
     bool ok = fak_gpu_allocate(cuda->gpu, bytes, &launch.from) &&
               fak_gpu_allocate(cuda->gpu, bytes, &launch.to) &&
               least_ms(cuda, streaming(cuda, "stream_copy"), &launch, &ms);

@@ -33,16 +33,3 @@ KERNEL(burn_mma, DSA_STREAM_THREADS)
     if (total < 0)
         *static_cast<float *>(launch.to) = total;
 }
-
-KERNEL(burn_plain, DSA_STREAM_THREADS)
-{
-    float chains[DSA_BURN_CHAINS], factor = 1.0F / (float)(lane_index() + 2), total = 0;
-    UNROLL for (int i = 0; i < DSA_BURN_CHAINS; i++) chains[i] = (float)i;
-    UNROLL_BY(16)
-    for (size_t step = 0; step < launch.count; step++)
-        UNROLL for (int i = 0; i < DSA_BURN_CHAINS; i++) chains[i] =
-            fmaf(chains[i], factor, factor);
-    UNROLL for (int i = 0; i < DSA_BURN_CHAINS; i++) total += chains[i];
-    if (total < 0)
-        *static_cast<float *>(launch.to) = total;
-}

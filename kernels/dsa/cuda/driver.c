@@ -21,6 +21,7 @@ enum {
     ATTRIBUTE_L2_BYTES = 38,
     ATTRIBUTE_MAJOR = 75,
     ATTRIBUTE_MINOR = 76,
+    ATTRIBUTE_SHARED_BYTES = 97,
     FUNCTION_MOST_SHARED_BYTES = 8,
     SHARED_BYTES_UNASKED = 48 << 10,
     HOPPER = 9,
@@ -57,7 +58,7 @@ enum {
 
 struct fak_gpu {
     struct fak_dsa_backend *backend;
-    int device;
+    int device, shared_bytes;
     void *context, *module, *start, *end;
 #define DECLARE(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     DRIVER_API(DECLARE)
@@ -74,16 +75,27 @@ static bool succeeded(struct fak_gpu *gpu, const char *call, int result)
                         gpu->cuGetErrorName(result, &name) == 0 ? name : "unknown");
 }
 
+static void *find_call(void *library, const char *name, const char **lacking)
+{
+    void *call = dlsym(library, name);
+    if (!call)
+        *lacking = name;
+    return call;
+}
+
 static bool open_library(struct fak_gpu *gpu)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return fak_dsa_fail(gpu->backend, "there is no CUDA driver (libcuda.so.1)");
-#define FIND(name, parameters)                                                                     \
-    if (!(gpu->name = dlsym(library, #name)))                                                      \
-        return fak_dsa_fail(gpu->backend, "the CUDA driver lacks " #name "; install a newer one");
+    const char *lacking = NULL;
+    if (!library) {
+        fak_dsa_fail(gpu->backend, "there is no CUDA driver (libcuda.so.1)");
+        return false;
+    }
+#define FIND(name, parameters) gpu->name = find_call(library, #name, &lacking);
     DRIVER_API(FIND)
-    return true;
+    if (lacking)
+        fak_dsa_fail(gpu->backend, "the CUDA driver lacks %s; install a newer one", lacking);
+    return !lacking;
 }
 
 static bool find_device(struct fak_gpu *gpu, int ordinal, struct fak_gpu_facts *facts)
@@ -95,8 +107,10 @@ static bool find_device(struct fak_gpu *gpu, int ordinal, struct fak_gpu_facts *
         !CALL(cuDeviceGetAttribute, &major, ATTRIBUTE_MAJOR, gpu->device) ||
         !CALL(cuDeviceGetAttribute, &minor, ATTRIBUTE_MINOR, gpu->device) ||
         !CALL(cuDeviceGetAttribute, &facts->processors, ATTRIBUTE_PROCESSORS, gpu->device) ||
-        !CALL(cuDeviceGetAttribute, &facts->l2_bytes, ATTRIBUTE_L2_BYTES, gpu->device))
+        !CALL(cuDeviceGetAttribute, &facts->l2_bytes, ATTRIBUTE_L2_BYTES, gpu->device) ||
+        !CALL(cuDeviceGetAttribute, &gpu->shared_bytes, ATTRIBUTE_SHARED_BYTES, gpu->device))
         return false;
+    facts->shared_bytes = gpu->shared_bytes;
     gpu->backend->emulated = strncmp(name, STAND_IN_NAME, strlen(STAND_IN_NAME)) == 0;
     if (major < HOPPER)
         return fak_dsa_fail(gpu->backend, "%s is sm_%d%d, and the kernels need sm_90", name, major,
@@ -165,6 +179,9 @@ bool fak_gpu_download(struct fak_gpu *gpu, void *to, const void *from, size_t by
 
 static bool find_kernel(struct fak_gpu *gpu, const struct fak_gpu_kernel *kernel, void **function)
 {
+    if (kernel->shared_bytes > (unsigned)gpu->shared_bytes)
+        return fak_dsa_fail(gpu->backend, "%s needs more shared memory than this GPU has",
+                            kernel->name);
     if (kernel->blocks > INT_MAX)
         return fak_dsa_fail(gpu->backend, "%s would take too many blocks; lower the batch",
                             kernel->name);
@@ -177,7 +194,7 @@ static bool find_kernel(struct fak_gpu *gpu, const struct fak_gpu_kernel *kernel
 bool fak_gpu_run(struct fak_gpu *gpu, const struct fak_gpu_kernel *kernels, size_t count,
                  size_t untimed, const struct fak_dsa_launch *launch, double *ms)
 {
-    void *functions[MOST_KERNELS], *arguments[] = {(void *)launch};
+    void *functions[MOST_KERNELS] = {0}, *arguments[] = {(void *)launch};
     float elapsed_ms = 0;
     for (size_t i = 0; i < count; i++)
         if (!find_kernel(gpu, &kernels[i], &functions[i]))

@@ -9,7 +9,7 @@
 struct fak_gpu;
 
 struct fak_gpu_facts {
-    int processors, l2_bytes;
+    int processors, l2_bytes, shared_bytes; /* the last is the most for a block */
 };
 
 struct fak_gpu_kernel {

@@ -8,6 +8,7 @@ struct fak_dsa_launch {
     struct fak_dsa_problem problem;
     struct fak_dsa_buffers buffers;
     int parts;          /* blocks that share a row's keys */
+    bool holds_row;     /* top-k keeps the row in shared memory */
     float *partial_out; /* [row][head][part][512], when attention has several parts */
     float *partial_lse; /* [row][head][part], in base 2; -inf for an empty part */
 

@@ -110,8 +110,7 @@ KERNEL(topk_select, DSA_TOPK_THREADS)
 {
     const fak_dsa_problem &problem = launch.problem;
     topk_shared &shared = *static_cast<topk_shared *>(shared_memory());
-    uint32_t *held =
-        problem.context <= DSA_TOPK_MOST_HELD ? reinterpret_cast<uint32_t *>(&shared + 1) : nullptr;
+    uint32_t *held = launch.holds_row ? reinterpret_cast<uint32_t *>(&shared + 1) : nullptr;
     topk_row row = {launch.buffers.scores + block_index() * dsa_score_stride(&problem), held,
                     dsa_visible(&problem, block_index())};
     for (int at = thread_index(); held && at < row.count; at += DSA_TOPK_THREADS)
