@@ -2,7 +2,7 @@ WARNINGS = -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initi
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/sdk \
 	$(CJSON_CFLAGS) $(CURL_CFLAGS) $(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(HS_CFLAGS) $(TOML_CFLAGS) \
-	$(ARCHIVE_CFLAGS) $(CHECK_CFLAGS) -DPLUGIN_DIR_FROM_BIN='"$(plugin_dir_from_bin)"'
+	$(ARCHIVE_CFLAGS) $(FYAML_CFLAGS) $(CHECK_CFLAGS) -DPLUGIN_DIR_FROM_BIN='"$(plugin_dir_from_bin)"'
 # No fused multiply-add, so that a verifier on another processor computes the same bits.
 # fak_json's %s takes NULL, which -Wformat-overflow would report.
 AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -pthread \
@@ -24,7 +24,9 @@ CLEANFILES =
 manifestdir = $(pkgdatadir)/manifests
 dist_manifest_DATA = manifests/demo.toml manifests/endpoint.toml manifests/glm52-vllm.toml \
 	manifests/llama-cpp.toml manifests/agent-policy.json manifests/demo-difficulty.json \
-	manifests/swebench-fixture.toml manifests/fixture-replies.jsonl
+	manifests/swebench-fixture.toml manifests/fixture-replies.jsonl manifests/glm52-llmd-h200.toml
+recipedir = $(manifestdir)/recipes
+dist_recipe_DATA = manifests/recipes/glm52-h200-stp.yaml manifests/recipes/glm52-h200-mtp.yaml
 dist_doc_DATA = README.md LICENSE
 EXTRA_DIST = bootstrap docs tools
 

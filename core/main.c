@@ -7,12 +7,14 @@
 #include "core/console.h"
 #include "core/process/interrupt.h"
 #include "core/process/step.h"
+#include "core/slurm/slurm.h"
 
 static const struct command {
     const char *name, *operand, *summary;
     int (*main)(int argc, char **argv);
 } commands[] = {
     {"run", "MANIFEST", "run a battery; the word `run` may be left out", command_run},
+    {"submit", "MANIFEST", "run it as a Slurm job", command_submit},
     {"plan", "MANIFEST", "check a manifest and show what it would do", command_plan},
     {"rung", "PLUGIN", "run one rung without a manifest", command_rung},
     {"verify", "RUN", "recompute a run from its evidence, offline", command_verify},
@@ -52,6 +54,8 @@ static int dispatch(int argc, char **argv)
             return commands[i].main(argc - 1, argv + 1);
     if (fak_equal(word, WORKER_ARGUMENT))
         return worker_main();
+    if (fak_equal(word, RANK_ARGUMENT))
+        return rank_main();
     if (fak_equal(word, "--version"))
         return puts("fakrun " PACKAGE_VERSION) < 0;
 

@@ -29,7 +29,8 @@ plugins_preflight_so_SOURCES = \
 plugin_PROGRAMS += plugins/fakrun-sim
 plugins_fakrun_sim_LDADD = kernels/libradix.a $(SDK)
 plugins_fakrun_sim_SOURCES = \
-	plugins/sim/answer.c plugins/sim/engine.c plugins/sim/generation.c plugins/sim/main.c \
+	plugins/sim/answer.c plugins/sim/disaggregation.c \
+	plugins/sim/engine.c plugins/sim/generation.c plugins/sim/main.c \
 	plugins/sim/message.c plugins/sim/script.c plugins/sim/sim.h
 
 plugin_PROGRAMS += plugins/sweep.so
@@ -119,3 +120,25 @@ plugin_PROGRAMS += plugins/fakrun-adjudicate
 plugins_fakrun_adjudicate_LDADD = $(AGENT) $(SDK)
 plugins_fakrun_adjudicate_SOURCES = plugins/swebench-floor/adjudicate_main.c
 endif
+
+if HAVE_FYAML
+RECIPES = \
+	plugins/llmd/deployment.c plugins/llmd/lint.c plugins/llmd/llmd.h plugins/llmd/master.c \
+	plugins/llmd/plan.c plugins/llmd/router.c plugins/llmd/rules.h plugins/llmd/rules_engine.c \
+	plugins/llmd/rules_master.c plugins/llmd/rules_recipe.c plugins/llmd/yaml.c
+
+plugin_PROGRAMS += plugins/llmd.so
+plugins_llmd_so_LDFLAGS = $(AS_RUNG)
+plugins_llmd_so_LDADD = $(FYAML_LIBS) $(SDK)
+plugins_llmd_so_SOURCES = $(RECIPES) plugins/llmd/rung.c
+
+plugin_PROGRAMS += plugins/fakrun-llmd
+plugins_fakrun_llmd_LDADD = $(FYAML_LIBS) $(SDK)
+plugins_fakrun_llmd_SOURCES = $(RECIPES) \
+	plugins/llmd/import.c plugins/llmd/main.c plugins/llmd/reference.c plugins/llmd/runtime.c \
+	plugins/llmd/serve.c
+endif
+
+plugin_PROGRAMS += plugins/llmd-witness.so
+plugins_llmd_witness_so_LDFLAGS = $(AS_RUNG)
+plugins_llmd_witness_so_SOURCES = plugins/llmd-witness/rung.c

@@ -9,7 +9,7 @@
 
 /* Whole names, because a counter's `_created` sibling holds a timestamp. */
 static const struct {
-    const char *series, *counter;
+    const char *series, *counter, *label;
 } known[] = {
     {"vllm:generation_tokens_total", "generated_tokens"},
     {"sglang:generation_tokens_total", "generated_tokens"},
@@ -22,6 +22,10 @@ static const struct {
     {"vllm:spec_decode_num_drafts_total", "drafts"},
     {"vllm:spec_decode_num_draft_tokens_total", "draft_tokens"},
     {"vllm:spec_decode_num_accepted_tokens_total", "accepted_tokens"},
+    {"vllm:prompt_tokens_by_source_total", "computed_tokens", "source=\"local_compute\""},
+    {"vllm:prompt_tokens_by_source_total", "transferred_tokens", "source=\"external_kv_transfer\""},
+    {"vllm:external_prefix_cache_queries_total", "external_queries"},
+    {"vllm:external_prefix_cache_hits_total", "external_hits"},
 };
 
 /* A label's value may hold braces, spaces and escaped quotes. */
@@ -44,7 +48,8 @@ static cJSON *parse(char *page)
         line += strspn(line, " \t");
         size_t name_size = strcspn(line, "{ \t");
         for (size_t i = 0; i < FAK_COUNT(known); i++) {
-            if (strlen(known[i].series) != name_size || !fak_starts_with(line, known[i].series))
+            if (strlen(known[i].series) != name_size || !fak_starts_with(line, known[i].series) ||
+                (known[i].label && !strstr(line, known[i].label)))
                 continue;
             const char *text = past_labels(line + name_size + strspn(line + name_size, " \t"));
             char *end;

@@ -12,6 +12,7 @@ struct battery {
     cJSON *held;          /* rung id: {reason, pending}, for those that can't run */
     cJSON *durations_s;   /* rung id: what its prepare expects it to take */
     struct slot *slots;   /* one for each service */
+    cJSON *nodes;         /* of the Slurm job, if a service has `nodes` */
     double max_age_s;     /* of the evidence that a resumed run keeps */
 };
 
@@ -25,6 +26,8 @@ void battery_free(struct battery *battery);
 bool battery_prepare(struct battery *battery, const cJSON *earlier);
 void battery_hold(struct battery *battery, const char *rung, const struct failure *failure);
 bool battery_selects(const struct battery *battery, const cJSON *rung);
+/* Of the selected rungs and the starts of their services, as far as they tell. */
+double battery_expected_s(const struct battery *battery);
 /* The job of a prepare or run step. Its options are resolved, and their paths absolute. */
 cJSON *battery_job(const struct battery *battery, const cJSON *rung);
 
@@ -32,6 +35,8 @@ cJSON *battery_job(const struct battery *battery, const cJSON *rung);
 void services_open(struct battery *battery);
 bool services_start(struct battery *battery, const cJSON *rung, struct failure *failure);
 bool services_are_alive(struct battery *battery, const cJSON *rung, struct failure *failure);
+/* Gives the news of a dead rank time to arrive, since its clients learn of it first. */
+void services_settle(struct battery *battery, const cJSON *rung);
 /* Stops those that no rung from `next` on needs; all of them when it is NULL. */
 void services_release(struct battery *battery, const cJSON *next);
 void services_close(struct battery *battery);
@@ -43,6 +48,8 @@ bool folder_lock(const char *folder, char **error);
 bool folder_is_free(const char *folder, bool resuming, char **error);
 /* The latest folder under runs/ of the battery with that name, or NULL. */
 char *folder_latest(const char *name);
+/* A name under runs/ for a run that starts now. */
+char *folder_name_new(const char *name);
 /* `out` is NULL for a new folder under runs/. Returns the path as the user would type it. */
 char *folder_create(struct battery *battery, const char *out, char **error);
 /* run.json for an attempt that starts now, after the `earlier` ones if that is not NULL. */

@@ -20,11 +20,9 @@ struct climb {
 static bool is_managed(const cJSON *pins, const char *arm)
 {
     const cJSON *url = fak_json_get(fak_json_get(fak_json_get(pins, "arms"), arm), "url");
-    FAK_EACH (service, fak_json_get(pins, "services")) {
-        FAK_AUTO char *port = fak_format("%s.port", service->string);
-        if (deferred_mentions(url, port))
+    FAK_EACH (service, fak_json_get(pins, "services"))
+        if (service_is_mentioned(service, url))
             return true;
-    }
     return false;
 }
 
@@ -113,6 +111,10 @@ static bool measure(struct climb *climb, char **error)
         .context = climb,
     });
     failure_copy(&climb->failure, &step.failure);
+    if (!climb->failure.reason) {
+        services_settle(battery, climb->rung);
+        services_are_alive(battery, climb->rung, &climb->failure);
+    }
     return true;
 }
 

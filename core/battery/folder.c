@@ -82,6 +82,13 @@ static char *new_run_id(void)
     return fak_text_take(&id);
 }
 
+char *folder_name_new(const char *name)
+{
+    FAK_AUTO char *prefix = folder_prefix(name);
+    FAK_AUTO char *id = new_run_id();
+    return fak_format("runs/%s%s", prefix, id);
+}
+
 static cJSON *describe_hardware(void)
 {
     struct utsname system;

@@ -44,6 +44,23 @@ bool battery_selects(const struct battery *battery, const cJSON *rung)
     return fak_json_lists(battery->manifest->selected, rung->string);
 }
 
+double battery_expected_s(const struct battery *battery)
+{
+    const cJSON *pins = battery->manifest->pins;
+    FAK_AUTO_JSON cJSON *services = fak_json("[]");
+    double total_s = 0;
+    FAK_EACH (id, battery->manifest->selected) {
+        total_s += fak_json_number(battery->durations_s, id->valuestring, 0);
+        FAK_EACH (service, fak_json_get(fak_json_get(fak_json_get(pins, "rungs"), id->valuestring),
+                                        "services"))
+            fak_json_push_unique(services, service->valuestring);
+    }
+    FAK_EACH (id, services)
+        total_s += fak_json_number(fak_json_get(fak_json_get(pins, "services"), id->valuestring),
+                                   "startup_s", 0);
+    return total_s;
+}
+
 cJSON *battery_job(const struct battery *battery, const cJSON *rung)
 {
     const struct manifest *manifest = battery->manifest;

@@ -2,8 +2,10 @@
 #include "core/console.h"
 #include "core/manifest/deferred.h"
 #include "core/process/port.h"
-#include "core/process/service.h"
+#include "core/slurm/slurm.h"
 #include "fakrun/file.h"
+
+#define RANK_NEWS_S 3
 
 struct slot {
     const cJSON *keys; /* NULL ends the array */
@@ -24,6 +26,9 @@ void services_open(struct battery *battery)
         FAK_AUTO char *port = fak_format("%d", slot->port);
         if (slot->port)
             fak_json_set(battery->bindings, name, fak_json("%s", port));
+        if (fak_json_get(keys, "nodes") && !battery->nodes)
+            battery->nodes = battery->manifest->purpose == RUNNING ? slurm_nodes() : fak_json("[]");
+        slurm_bind_hosts(battery->bindings, keys, battery->nodes);
         slot++;
     }
 }
@@ -55,7 +60,9 @@ static void start(struct battery *battery, struct slot *slot)
         .run_folder = battery->record.folder,
         .log = log,
     };
-    if (!service_start(&slot->service, &request, &slot->failure))
+    if (!(fak_json_get(keys, "nodes")
+              ? ranks_start(&slot->service, &request, battery->nodes, &slot->failure)
+              : service_start(&slot->service, &request, &slot->failure)))
         service_stop(&slot->service);
     console_end();
 }
@@ -91,6 +98,15 @@ bool services_are_alive(struct battery *battery, const cJSON *rung, struct failu
     return true;
 }
 
+void services_settle(struct battery *battery, const cJSON *rung)
+{
+    FAK_EACH (id, fak_json_get(rung, "services")) {
+        struct slot *slot = slot_of(battery, id->valuestring);
+        if (slot->service.title && fak_json_get(slot->keys, "nodes"))
+            process_wait(&slot->service.process, RANK_NEWS_S);
+    }
+}
+
 static bool is_needed(const struct battery *battery, const struct slot *slot, const cJSON *next)
 {
     for (; next; next = next->next)
@@ -117,4 +133,5 @@ void services_close(struct battery *battery)
         failure_free(&slot->failure);
     }
     free(FAK_TAKE(battery->slots));
+    cJSON_Delete(FAK_TAKE(battery->nodes));
 }

@@ -18,11 +18,14 @@
     {"max-age", "TIME", "with --resume: keep nothing older, such as 7d", .duration = true},        \
     {"deadline", "TIME", "stop measuring after this long, such as 8h", .duration = true},          \
     {"allow-pending", NULL, "exit 0, not 3, when measurements are pending"}
+#define ONLY_FLAG                                                                                  \
+    {"only", "IDS", "run these rungs and what they need; the rest stay pending", .repeats = true}
 #define KEY_FLAG {"key", "PUBLIC.pem", "fail unless the run is signed with this key"}
 #define SIZE_FLAG {"max-gib", "N", "the most that an archive may unpack to", "8", .numeric = true}
 /* clang-format on */
 
 int command_run(int argc, char **argv);
+int command_submit(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_rung(int argc, char **argv);
 int command_verify(int argc, char **argv);
@@ -35,6 +38,9 @@ int command_new(int argc, char **argv);
 /* Tries the rung in `file`, on the evidence in the folder `run` unless that is NULL. */
 int plugin_check(const char *file, const char *run);
 
+struct manifest_request run_request_of(const cJSON *flags);
+/* The folder under runs/ that --resume continues, or NULL. */
+char *latest_run_of(struct manifest_request request, struct catalog *catalog);
 /* Runs a battery under RUN_FLAGS. */
 int run_battery(struct manifest_request request, struct catalog *catalog, const cJSON *flags);
 

@@ -60,22 +60,20 @@ static cJSON *plan_of(const struct battery *battery, const cJSON *flags)
         fak_json_remove(ports, secret->string);
     FAK_AUTO_JSON cJSON *pins = deferred_resolve(manifest->pins, ports);
     cJSON *rungs = listed(fak_json_get(pins, "rungs"));
-    double total_s = 0;
     for (cJSON *rung = rungs->child; rung; rung = rung->next) {
         const char *id = fak_json_text(rung, "id");
         const char *obstacle = fak_json_text(fak_json_get(battery->held, id), "reason");
-        total_s += fak_json_number(battery->durations_s, id, 0);
         fak_json_set(rung, "expected_s", fak_json_clone(fak_json_get(battery->durations_s, id)));
         if (obstacle)
             fak_json_set(rung, "obstacle", fak_json("%s", obstacle));
     }
-    return fak_json("{format: %d, name: %s, command: %p, identity: %p, unset_variables: %p, "
-                    "services: %p, arms: %p, left_out_arms: %p, rungs: %p, expected_s: %g}",
-                    MANIFEST_FORMAT, fak_json_text(pins, "name"), run_command(manifest, flags),
-                    fak_json_clone(fak_json_get(pins, "identity")),
-                    fak_json_clone(manifest->variables.unset),
-                    listed(fak_json_get(pins, "services")), listed(fak_json_get(pins, "arms")),
-                    fak_json_clone(fak_json_get(pins, "left_out_arms")), rungs, total_s);
+    return fak_json(
+        "{format: %d, name: %s, command: %p, identity: %p, unset_variables: %p, "
+        "services: %p, arms: %p, left_out_arms: %p, rungs: %p, expected_s: %g}",
+        MANIFEST_FORMAT, fak_json_text(pins, "name"), run_command(manifest, flags),
+        fak_json_clone(fak_json_get(pins, "identity")), fak_json_clone(manifest->variables.unset),
+        listed(fak_json_get(pins, "services")), listed(fak_json_get(pins, "arms")),
+        fak_json_clone(fak_json_get(pins, "left_out_arms")), rungs, battery_expected_s(battery));
 }
 
 /* Takes `form` over. With no path it goes to standard output. */

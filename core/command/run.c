@@ -13,12 +13,7 @@ static const struct fak_usage usage = {
     .operand = "MANIFEST",
     .summary = "Runs a battery, and leaves a folder of evidence that `fakrun verify` can check.",
     .example = "fakrun manifests/demo.toml --out runs/first",
-    .flags = (const struct fak_flag[]){{"only", "IDS",
-                                        "run these rungs and what they need; the rest stay pending",
-                                        .repeats = true},
-                                       RUN_FLAGS,
-                                       MANIFEST_FLAGS,
-                                       {0}},
+    .flags = (const struct fak_flag[]){ONLY_FLAG, RUN_FLAGS, MANIFEST_FLAGS, {0}},
 };
 
 static int stop(int exit_code, const char *error)
@@ -110,7 +105,7 @@ static cJSON *earlier_run(const char *folder, char **error)
     return NULL;
 }
 
-static char *latest_run_of(struct manifest_request request, struct catalog *catalog)
+char *latest_run_of(struct manifest_request request, struct catalog *catalog)
 {
     AUTO_MANIFEST struct manifest manifest;
     request.purpose = REPLAYING;
@@ -146,6 +141,14 @@ int run_battery(struct manifest_request request, struct catalog *catalog, const 
     return run_manifest(&manifest, out, earlier, flags);
 }
 
+struct manifest_request run_request_of(const cJSON *flags)
+{
+    return (struct manifest_request){.path = fak_json_text(flags, "operand"),
+                                     .settings = fak_json_get(flags, "set"),
+                                     .profiles = fak_json_get(flags, "profile"),
+                                     .only = fak_json_get(flags, "only")};
+}
+
 int command_run(int argc, char **argv)
 {
     int exit_code;
@@ -153,9 +156,5 @@ int command_run(int argc, char **argv)
     if (!flags)
         return exit_code;
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
-    return run_battery((struct manifest_request){.path = fak_json_text(flags, "operand"),
-                                                 .settings = fak_json_get(flags, "set"),
-                                                 .profiles = fak_json_get(flags, "profile"),
-                                                 .only = fak_json_get(flags, "only")},
-                       &catalog, flags);
+    return run_battery(run_request_of(flags), &catalog, flags);
 }

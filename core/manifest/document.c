@@ -98,14 +98,16 @@ static bool is_table(const struct node *node, struct mistakes *mistakes)
 static void read_section(struct node *root, const struct node *section, bool chosen,
                          struct mistakes *mistakes)
 {
-    FAK_AUTO_JSON cJSON *sections = fak_json("['vars', 'identity', 'service', 'arm', 'rung']");
+    FAK_AUTO_JSON cJSON *sections =
+        fak_json("['vars', 'identity', 'slurm', 'service', 'arm', 'rung']");
     if (!fak_json_lists(sections, section->key)) {
         FAK_AUTO char *advice = advice_among(section->key, sections, "");
         mistake(mistakes, section->key_at, "a profile can't change \"%s\"; %s", section->key,
                 advice);
     } else if (!is_table(section, mistakes)) {
         return;
-    } else if (fak_equal(section->key, "vars") || fak_equal(section->key, "identity")) {
+    } else if (fak_equal(section->key, "vars") || fak_equal(section->key, "identity") ||
+               fak_equal(section->key, "slurm")) {
         if (chosen && !node_get(root, section->key))
             node_add(root, section->key, node_new(NODE_TABLE, NULL));
         if (chosen)

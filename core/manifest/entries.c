@@ -7,6 +7,7 @@ static const struct fak_option top_keys[] = {
     {.name = "name", .type = FAK_TEXT, .help = "what this battery is called"},
     {.name = "vars"},
     {.name = "identity"},
+    {.name = "slurm"},
     {.name = "service"},
     {.name = "arm"},
     {.name = "rung"},
@@ -38,6 +39,8 @@ static const struct fak_option identity_keys[] = {
 static const struct fak_option service_keys[] = {
     ID_KEY,
     {.name = "command", .type = FAK_TEXT, .list = true, .help = "the program and its arguments"},
+    {.name = "nodes", .type = FAK_INT, .optional = true, .min = 1, .max = MOST_NODES},
+    {.name = "startup_s", .type = FAK_NUMBER, .optional = true},
     SERVER_KEYS,
     {0},
 };

@@ -21,8 +21,10 @@ char *manifest_trial_text(const struct manifest *manifest, const cJSON *value)
 {
     FAK_AUTO_JSON cJSON *bindings = fak_json_clone(manifest->variables.secrets);
     FAK_EACH (service, fak_json_get(manifest->pins, "services")) {
-        FAK_AUTO char *name = fak_format("%s.port", service->string);
-        fak_json_set(bindings, name, fak_json("'1'"));
+        FAK_AUTO_JSON cJSON *names = service_references(service);
+        FAK_EACH (name, names)
+            fak_json_set(bindings, name->valuestring,
+                         fak_json("%s", name == names->child ? "1" : "localhost"));
     }
     FAK_AUTO_JSON cJSON *resolved = deferred_resolve(value, bindings);
     const char *text = cJSON_GetStringValue(resolved);

@@ -37,6 +37,7 @@ static void interpret(struct manifest *manifest, const struct manifest_request *
                          request->purpose != REPLAYING, fak_json_get(recorded, "environment")},
         &manifest->mistakes);
     entries_read(manifest);
+    cluster_read(manifest);
     arms_link(manifest, request->purpose >= COMPARING ? request->run : NULL);
     rungs_link(manifest);
     rungs_order(manifest);
@@ -69,6 +70,7 @@ void manifest_free(struct manifest *manifest)
     free(manifest->folder);
     node_free(manifest->root);
     variables_free(&manifest->variables);
+    cJSON_Delete(manifest->slurm);
     cJSON_Delete(manifest->profiles);
     cJSON_Delete(manifest->selected);
     cJSON_Delete(manifest->pins);

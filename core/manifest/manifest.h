@@ -6,6 +6,7 @@
 #include "core/manifest/variables.h"
 
 #define MANIFEST_FORMAT 1
+#define MOST_NODES 1024
 
 enum purpose {
     RUNNING,
@@ -35,6 +36,7 @@ struct manifest {
     struct variables variables;
     struct catalog *catalog;
     enum purpose purpose;
+    cJSON *slurm;    /* that table, or NULL. It is no pin, so a resumed run may change it */
     cJSON *profiles; /* those that were applied */
     cJSON *selected; /* the ids of the rungs to run: those of `only`, and all that they need */
 
@@ -72,8 +74,14 @@ cJSON *manifest_inputs(const struct manifest *manifest, const cJSON *rung, const
 /* The part of `pins` that a rung's measurement rests on: {identity, rung, services, arms}. */
 cJSON *scope_of(const cJSON *pins, const cJSON *rung);
 
+/* The names by which other entries refer to a service: ID.port, ID.hosts and ID.host.N. */
+cJSON *service_references(const cJSON *service);
+bool service_is_mentioned(const cJSON *service, const cJSON *tree);
+double slurm_time_s(const char *text); /* NaN unless it is a time limit as sbatch takes it */
+
 /* The parts of manifest_load. Each reads what the ones before it put in `pins`. */
 void entries_read(struct manifest *manifest);
+void cluster_read(struct manifest *manifest);
 void arms_link(struct manifest *manifest, const cJSON *run);
 void rungs_link(struct manifest *manifest);
 void rungs_order(struct manifest *manifest);

@@ -1,5 +1,4 @@
 /* The dependency graph of rungs and services, and the order of running. */
-#include "core/manifest/deferred.h"
 #include "core/manifest/manifest.h"
 
 struct graph {
@@ -8,7 +7,7 @@ struct graph {
     cJSON *edges; /* id: the rungs and services that it needs directly */
 };
 
-/* Whatever names a service's port needs that service, whether or not it says so. */
+/* Whatever names a service's port or hosts needs that service, whether or not it says so. */
 static void add_needs(struct graph *graph, cJSON *needs, const char *kind, const cJSON *entry)
 {
     FAK_EACH (need, fak_json_get(entry, "needs")) {
@@ -22,8 +21,7 @@ static void add_needs(struct graph *graph, cJSON *needs, const char *kind, const
                     entry->string, need->valuestring, advice);
     }
     FAK_EACH (service, graph->services) {
-        FAK_AUTO char *port = fak_format("%s.port", service->string);
-        if (service != entry && deferred_mentions(entry, port))
+        if (service != entry && service_is_mentioned(service, entry))
             fak_json_push_unique(needs, service->string);
     }
 }

@@ -9,7 +9,8 @@
 static cJSON *essence_of(const cJSON *entry)
 {
     cJSON *essence = fak_json_clone(entry);
-    for (const char *const *key = FAK_LIST("timeout_s", "required", "help"); *key; key++)
+    for (const char *const *key = FAK_LIST("timeout_s", "startup_s", "required", "help"); *key;
+         key++)
         fak_json_remove(essence, *key);
     return essence;
 }

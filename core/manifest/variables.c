@@ -151,11 +151,15 @@ static void resolve(struct expansion *expansion, struct variable *variable)
                  variable->secret ? fak_json("'***'") : node_json(variable->value));
 }
 
-static bool is_port(const struct expansion *expansion, const char *name)
+/* A port or a host, which is known only when the run starts. */
+static bool is_of_service(const struct expansion *expansion, const char *name)
 {
     EACH_NODE (service, node_get(expansion->root, "service")) {
-        FAK_AUTO char *port = fak_format("%s.port", fak_or(node_text(service, "id"), ""));
-        if (fak_equal(port, name))
+        FAK_AUTO char *id = fak_format("%s.", fak_or(node_text(service, "id"), ""));
+        const char *part = fak_starts_with(name, id) ? name + strlen(id) : "";
+        if (fak_equal(part, "port") ||
+            (node_get(service, "nodes") &&
+             (fak_equal(part, "hosts") || fak_starts_with(part, "host."))))
             return true;
     }
     return false;
@@ -179,6 +183,10 @@ static void refuse_reference(struct expansion *expansion, const char *name, stru
                 name);
     else if (expansion->mistakes->lines_lost)
         return;
+    else if (strstr(name, ".host"))
+        mistake(expansion->mistakes, at,
+                "${%s} names no host; a service with \"nodes\" has ${ID.hosts} and ${ID.host.0}",
+                name);
     else if (fak_ends_with(name, ".port"))
         mistake(expansion->mistakes, at, "${%s} names no service; check the [[service]]'s id",
                 name);
@@ -192,7 +200,7 @@ static struct node *look_up(struct expansion *expansion, const char *name, struc
 {
     FAK_AUTO char *reference = fak_format("${%s}", name);
     struct variable *variable = find(expansion, name);
-    if (is_port(expansion, name))
+    if (is_of_service(expansion, name))
         return node_new(NODE_TEXT, reference);
     if (!variable || variable->resolving) {
         refuse_reference(expansion, name, at);

@@ -1,5 +1,7 @@
 #include "core/process/service.h"
 
+#include <unistd.h>
+
 #include "core/console.h"
 #include "core/process/interrupt.h"
 #include "core/process/port.h"
@@ -26,6 +28,8 @@ static char *fill(const struct start *start, const cJSON *value)
         fak_text_replace(&text, "@DIR@", start->scratch);
     if (start->request->upstream)
         fak_text_replace(&text, "@UPSTREAM@", start->request->upstream);
+    if (start->request->rank)
+        fak_text_replace(&text, "@RANK@", start->request->rank);
     return fak_text_take(&text);
 }
 
@@ -66,6 +70,7 @@ static bool launch(struct service *service, struct start *start, char **error)
     service->log_fd = log_open(log_path, error);
     if (service->log_fd < 0 || !write_files(start, error))
         return false;
+    service->log_start = request->passed_fd ? lseek(service->log_fd, 0, SEEK_END) : -1;
     FAK_AUTO_JSON cJSON *argv = command_of(start);
     FAK_AUTO_JSON cJSON *env = fak_json("{}");
     FAK_EACH (variable, fak_json_get(request->keys, "env")) {
@@ -77,7 +82,9 @@ static bool launch(struct service *service, struct start *start, char **error)
                                           .env = env,
                                           .folder = request->folder,
                                           .log_fd = service->log_fd,
-                                          .scratch = start->scratch},
+                                          .scratch = start->scratch,
+                                          .passed_fds = {request->passed_fd},
+                                          .nests = request->is_remote},
                          error);
 }
 
@@ -88,9 +95,27 @@ static bool fail_with_log(struct service *service, struct failure *failure, cons
     return failure_copy(failure, &(struct failure){reason, tail, false});
 }
 
+/* A service on several nodes ends because one rank did, and the first to say so is the cause. */
+static bool fail_with_rank(struct service *service, struct failure *failure)
+{
+    FAK_AUTO char *log = log_read(
+        service->log_fd, (size_t)(lseek(service->log_fd, 0, SEEK_END) - service->log_start));
+    char *line = log ? strstr(log, RANK_FAILURE_MARK) : NULL;
+    if (!line)
+        return true;
+    *strchrnul(line, '\n') = '\0';
+    FAK_AUTO char *reason =
+        fak_format("%s failed: %s", service->title, line + strlen(RANK_FAILURE_MARK));
+    FAK_AUTO char *tail = log_tail(service->log_fd);
+    return failure_copy(failure, &(struct failure){reason, tail, false});
+}
+
 bool service_is_alive(struct service *service, struct failure *failure)
 {
-    if (!process_wait(&service->process, 0))
+    bool ended = process_wait(&service->process, 0);
+    if (service->log_start >= 0 && !fail_with_rank(service, failure))
+        return false;
+    if (!ended)
         return true;
     FAK_AUTO char *ending = process_ending(&service->process);
     FAK_AUTO char *what = fak_format(
@@ -142,7 +167,7 @@ static bool await_ready(struct service *service, const struct service_request *r
 static bool place_is_free(const struct service_request *request, const char *ready,
                           struct failure *failure)
 {
-    if (port_is_taken(request->port))
+    if (!request->is_remote && port_is_taken(request->port))
         return failure_set(failure,
                            "%s was not started: port %d is already in use; stop what "
                            "listens there, or choose another port",

@@ -6,6 +6,8 @@
 #include "core/process/process.h"
 
 #define SERVICE_TIMEOUT_S 60
+/* Opens the line in which a rank tells the log of its step why it ended. */
+#define RANK_FAILURE_MARK "fakrun: failed: "
 
 struct service_request {
     const char *title; /* `service "engine"` */
@@ -15,12 +17,16 @@ struct service_request {
     const char *upstream;         /* for @UPSTREAM@, or NULL */
     const char *folder;           /* the manifest's */
     const char *run_folder, *log; /* the log's path is inside the run's folder */
+    const char *rank;             /* for @RANK@, or NULL */
+    int passed_fd;                /* becomes its descriptor 3; 0 for none */
+    bool is_remote;               /* its port is on other machines, or shared with other ranks */
 };
 
 struct service {
     char *title, *log; /* NULL unless it has been started and not stopped */
     int log_fd;
     struct process process;
+    off_t log_start; /* where this start's ranks begin to report; -1 without ranks */
 };
 
 /* Returns once it is ready. Stop it either way. */

@@ -1,6 +1,7 @@
 /* What verify and emit may read: the files that a seal lists, and nothing else. */
 #include <stdio.h>
 
+#include "core/record/record.h"
 #include "core/worker/worker.h"
 #include "fakrun/file.h"
 
@@ -62,6 +63,11 @@ static const char *unit(const char *rung, size_t index)
     return cJSON_GetStringValue(fak_json_at(fak_json_get(seal_of(rung), "units"), index));
 }
 
+static bool was_simulated(const char *rung)
+{
+    return meetings_simulated(fak_json_get(seal_of(rung), "arms"));
+}
+
 const struct fak_sealed *sealed_table(void)
 {
     static struct fak_sealed sealed;
@@ -72,6 +78,7 @@ const struct fak_sealed *sealed_table(void)
         .read = read_whole,
         .lines = read_lines,
         .unit = unit,
+        .was_simulated = was_simulated,
     };
     return &sealed;
 }

@@ -145,9 +145,12 @@ void generation_start(struct sim *sim, struct fak_exchange *exchange, const cJSO
                              (long long)time(NULL), sim->model, FAK_SIMULATED_MARK),
         .streamed = streamed,
         .wants_usage = fak_json_true(fak_json_get(request, "stream_options"), "include_usage"),
-        .prefill = engine_prefill(&sim->engine, fak_json_get(request, "messages")),
+        .prefill = engine_prefill(&sim->engine, request),
         .in_this_step = 1,
     };
+    cJSON *offer = engine_kv_offer(&sim->engine, request, generation->prefill, id);
+    if (offer)
+        fak_json_set(generation->envelope, KV_PARAMETERS, offer);
     generation->tokens = generation->answer.scripted + generation->answer.filler;
     generation->due_ns = arrived_ns + generation->prefill.duration_ns;
     sim->engine.running++;

@@ -28,6 +28,9 @@ static const struct fak_usage usage = {
             {"draft-tokens", "N", "tokens drafted in each step", "3", .numeric = true},
             {"draft-slowdown", "X", "the share by which each draft token slows a step", "0.1",
              .numeric = true},
+            {"role", "ROLE", "in a disaggregated deployment: prefill, decode, sidecar or router"},
+            {"prefill", "ADDR", "a router's prefill engine", .repeats = true},
+            {"decode", "ADDR", "a router's sidecar, or a sidecar's engine", .repeats = true},
             {"replies", "FILE", "scripted replies, as JSON Lines or a JSON array"},
             {"api-key-env", "NAME", "demand the bearer key in this environment variable"},
             {0},
@@ -124,6 +127,8 @@ static struct engine engine_for(const cJSON *flags)
         .draft_slowdown = fmin(fak_json_number(flags, "draft-slowdown", 0), 10),
         .acceptance_length = fak_json_number(flags, "acceptance-length", 0),
         .draft_tokens = (size_t)fmin(fak_json_number(flags, "draft-tokens", 0), 64),
+        .gives_kv = fak_equal(fak_json_text(flags, "role"), "prefill"),
+        .takes_kv = fak_equal(fak_json_text(flags, "role"), "decode"),
     };
 }
 
@@ -147,6 +152,14 @@ int main(int argc, char **argv)
         return fak_complain(FAK_EXIT_USAGE, usage.command,
                             "--acceptance-length must be from 1 to one more than --draft-tokens");
     FAK_AUTO char *error = NULL;
+    const char *role = fak_json_text(flags, "role");
+    if (fak_equal(role, "router") || fak_equal(role, "sidecar"))
+        return proxy_serve(usage.command, flags, &error)
+                   ? FAK_EXIT_OK
+                   : fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
+    if (role && !sim.engine.gives_kv && !sim.engine.takes_kv)
+        return fak_complain(FAK_EXIT_USAGE, usage.command,
+                            "--role is prefill, decode, sidecar or router");
     sim.engine.cache =
         fak_radix_new((size_t)fmin(fak_json_number(flags, "cache-tokens", 0), 1e15), FAK_TRIM_ENDS);
     sim.loop = fak_loop_new();

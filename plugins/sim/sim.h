@@ -1,10 +1,11 @@
 #ifndef PLUGINS_SIM_SIM_H
 #define PLUGINS_SIM_SIM_H
 
-#include "fakrun/server.h"
+#include "fakrun/relay.h"
 #include "kernels/radix/radix.h"
 
 #define MAX_REPLY_TOKENS 1000000
+#define KV_PARAMETERS "kv_transfer_params"
 
 /* script.c. Replies from a file. */
 struct script {
@@ -24,7 +25,8 @@ struct engine {
     size_t draft_tokens;
     struct fak_radix *cache;
     size_t running, finished, prompt_tokens, cached_tokens, generated_tokens, drafts,
-        accepted_tokens;
+        accepted_tokens, transferred_tokens;
+    bool gives_kv, takes_kv; /* its role is prefill, or decode */
 };
 
 struct prefill {
@@ -38,7 +40,10 @@ struct step {
     int64_t duration_ns;
 };
 
-struct prefill engine_prefill(struct engine *engine, const cJSON *messages);
+struct prefill engine_prefill(struct engine *engine, const cJSON *request);
+/* What a prefill engine says of the KV that it holds for this request, or NULL. */
+cJSON *engine_kv_offer(const struct engine *engine, const cJSON *request, struct prefill prefill,
+                       const char *id);
 struct step engine_step(struct engine *engine);
 char *engine_metrics(const struct engine *engine, const char *model);
 
@@ -50,6 +55,16 @@ struct sim {
     struct script script;
     uint64_t requests;
 };
+
+/* disaggregation.c */
+struct proxy {
+    struct fak_upstream *decoders;
+    size_t decoder_count, turns;
+    const cJSON *prefillers;
+};
+
+/* As the role "router" or "sidecar". False if it can't start. */
+bool proxy_serve(const char *name, const cJSON *flags, char **error);
 
 /* message.c. */
 char *message_text(const cJSON *message);                           /* its content, parts joined */

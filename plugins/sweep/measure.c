@@ -93,6 +93,21 @@ static int measure_point(struct point point)
     return 0;
 }
 
+/* The arm's own count, or else the one that a rung which describes its deployment has pinned. */
+static int64_t gpus_of(const struct point *point)
+{
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(point->host->given->pins);
+    const cJSON *rungs = fak_json_get(pins, "rungs");
+    int64_t gpus = point->arm->gpus;
+    FAK_EACH (need, fak_json_get(fak_json_get(rungs, point->host->given->rung), "needs"))
+        if (!gpus)
+            gpus = fak_json_integer(
+                fak_json_get(fak_json_get(fak_json_get(rungs, need->valuestring), "pins"),
+                             "arm_gpus"),
+                point->arm->id, 0);
+    return gpus;
+}
+
 static void record_setup(const struct point *point)
 {
     const struct filler *filler = point->filler;
@@ -101,10 +116,10 @@ static void record_setup(const struct point *point)
         fak_json("{arm: %s, model: %s, gpus: %lld, started_at: %s, workload: %p, forces_length: "
                  "%i, simulated: %i, "
                  "calibration: {usable: %i, per_word: %g, per_message: %g, opening: [%g, %g]}}",
-                 point->arm->id, point->arm->model, (long long)point->arm->gpus,
-                 fak_date_now().text, workload_describe(point->workload, point->host->given),
-                 point->forces_length, point->arm->simulated, filler->calibrated, filler->per_word,
-                 filler->per_message, filler->opening[0], filler->opening[1]));
+                 point->arm->id, point->arm->model, (long long)gpus_of(point), fak_date_now().text,
+                 workload_describe(point->workload, point->host->given), point->forces_length,
+                 point->arm->simulated, filler->calibrated, filler->per_word, filler->per_message,
+                 filler->opening[0], filler->opening[1]));
     point->host->commit(NULL);
 }
 

@@ -1,5 +1,6 @@
 /* An engine's own counters, from its Prometheus pages: generated_tokens, prompt_tokens, requests,
- * cache_queries, cache_hits, drafts, draft_tokens and accepted_tokens. */
+ * cache_queries, cache_hits, drafts, draft_tokens and accepted_tokens; and for a KV connector,
+ * computed_tokens, transferred_tokens, external_queries and external_hits. */
 #ifndef FAKRUN_COUNTERS_H
 #define FAKRUN_COUNTERS_H
 

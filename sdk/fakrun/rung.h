@@ -87,7 +87,8 @@ struct fak_prepare {
     const struct fak_given *given;
 
     /* Fixes a fact, given as JSON, before anything is measured. The final gate holds the run to
-     * the pin "metrics_required", a list of metric names. */
+     * the pin "metrics_required", a list of metric names. `fakrun submit` queues no job with the
+     * pin "will_fail", a text that says why verify is sure to fail. */
     void (*pin)(const char *name, const char *json);
     /* An option's value is a mistake: the run exits 2 before anything starts. Returns -1. */
     int (*refuse)(const char *option, const char *format, ...) FAK_PRINTF(2);
@@ -227,6 +228,9 @@ struct fak_sealed {
                   bool (*each)(void *context, const char *line, size_t size), void *context);
     /* The name of a committed unit, or NULL past the last. */
     const char *(*unit)(const char *rung, size_t index);
+    /* Whether a dependency met a simulated arm. What rests on its evidence is then simulated too.
+     */
+    bool (*was_simulated)(const char *rung);
 };
 
 /* verify: a pure function from sealed evidence to checks and metrics. It runs again offline, years

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+import random
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -65,7 +67,7 @@ def environment(extra=None):
     inherited = {
         k: v
         for k, v in os.environ.items()
-        if not k.startswith(("GLM52_", "HF_TOKEN", "FAK_", "MAKE", "MFLAGS"))
+        if not k.startswith(("GLM52_", "HF_TOKEN", "FAK_", "SLURM_", "MAKE", "MFLAGS"))
     }
     return inherited | {"FAKRUN_PLUGIN_PATH": str(BUILD / "tests/plugins")} | (extra or {})
 
@@ -170,3 +172,15 @@ def processes_with(marker):
         except OSError:
             continue
     return found
+
+
+def free_hundred():
+    """A number N such that the ports from N00 to N99 are free, below the ephemeral ones."""
+    while True:
+        hundred = random.randrange(150, 320)
+        try:
+            for port in range(100 * hundred, 100 * hundred + 100):
+                socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            continue
+        return hundred

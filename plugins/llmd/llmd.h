@@ -1,0 +1,127 @@
+/* A prefill/decode deployment of vLLM behind llm-d's router, from a recipe as InferenceX writes it.
+ */
+#ifndef PLUGINS_LLMD_LLMD_H
+#define PLUGINS_LLMD_LLMD_H
+
+#include "fakrun/json.h"
+
+/* yaml.c. Every scalar is read as text, and every node knows its line. */
+struct source {
+    char *path;
+    struct fak_text text;
+    cJSON *documents;
+    const cJSON *root; /* the first of them */
+};
+
+#define AUTO_SOURCE __attribute__((cleanup(source_free)))
+
+bool source_read(struct source *source, const char *path, char **error);
+void source_free(struct source *source);
+int line_of(const cJSON *node);
+double number_in(const cJSON *table, const char *key, double fallback); /* NaN if it is no number */
+bool is_on(const cJSON *table, const char *key);
+/* A copy in which unquoted numbers and booleans are such again. */
+cJSON *yaml_typed(const cJSON *node);
+
+/* deployment.c */
+enum {
+    PREFILL,
+    DECODE,
+    ROLES,
+};
+
+struct role {
+    const char *name;
+    const cJSON *keys; /* the recipe's */
+    cJSON *words;      /* of its extra-args, with their lines */
+    int nodes, workers, tp;
+    bool expert_parallel;
+};
+
+struct deployment {
+    const cJSON *settings; /* named as the flags are */
+    struct source recipe, master;
+    const cJSON *entry; /* of the master file, or NULL */
+    cJSON *arms;        /* its search space: [{scenario, spec_decoding, concurrency, recipe, keys,
+                           lengths}] */
+    const cJSON *arm;   /* the one that this recipe serves, or NULL */
+    struct role roles[ROLES];
+    int gpus_per_node;
+    const char *model, *image;
+};
+
+#define AUTO_DEPLOYMENT __attribute__((cleanup(deployment_free)))
+
+/* Free it either way. */
+bool deployment_load(struct deployment *deployment, const char *recipe, const cJSON *settings,
+                     char **error);
+void deployment_free(struct deployment *deployment);
+int node_count(const struct deployment *deployment);
+int data_parallel_size(const struct deployment *deployment, const struct role *role);
+
+/* The last mention of a flag, spelled with - or _; its value, "" if it has none; and as a number.
+ */
+const cJSON *flag_word(const cJSON *words, const char *flag);
+const char *flag_value(const cJSON *words, const char *flag);
+double flag_number(const cJSON *words, const char *flag, double fallback);
+cJSON *flag_json(const cJSON *words, const char *flag);
+double draft_tokens(const struct role *role); /* 0 when it does not speculate */
+
+/* master.c. Sets `master`, `entry` and `arms`. */
+bool master_load(struct deployment *deployment, const char *path, const char *entry, char **error);
+/* One of a role's additional-settings, or NULL. */
+const char *arm_setting(const cJSON *keys, const char *role, const char *name);
+char *path_beside(const char *file, const char *name);
+
+/* plan.c */
+#define ENVOY_BREAKER 40000
+
+struct site {
+    const cJSON *hosts;             /* each node's address */
+    const char *interface, *folder; /* `folder` holds the plan's files */
+    int base_port;                  /* 0 for the usual ports */
+};
+
+enum port {
+    ENGINE_PORT,
+    SIDECAR_PORT,
+    FRONT_PORT,
+    READY_PORT,
+    PICKER_PORT,
+    PICKER_HEALTH_PORT,
+    PICKER_METRICS_PORT,
+    ADMIN_PORT,
+};
+
+int port_of(const struct site *site, enum port port, int rank);
+const char *host_of(const struct site *site, int rank);
+/* {model, gpus, files, nodes: [{rank, role, kv_role, dp_address, start_rank, processes: [{name,
+ * argv, env, ready, timeout_s}]}]}. A `ready` is a URL, or HOST:PORT for a connection alone. */
+cJSON *plan_make(const struct deployment *deployment, const struct site *site, char **error);
+/* With names that stand for the hosts, the interface and the folder. */
+cJSON *plan_on_paper(const struct deployment *deployment, char **error);
+/* Why a role's GPUs can't be dealt out as it asks, or NULL. */
+const char *indivisible(const struct deployment *deployment, const struct role *role);
+
+/* router.c. {name: document} for the endpoint picker and Envoy. */
+cJSON *router_files(const struct deployment *deployment, const struct site *site,
+                    const cJSON *nodes);
+
+/* runtime.c. A process of the plan as it is started: bare, in a container, or simulated. */
+cJSON *runtime_command(const struct deployment *deployment, const struct site *site,
+                       const cJSON *plan, int rank, const cJSON *process);
+
+/* lint.c. [{rule, severity, file, line, reason, remedy, waived}] */
+cJSON *lint(const struct deployment *deployment);
+/* The first finding that stops the deployment, or NULL. */
+const cJSON *lint_blocker(const cJSON *findings, bool strict);
+char *finding_text(const cJSON *finding);
+
+/* reference.c. [{role, name, ours, theirs}] */
+cJSON *reference_differences(const cJSON *plan, const cJSON *paths, char **error);
+
+/* import.c and serve.c */
+char *manifest_of(const struct deployment *deployment, char **error);
+int serve(const struct deployment *deployment);
+
+#endif

@@ -1,0 +1,228 @@
+/* What runs on each node. Prefill's nodes come first, and decode's first also has the router. */
+#include "plugins/llmd/llmd.h"
+
+enum {
+    ENGINE_TIMEOUT_S = 3600,
+    PROXY_TIMEOUT_S = 60,
+    ENVOY_TIMEOUT_S = 120,
+    PORT_ROOM = 20, /* nodes that can share a machine */
+};
+
+struct node {
+    const struct deployment *deployment;
+    const struct site *site;
+    const struct role *role;
+    int rank, leader, span; /* `span` nodes, from `leader` on, make its engine */
+};
+
+int port_of(const struct site *site, enum port port, int rank)
+{
+    static const int usual[] = {8200, 8000, 8080, 8090, 9002, 9003, 9090, 9901};
+    if (!site->base_port)
+        return usual[port];
+    return site->base_port + (port < FRONT_PORT ? (int)port * PORT_ROOM + rank
+                                                : 2 * PORT_ROOM + (int)(port - FRONT_PORT));
+}
+
+const char *host_of(const struct site *site, int rank)
+{
+    return fak_or(cJSON_GetStringValue(fak_json_at(site->hosts, (size_t)rank)), "");
+}
+
+FAK_PRINTF(3) static void add(cJSON *argv, const char *flag, const char *format, ...)
+{
+    FAK_FORMATTED(value, format);
+    if (flag)
+        fak_json_push(argv, fak_json("%s", flag));
+    fak_json_push(argv, fak_json("%s", value));
+}
+
+static const char *kv_role(const struct node *node)
+{
+    return node->role == node->deployment->roles ? "kv_producer" : "kv_consumer";
+}
+
+static int local_ranks(const struct node *node)
+{
+    return node->deployment->gpus_per_node / node->role->tp;
+}
+
+/* Without data parallelism, only an engine's first node has a server. */
+static bool is_headless(const struct node *node)
+{
+    return !node->role->expert_parallel && node->rank != node->leader;
+}
+
+static void add_parallelism(const struct node *node, cJSON *argv)
+{
+    const char *leader = host_of(node->site, node->leader);
+    add(argv, "--tensor-parallel-size", "%d", node->role->tp);
+    if (node->role->expert_parallel) {
+        add(argv, "--api-server-count", "%d", 4);
+        add(argv, NULL, "--enable-expert-parallel");
+        add(argv, "--data-parallel-size", "%d", data_parallel_size(node->deployment, node->role));
+    }
+    if (node->span > 1 && node->role->expert_parallel) {
+        add(argv, NULL, "--data-parallel-hybrid-lb");
+        add(argv, "--data-parallel-size-local", "%d", local_ranks(node));
+        add(argv, "--data-parallel-address", "%s", leader);
+        add(argv, "--data-parallel-rpc-port", "%d", 5555);
+        add(argv, "--data-parallel-start-rank", "%d",
+            (node->rank - node->leader) * local_ranks(node));
+    } else if (node->span > 1) {
+        add(argv, "--master-addr", "%s", leader);
+        add(argv, "--nnodes", "%d", node->span);
+        add(argv, "--node-rank", "%d", node->rank - node->leader);
+    }
+    if (is_headless(node))
+        add(argv, NULL, "--headless");
+}
+
+static cJSON *engine_environment(const struct node *node)
+{
+    const char *interface = node->site->interface;
+    cJSON *env = fak_json(
+        "{VLLM_USE_DEEP_GEMM: '1', VLLM_SKIP_P2P_CHECK: '1', VLLM_RANDOMIZE_DP_DUMMY_INPUTS: '1', "
+        "VLLM_ENGINE_READY_TIMEOUT_S: '1800', VLLM_NIXL_SIDE_CHANNEL_HOST: %s, UCX_TLS: "
+        "'cuda_copy,cuda_ipc,rc', "
+        "GLOO_SOCKET_IFNAME: %s, NCCL_SOCKET_IFNAME: %s, "
+        "LIBRARY_PATH: '/usr/local/cuda/lib64/stubs:/usr/lib64:/usr/lib/x86_64-linux-gnu'}",
+        host_of(node->site, node->rank), interface, interface);
+    FAK_AUTO_JSON cJSON *wide =
+        fak_json("{NVIDIA_GDRCOPY: 'enabled', NVSHMEM_REMOTE_TRANSPORT: 'ibgda', "
+                 "NVSHMEM_IB_ENABLE_IBGDA: 'true', "
+                 "NVSHMEM_SYMMETRIC_SIZE: '16G', NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME: %s}",
+                 interface);
+    fak_json_merge(env, node->span > 1 && node->role->expert_parallel ? wide : NULL);
+    fak_json_merge(env, fak_json_get(node->role->keys, "env"));
+    return env;
+}
+
+static cJSON *process_of(const struct node *node, const char *name, cJSON *argv, enum port port,
+                         const char *route, int timeout_s)
+{
+    const char *host = port < FRONT_PORT ? host_of(node->site, node->rank) : "127.0.0.1";
+    FAK_AUTO char *ready = fak_format("%s%s:%d%s", route ? "http://" : "", host,
+                                      port_of(node->site, port, node->rank), fak_or(route, ""));
+    return fak_json("{name: %s, argv: %p, env: {}, ready: %s, timeout_s: %d}", name, argv,
+                    is_headless(node) ? NULL : ready, timeout_s);
+}
+
+static cJSON *engine_of(const struct node *node)
+{
+    const struct deployment *deployment = node->deployment;
+    const char *model = fak_or(deployment->model, "MODEL");
+    cJSON *argv = fak_json("['vllm', 'serve', %s]",
+                           fak_or(fak_json_text(deployment->settings, "weights"), model));
+    add(argv, "--port", "%d", port_of(node->site, ENGINE_PORT, node->rank));
+    add(argv, "--served-model-name", "%s", model);
+    add(argv, "--trust-remote-code", "--disable-access-log-for-endpoints=/health,/metrics");
+    add_parallelism(node, argv);
+    add(argv, "--kv_transfer_config",
+        "{\"kv_connector\":\"NixlConnector\",\"kv_role\":\"%s\",\"kv_load_failure_policy\":"
+        "\"fail\"}",
+        kv_role(node));
+    FAK_EACH (word, node->role->words)
+        add(argv, NULL, "%s", word->valuestring);
+    cJSON *process = process_of(node, "vllm", argv, ENGINE_PORT, "/health", ENGINE_TIMEOUT_S);
+    fak_json_set(process, "env", engine_environment(node));
+    return process;
+}
+
+static cJSON *sidecar_of(const struct node *node)
+{
+    cJSON *argv = fak_json("['pd-sidecar']");
+    add(argv, NULL, "--port=%d", port_of(node->site, SIDECAR_PORT, node->rank));
+    add(argv, NULL, "--vllm-port=%d", port_of(node->site, ENGINE_PORT, node->rank));
+    add(argv, "--kv-connector=nixlv2", "--secure-proxy=false");
+    add(argv, NULL, "--enable-prefiller-sampling");
+    return process_of(node, "sidecar", argv, SIDECAR_PORT, NULL, PROXY_TIMEOUT_S);
+}
+
+static void add_router(const struct node *node, cJSON *processes)
+{
+    const struct site *site = node->site;
+    cJSON *picker = fak_json("['epp', '--pool-name=epp', '--pool-namespace=inferencex']"),
+          *envoy = fak_json("['envoy']");
+    add(picker, NULL, "--config-file=%s/epp.yaml", site->folder);
+    add(picker, NULL, "--grpc-port=%d", port_of(site, PICKER_PORT, 0));
+    add(picker, NULL, "--grpc-health-port=%d", port_of(site, PICKER_HEALTH_PORT, 0));
+    add(picker, NULL, "--metrics-port=%d", port_of(site, PICKER_METRICS_PORT, 0));
+    add(picker, NULL, "--secure-serving=false");
+    add(envoy, "--config-path", "%s/envoy.yaml", site->folder);
+    fak_json_push(processes, process_of(node, "epp", picker, PICKER_PORT, NULL, PROXY_TIMEOUT_S));
+    fak_json_push(processes,
+                  process_of(node, "envoy", envoy, ADMIN_PORT, "/ready", ENVOY_TIMEOUT_S));
+}
+
+static cJSON *node_json(const struct node *node)
+{
+    bool decodes = node->role != node->deployment->roles;
+    cJSON *processes = fak_json("[%p]", engine_of(node));
+    if (decodes && !is_headless(node))
+        fak_json_push(processes, sidecar_of(node));
+    if (node->rank == node->deployment->roles[PREFILL].nodes)
+        add_router(node, processes);
+    return fak_json(
+        "{rank: %d, host: %s, role: %s, kv_role: %s, dp_size: %d, dp_address: %s, start_rank: %d, "
+        "port: %g, processes: %p}",
+        node->rank, host_of(node->site, node->rank), node->role->name, kv_role(node),
+        data_parallel_size(node->deployment, node->role), host_of(node->site, node->leader),
+        node->role->expert_parallel ? (node->rank - node->leader) * local_ranks(node) : 0,
+        is_headless(node) ? 0.0
+                          : port_of(node->site, decodes ? SIDECAR_PORT : ENGINE_PORT, node->rank),
+        processes);
+}
+
+const char *indivisible(const struct deployment *deployment, const struct role *role)
+{
+    if (role->nodes % role->workers)
+        return "its nodes can't be shared evenly among its workers";
+    if (role->expert_parallel)
+        return deployment->gpus_per_node % role->tp ? "its tp does not divide a node's GPUs" : NULL;
+    return role->tp != role->nodes / role->workers * deployment->gpus_per_node
+               ? "without expert parallelism, its tp must be all of a worker's GPUs"
+               : NULL;
+}
+
+cJSON *plan_make(const struct deployment *deployment, const struct site *site, char **error)
+{
+    FAK_AUTO_JSON cJSON *nodes = fak_json("[]");
+    int rank = 0;
+    if (fak_json_size(site->hosts) != (size_t)node_count(deployment) ||
+        (site->base_port && node_count(deployment) > PORT_ROOM)) {
+        fak_fail(
+            error,
+            "the deployment has %d nodes; --hosts must list as many, and --base-port allows %d",
+            node_count(deployment), PORT_ROOM);
+        return NULL;
+    }
+    for (const struct role *role = deployment->roles; role < deployment->roles + ROLES; role++) {
+        if (indivisible(deployment, role)) {
+            fak_fail(error, "%s:%d: %s: %s", deployment->recipe.path, line_of(role->keys),
+                     role->name, indivisible(deployment, role));
+            return NULL;
+        }
+        for (int index = 0, span = role->nodes / role->workers; index < role->nodes;
+             index++, rank++)
+            fak_json_push(nodes, node_json(&(struct node){deployment, site, role, rank,
+                                                          rank - index % span, span}));
+    }
+    cJSON *files = router_files(deployment, site, nodes), *arms = fak_json("[]");
+    FAK_EACH (arm, deployment->arms)
+        fak_json_push(arms, fak_json_pick(arm, FAK_LIST("scenario", "spec_decoding", "concurrency",
+                                                        "recipe")));
+    return fak_json("{model: %s, image: %s, gpus: %d, arms: %p, nodes: %p, files: %p}",
+                    fak_or(deployment->model, "MODEL"), deployment->image,
+                    rank * deployment->gpus_per_node, arms, FAK_TAKE(nodes), files);
+}
+
+cJSON *plan_on_paper(const struct deployment *deployment, char **error)
+{
+    FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
+    for (int rank = 0; rank < node_count(deployment); rank++) {
+        FAK_AUTO char *name = fak_format("NODE%d", rank);
+        fak_json_push(hosts, fak_json("%s", name));
+    }
+    return plan_make(deployment, &(struct site){hosts, "INTERFACE", "FILES"}, error);
+}

@@ -1,0 +1,110 @@
+/* The files of the endpoint picker and of Envoy. They are written as JSON, which is YAML too. */
+#include "plugins/llmd/llmd.h"
+
+#define TYPE(name) "type.googleapis.com/envoy.extensions." name
+
+/* The picker refuses keys that it doesn't know, and must be told where the endpoints are. */
+static cJSON *picker_config(const struct deployment *deployment, const struct site *site)
+{
+    cJSON *config = yaml_typed(deployment->recipe.root);
+    FAK_AUTO char *path = fak_format("%s/endpoints.yaml", site->folder);
+    for (const char *const *key = FAK_LIST("prefill", "decode", "slurm", "image"); *key; key++)
+        fak_json_remove(config, *key);
+    for (cJSON *plugin = (cJSON *)fak_json_first(fak_json_get(config, "plugins")); plugin;
+         plugin = plugin->next) {
+        if (!fak_equal(fak_json_text(plugin, "type"), "file-discovery"))
+            continue;
+        if (!cJSON_IsObject(fak_json_get(plugin, "parameters")))
+            fak_json_set(plugin, "parameters", fak_json("{}"));
+        fak_json_set(fak_json_edit(plugin, "parameters"), "path", fak_json("%s", path));
+    }
+    return config;
+}
+
+static cJSON *endpoints(const cJSON *nodes)
+{
+    cJSON *list = fak_json("[]");
+    FAK_EACH (node, nodes) {
+        if (!fak_json_integer(node, "port", 0))
+            continue;
+        FAK_AUTO char *name =
+            fak_format("%s-%g", fak_json_words(node, "role"), fak_json_number(node, "rank", 0));
+        FAK_AUTO char *port = fak_json_compact(fak_json_get(node, "port"));
+        cJSON *labels = fak_json("{}");
+        fak_json_set(labels, "llm-d.ai/role", fak_json("%s", fak_json_text(node, "role")));
+        fak_json_push(
+            list, fak_json("{name: %s, namespace: 'inferencex', address: %s, port: %s, labels: %p}",
+                           name, fak_json_text(node, "host"), port, labels));
+    }
+    return fak_json("{endpoints: %p}", list);
+}
+
+static cJSON *typed(const char *type, cJSON *config)
+{
+    fak_json_set(config, "@type", fak_json("%s", type));
+    return config;
+}
+
+static cJSON *address(const char *host, int port)
+{
+    return fak_json("{socket_address: {address: %s, port_value: %d}}", host, port);
+}
+
+static cJSON *breakers(void)
+{
+    return fak_json(
+        "{thresholds: [{max_connections: %d, max_pending_requests: %d, max_requests: %d}]}",
+        ENVOY_BREAKER, ENVOY_BREAKER, ENVOY_BREAKER);
+}
+
+static cJSON *listener(const struct site *site)
+{
+    cJSON *picking = fak_json("{grpc_service: {envoy_grpc: {cluster_name: 'picker'}}, "
+                              "message_timeout: '1000s', processing_mode: {"
+                              "request_header_mode: 'SEND', response_header_mode: 'SEND', "
+                              "request_body_mode: 'FULL_DUPLEX_STREAMED', "
+                              "response_body_mode: 'FULL_DUPLEX_STREAMED', request_trailer_mode: "
+                              "'SEND', response_trailer_mode: 'SEND'}}");
+    cJSON *manager = fak_json("{stat_prefix: 'front', stream_idle_timeout: '0s', route_config: "
+                              "{virtual_hosts: [{name: 'all', domains: ['*'], "
+                              "routes: [{match: {prefix: '/'}, route: {cluster: 'picked', timeout: "
+                              "'0s', idle_timeout: '0s'}}]}]}, "
+                              "http_filters: [{name: 'envoy.filters.http.ext_proc', typed_config: "
+                              "%p}, {name: 'envoy.filters.http.router', typed_config: %p}]}",
+                              typed(TYPE("filters.http.ext_proc.v3.ExternalProcessor"), picking),
+                              typed(TYPE("filters.http.router.v3.Router"), fak_json("{}")));
+    return fak_json(
+        "{name: 'front', address: %p, filter_chains: [{filters: [{name: "
+        "'envoy.filters.network.http_connection_manager', typed_config: %p}]}]}",
+        address("0.0.0.0", port_of(site, FRONT_PORT, 0)),
+        typed(TYPE("filters.network.http_connection_manager.v3.HttpConnectionManager"), manager));
+}
+
+static cJSON *envoy_config(const struct site *site)
+{
+    cJSON *http2 = fak_json("{}");
+    fak_json_set(http2, "envoy.extensions.upstreams.http.v3.HttpProtocolOptions",
+                 typed(TYPE("upstreams.http.v3.HttpProtocolOptions"),
+                       fak_json("{explicit_http_config: {http2_protocol_options: {}}}")));
+    return fak_json("{admin: {address: %p}, static_resources: {listeners: [%p], clusters: ["
+                    "{name: 'picked', type: 'ORIGINAL_DST', lb_policy: 'CLUSTER_PROVIDED', "
+                    "connect_timeout: '60s', circuit_breakers: %p, "
+                    "original_dst_lb_config: {use_http_header: true, http_header_name: "
+                    "'x-gateway-destination-endpoint'}}, "
+                    "{name: 'picker', type: 'STATIC', connect_timeout: '60s', circuit_breakers: "
+                    "%p, typed_extension_protocol_options: %p, "
+                    "load_assignment: {cluster_name: 'picker', endpoints: [{lb_endpoints: "
+                    "[{endpoint: {address: %p}}]}]}}]}}",
+                    address("127.0.0.1", port_of(site, ADMIN_PORT, 0)), listener(site), breakers(),
+                    breakers(), http2, address("127.0.0.1", port_of(site, PICKER_PORT, 0)));
+}
+
+cJSON *router_files(const struct deployment *deployment, const struct site *site,
+                    const cJSON *nodes)
+{
+    cJSON *files = fak_json("{}");
+    fak_json_set(files, "epp.yaml", picker_config(deployment, site));
+    fak_json_set(files, "endpoints.yaml", endpoints(nodes));
+    fak_json_set(files, "envoy.yaml", envoy_config(site));
+    return files;
+}

@@ -1,0 +1,146 @@
+/* What a recipe gets wrong as a whole: between its roles, in the picker's part, and in its image.
+ */
+#include "plugins/llmd/rules.h"
+
+static void compare_roles(struct linting *linting, const char *const *flags)
+{
+    const struct role *roles = linting->deployment->roles;
+    for (; *flags; flags++) {
+        const char *prefill = flag_value(roles[PREFILL].words, *flags),
+                   *decode = flag_value(roles[DECODE].words, *flags);
+        FAK_AUTO_JSON cJSON *a = fak_json_from(prefill);
+        FAK_AUTO_JSON cJSON *b = fak_json_from(decode);
+        bool alike = cJSON_IsObject(a) && cJSON_IsObject(b)
+                         ? fak_equal(fak_json_words(a, "method"), fak_json_words(b, "method")) &&
+                               draft_tokens(&roles[PREFILL]) == draft_tokens(&roles[DECODE])
+                         : fak_equal(fak_or(prefill, ""), fak_or(decode, ""));
+        if (!alike)
+            in_recipe(linting, line_of(flag_word(roles[decode ? DECODE : PREFILL].words, *flags)),
+                      "%s is %s for prefill and %s for decode", *flags, fak_or(prefill, "unset"),
+                      fak_or(decode, "unset"));
+    }
+}
+
+static void kv_mismatch(struct linting *linting)
+{
+    compare_roles(linting, FAK_LIST("--kv-cache-dtype", "--speculative-config"));
+}
+
+static void role_mismatch(struct linting *linting)
+{
+    compare_roles(linting, FAK_LIST("--block-size", "--max-model-len", "--moe-backend"));
+}
+
+static void require_plugin(struct linting *linting, const cJSON *reference)
+{
+    FAK_EACH (plugin, fak_json_get(linting->deployment->recipe.root, "plugins"))
+        if (fak_equal(fak_or(fak_json_text(plugin, "name"), fak_json_words(plugin, "type")),
+                      reference->valuestring))
+            return;
+    in_recipe(linting, line_of(reference), "\"%s\" is none of the plugins",
+              fak_or(reference->valuestring, ""));
+}
+
+static void follow_references(struct linting *linting, const cJSON *node)
+{
+    FAK_EACH (child, node) {
+        if (fak_equal(child->string, "pluginRef") || fak_equal(child->string, "deciderPluginName"))
+            require_plugin(linting, child);
+        follow_references(linting, child);
+    }
+}
+
+static void plugin_ref(struct linting *linting)
+{
+    const cJSON *root = linting->deployment->recipe.root;
+    follow_references(linting, root);
+    if (!fak_json_get(fak_json_get(fak_json_get(root, "dataLayer"), "discovery"), "pluginRef"))
+        in_recipe(linting, line_of(fak_json_get(root, "dataLayer")),
+                  "dataLayer.discovery names no plugin, so the picker would ask Kubernetes for its "
+                  "endpoints");
+}
+
+static void require_keys(struct linting *linting, const struct source *source, const cJSON *table,
+                         const char *const *known)
+{
+    FAK_EACH (member, cJSON_IsObject(table) ? table : NULL) {
+        struct fak_guess guess = {.typed = member->string};
+        bool found = false;
+        for (const char *const *key = known; *key; key++) {
+            fak_guess_consider(&guess, *key);
+            found |= fak_equal(*key, member->string);
+        }
+        FAK_AUTO char *advice = fak_guess_advice(&guess, "");
+        FAK_AUTO char *reason = fak_format("nothing reads \"%s\" here; %s", member->string, advice);
+        if (!found)
+            add_finding(linting, source, line_of(member), reason);
+    }
+}
+
+static void foreign_key(struct linting *linting)
+{
+    const struct deployment *deployment = linting->deployment;
+    require_keys(linting, &deployment->recipe, deployment->recipe.root,
+                 FAK_LIST("apiVersion", "kind", "featureGates", "plugins", "schedulingProfiles",
+                          "dataLayer", "saturationDetector", "flowControl", "parser", "prefill",
+                          "decode", "slurm", "image"));
+    for (size_t i = 0; i < ROLES; i++)
+        require_keys(linting, &deployment->recipe, deployment->roles[i].keys,
+                     FAK_LIST("tp", "enable-expert-parallel", "extra-args", "env"));
+    require_keys(linting, &deployment->master, deployment->entry,
+                 FAK_LIST("image", "model", "model-prefix", "runner", "precision", "framework",
+                          "multinode", "disagg", "router", "kv-p2p-transfer", "scenarios"));
+    FAK_EACH (arm, deployment->arms) {
+        const cJSON *keys = fak_json_get(arm, "keys");
+        require_keys(linting, &deployment->master, keys,
+                     FAK_LIST("spec-decoding", "conc-list", "conc-start", "conc-end", "prefill",
+                              "decode", "kv-offloading", "kv-offload-backend"));
+        for (size_t i = 0; i < ROLES; i++)
+            require_keys(linting, &deployment->master,
+                         fak_json_get(keys, deployment->roles[i].name),
+                         FAK_LIST("num-worker", "tp", "ep", "dp-attn", "pp", "dcp-size", "pcp-size",
+                                  "hardware", "additional-settings"));
+    }
+}
+
+static void floating_image(struct linting *linting)
+{
+    const struct deployment *deployment = linting->deployment;
+    const char *image = deployment->image,
+               *name = strrchr(image, '/') ? strrchr(image, '/') : image, *tag = strchr(name, ':');
+    if (!*image || *image == '/' || *image == '.' || (tag && strpbrk(tag, "0123456789")))
+        return;
+    FAK_AUTO char *reason = fak_format("the image %s may be another one tomorrow", image);
+    bool of_master = fak_equal(image, fak_json_text(deployment->entry, "image"));
+    add_finding(
+        linting, of_master ? &deployment->master : &deployment->recipe,
+        line_of(fak_json_get(of_master ? deployment->entry : deployment->recipe.root, "image")),
+        reason);
+}
+
+static void image_mismatch(struct linting *linting)
+{
+    const cJSON *own = fak_json_get(linting->deployment->recipe.root, "image");
+    if (own && !fak_equal(own->valuestring, linting->deployment->image))
+        in_recipe(linting, line_of(own), "the recipe's image is not %s, which would run",
+                  linting->deployment->image);
+}
+
+static void breaker(struct linting *linting)
+{
+    if (most_concurrency(linting->deployment) >= ENVOY_BREAKER)
+        in_recipe(linting, 1, "Envoy's circuit breakers open at %d requests, and %g are planned",
+                  ENVOY_BREAKER, most_concurrency(linting->deployment));
+}
+
+const struct rule recipe_rules[] = {
+    {"kv-mismatch", true, "give both roles the same, or decode can't use prefill's KV", NULL,
+     kv_mismatch},
+    {"plugin-ref", true, "declare it under plugins", NULL, plugin_ref},
+    {"foreign-key", true, "correct or remove it", NULL, foreign_key},
+    {"image-mismatch", true, "name one image", NULL, image_mismatch},
+    {"breaker", true, "lower the concurrency", NULL, breaker},
+    {"role-mismatch", false, "set it for both roles", NULL, role_mismatch},
+    {"floating-image", false, "pin a version or a digest", NULL, floating_image},
+    {0},
+};

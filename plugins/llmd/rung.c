@@ -1,0 +1,179 @@
+/* The gate before a deployment: it records the plan and the lint, and pins the GPUs. */
+#include "fakrun/steps.h"
+#include "plugins/llmd/llmd.h"
+
+#define PLAN_FILE "evidence/plan.json"
+#define LINT_FILE "evidence/lint.json"
+
+static const struct fak_option options[] = {
+    {.name = "recipe", .type = FAK_FILE, .help = "the recipe that the service deploys"},
+    {.name = "arm",
+     .type = FAK_ARM,
+     .optional = true,
+     .name_only = true,
+     .help = "the arm that it serves, whose GPUs are then pinned"},
+    {.name = "master",
+     .type = FAK_FILE,
+     .optional = true,
+     .help = "a master config, for the topology"},
+    {.name = "entry",
+     .type = FAK_TEXT,
+     .optional = true,
+     .help = "its entry, if it has several for llm-d"},
+    {.name = "item",
+     .type = FAK_INT,
+     .optional = true,
+     .min = 1,
+     .help = "that entry's Nth arm; by default the recipe's"},
+    {.name = "prefill_nodes",
+     .type = FAK_INT,
+     .optional = true,
+     .min = 1,
+     .help = "by default the master's, or 1"},
+    {.name = "decode_nodes",
+     .type = FAK_INT,
+     .optional = true,
+     .min = 1,
+     .help = "by default the master's, or 1"},
+    {.name = "gpus_per_node",
+     .type = FAK_INT,
+     .optional = true,
+     .min = 1,
+     .help = "by default the master's, or 8"},
+    {.name = "image", .type = FAK_TEXT, .optional = true, .help = "the container's image"},
+    {.name = "strict", .type = FAK_BOOL, .preset = "false", .help = "fail on warnings too"},
+    {.name = "waive",
+     .type = FAK_TABLE,
+     .optional = true,
+     .help = "RULE = \"reason\" for findings to accept"},
+    {0},
+};
+
+static cJSON *settings_of(const struct fak_given *given)
+{
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
+    FAK_AUTO_JSON cJSON *waivers = fak_json_from(given->text("waive"));
+    cJSON *settings = fak_json("{master: %s, entry: %s, image: %s, model: %s, waive: []}",
+                               given->text("master"), given->text("entry"), given->text("image"),
+                               fak_json_text(fak_json_get(pins, "identity"), "model"));
+    for (const char *const *name =
+             FAK_LIST("item", "prefill_nodes", "decode_nodes", "gpus_per_node");
+         *name; name++) {
+        FAK_AUTO_TEXT struct fak_text flag = {0};
+        fak_text_put(&flag, *name);
+        fak_text_replace(&flag, "_", "-");
+        if (given->count(*name))
+            fak_json_set(settings, flag.bytes, fak_json("%g", given->number(*name)));
+    }
+    FAK_EACH (waiver, waivers) {
+        FAK_AUTO char *text = fak_format("%s=%s", waiver->string, fak_or(waiver->valuestring, ""));
+        fak_json_push(fak_json_edit(settings, "waive"), fak_json("%s", text));
+    }
+    return settings;
+}
+
+/* {plan, findings}, with files named without their folders. */
+static cJSON *examine(const struct fak_given *given, char **error)
+{
+    FAK_AUTO_JSON cJSON *settings = settings_of(given);
+    AUTO_DEPLOYMENT struct deployment deployment;
+    cJSON *plan = deployment_load(&deployment, given->text("recipe"), settings, error)
+                      ? plan_on_paper(&deployment, error)
+                      : NULL;
+    if (!plan)
+        return NULL;
+    cJSON *findings = lint(&deployment);
+    for (cJSON *finding = findings->child; finding; finding = finding->next)
+        fak_json_set(finding, "file", fak_json("%s", basename(fak_json_words(finding, "file"))));
+    return fak_json("{plan: %p, findings: %p}", plan, findings);
+}
+
+static void pin_gpus(const struct fak_prepare *host, const cJSON *plan)
+{
+    const char *arm = host->given->text("arm");
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
+    double gpus = fak_json_number(plan, "gpus", 0),
+           stated =
+               arm ? fak_json_number(fak_json_get(fak_json_get(pins, "arms"), arm), "gpus", gpus)
+                   : gpus;
+    if (stated != gpus)
+        host->refuse("arm",
+                     "\"%s\" says that it has %g GPUs, and the plan has %g; remove its `gpus`", arm,
+                     stated, gpus);
+    FAK_EACH (service, fak_json_get(pins, "services"))
+        if (fak_json_lists(fak_json_get(service, "needs"), host->given->rung) &&
+            fak_json_get(service, "nodes") &&
+            (size_t)fak_json_integer(service, "nodes", 0) !=
+                fak_json_size(fak_json_get(plan, "nodes")))
+            host->refuse("decode_nodes",
+                         "the plan has %zu nodes, and service \"%s\" has %g; make them agree",
+                         fak_json_size(fak_json_get(plan, "nodes")), service->string,
+                         fak_json_number(service, "nodes", 0));
+    fak_pin(host, "gpu_count", fak_json("%g", gpus));
+    if (arm) {
+        cJSON *by_arm = fak_json("{}");
+        fak_json_set(by_arm, arm, fak_json("%g", gpus));
+        fak_pin(host, "arm_gpus", by_arm);
+    }
+}
+
+static int prepare(const struct fak_prepare *host)
+{
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_JSON cJSON *found = examine(host->given, &error);
+    if (!found)
+        return host->refuse("recipe", "%s", error);
+    const cJSON *blocker =
+        lint_blocker(fak_json_get(found, "findings"), host->given->flag("strict"));
+    FAK_AUTO char *objection = blocker ? finding_text(blocker) : NULL;
+    if (objection)
+        fak_pin(host, "will_fail", fak_json("%s", objection));
+    pin_gpus(host, fak_json_get(found, "plan"));
+    host->will_emit("llmd.json");
+    return 0;
+}
+
+static int run(const struct fak_run *host)
+{
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_JSON cJSON *found = examine(host->given, &error);
+    if (!found)
+        return host->given->fail("%s", error);
+    fak_record(host, PLAN_FILE, fak_json_clone(fak_json_get(found, "plan")));
+    fak_record(host, LINT_FILE, fak_json_clone(fak_json_get(found, "findings")));
+    return 0;
+}
+
+static int verify(const struct fak_verify *host)
+{
+    FAK_AUTO_JSON cJSON *plan = fak_sealed_json(host->sealed, PLAN_FILE);
+    FAK_AUTO_JSON cJSON *findings = fak_sealed_json(host->sealed, LINT_FILE);
+    if (!plan || !findings)
+        return host->given->fail("the evidence is missing or damaged");
+    const cJSON *blocker = lint_blocker(findings, host->given->flag("strict"));
+    FAK_AUTO char *objection = blocker ? finding_text(blocker) : NULL;
+    host->classify(FAK_PLAN);
+    host->check("lint", !blocker, "%s", fak_or(objection, "nothing stops this deployment"));
+    FAK_EACH (finding, findings) {
+        FAK_AUTO char *text = finding_text(finding);
+        if (fak_json_get(finding, "waived"))
+            host->waived(fak_json_words(finding, "rule"), "%s", text);
+        else if (finding != blocker)
+            host->note("%s", text);
+    }
+    host->metric(FAK_METRIC(.name = "gpus", .value = fak_json_number(plan, "gpus", 0)));
+    return 0;
+}
+
+static int emit(const struct fak_emit *host)
+{
+    fak_emit_report(host, "llmd.json",
+                    fak_json("{findings: %p, plan: %p}", fak_sealed_json(host->sealed, LINT_FILE),
+                             fak_sealed_json(host->sealed, PLAN_FILE)));
+    return 0;
+}
+
+FAK_RUNG(.name = "llmd",
+         .summary = "Expands and lints an llm-d recipe, before anything is deployed", .schema = 1,
+         .options = options, .prepare = prepare, .run = run, .verify = verify, .emit = emit,
+         .version = "1");

@@ -1,0 +1,133 @@
+#include <unistd.h>
+
+#include "plugins/llmd/llmd.h"
+
+FAK_PRINTF(2) static void add(cJSON *argv, const char *format, ...)
+{
+    FAK_FORMATTED(word, format);
+    fak_json_push(argv, fak_json("%s", word));
+}
+
+/* With --router-dir, the router's three programs come from there and not from the image. */
+static void add_program(cJSON *argv, const cJSON *settings, const cJSON *process,
+                        const char *between)
+{
+    const cJSON *program = fak_json_first(fak_json_get(process, "argv"));
+    const char *folder = fak_equal(fak_json_text(process, "name"), "vllm")
+                             ? NULL
+                             : fak_json_text(settings, "router-dir");
+    add(argv, "%s%s%s", fak_or(folder, ""), fak_is_empty(folder) ? "" : "/", program->valuestring);
+    if (between)
+        add(argv, "%s", between);
+    for (const cJSON *word = program->next; word; word = word->next)
+        add(argv, "%s", word->valuestring);
+}
+
+static void add_bare(cJSON *argv, const cJSON *settings, const cJSON *process)
+{
+    add(argv, "env");
+    FAK_EACH (variable, fak_json_get(process, "env"))
+        add(argv, "%s=%s", variable->string, variable->valuestring);
+    add_program(argv, settings, process, NULL);
+}
+
+static cJSON *mounts_of(const cJSON *settings, const struct site *site)
+{
+    cJSON *mounts = fak_json("[]");
+    for (const char *const *path = FAK_LIST(site->folder, fak_json_words(settings, "weights"),
+                                            fak_json_words(settings, "router-dir"));
+         *path; path++)
+        if (**path == '/')
+            add(mounts, "%s:%s", *path, *path);
+    FAK_EACH (mount, fak_json_get(settings, "mount"))
+        add(mounts, "%s", mount->valuestring);
+    return mounts;
+}
+
+static cJSON *in_docker(const struct deployment *deployment, const struct site *site,
+                        const cJSON *process)
+{
+    FAK_AUTO_JSON cJSON *mounts = mounts_of(deployment->settings, site);
+    cJSON *argv = fak_json("['docker', 'run', '--rm', '--init', '--user=0:0', '--network=host']");
+    add(argv, "--cidfile=%s/%s.cid", site->folder, fak_json_words(process, "name"));
+    for (const char *const *flag = FAK_LIST(
+             "--ipc=host", "--gpus=all", "--privileged", "--shm-size=32G", "--ulimit=memlock=-1",
+             "--ulimit=stack=67108864", "--device=/dev/infiniband", "--cap-add=SYS_PTRACE",
+             "--cap-add=IPC_LOCK", "--cap-add=SYS_RAWIO", "--env=HF_TOKEN");
+         *flag && fak_equal(fak_json_text(process, "name"), "vllm"); flag++)
+        add(argv, "%s", *flag);
+    FAK_EACH (mount, mounts)
+        add(argv, "--volume=%s", mount->valuestring);
+    FAK_EACH (variable, fak_json_get(process, "env"))
+        add(argv, "--env=%s=%s", variable->string, variable->valuestring);
+    add(argv, "--entrypoint");
+    add_program(argv, deployment->settings, process, deployment->image);
+    return argv;
+}
+
+static cJSON *in_pyxis(const struct deployment *deployment, const struct site *site,
+                       const cJSON *process)
+{
+    FAK_AUTO_JSON cJSON *mounts = mounts_of(deployment->settings, site);
+    FAK_AUTO char *joined = fak_json_join(mounts, ",");
+    cJSON *argv = fak_json("['srun', '--overlap', '--nodes=1', '--ntasks=1', '--export=ALL', "
+                           "'--container-remap-root', '--container-writable']");
+    add(argv, "--nodelist=%s", fak_or(getenv("SLURMD_NODENAME"), ""));
+    add(argv, "--container-image=%s", deployment->image);
+    add(argv, "--container-mounts=%s", joined);
+    add_bare(argv, deployment->settings, process);
+    return argv;
+}
+
+static void add_simulated_engine(cJSON *argv, const struct role *role)
+{
+    FAK_AUTO_JSON cJSON *config = flag_json(role->words, "--speculative-config");
+    add(argv, "--role=%s", role->name);
+    if (draft_tokens(role) > 0) {
+        add(argv, "--draft-tokens=%g", draft_tokens(role));
+        add(argv, "--acceptance-length=%g",
+            fak_json_number(config, "synthetic_acceptance_length", 1 + draft_tokens(role) / 2));
+    }
+}
+
+/* One simulated router stands for both the picker and Envoy. */
+static cJSON *simulated(const struct deployment *deployment, const struct site *site,
+                        const cJSON *plan, int rank, const char *name)
+{
+    if (fak_equal(name, "epp"))
+        return NULL;
+    FAK_AUTO char *self = realpath("/proc/self/exe", NULL);
+    cJSON *argv = fak_json("[]");
+    enum port port = fak_equal(name, "vllm")      ? ENGINE_PORT
+                     : fak_equal(name, "sidecar") ? SIDECAR_PORT
+                                                  : FRONT_PORT;
+    add(argv, "%.*s/fakrun-sim", self ? (int)(strrchr(self, '/') - self) : 0, fak_or(self, ""));
+    add(argv, "--model=%s", fak_json_words(plan, "model"));
+    add(argv, "--listen=%s:%d", host_of(site, rank), port_of(site, port, rank));
+    if (port == ENGINE_PORT)
+        add_simulated_engine(argv, &deployment->roles[rank >= deployment->roles[PREFILL].nodes]);
+    else
+        add(argv, "--role=%s", port == SIDECAR_PORT ? "sidecar" : "router");
+    if (port == SIDECAR_PORT)
+        add(argv, "--decode=%s:%d", host_of(site, rank), port_of(site, ENGINE_PORT, rank));
+    FAK_EACH (node, port == FRONT_PORT ? fak_json_get(plan, "nodes") : NULL)
+        if (fak_json_integer(node, "port", 0))
+            add(argv, "--%s=%s:%g", fak_json_words(node, "role"), fak_json_words(node, "host"),
+                fak_json_number(node, "port", 0));
+    return argv;
+}
+
+cJSON *runtime_command(const struct deployment *deployment, const struct site *site,
+                       const cJSON *plan, int rank, const cJSON *process)
+{
+    const char *runtime = fak_json_text(deployment->settings, "runtime");
+    if (fak_equal(runtime, "sim"))
+        return simulated(deployment, site, plan, rank, fak_json_text(process, "name"));
+    if (fak_equal(runtime, "docker"))
+        return in_docker(deployment, site, process);
+    if (fak_equal(runtime, "pyxis"))
+        return in_pyxis(deployment, site, process);
+    cJSON *argv = fak_json("[]");
+    add_bare(argv, deployment->settings, process);
+    return argv;
+}

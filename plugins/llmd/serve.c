@@ -1,0 +1,262 @@
+/* One node's processes, each started when the one before it is ready, and all ended with the first.
+ */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fakrun/clock.h"
+#include "fakrun/file.h"
+#include "fakrun/flags.h"
+#include "fakrun/http.h"
+#include "fakrun/server.h"
+#include "plugins/llmd/llmd.h"
+
+#define COMMAND "fakrun llmd serve"
+#define PROBE_TIMEOUT_S 2
+#define GRACE_S 1.5
+
+enum {
+    MOST_PROCESSES = 4,
+    PAUSE_US = 50000,
+};
+
+struct crew {
+    struct {
+        const char *name;
+        pid_t pid; /* 0 once it has ended */
+    } members[MOST_PROCESSES];
+    size_t count;
+    char *error;
+};
+
+static volatile sig_atomic_t stop_asked;
+
+static void ask_to_stop(int number)
+{
+    stop_asked = 1;
+}
+
+/* 0 if it can't be started. */
+static pid_t spawn(const cJSON *command)
+{
+    FAK_AUTO char **argv = fak_alloc(fak_json_size(command) + 1, sizeof *argv);
+    char **word = argv;
+    FAK_EACH (item, command)
+        *word++ = item->valuestring;
+    pid_t pid;
+    return posix_spawnp(&pid, fak_or(argv[0], ""), NULL, NULL, argv, environ) == 0 ? pid : 0;
+}
+
+static bool carries_on(struct crew *crew)
+{
+    for (size_t i = 0; i < crew->count && !stop_asked && !crew->error; i++) {
+        int status;
+        if (waitpid(crew->members[i].pid, &status, WNOHANG) <= 0)
+            continue;
+        crew->members[i].pid = 0;
+        fak_fail(&crew->error, "%s ended with %s %d", crew->members[i].name,
+                 WIFEXITED(status) ? "status" : "signal",
+                 WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    }
+    return !stop_asked && !crew->error;
+}
+
+/* HOST:PORT need only take a connection. */
+static bool answers(const char *ready)
+{
+    bool by_http = fak_starts_with(ready, "http://");
+    FAK_AUTO char *url = fak_format("%s%s", by_http ? "" : "http://", ready);
+    FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, (struct fak_access){0}, PROBE_TIMEOUT_S);
+    return by_http ? page.status == 200 : page.peer != NULL;
+}
+
+static bool await(struct crew *crew, const char *name, const char *ready, double timeout_s)
+{
+    int64_t deadline_ns = fak_deadline_ns(timeout_s);
+    while (carries_on(crew) && ready && !answers(ready)) {
+        if (fak_now_ns() > deadline_ns)
+            return fak_fail(&crew->error, "%s was not ready at %s within %g s", name, ready,
+                            timeout_s);
+        usleep(PAUSE_US);
+    }
+    return carries_on(crew);
+}
+
+static bool start(struct crew *crew, const cJSON *process, const cJSON *command, const char *ready)
+{
+    const char *name = fak_json_words(process, "name");
+    if (ready && answers(ready))
+        return fak_fail(&crew->error, "something else answers at %s, where %s would; stop it",
+                        ready, name);
+    fak_complain(0, COMMAND, "starting %s", name);
+    crew->members[crew->count].name = name;
+    if (!(crew->members[crew->count].pid = spawn(command)))
+        return fak_fail(&crew->error, "can't start %s: %s is not installed", name,
+                        command->child->valuestring);
+    crew->count++;
+    return await(crew, name, ready, fak_json_number(process, "timeout_s", 0));
+}
+
+static void report_ready(void *context, struct fak_exchange *exchange)
+{
+    fak_exchange_json(exchange, 200, fak_json("{ready: true}"));
+}
+
+/* The router's node answers on its ready port once every engine and sidecar of every node does. */
+static void announce(struct crew *crew, const struct site *site, const cJSON *plan, int rank)
+{
+    FAK_EACH (node, fak_json_get(plan, "nodes"))
+        FAK_EACH (process, fak_json_integer(node, "rank", 0) == rank
+                               ? NULL
+                               : fak_json_get(node, "processes"))
+            if (!await(crew, fak_json_words(process, "name"), fak_json_text(process, "ready"),
+                       fak_json_number(process, "timeout_s", 0)))
+                return;
+    struct event_base *loop = fak_loop_new();
+    FAK_AUTO char *address =
+        fak_format("%s:%d", host_of(site, rank), port_of(site, READY_PORT, rank));
+    struct fak_server *server = fak_server_new(loop, address, report_ready, NULL, &crew->error);
+    while (server && carries_on(crew)) {
+        event_base_loopexit(loop, &(struct timeval){0, PAUSE_US});
+        event_base_dispatch(loop);
+    }
+    if (server)
+        fak_server_free(server);
+    event_base_free(loop);
+}
+
+/* A container outlives its client, so it is removed by name. */
+static void remove_container(const char *folder, const char *name)
+{
+    FAK_AUTO char *path = fak_format("%s/%s.cid", folder, name);
+    FAK_AUTO_TEXT struct fak_text id = {0};
+    if (!fak_file_read(path, 4096, &id, NULL))
+        return;
+    FAK_AUTO_JSON cJSON *command =
+        fak_json("['docker', 'rm', '--force', %s]", fak_text_string(&id));
+    pid_t pid = spawn(command);
+    if (pid)
+        waitpid(pid, NULL, 0);
+    unlink(path);
+}
+
+static void end_all(struct crew *crew, const char *folder)
+{
+    int64_t deadline_ns = fak_deadline_ns(GRACE_S);
+    for (size_t i = 0; i < crew->count; i++) {
+        if (crew->members[i].pid)
+            kill(crew->members[i].pid, SIGTERM);
+        remove_container(folder, crew->members[i].name);
+    }
+    for (size_t i = 0; i < crew->count; i++) {
+        while (crew->members[i].pid && waitpid(crew->members[i].pid, NULL, WNOHANG) == 0) {
+            if (fak_now_ns() > deadline_ns)
+                kill(crew->members[i].pid, SIGKILL);
+            usleep(PAUSE_US / 10);
+        }
+    }
+}
+
+static void run_node(struct crew *crew, const struct deployment *deployment,
+                     const struct site *site, const cJSON *plan, int rank)
+{
+    bool simulated = fak_equal(fak_json_text(deployment->settings, "runtime"), "sim");
+    FAK_AUTO char *front =
+        fak_format("%s:%d", host_of(site, rank), port_of(site, FRONT_PORT, rank));
+    FAK_EACH (file, fak_json_get(plan, "files")) {
+        FAK_AUTO char *path = fak_format("%s/%s", site->folder, file->string);
+        if (!fak_file_write_json(path, file, &crew->error))
+            return;
+    }
+    FAK_EACH (process,
+              fak_json_get(fak_json_at(fak_json_get(plan, "nodes"), (size_t)rank), "processes")) {
+        FAK_AUTO_JSON cJSON *command = runtime_command(deployment, site, plan, rank, process);
+        bool has_no_admin = simulated && fak_equal(fak_json_text(process, "name"), "envoy");
+        if (command &&
+            !start(crew, process, command, has_no_admin ? front : fak_json_text(process, "ready")))
+            return;
+    }
+    if (rank == deployment->roles[PREFILL].nodes)
+        announce(crew, site, plan, rank);
+    while (carries_on(crew))
+        usleep(PAUSE_US);
+}
+
+/* NIXL and the picker take addresses, not names. */
+static cJSON *resolve_hosts(const char *list, char **error)
+{
+    FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
+    FAK_AUTO char *names = fak_copy(list);
+    for (char *rest = names, *name; (name = strsep(&rest, ","));) {
+        struct addrinfo *found;
+        char text[INET_ADDRSTRLEN];
+        if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) != 0) {
+            fak_fail(error, "--hosts: \"%s\" has no IPv4 address", name);
+            return NULL;
+        }
+        fak_json_push(
+            hosts,
+            fak_json("%s", inet_ntop(AF_INET, &((struct sockaddr_in *)found->ai_addr)->sin_addr,
+                                     text, sizeof text)));
+        freeaddrinfo(found);
+    }
+    return FAK_TAKE(hosts);
+}
+
+static char *interface_with(const char *host)
+{
+    struct ifaddrs *all = NULL;
+    char *name = NULL, text[INET_ADDRSTRLEN];
+    getifaddrs(&all);
+    for (const struct ifaddrs *item = all; item && !name; item = item->ifa_next)
+        if (item->ifa_addr && item->ifa_addr->sa_family == AF_INET &&
+            fak_equal(host, inet_ntop(AF_INET, &((struct sockaddr_in *)item->ifa_addr)->sin_addr,
+                                      text, sizeof text)))
+            name = fak_copy(item->ifa_name);
+    freeifaddrs(all);
+    return name;
+}
+
+int serve(const struct deployment *deployment)
+{
+    const cJSON *settings = deployment->settings;
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO_JSON cJSON *hosts = resolve_hosts(fak_json_words(settings, "hosts"), &error);
+    int rank = (int)fak_json_integer(settings, "rank", -1);
+    if (!hosts || rank < 0 || rank >= node_count(deployment))
+        return fak_complain(FAK_EXIT_USAGE, COMMAND, "%s",
+                            fak_or(error, "--rank counts this deployment's nodes from 0"));
+    struct site site = {hosts, .base_port = (int)fak_json_integer(settings, "base-port", 0)};
+    FAK_AUTO char *interface = interface_with(host_of(&site, rank));
+    FAK_AUTO char *folder = fak_format("%s/fakrun-llmd-XXXXXX", fak_or(getenv("TMPDIR"), "/tmp"));
+    if (!interface)
+        return fak_complain(FAK_EXIT_USAGE, COMMAND,
+                            "rank %d is at \"%s\" in --hosts, which is no address of this machine",
+                            rank, host_of(&site, rank));
+    if (!mkdtemp(folder))
+        return fak_complain(FAK_EXIT_FAILED, COMMAND, "can't make %s: %s", folder, strerror(errno));
+    site.interface = interface;
+    site.folder = folder;
+    struct crew crew = {0};
+    FAK_AUTO_JSON cJSON *plan = plan_make(deployment, &site, &crew.error);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = ask_to_stop}, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = ask_to_stop}, NULL);
+    if (plan)
+        run_node(&crew, deployment, &site, plan, rank);
+    end_all(&crew, folder);
+    FAK_EACH (file, fak_json_get(plan, "files")) {
+        FAK_AUTO char *path = fak_format("%s/%s", folder, file->string);
+        unlink(path);
+    }
+    rmdir(folder);
+    error = crew.error;
+    return error ? fak_complain(plan ? FAK_EXIT_FAILED : FAK_EXIT_USAGE, COMMAND, "rank %d: %s",
+                                rank, error)
+                 : FAK_EXIT_OK;
+}

@@ -1,0 +1,152 @@
+"""`fakrun llmd serve`, the simulator's roles, and the two rungs, without Slurm."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from harness import FAKRUN, MANIFESTS, entry, environment, eventually, fakrun, free_hundred, trial
+from mocks import engine, fetch
+
+RECIPE = MANIFESTS / "recipes/glm52-h200-mtp.yaml"
+LOAD = {"concurrency": 2, "requests": 4, "warmup": 0, "input_tokens": 64, "output_tokens": 8}
+
+
+@pytest.fixture
+def deployment(sim):
+    """An arm behind the simulator's router and sidecar."""
+
+    def start(id, *decode_flags, prefill_role="prefill"):
+        def address(*flags):
+            return sim("--ttft-ms=1", *flags).split("/")[2]
+
+        prefill = address(*[f"--role={prefill_role}"] * bool(prefill_role))
+        decode = address("--role=decode", *decode_flags)
+        sidecar = address("--role=sidecar", "--decode", decode)
+        front = address("--role=router", "--prefill", prefill, "--decode", sidecar)
+        pages = [f"prefill=http://{prefill}/metrics", f"decode=http://{decode}/metrics"]
+        text = entry("arm", id, url=f"http://{front}", model="m", metrics_urls=pages)
+        return text + entry("rung", f"sweep-{id}", plugin="sweep", arm=id, **LOAD)
+
+    return start
+
+
+def witness(**sweeps):
+    return entry("rung", "llmd-witness", **{kind: f"sweep-{id}" for kind, id in sweeps.items()})
+
+
+def test_the_witness_sees_the_transfer_and_who_speculated(battery, deployment):
+    done = battery(
+        deployment("a") + deployment("b", "--acceptance-length=2") + witness(stp="a", mtp="b")
+    )
+    assert (done.code, done.result("llmd-witness")["evidence"]) == (0, "simulated"), done
+    assert done.metric("llmd-witness", "kv_transferred_share")["value"] == 1
+    assert done.verify().returncode == 0
+
+
+def test_swapped_arms_fail_the_witness(battery, deployment):
+    done = battery(
+        deployment("a") + deployment("b", "--acceptance-length=2") + witness(stp="b", mtp="a")
+    )
+    assert done.failed_checks("llmd-witness") == {
+        "sweep-b/c2/did_not_speculate",
+        "sweep-a/c2/speculated",
+    }
+
+
+def test_a_decode_that_computes_its_own_prompts_fails_the_witness(battery, deployment):
+    done = battery(deployment("a", prefill_role="") + witness(stp="a"))
+    assert done.statuses["sweep-a"] == "PASS"
+    assert done.failed_checks("llmd-witness") == {"sweep-a/c2/kv_from_prefill"}
+
+
+def test_the_sidecar_asks_prefill_for_one_token_and_passes_its_error_on(sim, serve):
+    prefill = serve(lambda exchange: exchange.reply({"error": "full"}, 503))
+    sidecar = sim("--role=sidecar", "--decode", sim().split("/")[2])
+    body = {"messages": [{"role": "user", "content": "hi"}], "stream": True, "stream_options": {}}
+    headers = {"x-prefiller-host-port": prefill.url.removeprefix("http://")}
+    assert fetch(f"http://{sidecar.split('/')[2]}/v1/chat/completions", body, headers).status == 503
+    (asked,) = prefill.chats()
+    assert (asked["max_tokens"], asked["stream"], "stream_options" in asked) == (1, False, False)
+    assert asked["kv_transfer_params"]["do_remote_decode"] is True
+
+
+def test_a_sweep_has_no_way_around_the_chat_template(battery, serve):
+    server = serve(engine())
+    arm = entry("arm", "mtp", url=server.url, model="m")
+    assert battery(arm + entry("rung", "sweep", arm="mtp", **LOAD)).code == 0
+    assert {path for path, _, raw in server.requests if raw} == {"/v1/chat/completions"}
+    assert battery(arm + entry("rung", "sweep", arm="mtp", endpoint="/v1/completions")).code == 2
+
+
+def test_a_recipe_without_the_chat_template_is_never_deployed(battery, tmp_path):
+    text = RECIPE.read_text().replace("--language-model-only", "--skip-tokenizer-init")
+    (tmp_path / "r.yaml").write_text(text)
+    service = entry("service", "s", needs="llmd", command=["touch", "started"])
+    done = battery(entry("rung", "llmd", recipe="r.yaml") + service + trial("sweep", needs="s"))
+    assert done.statuses == {"llmd": "FAIL", "sweep": "BLOCKED"}
+    assert ("chat-template" in done.output, (tmp_path / "started").exists()) == (True, False)
+
+
+def test_an_arm_with_another_gpu_count_is_refused(battery):
+    arm = entry("arm", "a", url="http://127.0.0.1:1", gpus=2)
+    done = battery(arm + entry("rung", "llmd", recipe=str(RECIPE), arm="a"))
+    assert (done.code, "the plan has 16" in done.output) == (2, True)
+
+
+def serve_flags(rank, *flags):
+    hosts = "--hosts=127.0.0.1,127.0.0.1"
+    return ["llmd", "serve", RECIPE, f"--rank={rank}", hosts, "--model=m", *flags]
+
+
+@pytest.mark.parametrize(
+    ("runtime", "program", "words"),
+    [
+        ("bare", "vllm", ["serve", "/my 'weights' $x"]),
+        (
+            "docker",
+            "docker",
+            [
+                "--gpus=all",
+                "--volume=/my 'weights' $x:/my 'weights' $x",
+                "--env=NCCL_SOCKET_IFNAME=lo",
+                "img:1",
+            ],
+        ),
+        ("pyxis", "srun", ["--container-image=img:1", "VLLM_NIXL_SIDE_CHANNEL_HOST=127.0.0.1"]),
+    ],
+)
+def test_a_process_that_dies_ends_its_node(tmp_path, runtime, program, words):
+    (tmp_path / program).write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" >{tmp_path}/argv; exit 7\n')
+    (tmp_path / program).chmod(0o755)
+    flags = [f"--runtime={runtime}", "--image=img:1", "--weights=/my 'weights' $x"]
+    flags += [f"--base-port={free_hundred()}00"]
+    done = fakrun(*serve_flags(0, *flags), env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert (done.returncode, "rank 0: vllm ended with status 7" in done.stderr) == (1, True)
+    assert set(words) <= set((tmp_path / "argv").read_text().splitlines())
+
+
+def test_the_router_is_ready_only_when_every_node_is():
+    base = free_hundred()
+
+    def start(rank):
+        flags = serve_flags(rank, "--runtime=sim", f"--base-port={base}00")
+        return subprocess.Popen([FAKRUN, *flags], env=environment())
+
+    def answers(port, route):
+        try:
+            return json.loads(fetch(f"http://127.0.0.1:{base}{port}{route}").data)
+        except OSError:
+            return None
+
+    nodes = [start(1)]
+    try:
+        assert eventually(lambda: answers(40, "/v1/models"))
+        assert not eventually(lambda: answers(41, "/"), 0.3)
+        nodes.append(start(0))
+        assert eventually(lambda: answers(41, "/"))
+    finally:
+        for node in nodes:
+            node.terminate()
+        assert [node.wait(20) for node in nodes] == [0] * len(nodes)
+    assert not answers(40, "/v1/models")
