@@ -128,6 +128,12 @@ void fak_json_push(cJSON *array, cJSON *value)
         cJSON_Delete(value);
 }
 
+void fak_json_push_format(cJSON *array, const char *format, ...)
+{
+    FAK_FORMATTED(text, format);
+    fak_json_push(array, cJSON_CreateString(text));
+}
+
 void fak_json_merge(cJSON *object, const cJSON *from)
 {
     FAK_EACH (member, cJSON_IsObject(from) ? from : NULL)

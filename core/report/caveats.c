@@ -2,37 +2,32 @@
 #include "core/report/report.h"
 #include "fakrun/display.h"
 
-static void add(cJSON *caveats, const char *format, ...) FAK_PRINTF(2);
-
-static void add(cJSON *caveats, const char *format, ...)
-{
-    FAK_FORMATTED(sentence, format);
-    fak_json_push(caveats, fak_json("%s", sentence));
-}
-
 cJSON *caveats_of(const cJSON *final_check)
 {
     cJSON *caveats = fak_json("[]");
     FAK_EACH (rung, fak_json_get(final_check, "rungs")) {
         const char *id = fak_json_words(rung, "rung"), *status = fak_json_words(rung, "status");
         if (!fak_json_true(rung, "required") && !fak_equal(status, "PASS"))
-            add(caveats, "The optional rung \"%s\" did not pass: it is %s", id, status);
+            fak_json_push_format(caveats, "The optional rung \"%s\" did not pass: it is %s", id,
+                                 status);
         FAK_EACH (waiver, fak_json_get(rung, "waivers"))
-            add(caveats, "In \"%s\", the check %s was waived: %s", id, fak_json_words(waiver, "id"),
-                fak_json_words(waiver, "detail"));
+            fak_json_push_format(caveats, "In \"%s\", the check %s was waived: %s", id,
+                                 fak_json_words(waiver, "id"), fak_json_words(waiver, "detail"));
     }
     FAK_EACH (arm, fak_json_get(final_check, "left_out_arms"))
-        add(caveats, "Arm \"%s\" was left out: %s", fak_or(arm->string, ""),
-            fak_or(arm->valuestring, ""));
+        fak_json_push_format(caveats, "Arm \"%s\" was left out: %s", fak_or(arm->string, ""),
+                             fak_or(arm->valuestring, ""));
     if (fak_json_number(final_check, "attempts", 1) > 1)
-        add(caveats, "This run took %g attempts", fak_json_number(final_check, "attempts", 1));
+        fak_json_push_format(caveats, "This run took %g attempts",
+                             fak_json_number(final_check, "attempts", 1));
     FAK_EACH (entry, fak_json_get(final_check, "superseded"))
-        add(caveats, "An attempt at \"%s\" (%s) was set aside in %s, because %s",
-            fak_json_words(entry, "rung"), fak_json_words(entry, "status"),
-            fak_json_words(entry, "folder"), fak_json_words(entry, "why"));
+        fak_json_push_format(caveats, "An attempt at \"%s\" (%s) was set aside in %s, because %s",
+                             fak_json_words(entry, "rung"), fak_json_words(entry, "status"),
+                             fak_json_words(entry, "folder"), fak_json_words(entry, "why"));
     if (fak_json_true(final_check, "public"))
-        add(caveats, "This is a public copy: prompts, replies, logs, host names, paths and "
-                     "superseded evidence are withheld");
+        fak_json_push_format(caveats,
+                             "This is a public copy: prompts, replies, logs, host names, paths and "
+                             "superseded evidence are withheld");
     return caveats;
 }
 

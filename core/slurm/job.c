@@ -109,12 +109,6 @@ static void write_script(struct job *job, const struct manifest *manifest,
     fak_text_printf(&job->script, "exec %s \"$@\"\n", command.bytes);
 }
 
-FAK_PRINTF(2) static void add_flag(struct job *job, const char *format, ...)
-{
-    FAK_FORMATTED(flag, format);
-    fak_json_push(job->sbatch, fak_json("%s", flag));
-}
-
 /* SIGTERM comes a little before the limit, so that the run stops cleanly and can resume. */
 static void write_sbatch(struct job *job, const struct manifest *manifest, const cJSON *slurm,
                          const cJSON *flags)
@@ -127,23 +121,25 @@ static void write_sbatch(struct job *job, const struct manifest *manifest, const
     job->sbatch = fak_json("['sbatch', '--parsable', '--export=NONE', '--no-requeue', "
                            "'--ntasks-per-node=1', '--open-mode=append']");
     for (const char *const *key = FAK_LIST("account", "partition"); *key; key++)
-        add_flag(job, "--%s=%s", *key, fak_json_words(slurm, *key));
-    add_flag(job, "--nodes=%lld", (long long)fak_json_integer(slurm, "nodes", 1));
+        fak_json_push_format(job->sbatch, "--%s=%s", *key, fak_json_words(slurm, *key));
+    fak_json_push_format(job->sbatch, "--nodes=%lld",
+                         (long long)fak_json_integer(slurm, "nodes", 1));
     if (fak_json_integer(slurm, "gpus_per_node", 0))
-        add_flag(job, "--gres=gpu:%lld", (long long)fak_json_integer(slurm, "gpus_per_node", 0));
+        fak_json_push_format(job->sbatch, "--gres=gpu:%lld",
+                             (long long)fak_json_integer(slurm, "gpus_per_node", 0));
     if (fak_json_true(slurm, "exclusive"))
-        add_flag(job, "--exclusive");
+        fak_json_push_format(job->sbatch, "--exclusive");
     long minutes = (long)ceil(limit_s / 60);
-    add_flag(job, "--time=%02ld:%02ld:00", minutes / 60, minutes % 60);
-    add_flag(job, "--signal=B:TERM@%.0f", fmin(limit_s / 20, MOST_NOTICE_S));
-    add_flag(job, "--job-name=%s", fak_json_words(manifest->pins, "name"));
-    add_flag(job, "--chdir=%s", fak_or(here, "/"));
-    add_flag(job, "--output=%s", log.bytes);
+    fak_json_push_format(job->sbatch, "--time=%02ld:%02ld:00", minutes / 60, minutes % 60);
+    fak_json_push_format(job->sbatch, "--signal=B:TERM@%.0f", fmin(limit_s / 20, MOST_NOTICE_S));
+    fak_json_push_format(job->sbatch, "--job-name=%s", fak_json_words(manifest->pins, "name"));
+    fak_json_push_format(job->sbatch, "--chdir=%s", fak_or(here, "/"));
+    fak_json_push_format(job->sbatch, "--output=%s", log.bytes);
     if (fak_json_true(flags, "wait"))
-        add_flag(job, "--wait");
+        fak_json_push_format(job->sbatch, "--wait");
     FAK_EACH (argument, fak_json_get(slurm, "sbatch_args"))
-        add_flag(job, "%s", argument->valuestring);
-    add_flag(job, "%s", job->script_path);
+        fak_json_push_format(job->sbatch, "%s", argument->valuestring);
+    fak_json_push_format(job->sbatch, "%s", job->script_path);
 }
 
 struct job job_for(const struct manifest *manifest, const char *manifest_path, const char *out,

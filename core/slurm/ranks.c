@@ -8,12 +8,6 @@
 #include "core/slurm/slurm.h"
 #include "fakrun/file.h"
 
-FAK_PRINTF(2) static void add_flag(cJSON *argv, const char *format, ...)
-{
-    FAK_FORMATTED(flag, format);
-    fak_json_push(argv, fak_json("%s", flag));
-}
-
 /* In a container, the same paths must lead to this program, the manifest and the run. */
 static void add_container(cJSON *argv, const struct service_request *request, const char *self)
 {
@@ -26,8 +20,8 @@ static void add_container(cJSON *argv, const struct service_request *request, co
         fak_text_item(&mounts, ",", "%s:%s", *path, *path);
     FAK_EACH (mount, fak_json_get(request->keys, "mounts"))
         fak_text_item(&mounts, ",", "%s", mount->valuestring);
-    add_flag(argv, "--container-image=%s", fak_json_text(request->keys, "container"));
-    add_flag(argv, "--container-mounts=%s", mounts.bytes);
+    fak_json_push_format(argv, "--container-image=%s", fak_json_text(request->keys, "container"));
+    fak_json_push_format(argv, "--container-mounts=%s", mounts.bytes);
 }
 
 static cJSON *srun_command(const struct service_request *request, const cJSON *nodes, size_t count)
@@ -38,12 +32,12 @@ static cJSON *srun_command(const struct service_request *request, const cJSON *n
         fak_text_item(&names, ",", "%s", fak_json_words(fak_json_at(nodes, rank), "name"));
     cJSON *argv = fak_json("['sh', '-c', 'exec srun \"$@\" <&3', 'srun', '--kill-on-bad-exit=1', "
                            "'--unbuffered', '--overlap', '--export=NONE', '--ntasks-per-node=1']");
-    add_flag(argv, "--nodes=%zu", count);
-    add_flag(argv, "--ntasks=%zu", count);
-    add_flag(argv, "--nodelist=%s", names.bytes);
+    fak_json_push_format(argv, "--nodes=%zu", count);
+    fak_json_push_format(argv, "--ntasks=%zu", count);
+    fak_json_push_format(argv, "--nodelist=%s", names.bytes);
     add_container(argv, request, self);
-    add_flag(argv, "%s", self);
-    add_flag(argv, RANK_ARGUMENT);
+    fak_json_push_format(argv, "%s", self);
+    fak_json_push_format(argv, RANK_ARGUMENT);
     return argv;
 }
 

@@ -2,12 +2,6 @@
 
 #include "plugins/llmd/llmd.h"
 
-FAK_PRINTF(2) static void add(cJSON *argv, const char *format, ...)
-{
-    FAK_FORMATTED(word, format);
-    fak_json_push(argv, fak_json("%s", word));
-}
-
 /* With --router-dir, the router's three programs come from there and not from the image. */
 static void add_program(cJSON *argv, const cJSON *settings, const cJSON *process,
                         const char *between)
@@ -16,18 +10,19 @@ static void add_program(cJSON *argv, const cJSON *settings, const cJSON *process
     const char *folder = fak_equal(fak_json_text(process, "name"), "vllm")
                              ? NULL
                              : fak_json_text(settings, "router-dir");
-    add(argv, "%s%s%s", fak_or(folder, ""), fak_is_empty(folder) ? "" : "/", program->valuestring);
+    fak_json_push_format(argv, "%s%s%s", fak_or(folder, ""), fak_is_empty(folder) ? "" : "/",
+                         program->valuestring);
     if (between)
-        add(argv, "%s", between);
+        fak_json_push_format(argv, "%s", between);
     for (const cJSON *word = program->next; word; word = word->next)
-        add(argv, "%s", word->valuestring);
+        fak_json_push_format(argv, "%s", word->valuestring);
 }
 
 static void add_bare(cJSON *argv, const cJSON *settings, const cJSON *process)
 {
-    add(argv, "env");
+    fak_json_push_format(argv, "env");
     FAK_EACH (variable, fak_json_get(process, "env"))
-        add(argv, "%s=%s", variable->string, variable->valuestring);
+        fak_json_push_format(argv, "%s=%s", variable->string, variable->valuestring);
     add_program(argv, settings, process, NULL);
 }
 
@@ -38,9 +33,9 @@ static cJSON *mounts_of(const cJSON *settings, const struct site *site)
                                             fak_json_words(settings, "router-dir"));
          *path; path++)
         if (**path == '/')
-            add(mounts, "%s:%s", *path, *path);
+            fak_json_push_format(mounts, "%s:%s", *path, *path);
     FAK_EACH (mount, fak_json_get(settings, "mount"))
-        add(mounts, "%s", mount->valuestring);
+        fak_json_push_format(mounts, "%s", mount->valuestring);
     return mounts;
 }
 
@@ -49,18 +44,19 @@ static cJSON *in_docker(const struct deployment *deployment, const struct site *
 {
     FAK_AUTO_JSON cJSON *mounts = mounts_of(deployment->settings, site);
     cJSON *argv = fak_json("['docker', 'run', '--rm', '--init', '--user=0:0', '--network=host']");
-    add(argv, "--cidfile=%s/%s.cid", site->folder, fak_json_words(process, "name"));
+    fak_json_push_format(argv, "--cidfile=%s/%s.cid", site->folder,
+                         fak_json_words(process, "name"));
     for (const char *const *flag = FAK_LIST(
              "--ipc=host", "--gpus=all", "--privileged", "--shm-size=32G", "--ulimit=memlock=-1",
              "--ulimit=stack=67108864", "--device=/dev/infiniband", "--cap-add=SYS_PTRACE",
              "--cap-add=IPC_LOCK", "--cap-add=SYS_RAWIO", "--env=HF_TOKEN");
          *flag && fak_equal(fak_json_text(process, "name"), "vllm"); flag++)
-        add(argv, "%s", *flag);
+        fak_json_push_format(argv, "%s", *flag);
     FAK_EACH (mount, mounts)
-        add(argv, "--volume=%s", mount->valuestring);
+        fak_json_push_format(argv, "--volume=%s", mount->valuestring);
     FAK_EACH (variable, fak_json_get(process, "env"))
-        add(argv, "--env=%s=%s", variable->string, variable->valuestring);
-    add(argv, "--entrypoint");
+        fak_json_push_format(argv, "--env=%s=%s", variable->string, variable->valuestring);
+    fak_json_push_format(argv, "--entrypoint");
     add_program(argv, deployment->settings, process, deployment->image);
     return argv;
 }
@@ -72,9 +68,9 @@ static cJSON *in_pyxis(const struct deployment *deployment, const struct site *s
     FAK_AUTO char *joined = fak_json_join(mounts, ",");
     cJSON *argv = fak_json("['srun', '--overlap', '--nodes=1', '--ntasks=1', '--export=ALL', "
                            "'--container-remap-root', '--container-writable']");
-    add(argv, "--nodelist=%s", fak_or(getenv("SLURMD_NODENAME"), ""));
-    add(argv, "--container-image=%s", deployment->image);
-    add(argv, "--container-mounts=%s", joined);
+    fak_json_push_format(argv, "--nodelist=%s", fak_or(getenv("SLURMD_NODENAME"), ""));
+    fak_json_push_format(argv, "--container-image=%s", deployment->image);
+    fak_json_push_format(argv, "--container-mounts=%s", joined);
     add_bare(argv, deployment->settings, process);
     return argv;
 }
@@ -82,10 +78,11 @@ static cJSON *in_pyxis(const struct deployment *deployment, const struct site *s
 static void add_simulated_engine(cJSON *argv, const struct role *role)
 {
     FAK_AUTO_JSON cJSON *config = flag_json(role->words, "--speculative-config");
-    add(argv, "--role=%s", role->name);
+    fak_json_push_format(argv, "--role=%s", role->name);
     if (draft_tokens(role) > 0) {
-        add(argv, "--draft-tokens=%g", draft_tokens(role));
-        add(argv, "--acceptance-length=%g",
+        fak_json_push_format(argv, "--draft-tokens=%g", draft_tokens(role));
+        fak_json_push_format(
+            argv, "--acceptance-length=%g",
             fak_json_number(config, "synthetic_acceptance_length", 1 + draft_tokens(role) / 2));
     }
 }
@@ -101,19 +98,21 @@ static cJSON *simulated(const struct deployment *deployment, const struct site *
     enum port port = fak_equal(name, "vllm")      ? ENGINE_PORT
                      : fak_equal(name, "sidecar") ? SIDECAR_PORT
                                                   : FRONT_PORT;
-    add(argv, "%.*s/fakrun-sim", self ? (int)(strrchr(self, '/') - self) : 0, fak_or(self, ""));
-    add(argv, "--model=%s", fak_json_words(plan, "model"));
-    add(argv, "--listen=%s:%d", host_of(site, rank), port_of(site, port, rank));
+    fak_json_push_format(argv, "%.*s/fakrun-sim", self ? (int)(strrchr(self, '/') - self) : 0,
+                         fak_or(self, ""));
+    fak_json_push_format(argv, "--model=%s", fak_json_words(plan, "model"));
+    fak_json_push_format(argv, "--listen=%s:%d", host_of(site, rank), port_of(site, port, rank));
     if (port == ENGINE_PORT)
         add_simulated_engine(argv, &deployment->roles[rank >= deployment->roles[PREFILL].nodes]);
     else
-        add(argv, "--role=%s", port == SIDECAR_PORT ? "sidecar" : "router");
+        fak_json_push_format(argv, "--role=%s", port == SIDECAR_PORT ? "sidecar" : "router");
     if (port == SIDECAR_PORT)
-        add(argv, "--decode=%s:%d", host_of(site, rank), port_of(site, ENGINE_PORT, rank));
+        fak_json_push_format(argv, "--decode=%s:%d", host_of(site, rank),
+                             port_of(site, ENGINE_PORT, rank));
     FAK_EACH (node, port == FRONT_PORT ? fak_json_get(plan, "nodes") : NULL)
         if (fak_json_integer(node, "port", 0))
-            add(argv, "--%s=%s:%g", fak_json_words(node, "role"), fak_json_words(node, "host"),
-                fak_json_number(node, "port", 0));
+            fak_json_push_format(argv, "--%s=%s:%g", fak_json_words(node, "role"),
+                                 fak_json_words(node, "host"), fak_json_number(node, "port", 0));
     return argv;
 }
 

@@ -13,17 +13,11 @@ static char *home_of(const struct job *job, const char *id, const struct fak_arm
     return fak_format("%s/%s/%s", job->scratch, id, arm->id);
 }
 
-FAK_PRINTF(2) static void add_word(cJSON *words, const char *format, ...)
-{
-    FAK_FORMATTED(word, format);
-    fak_json_push(words, fak_json("%s", word));
-}
-
 static void add_setting(cJSON *argv, const char *section, cJSON *value)
 {
     FAK_AUTO char *text = fak_json_compact(value);
-    add_word(argv, "-c");
-    add_word(argv, "%s=%s", section, text);
+    fak_json_push_format(argv, "-c");
+    fak_json_push_format(argv, "%s=%s", section, text);
     cJSON_Delete(value);
 }
 
@@ -45,14 +39,14 @@ static cJSON *environment_of(const struct fak_arm *arm, const char *home)
         fak_json("['MSWEA_COST_TRACKING=ignore_errors', 'MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT=1', "
                  "'MSWEA_GLOBAL_COST_LIMIT=0', 'MSWEA_GLOBAL_CALL_LIMIT=0', "
                  "'LITELLM_LOCAL_MODEL_COST_MAP=True', 'LITELLM_MODE=PRODUCTION']");
-    add_word(env, "MSWEA_GLOBAL_CONFIG_DIR=%s", home);
-    add_word(env, "MSWEA_CONFIG_DIR=%s", home);
-    add_word(env, "OPENAI_API_KEY=%s", fak_or(arm->api_key, "none"));
+    fak_json_push_format(env, "MSWEA_GLOBAL_CONFIG_DIR=%s", home);
+    fak_json_push_format(env, "MSWEA_CONFIG_DIR=%s", home);
+    fak_json_push_format(env, "OPENAI_API_KEY=%s", fak_or(arm->api_key, "none"));
     if (arm->ca_file)
-        add_word(env, "SSL_CERT_FILE=%s", arm->ca_file);
+        fak_json_push_format(env, "SSL_CERT_FILE=%s", arm->ca_file);
     if (arm->proxy) {
-        add_word(env, "http_proxy=%s", arm->proxy);
-        add_word(env, "https_proxy=%s", arm->proxy);
+        fak_json_push_format(env, "http_proxy=%s", arm->proxy);
+        fak_json_push_format(env, "https_proxy=%s", arm->proxy);
     }
     return env;
 }
@@ -121,8 +115,8 @@ int agent_start(const struct job *job, const char *id, const struct fak_arm *arm
         "'-o', %s, '-m', %s, '-c', 'swebench.yaml']",
         job->python, subset, output, model);
     if (given->count("agent_config")) {
-        add_word(argv, "-c");
-        add_word(argv, "extra.yaml");
+        fak_json_push_format(argv, "-c");
+        fak_json_push_format(argv, "extra.yaml");
     }
     add_setting(argv, "agent",
                 fak_json("{step_limit: %g, wall_time_limit_seconds: %g, cost_limit: 0}",

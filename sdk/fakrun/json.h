@@ -52,6 +52,7 @@ cJSON *fak_json_clone(const cJSON *json);
 /* These two take `value` over. */
 void fak_json_set(cJSON *object, const char *key, cJSON *value);
 void fak_json_push(cJSON *array, cJSON *value);
+void fak_json_push_format(cJSON *array, const char *format, ...) FAK_PRINTF(2);
 /* Sets a copy of each member of `from` on `object`. */
 void fak_json_merge(cJSON *object, const cJSON *from);
 /* A copy of those members of `object` that `keys`, ended by NULL, names and that are not null. */
