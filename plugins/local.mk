@@ -125,18 +125,18 @@ if HAVE_FYAML
 RECIPES = \
 	plugins/llmd/deployment.c plugins/llmd/lint.c plugins/llmd/llmd.h plugins/llmd/master.c \
 	plugins/llmd/plan.c plugins/llmd/router.c plugins/llmd/rules.h plugins/llmd/rules_engine.c \
-	plugins/llmd/rules_master.c plugins/llmd/rules_recipe.c plugins/llmd/yaml.c
+	plugins/llmd/rules_master.c plugins/llmd/rules_recipe.c plugins/llmd/runtime.c \
+	plugins/llmd/yaml.c
 
 plugin_PROGRAMS += plugins/llmd.so
 plugins_llmd_so_LDFLAGS = $(AS_RUNG)
 plugins_llmd_so_LDADD = $(FYAML_LIBS) $(SDK)
-plugins_llmd_so_SOURCES = $(RECIPES) plugins/llmd/rung.c
+plugins_llmd_so_SOURCES = $(RECIPES) plugins/llmd/rung.c plugins/llmd/service.c
 
 plugin_PROGRAMS += plugins/fakrun-llmd
 plugins_fakrun_llmd_LDADD = $(FYAML_LIBS) $(SDK)
 plugins_fakrun_llmd_SOURCES = $(RECIPES) \
-	plugins/llmd/import.c plugins/llmd/main.c plugins/llmd/reference.c plugins/llmd/runtime.c \
-	plugins/llmd/serve.c
+	plugins/llmd/import.c plugins/llmd/main.c plugins/llmd/reference.c plugins/llmd/serve.c
 endif
 
 plugin_PROGRAMS += plugins/llmd-witness.so

@@ -94,7 +94,7 @@ static char *render(const cJSON *plan, struct layout layout)
     section(&page, "Battery %s", fak_json_text(plan, "name"));
     fact(&page, "identity", assignments(fak_json_get(plan, "identity"), true));
     FAK_AUTO char *total = duration(fak_json_number(plan, "expected_s", 0));
-    fact(&page, "takes", fak_format("%s by the rungs' own estimates, without loading", total));
+    fact(&page, "takes", fak_format("%s by the rungs' estimates and each startup_s", total));
     FAK_EACH (variable, fak_json_get(plan, "unset_variables")) {
         const char *env = fak_json_text(variable, "env"), *help = fak_json_text(variable, "help");
         fact(&page, "unset",

@@ -35,6 +35,12 @@ static void require_job_keys(struct manifest *manifest)
                     : table               ? table->at
                                           : (struct place){0},
                     "a job needs \"%s\" under [slurm]; give it a value", *key);
+    FAK_EACH (argument, fak_json_get(manifest->slurm, "sbatch_args"))
+        if (fak_starts_with(argument->valuestring, "--time=") ||
+            fak_equal(argument->valuestring, "--time") ||
+            fak_starts_with(argument->valuestring, "-t"))
+            mistake(&manifest->mistakes, node_get(table, "sbatch_args")->at,
+                    "[slurm]: give the limit as \"time\", which the plan is held against");
     const char *image = fak_json_words(manifest->slurm, "container");
     FAK_AUTO char *file = *image == '/' || *image == '.' ? manifest_path(manifest, image) : NULL;
     if (file && access(file, R_OK) != 0)
@@ -43,7 +49,7 @@ static void require_job_keys(struct manifest *manifest)
 }
 
 /* A resumed run has less left to do, and one with a deadline means to stop early. */
-static void require_a_chance(struct battery *battery, const cJSON *flags)
+static void require_a_chance(struct battery *battery, const cJSON *flags, bool resumes)
 {
     struct manifest *manifest = battery->manifest;
     FAK_EACH (rung, fak_json_get(manifest->pins, "rungs")) {
@@ -54,7 +60,7 @@ static void require_a_chance(struct battery *battery, const cJSON *flags)
     }
     double limit_s = slurm_time_s(fak_json_words(manifest->slurm, "time")),
            expected_s = battery_expected_s(battery);
-    if (expected_s > limit_s && !fak_json_true(flags, "resume") &&
+    if (expected_s > limit_s - slurm_notice_s(limit_s) && !resumes &&
         fak_json_number(flags, "deadline", INFINITY) > limit_s)
         mistake(&manifest->mistakes, node_get(node_get(manifest->root, "slurm"), "time")->at,
                 "this plan takes at least %.2f hours, and [slurm]'s time is %.2f; raise it, run a "
@@ -152,7 +158,7 @@ int command_submit(int argc, char **argv)
     AUTO_BATTERY struct battery battery = battery_new(&manifest);
     if (!battery_prepare(&battery, earlier))
         return FAK_EXIT_USAGE;
-    require_a_chance(&battery, flags);
+    require_a_chance(&battery, flags, earlier != NULL);
     if (mistakes_report(&manifest.mistakes))
         return FAK_EXIT_USAGE;
     if (!out)

@@ -109,7 +109,11 @@ static void write_script(struct job *job, const struct manifest *manifest,
     fak_text_printf(&job->script, "exec %s \"$@\"\n", command.bytes);
 }
 
-/* SIGTERM comes a little before the limit, so that the run stops cleanly and can resume. */
+double slurm_notice_s(double limit_s)
+{
+    return fmin(limit_s / 20, MOST_NOTICE_S);
+}
+
 static void write_sbatch(struct job *job, const struct manifest *manifest, const cJSON *slurm,
                          const cJSON *flags)
 {
@@ -131,7 +135,7 @@ static void write_sbatch(struct job *job, const struct manifest *manifest, const
         fak_json_push_format(job->sbatch, "--exclusive");
     long minutes = (long)ceil(limit_s / 60);
     fak_json_push_format(job->sbatch, "--time=%02ld:%02ld:00", minutes / 60, minutes % 60);
-    fak_json_push_format(job->sbatch, "--signal=B:TERM@%.0f", fmin(limit_s / 20, MOST_NOTICE_S));
+    fak_json_push_format(job->sbatch, "--signal=B:TERM@%.0f", slurm_notice_s(limit_s));
     fak_json_push_format(job->sbatch, "--job-name=%s", fak_json_words(manifest->pins, "name"));
     fak_json_push_format(job->sbatch, "--chdir=%s", fak_or(here, "/"));
     fak_json_push_format(job->sbatch, "--output=%s", log.bytes);

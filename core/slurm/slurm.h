@@ -32,4 +32,7 @@ struct job job_for(const struct manifest *manifest, const char *manifest_path, c
                    const cJSON *flags);
 void job_free(struct job *job);
 
+/* SIGTERM comes so long before the limit, so that the run stops cleanly and can resume. */
+double slurm_notice_s(double limit_s);
+
 #endif

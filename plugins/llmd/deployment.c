@@ -36,8 +36,14 @@ const char *flag_value(const cJSON *words, const char *flag)
 
 double flag_number(const cJSON *words, const char *flag, double fallback)
 {
-    double number;
-    return fak_parse_number(fak_or(flag_value(words, flag), ""), &number) ? number : fallback;
+    FAK_AUTO char *text = fak_copy(fak_or(flag_value(words, flag), ""));
+    char *suffix = text + strcspn(text, "kKmM");
+    double number, base = *suffix == 'K' || *suffix == 'M' ? 1024 : 1000, unit = 1; /* as vLLM's */
+    if (*suffix && !suffix[1]) {
+        unit = strchr("kK", *suffix) ? base : base * base;
+        *suffix = '\0';
+    }
+    return fak_parse_number(text, &number) ? number * unit : fallback;
 }
 
 cJSON *flag_json(const cJSON *words, const char *flag)

@@ -111,6 +111,12 @@ cJSON *router_files(const struct deployment *deployment, const struct site *site
 cJSON *runtime_command(const struct deployment *deployment, const struct site *site,
                        const cJSON *plan, int rank, const cJSON *process);
 
+/* Why these settings can't start it, or NULL. */
+char *runtime_objection(const cJSON *settings, const char *image);
+
+/* service.c. Why a manifest's service would not deploy what was linted, or NULL. */
+char *service_objection(const struct deployment *deployment, const cJSON *service);
+
 /* lint.c. [{rule, severity, file, line, reason, remedy, waived}] */
 cJSON *lint(const struct deployment *deployment);
 /* The first finding that stops the deployment, or NULL. */

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <unistd.h>
 
 #include "fakrun/display.h"
 #include "fakrun/file.h"
@@ -114,6 +115,10 @@ static int command_import(const struct deployment *deployment, char **error)
 {
     FAK_AUTO char *text = manifest_of(deployment, error);
     const char *path = fak_json_text(deployment->settings, "out");
+    if (text && path && access(path, F_OK) == 0) {
+        fak_fail(error, "%s exists; remove it, or choose another name", path);
+        return FAK_EXIT_USAGE;
+    }
     if (text && !path)
         fputs(text, stdout);
     return text && (!path || fak_file_write(path, text, strlen(text), error)) ? FAK_EXIT_OK
@@ -122,13 +127,8 @@ static int command_import(const struct deployment *deployment, char **error)
 
 static int command_serve(const struct deployment *deployment, char **error)
 {
-    const char *runtime = fak_json_text(deployment->settings, "runtime");
-    bool contained = fak_equal(runtime, "docker") || fak_equal(runtime, "pyxis");
-    if (!contained && !fak_equal(runtime, "bare") && !fak_equal(runtime, "sim"))
-        fak_fail(error, "--runtime is bare, docker, pyxis or sim");
-    else if (!*deployment->model || (contained && !*deployment->image))
-        fak_fail(error, "give --%s, or a --master that has it",
-                 *deployment->model ? "image" : "model");
+    *error = *deployment->model ? runtime_objection(deployment->settings, deployment->image)
+                                : fak_copy("give --model, or a --master that has it");
     return *error ? FAK_EXIT_USAGE : serve(deployment);
 }
 

@@ -2,7 +2,7 @@
 #include "plugins/llmd/llmd.h"
 
 enum {
-    ENGINE_TIMEOUT_S = 3600,
+    ENGINE_TIMEOUT_S = 4 * 3600, /* a service's own timeout_s comes first */
     PROXY_TIMEOUT_S = 60,
     ENVOY_TIMEOUT_S = 120,
     PORT_ROOM = 20, /* nodes that can share a machine */

@@ -7,6 +7,7 @@
 #define BATCH "--max-num-batched-tokens"
 #define UTILIZATION "--gpu-memory-utilization"
 #define NVSHMEM_OWN_DEPTH 1024
+#define VLLM_FEWEST_SEQUENCES 256 /* of its defaults, which depend on the card */
 
 static int line_at(const struct role *role, const char *flag)
 {
@@ -15,9 +16,9 @@ static int line_at(const struct role *role, const char *flag)
 
 static void decode_batch(struct linting *linting, const struct role *role)
 {
-    double tokens = flag_number(role->words, BATCH, NAN),
-           sequences = flag_number(role->words, "--max-num-seqs", NAN),
-           step = draft_tokens(role) + 1;
+    double tokens = flag_number(role->words, BATCH, NAN), step = draft_tokens(role) + 1;
+    double sequences =
+        flag_number(role->words, "--max-num-seqs", fmin(tokens, VLLM_FEWEST_SEQUENCES));
     if (tokens < sequences * step)
         in_recipe(
             linting, line_at(role, BATCH),
@@ -105,14 +106,56 @@ static void inline_json(struct linting *linting, const struct role *role)
 
 static void owned_flag(struct linting *linting, const struct role *role)
 {
-    for (const char *const *flag = FAK_LIST("--port", "--host", "--tensor-parallel-size",
-                                            "--data-parallel-size", "--data-parallel-size-local",
-                                            "--data-parallel-start-rank", "--data-parallel-address",
-                                            "--data-parallel-rpc-port", "--kv-transfer-config");
+    for (const char *const *flag = FAK_LIST(
+             "--port", "--host", "--tensor-parallel-size", "--data-parallel-size",
+             "--data-parallel-size-local", "--data-parallel-start-rank", "--data-parallel-address",
+             "--data-parallel-rpc-port", "--kv-transfer-config", "-tp", "-dp", "--headless");
          *flag; flag++)
         if (flag_word(role->words, *flag))
             in_recipe(linting, line_at(role, *flag),
                       "%s sets %s, which the plan sets for each node", role->name, *flag);
+    const cJSON *host =
+        fak_json_get(fak_json_get(role->keys, "env"), "VLLM_NIXL_SIDE_CHANNEL_HOST");
+    if (host)
+        in_recipe(linting, line_of(host), "%s sets %s, which differs from node to node", role->name,
+                  host->string);
+}
+
+static void bad_value(struct linting *linting, const struct role *role)
+{
+    for (const char *const *flag = FAK_LIST(BATCH, "--max-num-seqs", "--block-size", UTILIZATION);
+         *flag; flag++) {
+        double value = flag_number(role->words, *flag, NAN);
+        bool is_share = fak_equal(*flag, UTILIZATION);
+        if (flag_word(role->words, *flag) && !(value > 0 && (!is_share || value <= 1)))
+            in_recipe(linting, line_at(role, *flag), "%s's %s must be %s", role->name, *flag,
+                      is_share ? "a share, such as 0.8" : "a positive number");
+    }
+    FAK_EACH (word, role->words) {
+        if (*word->valuestring == '#')
+            in_recipe(linting, line_of(word), "inside extra-args, a comment becomes arguments");
+        if (fak_starts_with(word->valuestring, SPECULATION ".") ||
+            fak_starts_with(word->valuestring, "--speculative_config."))
+            in_recipe(linting, line_of(word),
+                      "speculation is read only as one JSON value, not in dotted flags");
+    }
+    const cJSON *switched = fak_json_get(role->keys, "enable-expert-parallel");
+    if (switched && !role->expert_parallel &&
+        !fak_has_word("false no off 0", fak_or(switched->valuestring, "?")))
+        in_recipe(linting, line_of(switched), "enable-expert-parallel is true or false");
+}
+
+static void secret(struct linting *linting, const struct role *role)
+{
+    FAK_EACH (variable, fak_json_get(role->keys, "env"))
+        for (const char *const *end = FAK_LIST("_TOKEN", "_KEY", "_SECRET", "_PASSWORD"); *end;
+             end++)
+            if (*variable->valuestring && fak_ends_with(variable->string, *end))
+                in_recipe(linting, line_of(variable), "%s would be stored with the plan",
+                          variable->string);
+    for (const char *const *flag = FAK_LIST("--api-key", "--hf-token"); *flag; flag++)
+        if (flag_word(role->words, *flag))
+            in_recipe(linting, line_at(role, *flag), "%s would be stored with the plan", *flag);
 }
 
 static void served_name(struct linting *linting, const struct role *role)
@@ -202,6 +245,8 @@ const struct rule engine_rules[] = {
     {"queue-depth", true, "set it to twice one more than the batched tokens", queue_depth},
     {"inline-json", true, "write it without spaces or quotes around it", inline_json},
     {"owned-flag", true, "remove it, or ports and ranks will clash", owned_flag},
+    {"bad-value", true, "correct it", bad_value},
+    {"secret", true, "pass it in the service's env, from a secret variable", secret},
     {"served-name", true, "remove the flag, or make the two agree", served_name},
     {"altered-model", true, "remove it, or waive this with the reason", altered_model},
     {"context-fit", true, "raise --max-model-len", context_fit},

@@ -60,6 +60,37 @@ static void plugin_ref(struct linting *linting)
                   "endpoints");
 }
 
+static const cJSON *find_by(const cJSON *list, const char *key, const char *value)
+{
+    FAK_EACH (item, list)
+        if (fak_equal(fak_json_text(item, key), value))
+            return item;
+    return NULL;
+}
+
+/* Without these the picker still answers, and sends whole requests to any engine. */
+static void not_disaggregated(struct linting *linting)
+{
+    const cJSON *root = linting->deployment->recipe.root, *plugins = fak_json_get(root, "plugins"),
+                *profiles = fak_json_get(root, "schedulingProfiles");
+    if (!find_by(plugins, "type", "disagg-profile-handler") &&
+        !find_by(plugins, "type", "pd-profile-handler"))
+        in_recipe(linting, line_of(plugins), "there is no disagg-profile-handler");
+    for (size_t i = 0; i < ROLES; i++) {
+        const char *role = linting->deployment->roles[i].name;
+        const cJSON *profile = find_by(profiles, "name", role);
+        bool filters = false;
+        FAK_EACH (step, fak_json_get(profile, "plugins")) {
+            const char *name = fak_json_words(step, "pluginRef");
+            const char *type = fak_or(fak_json_text(find_by(plugins, "name", name), "type"), name);
+            filters |= fak_starts_with(type, role) || strstr(type, "label");
+        }
+        if (!filters)
+            in_recipe(linting, line_of(profile ? profile : profiles),
+                      "no scheduling profile \"%s\" keeps to that role's engines", role);
+    }
+}
+
 static void require_keys(struct linting *linting, const struct source *source, const cJSON *table,
                          const char *const *known)
 {
@@ -103,12 +134,23 @@ static void foreign_key(struct linting *linting)
     }
 }
 
+/* By a version or a commit; "cu130-nightly" has neither. */
+static bool is_pinned(const char *tag)
+{
+    const size_t commit_digits = 7;
+    for (const char *at = tag; at && *at; at++)
+        if (strspn(at, "0123456789abcdef") >= commit_digits ||
+            (*at == '.' && at[1] >= '0' && at[1] <= '9'))
+            return true;
+    return false;
+}
+
 static void floating_image(struct linting *linting)
 {
     const struct deployment *deployment = linting->deployment;
     const char *image = deployment->image,
                *name = strrchr(image, '/') ? strrchr(image, '/') : image, *tag = strchr(name, ':');
-    if (!*image || *image == '/' || *image == '.' || (tag && strpbrk(tag, "0123456789")))
+    if (!*image || *image == '/' || *image == '.' || is_pinned(tag))
         return;
     FAK_AUTO char *reason = fak_format("the image %s may be another one tomorrow", image);
     bool of_master = fak_equal(image, fak_json_text(deployment->entry, "image"));
@@ -137,6 +179,8 @@ const struct rule recipe_rules[] = {
     {"kv-mismatch", true, "give both roles the same, or decode can't use prefill's KV", NULL,
      kv_mismatch},
     {"plugin-ref", true, "declare it under plugins", NULL, plugin_ref},
+    {"not-disaggregated", true, "declare the handler, and a profile with its filter for each role",
+     NULL, not_disaggregated},
     {"foreign-key", true, "correct or remove it", NULL, foreign_key},
     {"image-mismatch", true, "name one image", NULL, image_mismatch},
     {"breaker", true, "lower the concurrency", NULL, breaker},

@@ -41,6 +41,10 @@ static const struct fak_option options[] = {
      .min = 1,
      .help = "by default the master's, or 8"},
     {.name = "image", .type = FAK_TEXT, .optional = true, .help = "the container's image"},
+    {.name = "speculates",
+     .type = FAK_BOOL,
+     .optional = true,
+     .help = "whether the recipe must, or must not"},
     {.name = "strict", .type = FAK_BOOL, .preset = "false", .help = "fail on warnings too"},
     {.name = "waive",
      .type = FAK_TABLE,
@@ -72,12 +76,32 @@ static cJSON *settings_of(const struct fak_given *given)
     return settings;
 }
 
+static bool is_as_meant(const struct fak_given *given, const struct deployment *deployment,
+                        char **error)
+{
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
+    bool speculates = draft_tokens(&deployment->roles[DECODE]) > 0;
+    if (given->count("speculates") && given->flag("speculates") != speculates)
+        return fak_fail(error,
+                        "it %s, and this rung says otherwise; are the arms' recipes swapped?",
+                        speculates ? "speculates" : "does not speculate");
+    FAK_EACH (service, fak_json_get(pins, "services")) {
+        FAK_AUTO char *objection = fak_json_lists(fak_json_get(service, "needs"), given->rung)
+                                       ? service_objection(deployment, service)
+                                       : NULL;
+        if (objection)
+            return fak_fail(error, "service \"%s\": %s", service->string, objection);
+    }
+    return true;
+}
+
 /* {plan, findings}, with files named without their folders. */
 static cJSON *examine(const struct fak_given *given, char **error)
 {
     FAK_AUTO_JSON cJSON *settings = settings_of(given);
     AUTO_DEPLOYMENT struct deployment deployment;
-    cJSON *plan = deployment_load(&deployment, given->text("recipe"), settings, error)
+    cJSON *plan = deployment_load(&deployment, given->text("recipe"), settings, error) &&
+                          is_as_meant(given, &deployment, error)
                       ? plan_on_paper(&deployment, error)
                       : NULL;
     if (!plan)
@@ -100,15 +124,6 @@ static void pin_gpus(const struct fak_prepare *host, const cJSON *plan)
         host->refuse("arm",
                      "\"%s\" says that it has %g GPUs, and the plan has %g; remove its `gpus`", arm,
                      stated, gpus);
-    FAK_EACH (service, fak_json_get(pins, "services"))
-        if (fak_json_lists(fak_json_get(service, "needs"), host->given->rung) &&
-            fak_json_get(service, "nodes") &&
-            (size_t)fak_json_integer(service, "nodes", 0) !=
-                fak_json_size(fak_json_get(plan, "nodes")))
-            host->refuse("decode_nodes",
-                         "the plan has %zu nodes, and service \"%s\" has %g; make them agree",
-                         fak_json_size(fak_json_get(plan, "nodes")), service->string,
-                         fak_json_number(service, "nodes", 0));
     fak_pin(host, "gpu_count", fak_json("%g", gpus));
     if (arm) {
         cJSON *by_arm = fak_json("{}");
@@ -123,6 +138,11 @@ static int prepare(const struct fak_prepare *host)
     FAK_AUTO_JSON cJSON *found = examine(host->given, &error);
     if (!found)
         return host->refuse("recipe", "%s", error);
+    FAK_EACH (finding, fak_json_get(found, "findings")) { /* before the plan is stored */
+        FAK_AUTO char *text = finding_text(finding);
+        if (fak_equal(fak_json_text(finding, "rule"), "secret") && !fak_json_get(finding, "waived"))
+            return host->refuse("recipe", "%s", text);
+    }
     const cJSON *blocker =
         lint_blocker(fak_json_get(found, "findings"), host->given->flag("strict"));
     FAK_AUTO char *objection = blocker ? finding_text(blocker) : NULL;

@@ -130,3 +130,20 @@ cJSON *runtime_command(const struct deployment *deployment, const struct site *s
     add_bare(argv, deployment->settings, process);
     return argv;
 }
+
+char *runtime_objection(const cJSON *settings, const char *image)
+{
+    const char *runtime = fak_json_text(settings, "runtime");
+    if (fak_equal(runtime, "bare") || fak_equal(runtime, "sim"))
+        return NULL;
+    if (!fak_equal(runtime, "docker") && !fak_equal(runtime, "pyxis"))
+        return fak_copy("--runtime is bare, docker, pyxis or sim");
+    if (!*image)
+        return fak_copy("give --image, or a --master that has it");
+    if (*image == '/' && access(image, R_OK) != 0)
+        return fak_format("the image %s can't be read; import it first", image);
+    for (const char *const *key = FAK_LIST("weights", "router-dir"); *key; key++)
+        if (*fak_or(fak_json_text(settings, *key), "/") != '/')
+            return fak_format("--%s is mounted in the container, so give its absolute path", *key);
+    return NULL;
+}

@@ -20,6 +20,7 @@
 #define COMMAND "fakrun llmd serve"
 #define PROBE_TIMEOUT_S 2
 #define GRACE_S 1.5
+#define VACATE_S 60 /* for the deployment before this one */
 
 enum {
     MOST_PROCESSES = 4,
@@ -91,9 +92,14 @@ static bool await(struct crew *crew, const char *name, const char *ready, double
 static bool start(struct crew *crew, const cJSON *process, const cJSON *command, const char *ready)
 {
     const char *name = fak_json_words(process, "name");
-    if (ready && answers(ready))
-        return fak_fail(&crew->error, "something else answers at %s, where %s would; stop it",
-                        ready, name);
+    for (int64_t deadline_ns = fak_deadline_ns(VACATE_S); ready && answers(ready);
+         usleep(PAUSE_US)) {
+        if (!carries_on(crew))
+            return false;
+        if (fak_now_ns() > deadline_ns)
+            return fak_fail(&crew->error, "something else answers at %s, where %s would; stop it",
+                            ready, name);
+    }
     fak_complain(0, COMMAND, "starting %s", name);
     crew->members[crew->count].name = name;
     if (!(crew->members[crew->count].pid = spawn(command)))
@@ -131,29 +137,36 @@ static void announce(struct crew *crew, const struct site *site, const cJSON *pl
     event_base_free(loop);
 }
 
-/* A container outlives its client, so it is removed by name. */
-static void remove_container(const char *folder, const char *name)
+static char *take_container_id(const char *folder, const char *name)
 {
     FAK_AUTO char *path = fak_format("%s/%s.cid", folder, name);
     FAK_AUTO_TEXT struct fak_text id = {0};
-    if (!fak_file_read(path, 4096, &id, NULL))
-        return;
-    FAK_AUTO_JSON cJSON *command =
-        fak_json("['docker', 'rm', '--force', %s]", fak_text_string(&id));
-    pid_t pid = spawn(command);
-    if (pid)
-        waitpid(pid, NULL, 0);
+    fak_file_read(path, 4096, &id, NULL);
     unlink(path);
+    return id.size ? fak_text_take(&id) : NULL;
 }
 
-static void end_all(struct crew *crew, const char *folder)
+/* A container outlives its client. One call names them all, so that the daemon finishes the work
+ * even if this process is killed meanwhile. Returns that call's process, or 0. */
+static pid_t remove_containers(const struct crew *crew, const char *folder)
+{
+    FAK_AUTO_JSON cJSON *command = fak_json("['docker', 'rm', '--force']");
+    bool any = false;
+    for (size_t i = 0; i < crew->count; i++) {
+        FAK_AUTO char *id = take_container_id(folder, crew->members[i].name);
+        if (id)
+            fak_json_push_format(command, "%s", id);
+        any |= id != NULL;
+    }
+    return any ? spawn(command) : 0;
+}
+
+static void end_all(struct crew *crew)
 {
     int64_t deadline_ns = fak_deadline_ns(GRACE_S);
-    for (size_t i = 0; i < crew->count; i++) {
+    for (size_t i = 0; i < crew->count; i++)
         if (crew->members[i].pid)
             kill(crew->members[i].pid, SIGTERM);
-        remove_container(folder, crew->members[i].name);
-    }
     for (size_t i = 0; i < crew->count; i++) {
         while (crew->members[i].pid && waitpid(crew->members[i].pid, NULL, WNOHANG) == 0) {
             if (fak_now_ns() > deadline_ns)
@@ -161,6 +174,25 @@ static void end_all(struct crew *crew, const char *folder)
             usleep(PAUSE_US / 10);
         }
     }
+}
+
+/* The router's programs start after the model has loaded: too late to learn that one is absent. */
+static bool is_installed(struct crew *crew, const struct deployment *deployment,
+                         const struct site *site, const cJSON *process)
+{
+    const int not_found = 127;
+    const char *name = fak_json_words(process, "name"),
+               *program = cJSON_GetStringValue(fak_json_first(fak_json_get(process, "argv")));
+    FAK_AUTO_JSON cJSON *trial = fak_json("{name: %s, argv: [%s, '--help']}", name, program);
+    FAK_AUTO_JSON cJSON *command = runtime_command(deployment, site, NULL, 0, trial);
+    int status = 0;
+    pid_t pid = spawn(command);
+    if (pid)
+        waitpid(pid, &status, 0);
+    free(take_container_id(site->folder, name));
+    return !WIFEXITED(status) || WEXITSTATUS(status) != not_found ||
+           fak_fail(&crew->error,
+                    "%s is not installed; give the folder that holds it as --router-dir", program);
 }
 
 static void run_node(struct crew *crew, const struct deployment *deployment,
@@ -174,8 +206,12 @@ static void run_node(struct crew *crew, const struct deployment *deployment,
         if (!fak_file_write_json(path, file, &crew->error))
             return;
     }
-    FAK_EACH (process,
-              fak_json_get(fak_json_at(fak_json_get(plan, "nodes"), (size_t)rank), "processes")) {
+    const cJSON *processes =
+        fak_json_get(fak_json_at(fak_json_get(plan, "nodes"), (size_t)rank), "processes");
+    FAK_EACH (process, simulated ? NULL : processes)
+        if (process != fak_json_first(processes) && !is_installed(crew, deployment, site, process))
+            return;
+    FAK_EACH (process, processes) {
         FAK_AUTO_JSON cJSON *command = runtime_command(deployment, site, plan, rank, process);
         bool has_no_admin = simulated && fak_equal(fak_json_text(process, "name"), "envoy");
         if (command &&
@@ -249,12 +285,15 @@ int serve(const struct deployment *deployment)
     sigaction(SIGINT, &(struct sigaction){.sa_handler = ask_to_stop}, NULL);
     if (plan)
         run_node(&crew, deployment, &site, plan, rank);
-    end_all(&crew, folder);
+    pid_t remover = remove_containers(&crew, folder);
     FAK_EACH (file, fak_json_get(plan, "files")) {
         FAK_AUTO char *path = fak_format("%s/%s", folder, file->string);
         unlink(path);
     }
     rmdir(folder);
+    end_all(&crew);
+    if (remover)
+        waitpid(remover, NULL, 0);
     error = crew.error;
     return error ? fak_complain(plan ? FAK_EXIT_FAILED : FAK_EXIT_USAGE, COMMAND, "rank %d: %s",
                                 rank, error)

@@ -37,6 +37,9 @@ TRIPS = {
     "queue-depth": [('"514"', '"513"')],
     "inline-json": [(SEQUENCES, '--compilation-config {"level": 3}')],
     "owned-flag": [(SEQUENCES, "--port=8000")],
+    "bad-value": [("utilization 0.80", "utilization 80")],
+    "secret": [("NVSHMEM_QP_DEPTH", "HF_TOKEN")],
+    "not-disaggregated": [("- name: decode", "- name: decod")],
     "served-name": [(SEQUENCES, "--served_model_name other")],
     "altered-model": [(SEQUENCES, '--hf-overrides {"index_topk":512}')],
     "context-fit": [("len auto", "len 9000"), FIXED],
@@ -93,6 +96,25 @@ def test_a_rule_trips(lint, rule):
     assert found["file"] in ("r.yaml", "m.yaml")
     assert all(found[key] for key in ("line", "reason", "remedy"))
     assert done.returncode == any(finding["severity"] == "error" for finding in done.findings)
+
+
+@pytest.mark.parametrize(
+    ("rule", "old", "new"),
+    [
+        ("decode-batch", f"tokens 256 {SEQUENCES}", "tokens 64"),
+        ("queue-depth", "tokens 256", "tokens 8k"),
+        ("bad-value", "tokens 256", "tokens abc"),
+        ("bad-value", SEQUENCES, "# a remark"),
+        ("bad-value", SEQUENCES, "--speculative-config.num_speculative_tokens 7"),
+        ("bad-value", "parallel: true", "parallel: ture"),
+        ("owned-flag", SEQUENCES, "-dp 2"),
+        ("owned-flag", "NVSHMEM_QP_DEPTH", "VLLM_NIXL_SIDE_CHANNEL_HOST"),
+        ("not-disaggregated", "      - { pluginRef: decode-filter }\n", ""),
+        ("not-disaggregated", "type: disagg-profile-handler", "type: other"),
+    ],
+)
+def test_a_rule_sees_other_spellings(lint, rule, old, new):
+    assert rule in [finding["rule"] for finding in lint((old, new)).findings]
 
 
 def test_a_warning_fails_only_when_strict_and_unwaived(lint):

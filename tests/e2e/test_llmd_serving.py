@@ -94,6 +94,25 @@ def test_an_arm_with_another_gpu_count_is_refused(battery):
     assert (done.code, "the plan has 16" in done.output) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(["other.yaml"], "does not deploy"), ([str(RECIPE), "--decode-nodes=3"], "make them agree")],
+)
+def test_a_service_must_deploy_what_was_linted(run, manifest, words, message):
+    service = entry("service", "s", needs="llmd", command=["fakrun", "llmd", "serve", *words])
+    done = run(
+        manifest(entry("rung", "llmd", recipe=str(RECIPE)) + service + trial("a", needs="s"))
+    )
+    assert (done.code, message in done.output) == (2, True), done
+
+
+def test_a_recipe_with_a_secret_is_never_stored(battery, tmp_path):
+    text = RECIPE.read_text().replace('NVSHMEM_QP_DEPTH: "514"', "HF_TOKEN: hf_hidden")
+    (tmp_path / "r.yaml").write_text(text)
+    done = battery(entry("rung", "llmd", recipe="r.yaml"))
+    assert (done.code, "HF_TOKEN" in done.output, "hf_hidden" in done.output) == (2, True, False)
+
+
 def serve_flags(rank, *flags):
     hosts = "--hosts=127.0.0.1,127.0.0.1"
     return ["llmd", "serve", RECIPE, f"--rank={rank}", hosts, "--model=m", *flags]
@@ -124,6 +143,24 @@ def test_a_process_that_dies_ends_its_node(tmp_path, runtime, program, words):
     done = fakrun(*serve_flags(0, *flags), env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert (done.returncode, "rank 0: vllm ended with status 7" in done.stderr) == (1, True)
     assert set(words) <= set((tmp_path / "argv").read_text().splitlines())
+
+
+def test_an_absent_router_is_found_before_the_model_loads():
+    done = fakrun(*serve_flags(1, "--router-dir=/absent", f"--base-port={free_hundred()}00"))
+    assert (done.returncode, "pd-sidecar is not installed" in done.stderr) == (1, True)
+    assert "starting vllm" not in done.stderr
+
+
+def test_a_container_is_removed_when_its_node_ends(tmp_path):
+    (tmp_path / "docker").write_text(
+        f'#!/bin/sh\n[ "$1" = rm ] && echo "$@" >{tmp_path}/removed\n'
+        'for word; do case $word in --cidfile=*) printf c1 >"${word#*=}";; esac; done\n'
+    )
+    (tmp_path / "docker").chmod(0o755)
+    flags = serve_flags(0, "--runtime=docker", "--image=i:1", f"--base-port={free_hundred()}00")
+    fakrun(*flags, env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)})
+    assert (tmp_path / "removed").read_text() == "rm --force c1\n"
+    assert not list(tmp_path.glob("fakrun-llmd-*"))
 
 
 def test_the_router_is_ready_only_when_every_node_is():

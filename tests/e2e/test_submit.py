@@ -54,6 +54,14 @@ def test_a_dry_run_writes_and_queues_nothing(submit, tmp_path):
         ([], {"CONTAINER_IMAGE": "vllm/vllm-openai:nightly"}, "floating-image"),
         (["--set=mtp_recipe=absent.yaml"], {}, "absent.yaml"),
         (["--set=time=08:00:00"], {}, "at least 9.00 hours"),
+        (["--set=time=09:01:00"], {}, "at least 9.00 hours"),
+        (["--set=time=08:00:00", "--resume", "--out=fresh"], {}, "at least 9.00 hours"),
+        (["--set=image="], {}, "give --image"),
+        (["--set=image=vllm:cu130-nightly"], {}, "floating-image"),
+        (["--set=runtime=pyxis", "--set=image=/absent.sqsh"], {}, "import it first"),
+        (["--set=runtime=dokcer"], {}, "bare, docker"),
+        (["--set=weights=models/glm"], {}, "absolute path"),
+        (["--set=mtp_recipe=recipes/glm52-h200-stp.yaml"], {}, "swapped"),
         (["--set=time=8h"], {}, "as Slurm does"),
     ],
 )
@@ -74,6 +82,7 @@ def test_a_part_of_a_long_plan_fits(submit, flag):
         (JOB + entry("service", "s", nodes=2, command=["x"]), "more nodes"),
         (JOB + entry("service", "s", nodes=1, command=["${s.host.1}"]), "count from 0 to 0"),
         (JOB + entry("service", "s", command=["${s.hosts}"]), "names no host"),
+        (JOB + 'sbatch_args = ["--time=1"]\n', "give the limit"),
         ("", 'needs "account"'),
     ],
 )

@@ -1,0 +1,51 @@
+/* A gate is worth nothing if the service behind it deploys something else. */
+#include "plugins/llmd/llmd.h"
+
+/* A plan leaves a variable that is unset as it was written. */
+static const char *known_value(const cJSON *command, const char *flag)
+{
+    return fak_starts_with(flag_value(command, flag), "${") ? NULL : flag_value(command, flag);
+}
+
+static char *topology_objection(const struct deployment *deployment, const cJSON *command)
+{
+    const struct {
+        const char *flag;
+        int planned, usual;
+    } sizes[] = {{"--prefill-nodes", deployment->roles[PREFILL].nodes, 1},
+                 {"--decode-nodes", deployment->roles[DECODE].nodes, 1},
+                 {"--gpus-per-node", deployment->gpus_per_node, 8}};
+    for (size_t i = 0; i < FAK_COUNT(sizes); i++) {
+        double deployed =
+            flag_number(command, sizes[i].flag,
+                        flag_word(command, "--master") ? sizes[i].planned : sizes[i].usual);
+        if (deployed != sizes[i].planned)
+            return fak_format("it has %s %g, and this rung %d; make them agree", sizes[i].flag,
+                              deployed, sizes[i].planned);
+    }
+    return NULL;
+}
+
+char *service_objection(const struct deployment *deployment, const cJSON *service)
+{
+    const cJSON *command = fak_json_get(service, "command");
+    int64_t nodes = fak_json_integer(service, "nodes", node_count(deployment));
+    if (nodes != node_count(deployment))
+        return fak_format("it has %lld nodes, and the plan has %d; make them agree",
+                          (long long)nodes, node_count(deployment));
+    if (!fak_json_lists(command, "llmd") || !fak_json_lists(command, "serve"))
+        return NULL;
+    const char *recipe = basename(deployment->recipe.path);
+    bool names_recipe = false;
+    FAK_EACH (word, command)
+        names_recipe |= fak_equal(basename(word->valuestring), recipe);
+    if (!names_recipe)
+        return fak_format("it does not deploy %s; give both one recipe", recipe);
+    FAK_AUTO_JSON cJSON *settings =
+        fak_json("{runtime: %s, weights: %s, 'router-dir': %s}",
+                 fak_or(known_value(command, "--runtime"), "bare"),
+                 known_value(command, "--weights"), known_value(command, "--router-dir"));
+    char *objection =
+        runtime_objection(settings, fak_or(known_value(command, "--image"), deployment->image));
+    return objection ? objection : topology_objection(deployment, command);
+}
