@@ -3,7 +3,8 @@ noinst_LIBRARIES =
 if HAVE_HS
 noinst_LIBRARIES += kernels/libadjudicator.a kernels/libagent.a
 kernels_libadjudicator_a_SOURCES = \
-	kernels/adjudicator/admit.c kernels/adjudicator/cache.c kernels/adjudicator/cache.h \
+	kernels/adjudicator/admit.c kernels/adjudicator/arguments.c kernels/adjudicator/arguments.h \
+	kernels/adjudicator/cache.c kernels/adjudicator/cache.h \
 	kernels/adjudicator/disguise.c kernels/adjudicator/disguise.h kernels/adjudicator/policy.c \
 	kernels/adjudicator/policy.h kernels/adjudicator/screen.c kernels/adjudicator/screen.h \
 	kernels/adjudicator/session.c kernels/adjudicator/session.h kernels/adjudicator/tools.c \

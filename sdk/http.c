@@ -71,7 +71,9 @@ static void finish(struct fak_transfer *transfer, CURLcode code)
     if (transfer->socket_errno)
         end.detail = strerror(transfer->socket_errno);
     else if (code == CURLE_ABORTED_BY_CALLBACK)
-        end.detail = "the server closed the connection twice without a reply";
+        end.detail = transfer->request.sent_once
+                         ? "the server closed the connection without a reply"
+                         : "the server closed the connection twice without a reply";
     long connections = 0;
     curl_easy_getinfo(transfer->easy, CURLINFO_NUM_CONNECTS, &connections);
     curl_easy_getinfo(transfer->easy, CURLINFO_PRIMARY_IP, &end.peer_address);
@@ -193,7 +195,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 static int about_to_send(void *context, char *peer, char *local, int peer_port, int local_port)
 {
     struct fak_transfer *transfer = context;
-    if (++transfer->sends > 2)
+    if (++transfer->sends > (transfer->request.sent_once ? 1 : 2))
         return CURL_PREREQFUNC_ABORT;
     if (transfer->sends == 1 && transfer->request.on_send)
         transfer->request.on_send(transfer->request.context, fak_now_ns());

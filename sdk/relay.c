@@ -2,6 +2,7 @@
 
 #include <sys/queue.h>
 
+#include "fakrun/clock.h"
 #include "fakrun/url.h"
 
 enum treatment {
@@ -12,6 +13,10 @@ enum treatment {
 };
 
 struct passage {
+    struct fak_relay_counts *counts;
+    struct event *watchdog;
+    double idle_s;
+    int64_t heard_at_ns;
     struct fak_exchange *exchange;
     struct fak_transfer *transfer;
     struct fak_filter filter;
@@ -38,6 +43,10 @@ static void free_passage(struct passage *passage)
 {
     if (passage->filter.free)
         passage->filter.free(passage->filter.state);
+    if (passage->counts)
+        passage->counts->in_flight--;
+    if (passage->watchdog)
+        event_free(passage->watchdog);
     free(passage->content_length);
     fak_text_free(&passage->request_body);
     fak_text_free(&passage->held);
@@ -55,6 +64,7 @@ static void client_left(void *context)
 static void client_caught_up(void *context)
 {
     struct passage *passage = context;
+    passage->heard_at_ns = fak_now_ns();
     fak_transfer_resume(passage->transfer);
 }
 
@@ -87,6 +97,7 @@ static bool on_body(void *context, const char *bytes, size_t size, int64_t now_n
 {
     struct passage *passage = context;
     bool go_on = true;
+    passage->heard_at_ns = now_ns;
     if (passage->treatment == FILTER_WHOLE) {
         fak_text_add(&passage->held, bytes, size);
         return passage->held.size <= FAK_REPLY_MAX_BYTES;
@@ -103,6 +114,12 @@ static bool on_body(void *context, const char *bytes, size_t size, int64_t now_n
     return go_on;
 }
 
+static void count_failure(const struct passage *passage)
+{
+    if (passage->counts)
+        passage->counts->failures++;
+}
+
 static void end_unanswered(struct passage *passage, const struct fak_http_end *end)
 {
     FAK_AUTO char *error = NULL;
@@ -112,9 +129,10 @@ static void end_unanswered(struct passage *passage, const struct fak_http_end *e
                            passage->out.size);
         return;
     }
+    count_failure(passage);
     fak_exchange_clear_headers(passage->exchange);
-    fak_exchange_error(passage->exchange, 502, "bad_upstream", "the upstream failed: %s",
-                       fak_or(error, end->detail));
+    fak_exchange_error(passage->exchange, end->outcome == FAK_TIMEOUT ? 504 : 502, "bad_upstream",
+                       "the upstream failed: %s", fak_or(error, end->detail));
 }
 
 static void end_answered(struct passage *passage, bool whole)
@@ -124,10 +142,12 @@ static void end_answered(struct passage *passage, bool whole)
         whole = passage->filter.stream_end(passage->filter.state, &passage->out);
         fak_exchange_send(passage->exchange, passage->out.bytes, passage->out.size);
     }
-    if (whole)
+    if (whole) {
         fak_exchange_end(passage->exchange);
-    else
-        fak_exchange_cut(passage->exchange);
+        return;
+    }
+    count_failure(passage);
+    fak_exchange_cut(passage->exchange);
 }
 
 static void on_end(void *context, const struct fak_http_end *end)
@@ -138,6 +158,22 @@ static void on_end(void *context, const struct fak_http_end *end)
     else
         end_answered(passage, end->outcome == FAK_OK);
     free_passage(passage);
+}
+
+/* The timer is not moved for each chunk: when it fires, it looks at when the last one came. */
+static void watch_silence(evutil_socket_t unused, short what, void *context)
+{
+    struct passage *passage = context;
+    if (fak_exchange_is_backed_up(passage->exchange))
+        passage->heard_at_ns = fak_now_ns();
+    int64_t due_ns = passage->heard_at_ns + (int64_t)(passage->idle_s * FAK_NS_PER_S);
+    if (fak_now_ns() < due_ns) {
+        struct timeval wait = fak_time_until(due_ns);
+        evtimer_add(passage->watchdog, &wait);
+        return;
+    }
+    fak_transfer_cancel(passage->transfer);
+    on_end(passage, &(struct fak_http_end){FAK_TIMEOUT, "it stayed silent for too long"});
 }
 
 static char *upstream_url(const char *base, const char *target)
@@ -153,7 +189,8 @@ static const char **forwarded_headers(const struct fak_upstream *upstream,
 {
     const struct evkeyval *header;
     TAILQ_FOREACH (header, passage->exchange->headers, next) {
-        bool replaced = upstream->access.api_key && strcasecmp(header->key, "Authorization") == 0;
+        bool replaced = (upstream->access.api_key || upstream->withholds_key) &&
+                        strcasecmp(header->key, "Authorization") == 0;
         bool hides_reply = passage->filter.whole && strcasecmp(header->key, "Accept-Encoding") == 0;
         if (!is_per_hop(header->key) && !replaced && !hides_reply)
             fak_text_printf(lines, *header->value ? "%s: %s\n" : "%s;%s\n", header->key,
@@ -171,7 +208,11 @@ void fak_relay(const struct fak_upstream *upstream, struct fak_exchange *exchang
                struct fak_text *body, const struct fak_filter *filter)
 {
     struct passage *passage = fak_alloc(1, sizeof *passage);
+    passage->counts = upstream->counts;
+    passage->idle_s = upstream->idle_s;
     passage->exchange = exchange;
+    if (upstream->counts)
+        upstream->counts->in_flight++;
     if (filter)
         passage->filter = *filter;
     if (body) {
@@ -201,6 +242,7 @@ void fak_relay(const struct fak_upstream *upstream, struct fak_exchange *exchang
         .body = &sent,
         .body_pieces = has_body,
         .access = upstream->access,
+        .sent_once = true,
         .context = passage,
         .on_header = on_header,
         .on_status = on_status,
@@ -208,4 +250,10 @@ void fak_relay(const struct fak_upstream *upstream, struct fak_exchange *exchang
         .on_end = on_end,
     };
     passage->transfer = fak_http_start(upstream->http, &request);
+    if (upstream->idle_s > 0) {
+        passage->heard_at_ns = fak_now_ns();
+        passage->watchdog = evtimer_new(fak_http_loop(upstream->http), watch_silence, passage);
+        struct timeval wait = fak_time_until(fak_deadline_ns(upstream->idle_s));
+        evtimer_add(passage->watchdog, &wait);
+    }
 }

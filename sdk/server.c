@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "fakrun/clock.h"
 #include "fakrun/file.h"
 
 enum {
@@ -24,12 +25,15 @@ struct fak_server {
     fak_handler *handler;
     void *context;
     char *url;
+    struct event_base *loop;
+    struct timeval idle; /* zero for no limit */
 };
 
 struct exchange {
     struct fak_exchange shown; /* first, so that the two pointers convert */
     struct evhttp_request *request;
     struct evhttp_connection *connection;
+    const struct timeval *idle; /* or NULL */
     bool begun, cutting;
 };
 
@@ -57,6 +61,8 @@ static struct evhttp_request *release(struct exchange *exchange)
     struct evhttp_request *request = exchange->request;
     evhttp_connection_set_closecb(exchange->connection, NULL, NULL);
     bufferevent_setwatermark(socket_of(exchange), EV_READ, 0, 0);
+    if (exchange->idle)
+        bufferevent_set_timeouts(socket_of(exchange), exchange->idle, exchange->idle);
     free((char *)exchange->shown.path);
     free(exchange);
     return request;
@@ -83,6 +89,8 @@ static void watch_for_close(struct exchange *exchange)
     bufferevent_getcb(socket, NULL, &on_write, &on_event, &argument);
     bufferevent_setcb(socket, NULL, on_write, on_event, argument);
     bufferevent_setwatermark(socket, EV_READ, 0, PIPELINED_BYTES);
+    if (exchange->idle)
+        bufferevent_set_timeouts(socket, NULL, exchange->idle);
     bufferevent_enable(socket, EV_READ);
     evhttp_connection_set_closecb(exchange->connection, connection_closed, exchange);
 }
@@ -108,6 +116,7 @@ static void accept_request(struct evhttp_request *request, void *context)
     struct evbuffer *input = evhttp_request_get_input_buffer(request);
     struct exchange *exchange = fak_alloc(1, sizeof *exchange);
     exchange->request = request;
+    exchange->idle = timerisset(&server->idle) ? &server->idle : NULL;
     exchange->connection = evhttp_request_get_connection(request);
     exchange->shown = (struct fak_exchange){
         .target = evhttp_request_get_uri(request),
@@ -175,7 +184,7 @@ struct fak_server *fak_server_new(struct event_base *loop, const char *address,
     if (fd < 0)
         return NULL;
     struct fak_server *server = fak_alloc(1, sizeof *server);
-    *server = (struct fak_server){evhttp_new(loop), handler, context, url_of(fd)};
+    *server = (struct fak_server){evhttp_new(loop), handler, context, url_of(fd), loop};
     unsigned allowed = 0;
     for (size_t i = 0; i < FAK_COUNT(methods); i++)
         allowed |= methods[i].type;
@@ -186,6 +195,13 @@ struct fak_server *fak_server_new(struct event_base *loop, const char *address,
     evhttp_set_gencb(server->http, accept_request, server);
     evhttp_accept_socket(server->http, fd);
     return server;
+}
+
+void fak_server_limit(struct fak_server *server, size_t body_bytes, double idle_s)
+{
+    server->idle = fak_time_until(fak_deadline_ns(idle_s));
+    evhttp_set_max_body_size(server->http, (ev_ssize_t)body_bytes);
+    evhttp_set_timeout_tv(server->http, &server->idle);
 }
 
 const char *fak_server_url(const struct fak_server *server)
@@ -213,6 +229,13 @@ bool fak_serve(struct event_base *loop, const char *name, const char *address, f
     struct fak_server *server = fak_server_new(loop, address, handler, context, error);
     if (!server)
         return false;
+    fak_server_run(server, name);
+    return true;
+}
+
+void fak_server_run(struct fak_server *server, const char *name)
+{
+    struct event_base *loop = server->loop;
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
@@ -226,7 +249,6 @@ bool fak_serve(struct event_base *loop, const char *name, const char *address, f
     fak_server_free(server);
     event_free(interrupt);
     event_free(terminate);
-    return true;
 }
 
 static struct evkeyvalq *output_headers(struct fak_exchange *shown)

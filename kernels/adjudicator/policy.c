@@ -1,10 +1,11 @@
 #include "kernels/adjudicator/policy.h"
 
-#include "fakrun/span.h"
+#include "kernels/adjudicator/arguments.h"
 
 struct fak_policy {
     cJSON *document;
     const cJSON *allow, *allow_prefix, *deny;
+    struct fak_argument_rules *arguments;
 };
 
 static bool check_names(const cJSON *list, char **error)
@@ -35,8 +36,11 @@ static bool check_denials(const cJSON *deny, char **error)
 static bool check_key(const cJSON *member, char **error)
 {
     const char *key = member->string;
-    if (fak_equal(key, "allow") || fak_equal(key, "allow_prefix"))
+    if (fak_equal(key, "allow") || fak_equal(key, "allow_prefix") ||
+        fak_equal(key, "self_modify_globs") || fak_equal(key, "redact_fields"))
         return check_names(member, error);
+    if (fak_equal(key, "arg_rules"))
+        return cJSON_IsArray(member) || fak_fail(error, "\"arg_rules\" must be a list of rules");
     if (fak_equal(key, "deny"))
         return check_denials(member, error);
     if (fak_equal(key, "version"))
@@ -46,10 +50,11 @@ static bool check_key(const cJSON *member, char **error)
         return fak_equal(member->valuestring, "fail_closed") ||
                fak_fail(error, "only \"posture\": \"fail_closed\" is enforced; list the tools to "
                                "admit under \"allow\" or \"allow_prefix\"");
-    return fak_fail(error,
-                    "the key \"%s\" would not be enforced; remove it (the keys are version, "
-                    "posture, allow, allow_prefix and deny)",
-                    key);
+    return fak_fail(
+        error,
+        "the key \"%s\" would not be enforced; remove it (the keys are version, "
+        "posture, allow, allow_prefix, deny, arg_rules, self_modify_globs and redact_fields)",
+        key);
 }
 
 struct fak_policy *fak_policy_new(const cJSON *document, char **error)
@@ -66,13 +71,18 @@ struct fak_policy *fak_policy_new(const cJSON *document, char **error)
     policy->allow = fak_json_get(policy->document, "allow");
     policy->allow_prefix = fak_json_get(policy->document, "allow_prefix");
     policy->deny = fak_json_get(policy->document, "deny");
-    return policy;
+    if ((policy->arguments = fak_argument_rules_new(policy->document, error)))
+        return policy;
+    fak_policy_free(policy);
+    return NULL;
 }
 
 void fak_policy_free(struct fak_policy *policy)
 {
-    if (policy)
-        cJSON_Delete(policy->document);
+    if (!policy)
+        return;
+    fak_argument_rules_free(policy->arguments);
+    cJSON_Delete(policy->document);
     free(policy);
 }
 
@@ -103,11 +113,20 @@ struct fak_verdict fak_judge_name(const struct fak_policy *policy, const char *t
 }
 
 struct fak_verdict fak_judge_call(const struct fak_policy *policy, const char *tool,
-                                  const char *arguments)
+                                  const char *arguments, char **redacted)
 {
     struct fak_verdict verdict = fak_judge_name(policy, tool);
-    if (verdict.kind == FAK_ALLOW && *arguments &&
-        !fak_span_is_object(fak_span_check(arguments, strlen(arguments), NULL)))
+    if (verdict.kind != FAK_ALLOW)
+        return verdict;
+    arguments = fak_or(arguments, "{}");
+    struct fak_span object = fak_span_check(arguments, strlen(arguments), NULL);
+    if (!fak_span_is_object(object))
         return verdict_of("MALFORMED");
+    if (!policy)
+        return verdict;
+    verdict = verdict_of(fak_argument_refusal(policy->arguments, tool, object));
+    if (verdict.kind == FAK_ALLOW &&
+        (*redacted = fak_arguments_redacted(policy->arguments, object)))
+        verdict.kind = FAK_TRANSFORM;
     return verdict;
 }

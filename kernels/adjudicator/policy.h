@@ -13,8 +13,9 @@ void fak_policy_free(struct fak_policy *policy);
 struct fak_verdict fak_judge_name(const struct fak_policy *policy, const char *tool);
 /* Whether it denies the tool by name, beyond not listing it. */
 bool fak_policy_forbids(const struct fak_policy *policy, const char *tool);
-/* `arguments` is JSON text. A NULL policy allows every tool, and denies only a malformed call. */
+/* `arguments` is JSON text. A NULL policy allows every tool, and denies only a malformed call.
+ * With FAK_TRANSFORM, `redacted` gets the arguments to go ahead with. */
 struct fak_verdict fak_judge_call(const struct fak_policy *policy, const char *tool,
-                                  const char *arguments);
+                                  const char *arguments, char **redacted);
 
 #endif

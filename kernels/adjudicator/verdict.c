@@ -24,13 +24,31 @@ const struct fak_reason *fak_reason_named(const char *name)
     return NULL;
 }
 
-cJSON *fak_verdict_json(struct fak_verdict verdict)
+static void put_member(struct fak_text *out, const char *opening, const char *word)
+{
+    if (!word)
+        return;
+    fak_text_put(out, opening);
+    fak_text_put(out, word);
+    fak_text_put(out, "\"");
+}
+
+void fak_verdict_write(struct fak_text *out, struct fak_verdict verdict)
 {
     static const char *const kinds[] = {[FAK_ALLOW] = "ALLOW",
                                         [FAK_DENY] = "DENY",
                                         [FAK_QUARANTINE] = "QUARANTINE",
                                         [FAK_TRANSFORM] = "TRANSFORM"};
-    const struct fak_reason *reason = verdict.reason;
-    return fak_json("{kind: %s, reason?: %s, by: %s, disposition?: %s}", kinds[verdict.kind],
-                    reason ? reason->name : NULL, verdict.by, reason ? reason->disposition : NULL);
+    put_member(out, "{\"kind\":\"", kinds[verdict.kind]);
+    put_member(out, ",\"reason\":\"", verdict.reason ? verdict.reason->name : NULL);
+    put_member(out, ",\"by\":\"", verdict.by);
+    put_member(out, ",\"disposition\":\"", verdict.reason ? verdict.reason->disposition : NULL);
+    fak_text_put(out, "}");
+}
+
+cJSON *fak_verdict_json(struct fak_verdict verdict)
+{
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    fak_verdict_write(&text, verdict);
+    return fak_json_from(text.bytes);
 }

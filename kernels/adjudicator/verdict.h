@@ -25,6 +25,7 @@ struct fak_verdict {
 extern const struct fak_reason fak_reasons[]; /* ends with {0} */
 
 const struct fak_reason *fak_reason_named(const char *name); /* NULL if there is none */
+void fak_verdict_write(struct fak_text *out, struct fak_verdict verdict); /* as JSON */
 cJSON *fak_verdict_json(struct fak_verdict verdict);
 
 #endif

@@ -84,6 +84,11 @@ bool fak_agent_read(struct fak_agent *agent, cJSON *description, char **error)
         !fak_json_get(description, "policy"))
         return fak_fail(error,
                         "an agent has two keys: {\"policy\": {...}, \"tools\": {\"NAME\": {...}}}");
+    for (const char *const *key = FAK_LIST("arg_rules", "self_modify_globs", "redact_fields"); *key;
+         key++)
+        if (fak_json_get(fak_json_get(description, "policy"), *key))
+            return fak_fail(error, "policy: only the gateway enforces \"%s\"; remove it here",
+                            *key);
     if (!(agent->policy = fak_policy_new(fak_json_get(description, "policy"), &problem)))
         return fak_fail(error, "policy: %s", problem);
     struct fak_tool *next = agent->tools;

@@ -6,15 +6,55 @@
 #include "kernels/adjudicator/policy.h"
 #include "kernels/adjudicator/screen.h"
 
-/* results.c. Screens the tool results in a request, and returns a verdict for each. `screened`
- * gets the body with stubs in place of the quarantined ones, and stays empty if there is none. */
-cJSON *admit_results(struct fak_screen *screen, const struct fak_exchange *exchange,
-                     struct fak_span request, struct fak_text *screened);
+/* meters.c */
+struct meters {
+    struct tally {
+        const char *operation;
+        struct fak_verdict verdict;
+        size_t count;
+    } * tallies;
+    size_t tally_count, requests, refused, resets;
+    struct fak_relay_counts relay;
+};
 
-/* choice.c. The verdicts of one exchange that its client has not been told yet. */
+void meters_count(struct meters *meters, const char *operation, struct fak_verdict verdict);
+void meters_reply(const struct meters *meters, struct fak_exchange *exchange);
+
+struct gateway {
+    struct fak_upstream upstream;
+    struct fak_policy *policy;
+    struct fak_screen *screen;
+    const char *client_key, *reset_route; /* each may be NULL */
+    size_t max_body_bytes;
+    void *reset_for; /* a search tree of the stubs of bad results */
+    struct meters meters;
+};
+
+/* requests.c. A chat between its screening and its way to the engine. */
+struct chat {
+    struct fak_exchange *exchange;
+    struct fak_text screened;   /* the body with stubs; empty if nothing was quarantined */
+    struct fak_text admissions; /* JSON items with commas between */
+    cJSON *stubs;
+};
+
+void handle_request(void *gateway, struct fak_exchange *exchange);
+void chat_forward(struct gateway *gateway, struct chat *chat);
+void chat_free(struct chat *chat);
+
+/* results.c */
+void admit_results(struct gateway *gateway, struct fak_span messages, struct chat *chat);
+
+/* reset.c */
+const char *reset_route(const char *engine); /* NULL for an unknown one */
+/* If the chat has a bad result that is new, takes it over and forwards it after a reset. */
+bool reset_first(struct gateway *gateway, struct chat *chat);
+void resets_free(struct gateway *gateway);
+
+/* choice.c. The verdicts of one exchange that its client has not been told yet, as JSON items. */
 struct verdicts {
-    const struct fak_policy *policy;
-    cJSON *adjudications, *admissions;
+    struct gateway *gateway;
+    struct fak_text adjudications, admissions;
 };
 
 /* What a choice has proposed so far. */
@@ -27,13 +67,13 @@ struct proposal {
 /* Notes a message's or a delta's text and calls. Returns whether it had calls. */
 bool proposal_add(struct proposal *proposal, struct fak_span message, bool whole);
 /* Judges and forgets the calls, and rewrites the JSON text `choice` to hold only those admitted.
- * `part` is "message" or "delta". Returns whether any was refused. */
+ * `part` is "message" or "delta". Returns whether any was refused or redacted. */
 bool proposal_settle(struct proposal *proposal, struct verdicts *verdicts, struct fak_text *choice,
                      const char *part);
 /* Sets `fak` on the JSON text `object`, if there is anything to tell, and returns whether so. */
 bool verdicts_attach(struct verdicts *verdicts, struct fak_text *object);
 
 /* replies.c. Takes `admissions` over. */
-struct fak_filter reply_filter(const struct fak_policy *policy, cJSON *admissions);
+struct fak_filter reply_filter(struct gateway *gateway, struct fak_text *admissions);
 
 #endif

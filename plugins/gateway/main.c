@@ -1,4 +1,3 @@
-#include "fakrun/chat.h"
 #include "fakrun/file.h"
 #include "fakrun/flags.h"
 #include "fakrun/url.h"
@@ -13,54 +12,20 @@ static const struct fak_usage usage = {
     .example = "fakrun gateway --listen 127.0.0.1:8080 --upstream http://127.0.0.1:8000/v1",
     .flags =
         (const struct fak_flag[]){
-            {"listen", "ADDR", "HOST:PORT to listen on", .required = true},
+            {"listen", "ADDR", "HOST:PORT to listen on, or a port on loopback", "127.0.0.1:8080"},
             {"upstream", "URL", "the engine's base URL", .required = true},
             {"policy", "FILE", "a fak-policy/v1 file; without one, every tool is allowed"},
+            {"require-key-env", "NAME", "the variable that holds the key which clients must send"},
+            {"api-key-env", "NAME", "the variable that holds the upstream's key"},
+            {"engine-cache", "ENGINE", "vllm or sglang: reset its cache once for each bad result"},
+            {"max-body-mb", "N", "the largest request, in MiB", "64", .numeric = true},
+            {"idle-timeout", "TIME", "how long a client or the upstream may stay silent", "10m",
+             .duration = true},
             {"ca-file", "FILE", "certificates to trust for an HTTPS upstream"},
             {"proxy", "URL", "reach the upstream through this proxy"},
             {0},
         },
 };
-
-struct gateway {
-    struct fak_upstream upstream;
-    struct fak_policy *policy;
-    struct fak_screen *screen;
-};
-
-static void relay_chat(struct gateway *gateway, struct fak_exchange *exchange,
-                       struct fak_span request)
-{
-    if (gateway->policy && fak_span_get(request, "functions").at) {
-        fak_exchange_error(exchange, 400, "unsupported",
-                           "calls made through \"functions\" can't be judged; use \"tools\"");
-        return;
-    }
-    struct fak_text screened = {0};
-    cJSON *admissions = admit_results(gateway->screen, exchange, request, &screened);
-    struct fak_filter filter = reply_filter(gateway->policy, admissions);
-    fak_relay(&gateway->upstream, exchange, &screened, &filter);
-}
-
-/* Engines take chats at other routes too, such as /invocations, so the body decides as well. */
-static void handle(void *context, struct fak_exchange *exchange)
-{
-    struct gateway *gateway = context;
-    FAK_AUTO char *problem = NULL;
-    struct fak_span request = fak_span_check(exchange->body, exchange->body_size, &problem);
-    bool chat_route = exchange->body_size && strcasestr(exchange->path, FAK_CHAT_ROUTE);
-    bool looks_like_chat = memmem(exchange->body, exchange->body_size, "\"messages\"", 10) &&
-                           exchange->body[strspn(exchange->body, " \t\r\n")] == '{';
-    if (fak_equal(exchange->path, "/healthz"))
-        fak_exchange_json(exchange, 200, fak_json("{ok: true}"));
-    else if ((chat_route || looks_like_chat) && !fak_span_is_object(request))
-        fak_exchange_error(exchange, 400, "bad_json", "the request can't be screened: %s",
-                           fak_or(problem, "it is not a JSON object"));
-    else if (chat_route || fak_span_get(request, "messages").at)
-        relay_chat(gateway, exchange, request);
-    else
-        fak_relay(&gateway->upstream, exchange, NULL, NULL);
-}
 
 static struct fak_policy *read_policy(const char *path, char **error)
 {
@@ -72,14 +37,50 @@ static struct fak_policy *read_policy(const char *path, char **error)
     return policy;
 }
 
+static bool read_key(const cJSON *flags, const char *flag, const char **key, char **error)
+{
+    const char *variable = fak_json_text(flags, flag);
+    *key = variable ? getenv(variable) : NULL;
+    return !variable || !fak_is_empty(*key) ||
+           fak_fail(error, "--%s takes the name of a variable, and that one is not set", flag);
+}
+
+static bool configure(struct gateway *gateway, const cJSON *flags, char **error)
+{
+    const double mebibyte = 1 << 20, most_mb = 1024, year_s = 365 * 86400.0;
+    const char *engine = fak_json_text(flags, "engine-cache"),
+               *policy = fak_json_text(flags, "policy");
+    double body_mb = fak_json_number(flags, "max-body-mb", 0),
+           idle_s = fak_json_number(flags, "idle-timeout", 0);
+    if (!(body_mb > 0 && body_mb <= most_mb))
+        return fak_fail(error, "--max-body-mb must be above 0 and at most %g", most_mb);
+    if (!(idle_s > 0 && idle_s <= year_s))
+        return fak_fail(error, "--idle-timeout must be above 0 and at most 365d");
+    if (engine && !(gateway->reset_route = reset_route(engine)))
+        return fak_fail(error, "--engine-cache is vllm or sglang");
+    gateway->max_body_bytes = (size_t)(body_mb * mebibyte);
+    gateway->upstream.idle_s = idle_s;
+    gateway->upstream.counts = &gateway->meters.relay;
+    gateway->upstream.withholds_key = fak_json_text(flags, "require-key-env") != NULL;
+    gateway->upstream.access = (struct fak_access){.proxy = fak_json_text(flags, "proxy"),
+                                                   .ca_file = fak_json_text(flags, "ca-file")};
+    return read_key(flags, "require-key-env", &gateway->client_key, error) &&
+           read_key(flags, "api-key-env", &gateway->upstream.access.api_key, error) &&
+           (!policy || (gateway->policy = read_policy(policy, error))) &&
+           (gateway->screen = fak_screen_new(error));
+}
+
 static bool serve(struct gateway *gateway, const char *address, char **error)
 {
     FAK_AUTO_HTTP struct fak_http *http = gateway->upstream.http = fak_http_new(NULL);
-    gateway->screen = fak_screen_new(error);
-    bool served = gateway->screen &&
-                  fak_serve(fak_http_loop(http), usage.command, address, handle, gateway, error);
-    fak_screen_free(gateway->screen);
-    return served;
+    struct fak_server *server =
+        fak_server_new(fak_http_loop(http), address, handle_request, gateway, error);
+    if (!server)
+        return false;
+    /* libevent's own refusal is not JSON, so it is kept for bodies far past the limit. */
+    fak_server_limit(server, 2 * gateway->max_body_bytes, gateway->upstream.idle_s);
+    fak_server_run(server, usage.command);
+    return true;
 }
 
 int main(int argc, char **argv)
@@ -92,15 +93,12 @@ int main(int argc, char **argv)
     FAK_AUTO char *base = fak_url_base(fak_json_text(flags, "upstream"), &error);
     if (!base)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "--upstream won't do: %s", error);
-    struct gateway gateway = {
-        .upstream = {.base = base,
-                     .access = {.proxy = fak_json_text(flags, "proxy"),
-                                .ca_file = fak_json_text(flags, "ca-file")}},
-    };
-    const char *policy = fak_json_text(flags, "policy");
-    if (policy && !(gateway.policy = read_policy(policy, &error)))
-        return fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
-    bool served = serve(&gateway, fak_json_text(flags, "listen"), &error);
+    struct gateway gateway = {.upstream = {.base = base}};
+    bool served = configure(&gateway, flags, &error) &&
+                  serve(&gateway, fak_json_text(flags, "listen"), &error);
+    resets_free(&gateway);
+    free(gateway.meters.tallies);
+    fak_screen_free(gateway.screen);
     fak_policy_free(gateway.policy);
     return served ? FAK_EXIT_OK : fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
 }

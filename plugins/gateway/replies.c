@@ -82,7 +82,7 @@ static bool judge_choices(struct reply *reply, struct fak_text *object, bool str
 static bool evades_policy(const struct reply *reply, struct fak_span object, const char *part)
 {
     struct fak_span choices =
-        reply->verdicts.policy ? fak_span_get(object, "choices") : (struct fak_span){0};
+        reply->verdicts.gateway->policy ? fak_span_get(object, "choices") : (struct fak_span){0};
     struct fak_cursor choice = {0};
     while (fak_span_next(choices, &choice))
         if (fak_span_get(fak_span_get(choice.value, part), "function_call").at)
@@ -184,17 +184,18 @@ static void free_reply(void *state)
     for (size_t i = 0; i < reply->proposal_count; i++)
         fak_calls_free(&reply->proposals[i].calls);
     free(reply->proposals);
-    cJSON_Delete(reply->verdicts.adjudications);
-    cJSON_Delete(reply->verdicts.admissions);
+    fak_text_free(&reply->verdicts.adjudications);
+    fak_text_free(&reply->verdicts.admissions);
     fak_sse_free(&reply->sse);
     fak_text_free(&reply->last_chunk);
     free(reply);
 }
 
-struct fak_filter reply_filter(const struct fak_policy *policy, cJSON *admissions)
+struct fak_filter reply_filter(struct gateway *gateway, struct fak_text *admissions)
 {
     struct reply *reply = fak_alloc(1, sizeof *reply);
-    reply->verdicts = (struct verdicts){policy, fak_json("[]"), admissions};
+    reply->verdicts = (struct verdicts){gateway, .admissions = *admissions};
+    *admissions = (struct fak_text){0};
     reply->sse = (struct fak_sse){.deliver = filter_event, .context = reply};
     return (struct fak_filter){reply, filter_stream, filter_stream_end, filter_whole, free_reply};
 }

@@ -10,6 +10,30 @@ struct history {
     size_t count;
 };
 
+struct message {
+    struct fak_span role, content, id, name, tool_calls;
+};
+
+/* In one pass, since the content can be long. */
+static struct message read_message(struct fak_span object)
+{
+    struct message message = {0};
+    struct fak_cursor member = {0};
+    while (fak_span_is_object(object) && fak_span_next(object, &member)) {
+        if (fak_span_equals(member.key, "role"))
+            message.role = member.value;
+        else if (fak_span_equals(member.key, "content"))
+            message.content = member.value;
+        else if (fak_span_equals(member.key, "tool_call_id"))
+            message.id = member.value;
+        else if (fak_span_equals(member.key, "name"))
+            message.name = member.value;
+        else if (fak_span_equals(member.key, "tool_calls"))
+            message.tool_calls = member.value;
+    }
+    return message;
+}
+
 static void remember_calls(struct history *history, struct fak_span tool_calls)
 {
     struct fak_cursor call = {0};
@@ -20,15 +44,17 @@ static void remember_calls(struct history *history, struct fak_span tool_calls)
         };
 }
 
-static char *tool_behind(const struct history *history, struct fak_span message, const char *id)
+static struct fak_span tool_behind(const struct history *history, const struct message *message)
 {
-    enum {
-        LOOK_BACK = 256
-    }; /* results follow their calls closely; this keeps the work linear */
-    for (size_t i = history->count; id && i > 0 && i + LOOK_BACK > history->count; i--)
-        if (fak_span_equals(history->calls[i - 1].id, id))
-            return fak_span_text(history->calls[i - 1].name);
-    return fak_span_text(fak_span_get(message, "name"));
+    const size_t look_back =
+        256; /* results follow their calls closely; this keeps the work linear */
+    for (size_t i = history->count; message->id.at && i > 0 && i + look_back > history->count;
+         i--) {
+        struct fak_span id = history->calls[i - 1].id;
+        if (id.at && id.size == message->id.size && memcmp(id.at, message->id.at, id.size) == 0)
+            return history->calls[i - 1].name;
+    }
+    return message->name;
 }
 
 /* Every string in a result given as parts, or as any other JSON. */
@@ -57,42 +83,60 @@ static struct fak_verdict screen_content(struct fak_screen *screen, struct fak_s
     return fak_screen_result(screen, text->bytes, text->size);
 }
 
-static bool is_tool_result(struct fak_span message)
+static bool is_tool_result(const struct message *message, struct fak_text *scratch)
 {
-    FAK_AUTO char *role = fak_span_text(fak_span_get(message, "role"));
-    return role && (strcasecmp(role, "tool") == 0 || strcasecmp(role, "function") == 0 ||
-                    strcasecmp(role, "ipython") == 0);
+    fak_text_cut(scratch, 0);
+    fak_span_decode(message->role, scratch);
+    const char *role = fak_text_string(scratch);
+    return strcasecmp(role, "tool") == 0 || strcasecmp(role, "function") == 0 ||
+           strcasecmp(role, "ipython") == 0;
 }
 
-cJSON *admit_results(struct fak_screen *screen, const struct fak_exchange *exchange,
-                     struct fak_span request, struct fak_text *screened)
+static void put_member(struct fak_text *out, const char *opening, struct fak_span string)
 {
-    cJSON *admissions = fak_json("[]");
+    fak_text_put(out, opening);
+    if (fak_span_is_string(string))
+        fak_text_add(out, string.at, string.size);
+    else
+        fak_text_put(out, "null");
+}
+
+static void put_admission(struct fak_text *out, struct fak_span id, struct fak_span tool,
+                          struct fak_verdict verdict)
+{
+    put_member(out, out->size ? ",{\"tool_call_id\":" : "{\"tool_call_id\":", id);
+    put_member(out, ",\"tool\":", tool);
+    fak_text_put(out, ",\"verdict\":");
+    fak_verdict_write(out, verdict);
+    fak_text_put(out, "}");
+}
+
+void admit_results(struct gateway *gateway, struct fak_span messages, struct chat *chat)
+{
+    const char *copied = chat->exchange->body, *end = copied + chat->exchange->body_size;
     struct history history = {0};
-    const char *copied = exchange->body;
-    struct fak_span messages = fak_span_get(request, "messages");
-    struct fak_cursor message = {0};
-    while (fak_span_next(messages, &message)) {
-        if (!is_tool_result(message.value)) {
-            remember_calls(&history, fak_span_get(message.value, "tool_calls"));
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    struct fak_cursor cursor = {0};
+    while (fak_span_next(messages, &cursor)) {
+        struct message message = read_message(cursor.value);
+        if (!is_tool_result(&message, &text)) {
+            remember_calls(&history, message.tool_calls);
             continue;
         }
-        struct fak_span content = fak_span_get(message.value, "content");
-        FAK_AUTO_TEXT struct fak_text text = {0};
-        struct fak_verdict verdict = screen_content(screen, content, &text);
-        FAK_AUTO char *id = fak_span_text(fak_span_get(message.value, "tool_call_id"));
-        FAK_AUTO char *tool = tool_behind(&history, message.value, id);
-        fak_json_push(admissions, fak_json("{tool_call_id: %s, tool: %s, verdict: %p}", id, tool,
-                                           fak_verdict_json(verdict)));
+        fak_text_cut(&text, 0);
+        struct fak_verdict verdict = screen_content(gateway->screen, message.content, &text);
+        meters_count(&gateway->meters, "proxy_admit", verdict);
+        put_admission(&chat->admissions, message.id, tool_behind(&history, &message), verdict);
         if (verdict.kind == FAK_ALLOW)
             continue;
         FAK_AUTO char *stub = fak_quarantine_stub(verdict, text.bytes, text.size);
-        fak_text_add(screened, copied, (size_t)(content.at - copied));
-        fak_json_write_string(screened, stub, strlen(stub));
-        copied = content.at + content.size;
+        chat->stubs = chat->stubs ? chat->stubs : fak_json("[]");
+        fak_json_push_format(chat->stubs, "%s", stub);
+        fak_text_add(&chat->screened, copied, (size_t)(message.content.at - copied));
+        fak_json_write_string(&chat->screened, stub, strlen(stub));
+        copied = message.content.at + message.content.size;
     }
-    if (screened->size)
-        fak_text_add(screened, copied, (size_t)(exchange->body + exchange->body_size - copied));
+    if (chat->screened.size)
+        fak_text_add(&chat->screened, copied, (size_t)(end - copied));
     free(history.calls);
-    return admissions;
 }

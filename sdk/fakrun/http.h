@@ -57,6 +57,7 @@ struct fak_http_request {
     size_t body_pieces; /* 0 for no body */
     struct fak_access access;
     double timeout_s; /* 0 for none */
+    bool sent_once;   /* not again even when a kept connection dies */
 
     void *context;
     void (*on_send)(void *context, int64_t now_ns); /* connected, and about to send */

@@ -32,12 +32,17 @@ typedef void fak_handler(void *context, struct fak_exchange *exchange);
 /* `address` is "HOST:PORT", or a port alone for loopback. Port 0 takes a free one. */
 struct fak_server *fak_server_new(struct event_base *loop, const char *address,
                                   fak_handler *handler, void *context, char **error);
+/* A body past the limit gets 413 unread. A client that sends nothing, or reads nothing, for
+ * `idle_s` is dropped; its wait for an answer does not count. */
+void fak_server_limit(struct fak_server *server, size_t body_bytes, double idle_s);
 const char *fak_server_url(const struct fak_server *server); /* "http://127.0.0.1:8000" */
 void fak_server_free(struct fak_server *server);
 /* A program's whole life as a server: it prints "NAME: listening on URL", and serves until SIGINT
  * or SIGTERM with as many descriptors as the hard limit allows. False if it can't listen. */
 bool fak_serve(struct event_base *loop, const char *name, const char *address, fak_handler *handler,
                void *context, char **error);
+/* The same for a server that has been made, which it then frees. */
+void fak_server_run(struct fak_server *server, const char *name);
 
 const char *fak_exchange_header(const struct fak_exchange *exchange, const char *name);
 void fak_exchange_add_header(struct fak_exchange *exchange, const char *name, const char *value);

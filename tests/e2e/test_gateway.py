@@ -1,6 +1,7 @@
 import hashlib
 import http.client
 import json
+import socket
 import threading
 import time
 
@@ -9,6 +10,7 @@ from harness import eventually, fakrun
 from mocks import DONE, delta, event, events, fetch
 
 SECRET = "sk-" + "a1b2c3d4" * 4
+KEYS = {"OURS": "client-key", "THEIRS": "engine-key"}
 CHAT = "/v1/chat/completions"
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
 ANSWER = b'{ "id": "x",\n "big": 18446744073709551615, "choices": [{"message": {"content": "a"}}] }'
@@ -34,11 +36,11 @@ def proposing(*calls, content=None):
 def front(serve, program, tmp_path):
     """An upstream that behaves so, with the gateway's URL as `.gateway`."""
 
-    def start(behaviour, policy=None):
+    def start(behaviour, policy=None, *flags):
         upstream = serve(behaviour)
         (tmp_path / "policy.json").write_text(json.dumps(policy))
-        flags = [] if policy is None else ["--policy", tmp_path / "policy.json"]
-        upstream.gateway = program("gateway", "--upstream", upstream.url, *flags)
+        flags += () if policy is None else ("--policy", tmp_path / "policy.json")
+        upstream.gateway = program("gateway", "--upstream", upstream.url, *flags, env=KEYS)
         return upstream
 
     return start
@@ -66,13 +68,13 @@ def test_what_needs_no_judging_passes_byte_for_byte(front):
 
 def test_other_routes_and_errors_pass_unchanged(front):
     upstream = front(lambda x: x.reply(b"\x00no " + x.command.encode() + x.raw, 418))
-    assert fetch(upstream.gateway + "/metrics").data == b"\x00no GET"
+    assert fetch(upstream.gateway + "/version").data == b"\x00no GET"
     assert (
         fetch(upstream.gateway + "/v1/files/1", b"\x00\xff", method="PUT").data[-5:]
         == b"PUT\x00\xff"
     )
     assert fetch(upstream.gateway + CHAT, history(SECRET)).status == 418
-    assert [path for path, _, _ in upstream.requests] == ["/metrics", "/v1/files/1", CHAT]
+    assert [path for path, _, _ in upstream.requests] == ["/version", "/v1/files/1", CHAT]
 
 
 def test_a_poisoned_result_is_swapped_for_the_same_stub_on_every_turn(front):
@@ -241,3 +243,79 @@ def test_custom_tools_are_judged_by_name_and_the_older_form_is_refused(front):
         assert reply["choices"][0]["message"]["tool_calls"] == kept
     older = {"choices": [{"message": {"function_call": {"name": "rm", "arguments": "{}"}}}]}
     assert fetch(front(lambda x: x.reply(older), POLICY).gateway + CHAT, HELLO).status == 502
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_redacted_field_never_reaches_the_client(front, streamed):
+    proposed = call("a", "ls", '{"z": 1.50, "auth": {"password": "hunter2"}}')
+    pieces = [delta(tool_calls=[{"index": 0} | proposed]), delta("tool_calls"), DONE]
+    behaviour = (lambda x: x.stream(pieces)) if streamed else proposing(proposed)
+    data = fetch(
+        front(behaviour, POLICY | {"redact_fields": ["password"]}).gateway + CHAT, HELLO
+    ).data
+    reply = events(data)[-1] if streamed else json.loads(data)
+    (kept,) = reply["choices"][0]["delta" if streamed else "message"]["tool_calls"]
+    assert kept["function"]["arguments"] == '{"z": 1.50, "auth": {"password": "[REDACTED]"}}'
+    assert reply["fak"]["adjudications"][0]["verdict"]["kind"] == "TRANSFORM"
+    assert b"hunter2" not in data
+
+
+@pytest.mark.parametrize(
+    ("flags", "sent"), [([], None), (["--api-key-env=THEIRS"], "Bearer engine-key")]
+)
+def test_a_client_key_is_required_and_goes_no_further(front, flags, sent):
+    upstream = front(lambda x: x.reply(ANSWER), None, "--require-key-env=OURS", *flags)
+    keys = [{}, {"Authorization": "Bearer client-ke"}, {"Authorization": "Bearer client-key"}]
+    assert [fetch(upstream.gateway + CHAT, HELLO, key).status for key in keys] == [401, 401, 200]
+    assert [headers["Authorization"] for _, headers, _ in upstream.requests] == [sent]
+    assert [fetch(upstream.gateway + path).status for path in ("/healthz", "/metrics")] == [
+        200,
+        401,
+    ]
+
+
+def test_a_large_body_is_refused(front):
+    upstream = front(lambda x: x.reply(ANSWER), None, "--max-body-mb=0.01")
+    response = fetch(upstream.gateway + CHAT, history("x" * 11000))
+    assert (response.status, json.loads(response.data)["error"]["code"]) == (413, "too_large")
+    assert fetch(upstream.gateway + CHAT, history("x" * 10000)).status == 200
+
+
+def test_silence_is_limited_on_both_sides_and_a_long_stream_is_not(front):
+    def behave(exchange):
+        if b"Hello" in exchange.raw:
+            return exchange.stream([*[delta(content="a"), 0.1] * 12, DONE])
+        return time.sleep(3)
+
+    gateway = front(behave, None, "--idle-timeout=0.8s").gateway
+    with socket.create_connection(("127.0.0.1", int(gateway.rsplit(":")[2])), 10) as idle:
+        assert fetch(gateway + CHAT, HELLO).data.endswith(DONE)
+        assert idle.recv(1) == b""
+    assert fetch(gateway + CHAT, history("fine")).status == 504
+
+
+def test_a_request_is_not_sent_again_when_a_kept_connection_dies(front):
+    upstream = front(lambda x: x.reply(ANSWER) if x.nth == 1 else x.reset())
+    assert [fetch(upstream.gateway + CHAT, HELLO).status for _ in range(2)] == [200, 502]
+    assert len(upstream.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("engine", "route"), [("vllm", "/reset_prefix_cache"), ("sglang", "/flush_cache")]
+)
+def test_the_cache_is_reset_once_for_each_bad_result(front, engine, route):
+    upstream = front(lambda x: x.reply(ANSWER), None, f"--engine-cache={engine}")
+    for result in ("fine", SECRET, SECRET, SECRET + "2"):
+        assert fetch(upstream.gateway + CHAT, history(result)).status == 200
+    assert [path for path, _, _ in upstream.requests] == [CHAT, route, CHAT, CHAT, route, CHAT]
+    page = fetch(upstream.gateway + "/metrics").data.decode().splitlines()
+    labels = 'operation="proxy_admit",verdict="QUARANTINE",reason="SECRET_EXFIL"'
+    expected = [f"operations_total{{{labels}}} 3", "cache_resets_total 2", "inflight_requests 0"]
+    assert {f"fak_gateway_{line}" for line in [*expected, "http_requests_total 4"]} <= set(page)
+
+
+def test_no_chat_follows_a_reset_that_failed(front):
+    upstream = front(lambda x: x.reply({}, 404), None, "--engine-cache=vllm")
+    replies = [fetch(upstream.gateway + CHAT, history(SECRET)) for _ in range(2)]
+    assert [(r.status, b"DEV_MODE" in r.data) for r in replies] == [(502, True)] * 2
+    assert upstream.chats() == []

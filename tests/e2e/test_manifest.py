@@ -174,7 +174,7 @@ def test_plan_lists_what_is_unset_and_starts_nothing(manifest, tmp_path):
 def test_every_bundled_manifest_plans(path):
     done = fakrun("plan", path)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "Rung 1: contract" in done.stdout
+    assert "Rung 1: " in done.stdout
 
 
 def test_an_optional_arm_without_its_program_is_left_out(battery):

@@ -57,7 +57,25 @@ START_TEST(poison_is_held_and_ordinary_output_is_not)
 #define POLICY                                                                                     \
     "{\"allow\":[\"bash\",\"rm\"],\"allow_prefix\":[\"get_\"],\"deny\":{\"rm\":\"POLICY_BLOCK\"}}"
 
+#define RULES                                                                                      \
+    "{\"allow\":[\"t\"],\"self_modify_globs\":[\".git/hooks\",\"*.pem\"],\"arg_rules\":["          \
+    "{\"tool\":\"t\",\"arg\":\"c\",\"deny_regex\":\"rm\\\\s+-rf\"},"                               \
+    "{\"tool\":\"t\",\"arg\":\"b\",\"max_bytes\":3,\"reason\":\"OVERSIZE\"}]}"
+#define GLOB                                                                                       \
+    "{\"allow\":[\"t\"],\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"p\",\"allow_glob\":\"out/**\"}]}"
+
 static const char *const calls[][4] = {
+    {RULES, "t", "{\"c\":\"rm x\",\"b\":\"abc\"}", NULL},
+    {RULES, "t", "{\"c\":\"ls; \\u0072m  -rf /\"}", "POLICY_BLOCK"},
+    {RULES, "t", "{\"c\":\"r\\u0000m -rf /\"}", "POLICY_BLOCK"},
+    {RULES, "t", "{\"c\":[\"rm\",\"-rf\"]}", "POLICY_BLOCK"},
+    {RULES, "t", "{\"b\":\"abcd\"}", "OVERSIZE"},
+    {RULES, "t", "{\"x\":{\"y\":\"cp a .git/.//hooks/b\"}}", "SELF_MODIFY"},
+    {RULES, "t", "{\"x\":\"cat my.pem\"}", "SELF_MODIFY"},
+    {GLOB, "t", "{\"p\":\"out/a/b\"}", NULL},
+    {GLOB, "t", "{\"p\":\"out/../etc\"}", "POLICY_BLOCK"},
+    {GLOB, "t", "{\"p\":[\"out/a\",\"etc\"]}", "POLICY_BLOCK"},
+    {GLOB, "t", "", "POLICY_BLOCK"},
     {POLICY, "bash", "{\"command\":\"ls\"}", NULL},
     {POLICY, "get_user", "", NULL},
     {POLICY, "rm", "{}", "POLICY_BLOCK"},
@@ -74,7 +92,8 @@ START_TEST(a_call_is_judged_by_the_policy)
 {
     FAK_AUTO_JSON cJSON *document = fak_json_from(calls[_i][0]);
     struct fak_policy *policy = document ? fak_policy_new(document, NULL) : NULL;
-    struct fak_verdict verdict = fak_judge_call(policy, calls[_i][1], calls[_i][2]);
+    FAK_AUTO char *redacted = NULL;
+    struct fak_verdict verdict = fak_judge_call(policy, calls[_i][1], calls[_i][2], &redacted);
     ck_assert_pstr_eq(verdict.reason ? verdict.reason->name : NULL, calls[_i][3]);
     ck_assert_int_eq(verdict.kind, calls[_i][3] ? FAK_DENY : FAK_ALLOW);
     fak_policy_free(policy);
@@ -87,6 +106,9 @@ static const char *const bad_policies[][2] = {
     {"{\"deny\":{\"rm\":\"POLICY_BLOK\"}}", "did you mean \"POLICY_BLOCK\""},
     {"{\"version\":\"fak-policy/v2\"}", "fak-policy/v1"},
     {"[]", "JSON object"},
+    {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\"}]}", "arg_rules[0]: give it one of"},
+    {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\",\"deny_regex\":\"(\"}]}", "can't be compiled"},
+    {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\",\"regex\":\"a\"}]}", "\"regex\" would not"},
 };
 
 START_TEST(a_policy_that_would_not_hold_is_refused)

@@ -1,0 +1,95 @@
+/* What happens to each request: it is answered here, refused, screened, or passed on. */
+#include <openssl/crypto.h>
+
+#include "fakrun/chat.h"
+#include "fakrun/digest.h"
+#include "plugins/gateway/gateway.h"
+
+void chat_free(struct chat *chat)
+{
+    fak_text_free(&chat->screened);
+    fak_text_free(&chat->admissions);
+    cJSON_Delete(chat->stubs);
+}
+
+void chat_forward(struct gateway *gateway, struct chat *chat)
+{
+    struct fak_filter filter = reply_filter(gateway, &chat->admissions);
+    fak_relay(&gateway->upstream, chat->exchange, &chat->screened, &filter);
+}
+
+/* Digests are compared, so that the time taken tells nothing of the key. */
+static bool has_key(const struct gateway *gateway, const struct fak_exchange *exchange)
+{
+    const char *given = fak_or(fak_exchange_header(exchange, "Authorization"), "");
+    if (strncasecmp(given, "Bearer ", strlen("Bearer ")) != 0)
+        return false;
+    given += strlen("Bearer ");
+    struct fak_digest a = fak_digest(given, strlen(given)),
+                      b = fak_digest(gateway->client_key, strlen(gateway->client_key));
+    return CRYPTO_memcmp(a.hex, b.hex, strlen(a.hex)) == 0;
+}
+
+static void refuse(struct gateway *gateway, struct fak_exchange *exchange, int status,
+                   const char *code, const char *why)
+{
+    gateway->meters.refused++;
+    fak_exchange_error(exchange, status, code, "the request can't be screened: %s", why);
+}
+
+static void relay_chat(struct gateway *gateway, struct fak_exchange *exchange,
+                       struct fak_span request, struct fak_span messages)
+{
+    if (gateway->policy && fak_span_get(request, "functions").at) {
+        refuse(gateway, exchange, 400, "unsupported",
+               "calls made through \"functions\" can't be judged; use \"tools\"");
+        return;
+    }
+    struct chat chat = {exchange};
+    admit_results(gateway, messages, &chat);
+    if (!reset_first(gateway, &chat))
+        chat_forward(gateway, &chat);
+    chat_free(&chat);
+}
+
+static bool looks_like_chat(const struct fak_exchange *exchange)
+{
+    return exchange->body[strspn(exchange->body, " \t\r\n")] == '{' &&
+           memmem(exchange->body, exchange->body_size, "\"messages\"", strlen("\"messages\""));
+}
+
+/* Engines take chats at other routes too, such as /invocations, so the body decides as well. */
+static void route(struct gateway *gateway, struct fak_exchange *exchange)
+{
+    FAK_AUTO char *problem = NULL;
+    struct fak_span request = fak_span_check(exchange->body, exchange->body_size, &problem);
+    struct fak_span messages = fak_span_get(request, "messages");
+    bool chat_route = exchange->body_size && strcasestr(exchange->path, FAK_CHAT_ROUTE);
+    if (!fak_span_is_object(request) && (chat_route || looks_like_chat(exchange)))
+        refuse(gateway, exchange, 400, "bad_json", fak_or(problem, "it is not a JSON object"));
+    else if (chat_route || messages.at)
+        relay_chat(gateway, exchange, request, messages);
+    else
+        fak_relay(&gateway->upstream, exchange, NULL, NULL);
+}
+
+void handle_request(void *context, struct fak_exchange *exchange)
+{
+    struct gateway *gateway = context;
+    bool asks_metrics = fak_equal(exchange->path, "/metrics"),
+         asks_health = fak_equal(exchange->path, "/healthz");
+    gateway->meters.requests += !asks_metrics && !asks_health;
+    if (asks_health) {
+        fak_exchange_json(exchange, 200, fak_json("{ok: true}"));
+    } else if (gateway->client_key && !has_key(gateway, exchange)) {
+        gateway->meters.refused++;
+        fak_exchange_error(exchange, 401, "invalid_api_key",
+                           "send the gateway's key as a bearer token");
+    } else if (asks_metrics) {
+        meters_reply(&gateway->meters, exchange);
+    } else if (exchange->body_size > gateway->max_body_bytes) {
+        refuse(gateway, exchange, 413, "too_large", "it is larger than --max-body-mb");
+    } else {
+        route(gateway, exchange);
+    }
+}
