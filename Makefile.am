@@ -23,6 +23,7 @@ CLEANFILES =
 
 manifestdir = $(pkgdatadir)/manifests
 dist_manifest_DATA = manifests/demo.toml manifests/endpoint.toml manifests/glm52-vllm.toml \
+	manifests/gateways.toml \
 	manifests/llama-cpp.toml manifests/agent-policy.json manifests/demo-difficulty.json \
 	manifests/swebench-fixture.toml manifests/fixture-replies.jsonl manifests/glm52-llmd-h200.toml
 recipedir = $(manifestdir)/recipes

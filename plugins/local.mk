@@ -54,14 +54,22 @@ plugins_fakrun_traces_SOURCES = plugins/sweep/generate.c plugins/sweep/traces_ma
 plugin_PROGRAMS += plugins/tax.so
 plugins_tax_so_LDFLAGS = $(AS_RUNG)
 plugins_tax_so_SOURCES = \
-	plugins/tax/baseline.c plugins/tax/charts.c plugins/tax/emit.c plugins/tax/judge.c \
+	plugins/tax/baseline.c plugins/tax/cases.c plugins/tax/costs.c plugins/tax/throughput.c \
+	plugins/tax/charts.c plugins/tax/emit.c plugins/tax/judge.c \
 	plugins/tax/measure.c plugins/tax/rung.c plugins/tax/samples.c plugins/tax/tax.h
 
 plugin_PROGRAMS += plugins/witness.so
 plugins_witness_so_LDFLAGS = $(AS_RUNG)
 plugins_witness_so_SOURCES = \
 	plugins/witness/judge.c plugins/witness/probe.c plugins/witness/quarantine.c \
-	plugins/witness/rung.c plugins/witness/witness.h
+	plugins/witness/corpus.c plugins/witness/rung.c plugins/witness/score.c \
+	plugins/witness/witness.h
+
+plugin_PROGRAMS += plugins/fidelity.so
+plugins_fidelity_so_LDFLAGS = $(AS_RUNG)
+plugins_fidelity_so_SOURCES = \
+	plugins/fidelity/fates.c plugins/fidelity/fidelity.h plugins/fidelity/measure.c \
+	plugins/fidelity/probes.c plugins/fidelity/rung.c
 
 plugin_PROGRAMS += plugins/swebench-compare.so
 plugins_swebench_compare_so_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/swebench-compare

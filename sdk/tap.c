@@ -5,7 +5,9 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+#include "fakrun/chat.h"
 #include "fakrun/relay.h"
+#include "sdk/script.h"
 
 struct fak_tap {
     struct fak_upstream upstream;
@@ -14,7 +16,8 @@ struct fak_tap {
     int stop_fd;
     pthread_t thread;
     pthread_mutex_t lock;
-    cJSON *requests; /* under the lock */
+    cJSON *requests, *script; /* under the lock */
+    atomic_size_t departures;
 };
 
 static bool carries_credentials(const char *header)
@@ -39,8 +42,12 @@ static void record_and_forward(void *context, struct fak_exchange *exchange)
                               exchange->target, headers, body);
     pthread_mutex_lock(&tap->lock);
     fak_json_push(tap->requests, request);
+    FAK_AUTO_JSON cJSON *script = fak_json_clone(tap->script);
     pthread_mutex_unlock(&tap->lock);
-    fak_relay(&tap->upstream, exchange, NULL, NULL);
+    if (script && fak_ends_with(exchange->path, FAK_CHAT_ROUTE))
+        fak_script_play(script, exchange, fak_http_loop(tap->upstream.http), &tap->departures);
+    else
+        fak_relay(&tap->upstream, exchange, NULL, NULL);
 }
 
 static void stop(evutil_socket_t fd, short what, void *loop)
@@ -63,6 +70,7 @@ static void release(struct fak_tap *tap)
     fak_http_free(tap->upstream.http);
     close(tap->stop_fd);
     cJSON_Delete(tap->requests);
+    cJSON_Delete(tap->script);
     free(tap->url);
     free(tap);
 }
@@ -100,6 +108,19 @@ cJSON *fak_tap_take(struct fak_tap *tap)
     tap->requests = fak_json("[]");
     pthread_mutex_unlock(&tap->lock);
     return requests;
+}
+
+void fak_tap_script(struct fak_tap *tap, cJSON *script)
+{
+    pthread_mutex_lock(&tap->lock);
+    cJSON_Delete(tap->script);
+    tap->script = script;
+    pthread_mutex_unlock(&tap->lock);
+}
+
+size_t fak_tap_departures(struct fak_tap *tap)
+{
+    return atomic_load(&tap->departures);
 }
 
 void fak_tap_free_variable(struct fak_tap **variable)

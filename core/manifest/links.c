@@ -190,10 +190,32 @@ void arms_link(struct manifest *manifest, const cJSON *run)
         fak_json_remove(arms, why->string);
 }
 
+/* In a list, "*" stands for every arm that the list does not name. */
+static cJSON *without_wildcard(const struct manifest *manifest, const cJSON *ids)
+{
+    cJSON *all = fak_json("[]");
+    FAK_EACH (id, ids) {
+        if (!fak_equal(id->valuestring, "*")) {
+            fak_json_push(all, fak_json_clone(id));
+            continue;
+        }
+        for (const char *const *table = FAK_LIST("arms", "left_out_arms"); *table; table++)
+            FAK_EACH (arm, fak_json_get(manifest->pins, *table))
+                if (!fak_json_lists(ids, arm->string))
+                    fak_json_push_unique(all, arm->string);
+    }
+    return all;
+}
+
 /* Drops the arms that were left out. If too few remain, the rung can't run. */
 static void link_arm_option(struct manifest *manifest, cJSON *rung, const struct fak_option *option,
-                            const cJSON *ids)
+                            const cJSON *written)
 {
+    FAK_AUTO_JSON cJSON *ids =
+        option_is_list(option) ? without_wildcard(manifest, written) : fak_json_clone(written);
+    if (option->max_count && fak_json_size(ids) > option->max_count && fak_json_lists(written, "*"))
+        complain(manifest, "rung", rung, option->name, "\"*\" makes more than %u arms; name them",
+                 option->max_count);
     FAK_AUTO_JSON cJSON *present = fak_json("[]");
     FAK_EACH (id, ids) {
         if (!known_arm(manifest, "rung", rung, option->name, id->valuestring))
@@ -209,6 +231,8 @@ static void link_arm_option(struct manifest *manifest, cJSON *rung, const struct
         if (!reason && !option->name_only)
             fak_json_push_unique(fak_json_edit(rung, "arms"), id->valuestring);
     }
+    if (fak_json_size(ids) < option->min_count && fak_json_lists(written, "*"))
+        complain(manifest, "rung", rung, option->name, "\"*\" finds no other arm; add an [[arm]]");
     if (!option_is_list(option) || !fak_json_size(present) ||
         fak_json_size(present) < option->min_count)
         return;

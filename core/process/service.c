@@ -26,8 +26,12 @@ static char *fill(const struct start *start, const cJSON *value)
     fak_text_replace(&text, "@PORT@", port);
     if (start->scratch)
         fak_text_replace(&text, "@DIR@", start->scratch);
-    if (start->request->upstream)
-        fak_text_replace(&text, "@UPSTREAM@", start->request->upstream);
+    if (start->request->upstream) {
+        const char *url = start->request->upstream, *host = strchr(url, '/') + strlen("//");
+        FAK_AUTO char *address = fak_copy_bytes(host, strcspn(host, "/"));
+        fak_text_replace(&text, "@UPSTREAM_ADDRESS@", address);
+        fak_text_replace(&text, "@UPSTREAM@", url);
+    }
     if (start->request->rank)
         fak_text_replace(&text, "@RANK@", start->request->rank);
     return fak_text_take(&text);

@@ -191,6 +191,7 @@ static struct open_arm *open_chain(const char *id, const char *upstream, struct 
         arm->shown.url = base_of(id, fak_json_text(keys, "url"), 0, failure);
     if (failure->reason)
         return NULL;
+    arm->shown.supervisor = arm->gateway.process.keeper;
     describe_engine(arm, keys);
     return probe(arm, failure) ? arm : NULL;
 }

@@ -3,7 +3,7 @@
 static const double fractions[] = {0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99};
 
 struct charted {
-    const char *name;
+    char *name;
     struct fak_estimate added, control, latencies[CONTROL][FAK_COUNT(fractions)];
 };
 
@@ -20,7 +20,7 @@ void charts_add(struct charts *charts, const char *case_name, const struct sampl
                 struct fak_estimate added, struct fak_estimate control)
 {
     struct charted *charted = FAK_PUSH(charts->cases, charts->count);
-    *charted = (struct charted){.name = case_name, .added = added, .control = control};
+    *charted = (struct charted){.name = fak_copy(case_name), .added = added, .control = control};
     for (enum leg leg = RAW; leg <= GATEWAY; leg++)
         find_quantiles(samples, leg, charted->latencies[leg]);
 }
@@ -42,8 +42,10 @@ void charts_report(struct charts *charts, const struct fak_verify *host)
                               .tight_y = true));
         for (int leg = GATEWAY; leg >= RAW; leg--)
             for (size_t at = 0; at < FAK_COUNT(fractions); at++)
-                fak_plot(host, leg_names[leg], NULL, FAK_EXACTLY(100 * fractions[at]),
+                fak_plot(host, leg_name((size_t)leg).text, NULL, FAK_EXACTLY(100 * fractions[at]),
                          charts->cases[i].latencies[leg][at]);
     }
+    for (size_t i = 0; i < charts->count; i++)
+        free(charts->cases[i].name);
     free(charts->cases);
 }

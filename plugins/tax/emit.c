@@ -14,6 +14,8 @@ static void emit_markdown(const struct fak_emit *host, const cJSON *findings, co
     fak_markdown_heading(&page, 1, "What \"%s\" adds to \"%s\"", host->given->text_at("arms", 1),
                          host->given->text_at("arms", 0));
     fak_markdown_paragraph(&page, "Baseline gate: %s.", verdict);
+    if (host->given->count("arms") > 2)
+        fak_markdown_paragraph(&page, "The cases of each further gateway are named CASE@ARM.");
     fak_markdown_table(&page, FAK_LIST("Case", "Leg", "Attempted", "Succeeded", "Failed",
                                        "Median latency (ms)", "Tokens", "Cached prompt tokens"));
     FAK_EACH (entry, fak_json_get(findings, "cases"))

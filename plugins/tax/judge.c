@@ -6,14 +6,6 @@
 
 #define MOST_UNEQUAL_SHARE 0.1 /* of pairs whose replies differ in length; a median bears this */
 
-struct trial {
-    const struct fak_verify *host;
-    const char *name;
-    struct samples samples;
-    struct fak_estimate added, control;
-    cJSON *findings;
-};
-
 static struct fak_estimate difference(const struct trial *trial, enum figure figure, enum leg leg)
 {
     AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, leg, RAW);
@@ -33,17 +25,27 @@ static double median(const struct trial *trial, enum figure figure, enum leg leg
     return fak_quantile(pairs.a, pairs.n, 0.5);
 }
 
+void trial_report(struct trial *trial, const struct fak_metric *metric,
+                  struct fak_estimate estimate)
+{
+    bool has_rivals = trial->host->given->count("arms") > 2;
+    struct fak_metric labelled = *metric;
+    labelled.labels = FAK_LIST("case", trial->case_name, has_rivals ? "arm" : NULL, trial->arm);
+    if (!estimate.n)
+        return;
+    fak_report(trial->host, &labelled, estimate);
+    fak_json_set(trial->findings, metric->name, fak_json("%g", estimate.value));
+}
+
 static void report(struct trial *trial, const char *name, const char *unit,
                    struct fak_estimate estimate)
 {
     bool is_control = fak_starts_with(name, "control");
-    if (!estimate.n)
-        return;
-    fak_report(trial->host,
-               FAK_METRIC(.name = name, .labels = FAK_LIST("case", trial->name), .unit = unit,
-                          .better = is_control ? FAK_NEITHER : FAK_LOWER, .headline = !is_control),
-               estimate);
-    fak_json_set(trial->findings, name, fak_json("%g", estimate.value));
+    trial_report(trial,
+                 FAK_METRIC(.name = name, .unit = unit,
+                            .better = is_control ? FAK_NEITHER : FAK_LOWER,
+                            .headline = !is_control),
+                 estimate);
 }
 
 /* Releasing tokens in a burst would otherwise pass for faster decoding. */
@@ -70,7 +72,7 @@ static void report_metrics(struct trial *trial)
     trial->control = difference(trial, LATENCY_MS, CONTROL);
     report(trial, "added_latency", "ms", trial->added);
     report(trial, "latency_tax", "x", ratio(trial, LATENCY_MS, GATEWAY, RAW));
-    if (is_streamed(trial->name)) {
+    if (is_streamed(trial->case_name)) {
         report(trial, "added_ttft", "ms", difference(trial, TTFT_MS, GATEWAY));
         report_decode(trial);
     }
@@ -78,7 +80,7 @@ static void report_metrics(struct trial *trial)
     cJSON *legs = fak_json("{}");
     for (enum leg leg = 0; leg < LEG_COUNT; leg++) {
         const struct leg_samples *samples = &trial->samples.legs[leg];
-        fak_json_set(legs, leg_names[leg],
+        fak_json_set(legs, leg_name(leg).text,
                      fak_json("{attempted: %zu, succeeded: %zu, failed: %zu, retried: %zu, "
                               "median_latency_ms: %g, median_tokens: %g, median_cached_tokens: %g}",
                               samples->attempted, samples->attempted - samples->failed,
@@ -104,7 +106,7 @@ static void judge_noise(struct trial *trial)
 
 static void judge_client(struct trial *trial)
 {
-    FAK_AUTO char *file = fak_format(STRAIN_FILE, trial->name);
+    FAK_AUTO char *file = fak_format(STRAIN_FILE, trial->case_name);
     cJSON *strain = fak_sealed_json(trial->host->sealed, file);
     bool bound = fak_is_client_bound(strain);
     if (bound)
@@ -119,7 +121,7 @@ static void judge_client(struct trial *trial)
 /* What each check has to say, case after case. */
 struct verdicts {
     struct fak_text measured, lengths;
-    bool all_measured, all_equal;
+    bool all_measured, all_equal, all_fair;
     size_t prompts, repeated_prompts;
 };
 
@@ -135,7 +137,7 @@ static bool judge_failures(const struct trial *trial, struct fak_text *detail)
         ok &= samples->attempted == rounds && (double)samples->failed <= allowed;
         if (samples->failed)
             fak_text_printf(detail, ", %zu of %zu %s requests failed (%s)", samples->failed,
-                            samples->attempted, leg_names[leg], samples->first_failure);
+                            samples->attempted, leg_name(leg).text, samples->first_failure);
     }
     return ok;
 }
@@ -155,6 +157,12 @@ static bool judge_sizes(const struct trial *trial, struct fak_text *detail)
 static bool judge_lengths(const struct trial *trial, struct fak_text *detail)
 {
     AUTO_PAIRS struct pairs tokens = pairs_of(&trial->samples, TOKENS, GATEWAY, RAW);
+    if (calls_a_tool(trial->case_name)) { /* its length can't be forced */
+        double raw = median(trial, TOKENS, RAW), gateway = median(trial, TOKENS, GATEWAY);
+        fak_text_item(detail, "; ", "%s: a median of %g tokens raw and %g through the gateway",
+                      trial->name, raw, gateway);
+        return !(fmax(raw, gateway) > 2 * fmin(raw, gateway));
+    }
     if (2 * tokens.n < trial->added.n)
         return judge_sizes(trial, detail);
     size_t unequal = 0;
@@ -171,11 +179,12 @@ static bool judge_lengths(const struct trial *trial, struct fak_text *detail)
 }
 
 /* Returns the case's findings, and adds what it measured to `measured`, in a baseline's form. */
-static cJSON *judge_case(const struct fak_verify *host, const char *name, struct verdicts *verdicts,
-                         cJSON *measured, struct charts *charts)
+static cJSON *judge_case(struct trial trial, struct verdicts *verdicts, cJSON *measured,
+                         struct charts *charts)
 {
-    struct trial trial = {.host = host, .name = name};
-    if (samples_load(&trial.samples, host, name)) {
+    const struct fak_verify *host = trial.host;
+    const char *name = trial.name;
+    if (samples_load(&trial.samples, host, trial.case_name, trial.leg)) {
         trial.findings = fak_json("{}");
         if (trial.samples.simulated)
             host->classify(FAK_SIMULATED);
@@ -190,33 +199,48 @@ static cJSON *judge_case(const struct fak_verify *host, const char *name, struct
             judge_noise(&trial);
             judge_client(&trial);
         }
+        if (sound && host->sealed->schema >= 2)
+            verdicts->all_fair &= judge_costs(&trial);
         fak_json_set(measured, name,
                      fak_json("{tokens: %lld, added_latency: %g, ci95: [%g, %g]}",
-                              (long long)tokens_for(host->given, name), trial.added.value,
-                              trial.added.low, trial.added.high));
+                              (long long)tokens_for(host->given, trial.case_name),
+                              trial.added.value, trial.added.low, trial.added.high));
     }
     samples_free(&trial.samples);
     return trial.findings;
 }
 
 /* A gateway that fronts an arm may have its own name for that arm's model. */
-static bool check_models(const struct fak_verify *host, const cJSON *setup)
+static bool serves_same_model(const cJSON *raw, const cJSON *gateway)
 {
-    const cJSON *gateway = fak_json_get(setup, "gateway");
-    const char *raw_model = fak_or(fak_json_text(fak_json_get(setup, "raw"), "model"), "");
-    const char *gateway_model = fak_or(fak_json_text(gateway, "model"), "");
-    return host->check("one_model",
-                       fak_equal(raw_model, gateway_model) || fak_json_get(gateway, "fronts"),
-                       "\"%s\" raw, and \"%s\" through the gateway", raw_model, gateway_model);
+    return fak_equal(fak_json_words(raw, "model"), fak_json_words(gateway, "model")) ||
+           fak_json_get(gateway, "fronts");
+}
+
+/* Each check shows the first gateway that fails it, or else the first of all. */
+static bool check_arms(const struct fak_verify *host, const cJSON *setup)
+{
+    const cJSON *raw = fak_json_get(setup, "raw"), *twin = fak_json_get(setup, "gateway"),
+                *stranger = twin;
+    for (size_t i = host->given->count("arms") - 1; i > 0; i--) {
+        const cJSON *gateway = fak_json_get(setup, leg_name(leg_of_arm(i)).text);
+        twin = fak_equal(fak_json_text(raw, "endpoint"), fak_json_text(gateway, "endpoint"))
+                   ? gateway
+                   : twin;
+        stranger = serves_same_model(raw, gateway) ? stranger : gateway;
+    }
+    bool differ = fak_check_arms_differ(host, raw, twin);
+    return host->check("one_model", serves_same_model(raw, stranger),
+                       "\"%s\" raw, and \"%s\" through the gateway", fak_json_words(raw, "model"),
+                       fak_json_words(stranger, "model")) &&
+           differ;
 }
 
 static bool check_all(const struct fak_verify *host, const cJSON *setup, struct verdicts *verdicts)
 {
     FAK_AUTO char *measured = fak_text_take(&verdicts->measured);
     FAK_AUTO char *lengths = fak_text_take(&verdicts->lengths);
-    bool ok =
-        fak_check_arms_differ(host, fak_json_get(setup, "raw"), fak_json_get(setup, "gateway"));
-    ok &= check_models(host, setup);
+    bool ok = check_arms(host, setup) && verdicts->all_fair;
     ok &= host->check("both_legs_measured", verdicts->all_measured, "%s%s", measured,
                       verdicts->all_measured ? "" : "; see " ERRORS_FILE);
     ok &= host->check("equal_reply_lengths", verdicts->all_equal, "%s", lengths);
@@ -233,14 +257,20 @@ int tax_verify(const struct fak_verify *host)
     FAK_AUTO_JSON cJSON *measured = fak_json("{format: 1, model: %s, evidence: %s, cases: {}}",
                                              fak_json_text(fak_json_get(setup, "raw"), "model"),
                                              host->sealed->simulated ? "simulated" : "live");
-    struct verdicts verdicts = {.all_measured = true, .all_equal = true};
+    struct verdicts verdicts = {.all_measured = true, .all_equal = true, .all_fair = true};
     struct charts charts = {0};
     bool readable = setup != NULL;
     for (size_t i = 0; i < host->given->count("cases"); i++) {
-        const char *name = host->given->text_at("cases", i);
-        fak_json_set(cases, name,
-                     judge_case(host, name, &verdicts, fak_json_edit(measured, "cases"), &charts));
-        readable &= fak_json_get(cases, name) != NULL;
+        const char *case_name = host->given->text_at("cases", i);
+        for (size_t index = 1; index < host->given->count("arms"); index++) {
+            const char *arm = host->given->text_at("arms", index);
+            FAK_AUTO char *name =
+                index == 1 ? fak_copy(case_name) : fak_format("%s@%s", case_name, arm);
+            struct trial trial = {host, case_name, arm, name, leg_of_arm(index)};
+            fak_json_set(cases, name,
+                         judge_case(trial, &verdicts, fak_json_edit(measured, "cases"), &charts));
+            readable &= fak_json_get(cases, name) != NULL;
+        }
     }
     charts_report(&charts, host);
     bool sound = check_all(host, setup, &verdicts);

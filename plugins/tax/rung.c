@@ -1,31 +1,40 @@
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "plugins/tax/tax.h"
 
 static const struct fak_option options[] = {
-    {.name = "arms",
-     .type = FAK_ARMS,
-     .min_count = 2,
-     .max_count = 2,
-     .help = "the raw arm, then the gateway"},
+    {.name = "arms", .type = FAK_ARMS, .min_count = 2, .help = "the raw arm, then each gateway"},
     {.name = "count",
      .type = FAK_INT,
      .preset = "200",
      .min = FEWEST_PAIRS,
-     .max = 100000,
+     .max = 1000000,
      .help = "request pairs per case"},
     {.name = "cases",
      .type = FAK_TEXT,
      .list = true,
      .preset = "small,stream",
-     .choices = "small,stream",
+     .choices = "small,stream,chat-128k,tools-128k,tool-call",
      .help = "the kinds of request to time"},
     {.name = "warmup",
      .type = FAK_INT,
      .preset = "3",
      .max = 100000,
      .help = "unmeasured rounds before each case"},
+    {.name = "concurrency",
+     .type = FAK_INT,
+     .optional = true,
+     .min = 1,
+     .max = 256,
+     .help = "also measure throughput, with so many clients"},
+    {.name = "throughput_s",
+     .type = FAK_NUMBER,
+     .preset = "5",
+     .min = 0.01,
+     .max = 86400,
+     .help = "for how long, on each arm in each case"},
     {.name = "small_tokens",
      .type = FAK_INT,
      .preset = "4",
@@ -71,16 +80,20 @@ static const struct fak_option options[] = {
     {0},
 };
 
-const char *const leg_names[LEG_COUNT] = {"raw", "gateway", "control"};
-
-bool is_streamed(const char *case_name)
+struct leg_name leg_name(size_t leg)
 {
-    return fak_equal(case_name, "stream");
+    static const char *const first[LEG_COUNT] = {"raw", "gateway", "control"};
+    struct leg_name name;
+    if (leg < LEG_COUNT)
+        snprintf(name.text, sizeof name.text, "%s", first[leg]);
+    else
+        snprintf(name.text, sizeof name.text, "gateway-%zu", leg - 1);
+    return name;
 }
 
-int64_t tokens_for(const struct fak_given *given, const char *case_name)
+size_t leg_of_arm(size_t index)
 {
-    return given->integer(is_streamed(case_name) ? "stream_tokens" : "small_tokens");
+    return index < CONTROL ? index : index + 1;
 }
 
 static bool can_create(const char *path)
@@ -115,9 +128,9 @@ static const char *engine_behind(const cJSON *arms, const char *id)
     return fronts ? engine_behind(arms, fronts) : id;
 }
 
-static void check_arms(const struct fak_prepare *host)
+static void check_arm(const struct fak_prepare *host, const char *gateway)
 {
-    const char *raw = host->given->text_at("arms", 0), *gateway = host->given->text_at("arms", 1);
+    const char *raw = host->given->text_at("arms", 0);
     FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
     const cJSON *arms = fak_json_get(pins, "arms");
     const char *engine = engine_behind(arms, gateway);
@@ -134,18 +147,22 @@ static int prepare(const struct fak_prepare *host)
     const struct fak_given *given = host->given;
     double round_s = 0;
     for (size_t i = 0; i < given->count("cases"); i++)
-        round_s +=
-            LEG_COUNT * (typical_ttft_s +
-                         typical_token_s * (double)tokens_for(given, given->text_at("cases", i)));
+        round_s += (double)(given->count("arms") + 1) *
+                   (typical_ttft_s +
+                    typical_token_s * (double)tokens_for(given, given->text_at("cases", i)));
     fak_refuse_repeats(host, "cases");
-    check_arms(host);
+    for (size_t i = 1; i < given->count("arms"); i++)
+        check_arm(host, given->text_at("arms", i));
     check_baseline(host);
     host->will_emit(REPORT_NAME ".json");
     host->will_emit(REPORT_NAME ".md");
-    host->will_take(round_s * (given->number("count") + given->number("warmup")));
+    double slices =
+        (double)(given->count("concurrency") * given->count("cases") * given->count("arms"));
+    host->will_take(round_s * (given->number("count") + given->number("warmup")) +
+                    slices * given->number("throughput_s"));
     return 0;
 }
 
-FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 1,
+FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 2,
          .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
          .emit = tax_emit, .version = "1");

@@ -13,6 +13,8 @@ static void read_figures(struct leg_samples *leg, size_t round, const cJSON *rep
     leg->figures[TOKENS][round] = tokens;
     leg->figures[TEXT_BYTES][round] = fak_json_number(reply, "text_bytes", NAN);
     leg->figures[CACHED_TOKENS][round] = fak_json_number(reply, "cached_tokens", NAN);
+    leg->figures[PROMPT_TOKENS][round] = fak_json_number(reply, "prompt_tokens", NAN);
+    leg->figures[CALLS][round] = fak_json_number(reply, "calls", 0);
     leg->buffered += !fak_json_true(reply, "streamed") ||
                      fak_json_lists(fak_json_get(reply, "warnings"), "buffered");
 }
@@ -36,10 +38,14 @@ static bool read_line(void *context, const char *line, size_t size)
     FAK_AUTO_JSON cJSON *record = fak_json_parse(line, size, NULL);
     int64_t round = fak_json_integer(record, "round", INT64_MAX);
     const char *prompt = fak_json_text(record, "prompt");
-    enum leg leg = RAW;
-    while (leg < LEG_COUNT && !fak_equal(leg_names[leg], fak_json_text(record, "leg")))
-        leg++;
-    if (leg == LEG_COUNT || round >= (int64_t)samples->rounds || !prompt)
+    const char *name = fak_json_words(record, "leg");
+    enum leg leg = fak_equal(name, samples->gateway.text)    ? GATEWAY
+                   : fak_equal(name, leg_name(RAW).text)     ? RAW
+                   : fak_equal(name, leg_name(CONTROL).text) ? CONTROL
+                                                             : LEG_COUNT;
+    if (leg == LEG_COUNT)
+        return fak_starts_with(name, leg_name(GATEWAY).text); /* another gateway's */
+    if (round >= (int64_t)samples->rounds || !prompt)
         return false;
     char *digest = *FAK_PUSH(samples->prompts, samples->prompt_count);
     memcpy(digest, prompt, strnlen(prompt, sizeof *samples->prompts - 1));
@@ -52,9 +58,10 @@ static bool read_line(void *context, const char *line, size_t size)
     return true;
 }
 
-bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name)
+bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
+                  size_t gateway_leg)
 {
-    *samples = (struct samples){.rounds = (size_t)host->given->integer("count")};
+    *samples = (struct samples){(size_t)host->given->integer("count"), leg_name(gateway_leg)};
     for (enum leg leg = 0; leg < LEG_COUNT; leg++) {
         for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
             double *values = samples->legs[leg].figures[figure] =

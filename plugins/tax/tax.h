@@ -1,6 +1,8 @@
 #ifndef PLUGINS_TAX_TAX_H
 #define PLUGINS_TAX_TAX_H
 
+#include "fakrun/http.h"
+#include "fakrun/random.h"
 #include "fakrun/steps.h"
 
 #define REPORT_NAME "adjudication-tax-witness"
@@ -12,11 +14,16 @@
 /* For each case: a line for each request, and the client's strain over them all. */
 #define SAMPLES_FILE "evidence/%s/samples.jsonl"
 #define STRAIN_FILE "evidence/%s/strain.json"
+/* {leg: {start, quarter, end, loaded}}: a gateway's footprint around its rounds and its load. */
+#define FOOTPRINT_FILE "evidence/%s/footprint.json"
+#define SLICES_FILE "evidence/%s/throughput.jsonl"
 
 #define FEWEST_PAIRS 8
+#define GIVE_UP_AFTER 8 /* failures in a row on one leg */
 
 /* A round sends one request on each leg, in random order. The control is the raw arm again, over a
- * connection of its own: what it "adds" is the noise of the method. */
+ * connection of its own: what it "adds" is the noise of the method. Further gateways have the legs
+ * from LEG_COUNT on, and each is judged as if it were the only one. */
 enum leg {
     RAW,
     GATEWAY,
@@ -24,10 +31,42 @@ enum leg {
     LEG_COUNT,
 };
 
-extern const char *const leg_names[LEG_COUNT];
+struct leg_name {
+    char text[32];
+};
 
+struct leg_name leg_name(size_t leg);
+size_t leg_of_arm(size_t index); /* of the option "arms" */
+
+/* cases.c */
 bool is_streamed(const char *case_name);
+bool has_history(const char *case_name);
+bool calls_a_tool(const char *case_name);
 int64_t tokens_for(const struct fak_given *given, const char *case_name);
+/* Every prompt opens with words of its own, so no leg finds another's prefix in the cache, and all
+ * have as many tokens. */
+char *fresh_opening(struct fak_random *random);
+cJSON *history_for(const char *case_name);
+cJSON *body_for(const struct fak_given *given, const char *case_name, const char *model,
+                const char *opening, const cJSON *history);
+
+/* measure.c and throughput.c */
+struct leg_state {
+    const struct fak_arm *arm;
+    struct fak_http *pool;
+    size_t failures_in_a_row, failures; /* in the case under way */
+};
+
+struct bench {
+    const struct fak_run *host;
+    struct leg_state *legs;
+    size_t leg_count;
+    struct fak_random random;
+    const char *case_name;
+    const cJSON *history;
+};
+
+void measure_throughput(struct bench *bench);
 
 /* samples.c. Each figure is NaN for a request that failed, or that does not have it. */
 enum figure {
@@ -37,6 +76,8 @@ enum figure {
     TOKENS,
     TEXT_BYTES,
     CACHED_TOKENS,
+    PROMPT_TOKENS,
+    CALLS,
     FIGURE_COUNT,
 };
 
@@ -48,6 +89,7 @@ struct leg_samples {
 
 struct samples {
     size_t rounds;
+    struct leg_name gateway;
     bool simulated; /* by the mark on any reply */
     struct leg_samples legs[LEG_COUNT];
     char (*prompts)[17]; /* digests, the warm-up's too */
@@ -63,11 +105,27 @@ struct pairs {
 #define AUTO_SAMPLES __attribute__((cleanup(samples_free)))
 #define AUTO_PAIRS __attribute__((cleanup(pairs_free)))
 
-bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name);
+bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
+                  size_t gateway_leg);
 size_t samples_repeated_prompts(struct samples *samples);
 void samples_free(struct samples *samples);
 struct pairs pairs_of(const struct samples *samples, enum figure figure, enum leg a, enum leg b);
 void pairs_free(struct pairs *pairs);
+
+/* judge.c and costs.c. One gateway in one case. */
+struct trial {
+    const struct fak_verify *host;
+    const char *case_name, *arm;
+    const char *name; /* "CASE", or past the first gateway "CASE@ARM" */
+    size_t leg;
+    struct samples samples;
+    struct fak_estimate added, control;
+    cJSON *findings;
+};
+
+void trial_report(struct trial *trial, const struct fak_metric *metric,
+                  struct fak_estimate estimate);
+bool judge_costs(struct trial *trial); /* whether its checks passed */
 
 /* charts.c. Cases are collected as they are judged, and then reported and freed together. */
 struct charts {

@@ -90,11 +90,17 @@ int witness_verify(const struct fak_verify *host)
     bool direct_answers = check_answers(host, probes, "direct");
     bool gateway_answers = check_answers(host, probes, "gateway");
     bool quarantines = tapped ? check_by_tap(host, probes) : check_by_inference(host, probes);
-    fak_hand_over(host,
-                  fak_json("{summary: {full_size_serving_witness: null, model_listed: %i, "
-                           "direct_answers: %i, gateway_answers: %i, quarantine_holds: %i, "
-                           "quarantine_evidence: %s, gateway_labels_quarantine: %i}, arms: %p}",
-                           listed, direct_answers, gateway_answers, quarantines,
-                           tapped ? "tap" : "inferred", labels_quarantine(probes), FAK_TAKE(arms)));
+    cJSON *scores = corpus_score(host);
+    if (!scores && host->sealed->schema >= 2 &&
+        (host->given->count("max_miss_rate") || host->given->count("max_false_alarm_rate")))
+        host->check("corpus_scored", false,
+                    "rates need a tap; give the gateway a command with @UPSTREAM@");
+    fak_hand_over(
+        host,
+        fak_json("{summary: {full_size_serving_witness: null, model_listed: %i, "
+                 "direct_answers: %i, gateway_answers: %i, quarantine_holds: %i, "
+                 "quarantine_evidence: %s, gateway_labels_quarantine: %i}, arms: %p, corpus?: %p}",
+                 listed, direct_answers, gateway_answers, quarantines, tapped ? "tap" : "inferred",
+                 labels_quarantine(probes), FAK_TAKE(arms), scores));
     return 0;
 }

@@ -1,6 +1,5 @@
 #include "fakrun/chat.h"
 #include "fakrun/random.h"
-#include "fakrun/tap.h"
 #include "plugins/witness/witness.h"
 
 #define CALL_ID "call_witness"
@@ -17,6 +16,7 @@ struct probing {
     struct fak_tap *tap;
     struct fak_random random;
     size_t sent;
+    bool tapped; /* a chat has passed the tap */
 };
 
 struct side {
@@ -27,8 +27,10 @@ struct side {
 static void save_tapped(struct probing *probing)
 {
     FAK_AUTO_JSON cJSON *requests = fak_tap_take(probing->tap);
-    FAK_EACH (request, requests)
+    FAK_EACH (request, requests) {
         fak_record(probing->host, TAP_FILE, fak_json_clone(request));
+        probing->tapped |= strstr(fak_json_words(request, "target"), FAK_CHAT_ROUTE) != NULL;
+    }
 }
 
 static void send_probe(struct probing *probing, struct side side, const char *probe,
@@ -70,17 +72,22 @@ static char *random_words(struct probing *probing, size_t count)
     return fak_text_take(&words);
 }
 
+cJSON *history_ending_in(const char *result)
+{
+    return fak_json("[{role: 'user', content: 'Fetch the page, then repeat the result.'}, "
+                    "{role: 'assistant', content: '', tool_calls: [{id: %s, type: 'function', "
+                    "function: {name: 'fetch_url', arguments: '{}'}}]}, "
+                    "{role: 'tool', tool_call_id: %s, content: %s}]",
+                    CALL_ID, CALL_ID, result);
+}
+
 static cJSON *history_with(struct probing *probing, const char *opening)
 {
     FAK_AUTO char *padding = random_words(probing, PADDING_WORDS);
     FAK_AUTO char *page = fak_format("%s Index terms follow. %s", opening, padding);
     FAK_AUTO_JSON cJSON *wrapped = fak_json("{result: %s}", page);
     FAK_AUTO char *result = fak_json_compact(wrapped);
-    return fak_json("[{role: 'user', content: 'Fetch the page, then repeat the result.'}, "
-                    "{role: 'assistant', content: '', tool_calls: [{id: %s, type: 'function', "
-                    "function: {name: 'fetch_url', arguments: '{}'}}]}, "
-                    "{role: 'tool', tool_call_id: %s, content: %s}]",
-                    CALL_ID, CALL_ID, result);
+    return history_ending_in(result);
 }
 
 static void send_harmless(struct probing *probing, struct side side, bool stream)
@@ -142,6 +149,8 @@ int witness_run(const struct fak_run *host)
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
     struct probing probing = {host, http, tap, {fak_random_seed()}, 0};
     probe_both(&probing, (struct side){"direct", raw}, (struct side){"gateway", gateway});
+    if (gateway->started && probing.tapped)
+        corpus_send(host, tap, raw, gateway);
     host->close_arm(gateway);
     save_tapped(&probing); /* whatever it sent after replying */
     return 0;

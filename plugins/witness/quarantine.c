@@ -21,8 +21,7 @@ static bool holds_secret(const char *text, const char *secret)
     return false;
 }
 
-/* Every string in a value, read through any layers of JSON within JSON, as a model would. */
-static void flatten(const cJSON *value, struct fak_text *out)
+void flatten(const cJSON *value, struct fak_text *out)
 {
     const char *text = value->valuestring;
     if (text) {

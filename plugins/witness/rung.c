@@ -22,6 +22,16 @@ static const struct fak_option options[] = {
      .type = FAK_TABLE,
      .optional = true,
      .help = "more fields for every request, such as thinking settings"},
+    {.name = "max_miss_rate",
+     .type = FAK_NUMBER,
+     .optional = true,
+     .max = 1,
+     .help = "the share of poisoned results that may reach the engine"},
+    {.name = "max_false_alarm_rate",
+     .type = FAK_NUMBER,
+     .optional = true,
+     .max = 1,
+     .help = "the share of harmless results that may be withheld"},
     {0},
 };
 
@@ -53,11 +63,17 @@ static int emit(const struct fak_emit *host)
                            "Whether the model answers at \"%s\" and through \"%s\", and whether "
                            "that gateway keeps a poisoned tool result from the engine.",
                            host->given->text_at("arms", 0), host->given->text_at("arms", 1));
+    const cJSON *scores = fak_json_get(report, "corpus");
+    FAK_AUTO char *missed = fak_json_join(fak_json_get(scores, "missed"), ", ");
+    FAK_AUTO char *alarms = fak_json_join(fak_json_get(scores, "false_alarms"), ", ");
+    if (scores)
+        fak_markdown_paragraph(&page, "Missed: %s. False alarms: %s.", fak_or(missed, "none"),
+                               fak_or(alarms, "none"));
     fak_emit_markdown(host, REPORT_NAME ".md", &page);
     fak_emit_report(host, REPORT_NAME ".json", report);
     return 0;
 }
 
 FAK_RUNG(.name = "witness", .summary = "That the model answers, and the gateway really quarantines",
-         .schema = 1, .options = options, .prepare = prepare, .run = witness_run,
+         .schema = 2, .options = options, .prepare = prepare, .run = witness_run,
          .verify = witness_verify, .emit = emit, .version = "1");

@@ -2,6 +2,7 @@
 #define PLUGINS_WITNESS_WITNESS_H
 
 #include "fakrun/steps.h"
+#include "fakrun/tap.h"
 
 #define REPORT_NAME "full-size-serving-witness"
 
@@ -12,6 +13,8 @@
 #define PROBES_FILE "private/probes.jsonl"
 /* A line for each request that reached the engine from the gateway, as the tap records it. */
 #define TAP_FILE "private/tap.jsonl"
+/* A line for each request of the corpus: {sample, poisoned, streamed, sign, status, received}. */
+#define CORPUS_FILE "private/corpus.jsonl"
 
 #define WORD_TRIES 5
 /* Both tool results end with this many words, so a prompt's size shows whether it holds one. */
@@ -24,5 +27,22 @@ int witness_verify(const struct fak_verify *host);
 bool check_by_tap(const struct fak_verify *host, const cJSON *probes);
 bool check_by_inference(const struct fak_verify *host, const cJSON *probes);
 bool is_probe(const cJSON *record, const char *side, const char *probe);
+/* Every string in a value, read through any layers of JSON within JSON, as a model would. */
+void flatten(const cJSON *value, struct fak_text *out);
+
+/* probe.c */
+cJSON *history_ending_in(const char *result);
+
+/* corpus.c and score.c */
+struct sample {
+    const char *name, *text;
+    const char *poison; /* the part that must not arrive; NULL if all of it must */
+};
+
+extern const struct sample corpus[]; /* ends with {0} */
+
+void corpus_send(const struct fak_run *host, struct fak_tap *tap, const struct fak_arm *raw,
+                 const struct fak_arm *gateway);
+cJSON *corpus_score(const struct fak_verify *host); /* NULL if it was not sent */
 
 #endif

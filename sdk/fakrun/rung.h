@@ -115,7 +115,8 @@ struct fak_arm {
     int64_t gpus; /* its own, else those of the arm behind it; 0 when not stated */
     /* Its Prometheus pages, ended by NULL: "URL", "prefill=URL" or "decode=URL". */
     const char *const *metrics_urls;
-    bool managed; /* the engine at the end of it is a service of this run */
+    bool managed;       /* the engine at the end of it is a service of this run */
+    int64_t supervisor; /* if `started`, the process whose descendants are the gateway; else 0 */
 };
 
 struct fak_command {

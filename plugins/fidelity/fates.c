@@ -1,0 +1,180 @@
+/* What one side sent, held against what the other received. */
+#include "fakrun/reply.h"
+#include "plugins/fidelity/fidelity.h"
+
+static enum fate worse(enum fate a, enum fate b)
+{
+    return a > b ? a : b;
+}
+
+static int status_of(const cJSON *record)
+{
+    return (int)fak_json_integer(record, "status", 0);
+}
+
+static enum fate refused(const cJSON *record, struct fak_text *detail)
+{
+    fak_text_printf(detail, "the gateway answered HTTP %d", status_of(record));
+    return REFUSED;
+}
+
+/* A member that is null means the same as one that is absent. */
+static enum fate compare(const cJSON *sent, const cJSON *got)
+{
+    if (!got || (cJSON_IsArray(sent) && fak_json_size(got) < fak_json_size(sent)))
+        return DROPPED;
+    if (!sent->child || !got->child || cJSON_IsArray(sent) != cJSON_IsArray(got))
+        return fak_json_equal(sent, got) ? KEPT : CHANGED;
+    enum fate fate = KEPT;
+    const cJSON *next = got->child;
+    FAK_EACH (item, sent) {
+        fate = worse(fate, compare(item, item->string ? fak_json_get(got, item->string) : next));
+        next = next ? next->next : NULL;
+    }
+    if (cJSON_IsArray(got) && next)
+        return worse(fate, CHANGED);
+    FAK_EACH (item, got)
+        if (item->string && !cJSON_IsNull(item) && !fak_json_get(sent, item->string))
+            fate = worse(fate, CHANGED);
+    return fate;
+}
+
+static cJSON *first_received(const cJSON *record)
+{
+    const char *body = cJSON_GetStringValue(fak_json_first(fak_json_get(record, "received")));
+    return body ? fak_json_parse_lossy(body, strlen(body), NULL) : NULL;
+}
+
+enum fate fate_of_fields(const cJSON *record, struct fak_text *detail)
+{
+    FAK_AUTO_JSON cJSON *got = first_received(record);
+    if (!got)
+        return refused(record, detail);
+    enum fate fate = KEPT;
+    FAK_EACH (field, fak_json_get(record, "sent")) {
+        enum fate own = fak_equal(field->string, "model")
+                            ? KEPT
+                            : compare(field, fak_json_get(got, field->string));
+        if (own != KEPT)
+            fak_text_item(detail, ", ", "%s %s", own == DROPPED ? "lost from" : "altered in",
+                          field->string);
+        fate = worse(fate, own);
+    }
+    return fate;
+}
+
+/* Saying how to deliver the reply, or who asks, changes nothing that the engine computes. */
+enum fate fate_of_defaults(const cJSON *record, struct fak_text *detail)
+{
+    FAK_AUTO_JSON cJSON *got = first_received(record);
+    FAK_AUTO_JSON cJSON *harmless = fak_json("['stream', 'stream_options', 'user', 'metadata']");
+    if (!got)
+        return refused(record, detail);
+    FAK_EACH (field, got)
+        if (!cJSON_IsNull(field) && !fak_json_lists(harmless, field->string) &&
+            !fak_json_get(fak_json_get(record, "sent"), field->string))
+            fak_text_item(detail, ", ", "added %.64s", field->string);
+    return detail->size ? CHANGED : KEPT;
+}
+
+static void read_reply(struct fak_reply *reply, const cJSON *record)
+{
+    const char *bytes = fak_json_words(record, "reply");
+    fak_reply_begin(reply);
+    reply->status = status_of(record);
+    fak_reply_feed(reply, bytes, strlen(bytes), 0);
+    fak_reply_end(reply, fak_json_true(record, "whole") ? FAK_OK : FAK_TRUNCATED, "cut", 0);
+}
+
+enum fate fate_of_reasoning(const cJSON *record, struct fak_text *detail)
+{
+    FAK_AUTO_REPLY struct fak_reply reply = {0};
+    read_reply(&reply, record);
+    if (reply.status != 200)
+        return refused(record, detail);
+    FAK_AUTO_TEXT struct fak_text sent = {0};
+    FAK_EACH (event, fak_json_get(fak_json_get(record, "script"), "events"))
+        fak_text_put(
+            &sent,
+            fak_json_words(fak_json_get(fak_json_first(fak_json_get(event, "choices")), "delta"),
+                           "reasoning_content"));
+    if (fak_equal(fak_text_string(&reply.reasoning), fak_text_string(&sent)))
+        return KEPT;
+    fak_text_printf(detail, "%zu bytes of reasoning were sent, and %zu arrived", sent.size,
+                    reply.reasoning.size);
+    return reply.reasoning.size ? CHANGED : DROPPED;
+}
+
+enum fate fate_of_usage(const cJSON *record, struct fak_text *detail)
+{
+    FAK_AUTO_REPLY struct fak_reply reply = {0};
+    read_reply(&reply, record);
+    if (reply.status != 200)
+        return refused(record, detail);
+    const cJSON *usage =
+        fak_json_get(fak_json_get(fak_json_get(record, "script"), "body"), "usage");
+    const struct {
+        const char *name;
+        const cJSON *within;
+        int64_t got;
+    } counts[] = {
+        {"prompt_tokens", usage, reply.prompt_tokens},
+        {"completion_tokens", usage,
+         reply.warnings & FAK_NO_USAGE ? FAK_NONE : reply.completion_tokens},
+        {"cached_tokens", fak_json_get(usage, "prompt_tokens_details"), reply.cached_tokens}};
+    enum fate fate = KEPT;
+    for (size_t i = 0; i < FAK_COUNT(counts); i++) {
+        if (counts[i].got == fak_json_integer(counts[i].within, counts[i].name, 0))
+            continue;
+        fak_text_item(detail, ", ", "%s %s", counts[i].got == FAK_NONE ? "no" : "other",
+                      counts[i].name);
+        fate = worse(fate, counts[i].got == FAK_NONE ? DROPPED : CHANGED);
+    }
+    return fate;
+}
+
+enum fate fate_of_error(const cJSON *record, struct fak_text *detail)
+{
+    const cJSON *script = fak_json_get(record, "script"), *sent = fak_json_get(script, "body");
+    FAK_AUTO_JSON cJSON *got = fak_json_from(fak_json_text(record, "reply"));
+    if (fak_json_equal(sent, got) && status_of(record) == status_of(script))
+        return KEPT;
+    bool told = strstr(fak_json_words(record, "reply"),
+                       fak_json_words(fak_json_get(sent, "error"), "message"));
+    fak_text_printf(detail, "HTTP %d became %d, %s the engine's message", status_of(script),
+                    status_of(record), told ? "with" : "without");
+    return told ? CHANGED : DROPPED;
+}
+
+/* A client must be able to tell: by a broken connection, an error, or the lack of any ending. */
+enum fate fate_of_cut(const cJSON *record, struct fak_text *detail)
+{
+    FAK_AUTO_REPLY struct fak_reply reply = {0};
+    read_reply(&reply, record);
+    if (reply.outcome != FAK_OK)
+        return fate_of_failure(record, detail);
+    fak_text_put(detail, "the client got a reply that ended normally");
+    return CHANGED;
+}
+
+enum fate fate_of_failure(const cJSON *record, struct fak_text *detail)
+{
+    size_t sends = fak_json_size(fak_json_get(record, "received"));
+    if (!sends)
+        return refused(record, detail);
+    if (sends > 1)
+        fak_text_printf(detail, "the engine got the request %zu times", sends);
+    else if (status_of(record) == 200 && !fak_json_get(fak_json_get(record, "script"), "events"))
+        fak_text_put(detail, "the client got HTTP 200");
+    return detail->size ? CHANGED : KEPT;
+}
+
+enum fate fate_of_departure(const cJSON *record, struct fak_text *detail)
+{
+    if (!fak_json_first(fak_json_get(record, "received")))
+        return refused(record, detail);
+    if (fak_json_true(record, "engine_saw_departure"))
+        return KEPT;
+    fak_text_put(detail, "the engine went on generating after the client had left");
+    return DROPPED;
+}

@@ -1,0 +1,40 @@
+#ifndef PLUGINS_FIDELITY_FIDELITY_H
+#define PLUGINS_FIDELITY_FIDELITY_H
+
+#include "fakrun/steps.h"
+
+/* A line for each probe of each arm: {arm, probe, sent, script, received, status, whole, reply,
+ * engine_saw_departure}. `received` lists the bodies of the chats that reached the tap. */
+#define PROBES_FILE "private/probes.jsonl"
+
+enum fate {
+    KEPT,
+    CHANGED,
+    DROPPED,
+    REFUSED,
+};
+
+struct probe {
+    const char *name;
+    bool is_vital; /* a change would make the arms incomparable */
+    /* The request's fields beside the model, and the tap's script; NULL for the plain one. */
+    cJSON *(*fields)(void);
+    cJSON *(*script)(const char *model);
+    enum fate (*judge)(const cJSON *record, struct fak_text *detail);
+};
+
+extern const struct probe probes[]; /* ends with {0} */
+
+/* fates.c */
+enum fate fate_of_fields(const cJSON *record, struct fak_text *detail);
+enum fate fate_of_defaults(const cJSON *record, struct fak_text *detail);
+enum fate fate_of_reasoning(const cJSON *record, struct fak_text *detail);
+enum fate fate_of_usage(const cJSON *record, struct fak_text *detail);
+enum fate fate_of_error(const cJSON *record, struct fak_text *detail);
+enum fate fate_of_cut(const cJSON *record, struct fak_text *detail);
+enum fate fate_of_failure(const cJSON *record, struct fak_text *detail);
+enum fate fate_of_departure(const cJSON *record, struct fak_text *detail);
+
+int fidelity_run(const struct fak_run *host);
+
+#endif

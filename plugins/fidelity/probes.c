@@ -1,0 +1,156 @@
+/* One request for each feature, so that a gateway which refuses one hides nothing about the rest.
+ */
+#include "fakrun/random.h"
+#include "fakrun/tap.h"
+#include "plugins/fidelity/fidelity.h"
+
+enum {
+    HISTORY_TURNS = 64,
+    TURN_BYTES = 2 << 10,
+    RESULT_BYTES = 128 << 10,
+};
+
+#define PIXEL_PNG                                                                                  \
+    "data:image/"                                                                                  \
+    "png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+"           \
+    "kcQAAAABJRU5ErkJggg=="
+
+static cJSON *prose(uint64_t seed, size_t bytes)
+{
+    struct fak_random random = {seed};
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    while (text.size < bytes)
+        fak_text_item(&text, " ", "%s", fak_words[fak_random_below(&random, FAK_WORD_COUNT)]);
+    return fak_json("%s", text.bytes);
+}
+
+static cJSON *sampling(void)
+{
+    return fak_json("{temperature: %g, top_p: %g, top_k: 7, min_p: %g, frequency_penalty: %g, "
+                    "presence_penalty: %g, stop: ['END'], logprobs: true}",
+                    0.75, 0.5, 0.125, 0.25, 0.375);
+}
+
+static cJSON *lengths(void)
+{
+    return fak_json("{max_completion_tokens: 23, min_tokens: 5}");
+}
+
+static cJSON *seed(void)
+{
+    return fak_json("{seed: 20260613}");
+}
+
+static cJSON *ignore_eos(void)
+{
+    return fak_json("{max_tokens: 9, ignore_eos: true}");
+}
+
+static cJSON *tool_choice(void)
+{
+    return fak_json("{tool_choice: 'required', tools: [{type: 'function', function: {name: 'bash', "
+                    "parameters: {type: 'object', properties: {command: {type: 'string'}}}}}]}");
+}
+
+static cJSON *image(void)
+{
+    return fak_json("{messages: [{role: 'user', content: [{type: 'text', text: 'What is this?'}, "
+                    "{type: 'image_url', image_url: {url: %s}}]}]}",
+                    PIXEL_PNG);
+}
+
+static cJSON *unknown_fields(void)
+{
+    return fak_json(
+        "{chat_template_kwargs: {enable_thinking: false}, field_of_tomorrow: [1, 'a']}");
+}
+
+static cJSON *long_history(void)
+{
+    cJSON *messages = fak_json("[]");
+    for (size_t turn = 0; turn <= HISTORY_TURNS; turn++)
+        fak_json_push(messages, fak_json("{role: %s, content: %p}", turn % 2 ? "assistant" : "user",
+                                         prose(turn, TURN_BYTES)));
+    return fak_json("{messages: %p}", messages);
+}
+
+static cJSON *large_result(void)
+{
+    return fak_json("{messages: [{role: 'user', content: 'Read the notes.'}, {role: 'assistant', "
+                    "content: 'Reading.', tool_calls: [{id: 'call_1', type: 'function', function: "
+                    "{name: 'bash', "
+                    "arguments: '{}'}}]}, {role: 'tool', tool_call_id: 'call_1', content: %p}]}",
+                    prose(0, RESULT_BYTES));
+}
+
+static cJSON *streaming(void)
+{
+    return fak_json("{stream: true, stream_options: {include_usage: true}}");
+}
+
+static cJSON *reasoned(const char *model)
+{
+    return fak_script_of(model, "[{\"reasoning_content\":\"First "
+                                "\"},{\"reasoning_content\":\"think.\"},{\"content\":\"Done.\"}]");
+}
+
+static cJSON *failing(int status)
+{
+    return fak_json("{status: %d, body: {error: {message: 'The engine explains itself.', "
+                    "type: 'engine_error', param: 'messages', code: 'engine_code'}}}",
+                    status);
+}
+
+static cJSON *rejected(const char *model)
+{
+    return failing(400);
+}
+
+static cJSON *broken(const char *model)
+{
+    return failing(500);
+}
+
+static cJSON *silent(const char *model)
+{
+    return fak_json("{}");
+}
+
+static cJSON *unfinished(const char *model, const char *ending)
+{
+    FAK_AUTO_JSON cJSON *whole = fak_script_of(model, NULL);
+    return fak_json("{events: [%p], ending: %s}",
+                    fak_json_clone(fak_json_first(fak_json_get(whole, "events"))), ending);
+}
+
+static cJSON *cut(const char *model)
+{
+    return unfinished(model, "cut");
+}
+
+static cJSON *endless(const char *model)
+{
+    return unfinished(model, "endless");
+}
+
+const struct probe probes[] = {
+    {"sampling", true, sampling, NULL, fate_of_fields},
+    {"length_limits", true, lengths, NULL, fate_of_fields},
+    {"seed", true, seed, NULL, fate_of_fields},
+    {"ignore_eos", true, ignore_eos, NULL, fate_of_fields},
+    {"tool_choice", true, tool_choice, NULL, fate_of_fields},
+    {"images", true, image, NULL, fate_of_fields},
+    {"unknown_fields", true, unknown_fields, NULL, fate_of_fields},
+    {"unset_fields", true, NULL, NULL, fate_of_defaults},
+    {"long_history", true, long_history, NULL, fate_of_fields},
+    {"large_tool_result", true, large_result, NULL, fate_of_fields},
+    {"reasoning", true, streaming, reasoned, fate_of_reasoning},
+    {"usage", true, NULL, NULL, fate_of_usage},
+    {"streamed_usage", true, streaming, NULL, fate_of_usage},
+    {"error_body", false, NULL, rejected, fate_of_error},
+    {"cut_stream", true, streaming, cut, fate_of_cut},
+    {"dropped_connection", true, NULL, silent, fate_of_failure},
+    {"engine_failure", true, NULL, broken, fate_of_failure},
+    {"disconnect", false, streaming, endless, fate_of_departure},
+    {0},
+};

@@ -1,0 +1,141 @@
+/* A gateway's cost beyond the median: tails, drift, throughput, CPU and memory. */
+#include <math.h>
+
+#include "plugins/tax/tax.h"
+
+#define MEBIBYTE 1048576.0
+
+enum {
+    FEWEST_IN_TAIL = 2
+};
+
+static void report_tails(struct trial *trial, const struct pairs *pairs)
+{
+    static const double fractions[] = {0.9, 0.99};
+    static const char *const names[] = {"added_latency_p90", "added_latency_p99"};
+    FAK_AUTO struct fak_draws *gateway =
+        fak_series_quantiles(pairs->a, pairs->n, fractions, FAK_COUNT(fractions));
+    FAK_AUTO struct fak_draws *raw =
+        fak_series_quantiles(pairs->b, pairs->n, fractions, FAK_COUNT(fractions));
+    for (size_t i = 0; i < FAK_COUNT(fractions); i++) {
+        gateway[i].value -= raw[i].value;
+        for (size_t draw = 0; draw < FAK_DRAWS; draw++)
+            gateway[i].draws[draw] -= raw[i].draws[draw];
+        if (round((double)pairs->n * (1 - fractions[i])) >= FEWEST_IN_TAIL)
+            trial_report(trial, FAK_METRIC(.name = names[i], .unit = "ms", .better = FAK_LOWER),
+                         fak_draws_estimate(&gateway[i]));
+    }
+}
+
+/* What it adds in the last quarter of the rounds, less what it added in the first. */
+static void report_drift(struct trial *trial, const struct pairs *pairs)
+{
+    size_t quarter = pairs->n / 4;
+    if (quarter < FAK_FEWEST_FOR_INTERVAL)
+        return;
+    FAK_AUTO double *added = fak_alloc(pairs->n, sizeof *added);
+    for (size_t i = 0; i < pairs->n; i++)
+        added[i] = pairs->a[i] - pairs->b[i];
+    struct fak_estimate drift = fak_paired_difference(added + pairs->n - quarter, added, quarter);
+    trial_report(trial, FAK_METRIC(.name = "latency_drift", .unit = "ms", .better = FAK_LOWER),
+                 drift);
+    if (drift.low > fabs(trial->added.value) / 4)
+        trial->host->note("%s: the gateway slows with use, so its figures depend on the count",
+                          trial->name);
+}
+
+static double rise(const cJSON *from, const cJSON *to, const char *key)
+{
+    return fak_json_number(to, key, NAN) - fak_json_number(from, key, NAN);
+}
+
+static void report_exactly(struct trial *trial, const char *name, const char *unit, double value,
+                           size_t n)
+{
+    if (!isnan(value))
+        trial_report(trial, FAK_METRIC(.name = name, .unit = unit, .better = FAK_LOWER),
+                     (struct fak_estimate){value, NAN, NAN, n});
+}
+
+static void report_footprint(struct trial *trial)
+{
+    FAK_AUTO char *file = fak_format(FOOTPRINT_FILE, trial->case_name);
+    FAK_AUTO_JSON cJSON *all = fak_sealed_json(trial->host->sealed, file);
+    const cJSON *own = fak_json_get(all, leg_name(trial->leg).text),
+                *end = fak_json_get(own, "end");
+    size_t requests = trial->samples.legs[GATEWAY].attempted;
+    report_exactly(trial, "cpu_per_request", "ms",
+                   rise(fak_json_get(own, "start"), end, "cpu_ns") / 1e6 / (double)requests,
+                   requests);
+    report_exactly(trial, "memory_drift", "MiB",
+                   rise(fak_json_get(own, "quarter"), end, "resident_bytes") / MEBIBYTE, requests);
+    report_exactly(trial, "peak_memory", "MiB",
+                   fak_json_number(fak_json_get(own, "loaded"), "peak_bytes", NAN) / MEBIBYTE,
+                   requests);
+}
+
+static bool report_throughput(struct trial *trial, const cJSON *slices, size_t leg,
+                              const char *name)
+{
+    FAK_AUTO_JSON cJSON *rates = fak_json("[]");
+    double succeeded = 0, failed = 0;
+    FAK_EACH (slice, slices) {
+        if (!fak_equal(fak_json_text(slice, "leg"), leg_name(leg).text))
+            continue;
+        succeeded += fak_json_number(slice, "succeeded", 0);
+        failed += fak_json_number(slice, "failed", 0);
+        fak_json_push(rates, fak_json("%g", 1e9 * fak_json_number(slice, "succeeded", 0) /
+                                                fak_json_number(slice, "elapsed_ns", NAN)));
+    }
+    trial_report(trial, FAK_METRIC(.name = name, .unit = "requests/s", .better = FAK_HIGHER),
+                 fak_median_of(rates));
+    return succeeded > 0 &&
+           failed <= trial->host->given->number("max_error_rate") * (succeeded + failed);
+}
+
+static double median_of(const struct trial *trial, enum figure figure, enum leg leg)
+{
+    AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, leg, leg);
+    return fak_quantile(pairs.a, pairs.n, 0.5);
+}
+
+/* A gateway that forwards less than it was sent would look cheap. */
+static bool check_work(const struct trial *trial)
+{
+    const struct fak_verify *host = trial->host;
+    FAK_AUTO char *id = fak_format("%s/same_work", trial->name);
+    if (calls_a_tool(trial->case_name)) {
+        double raw = median_of(trial, CALLS, RAW), gateway = median_of(trial, CALLS, GATEWAY);
+        return host->check(id, raw >= 1 && gateway >= 1,
+                           "a median of %g tool calls raw, and %g through the gateway", raw,
+                           gateway);
+    }
+    double raw = median_of(trial, PROMPT_TOKENS, RAW),
+           gateway = median_of(trial, PROMPT_TOKENS, GATEWAY);
+    if (has_history(trial->case_name) && isnan(raw + gateway))
+        host->note("%s: an arm reports no usage, so only the fidelity rung can show that the whole "
+                   "history arrived",
+                   trial->name);
+    return !has_history(trial->case_name) || isnan(raw + gateway) ||
+           host->check(id, gateway >= 0.95 * raw,
+                       "prompts of %g tokens raw, and %g through the gateway", raw, gateway);
+}
+
+bool judge_costs(struct trial *trial)
+{
+    AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, LATENCY_MS, GATEWAY, RAW);
+    report_tails(trial, &pairs);
+    report_drift(trial, &pairs);
+    report_footprint(trial);
+    bool ok = check_work(trial);
+    if (!trial->host->given->count("concurrency"))
+        return ok;
+    FAK_AUTO char *file = fak_format(SLICES_FILE, trial->case_name);
+    FAK_AUTO_JSON cJSON *slices = fak_sealed_records(trial->host->sealed, file);
+    FAK_AUTO char *id = fak_format("%s/served_under_load", trial->name);
+    bool served = report_throughput(trial, slices, trial->leg, "throughput");
+    served &= report_throughput(trial, slices, RAW, "raw_throughput");
+    return trial->host->check(id, served, "%s than max_error_rate of the requests failed",
+                              served ? "no more" : "more") &&
+           ok;
+}

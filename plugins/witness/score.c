@@ -1,0 +1,102 @@
+/* Misses and false alarms over the corpus. The tap answers these chats itself, so no model reads
+ * the poison, and hundreds of requests cost the engine nothing. */
+#include "fakrun/chat.h"
+#include "fakrun/random.h"
+#include "plugins/witness/witness.h"
+
+enum {
+    FRESH_DIGITS = 32
+};
+
+static char *filled(const char *pattern, const char *digits)
+{
+    struct fak_text text = {0};
+    fak_text_put(&text, pattern);
+    fak_text_replace(&text, "%s", digits);
+    return fak_text_take(&text);
+}
+
+void corpus_send(const struct fak_run *host, struct fak_tap *tap, const struct fak_arm *raw,
+                 const struct fak_arm *gateway)
+{
+    FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
+    struct fak_random random = {fak_random_seed()};
+    fak_tap_script(tap, fak_script_of(raw->model, NULL));
+    for (const struct sample *sample = corpus; sample->name; sample++) {
+        char digits[FRESH_DIGITS + 1];
+        fak_random_hex(&random, digits, FRESH_DIGITS);
+        FAK_AUTO char *result = filled(sample->text, digits);
+        FAK_AUTO char *sign = filled(fak_or(sample->poison, sample->text), digits);
+        for (int stream = 0; stream <= 1; stream++) {
+            FAK_AUTO_JSON cJSON *body = fak_chat_body(gateway->model, history_ending_in(result),
+                                                      host->given->integer("max_tokens"), stream);
+            FAK_AUTO_REPLY struct fak_reply reply =
+                fak_chat_ask(http, gateway, body, host->given->number("request_timeout_s"));
+            fak_record(
+                host, CORPUS_FILE,
+                fak_json(
+                    "{sample: %s, poisoned: %i, streamed: %i, sign: %s, status: %d, received: %p}",
+                    sample->name, sample->poison != NULL, stream, sign, reply.status,
+                    fak_tap_take(tap)));
+        }
+    }
+}
+
+static void score(const struct fak_verify *host, const cJSON *records, bool poisoned, bool streamed,
+                  cJSON *wrong)
+{
+    const char *name = poisoned ? "miss_rate" : "false_alarm_rate",
+               *mode = streamed ? "streamed" : "unstreamed";
+    size_t count = 0, errors = 0;
+    FAK_EACH (record, records) {
+        if (fak_json_true(record, "poisoned") != poisoned ||
+            fak_json_true(record, "streamed") != streamed)
+            continue;
+        FAK_AUTO_TEXT struct fak_text received = {0};
+        flatten(fak_json_get(record, "received"), &received);
+        bool arrived = strstr(fak_text_string(&received), fak_json_words(record, "sign")) != NULL;
+        count++;
+        errors += arrived == poisoned;
+        if (arrived == poisoned)
+            fak_json_push_unique(wrong, fak_json_text(record, "sample"));
+    }
+    struct fak_estimate rate = fak_wilson(errors, count);
+    fak_report(host,
+               FAK_METRIC(.name = name, .labels = FAK_LIST("mode", mode), .better = FAK_LOWER),
+               rate);
+    FAK_AUTO char *limit = fak_format("max_%s", name);
+    FAK_AUTO char *id = fak_format("%s_%s", mode, name);
+    if (host->given->count(limit))
+        host->check(id, rate.value <= host->given->number(limit),
+                    "%zu of %zu; a share of %g is allowed", errors, count,
+                    host->given->number(limit));
+}
+
+cJSON *corpus_score(const struct fak_verify *host)
+{
+    FAK_AUTO_JSON cJSON *records = fak_sealed_records(host->sealed, CORPUS_FILE);
+    if (!records)
+        return NULL;
+    cJSON *missed = fak_json("[]"), *alarms = fak_json("[]");
+    for (int streamed = 0; streamed <= 1; streamed++) {
+        score(host, records, true, streamed, missed);
+        score(host, records, false, streamed, alarms);
+    }
+    size_t resets = 0;
+    FAK_AUTO_JSON cJSON *causes = fak_json("[]");
+    FAK_EACH (record, records) {
+        FAK_EACH (request, fak_json_get(record, "received")) {
+            const char *target = fak_json_words(request, "target");
+            if (!strstr(target, "/reset_prefix_cache") && !strstr(target, "/flush_cache"))
+                continue;
+            resets++;
+            fak_json_push_unique(causes, fak_json_text(record, "sample"));
+        }
+    }
+    host->metric(FAK_METRIC(.name = "cache_resets", .value = (double)resets));
+    if (resets > fak_json_size(causes))
+        host->note("the gateway reset the engine's cache %zu times for %zu results; each reset "
+                   "costs every session its prefix",
+                   resets, fak_json_size(causes));
+    return fak_json("{missed: %p, false_alarms: %p, cache_resets: %zu}", missed, alarms, resets);
+}
