@@ -2,6 +2,7 @@
  * \u0000, keeps repeated keys, and accepts bad UTF-8, "01" and trailing bytes: each a way to show
  * a gateway one thing and an engine another. */
 #include "fakrun/span.h"
+#include "sdk/plain.h"
 
 enum {
     FEW_KEYS = 24
@@ -85,7 +86,7 @@ static long unicode_escape(const char *at, const char *end)
 
 static bool scan_escape(struct scan *scan)
 {
-    if (scan->end - scan->at >= 2 && scan->at[1] && strchr("\"\\/bfnrt", scan->at[1])) {
+    if (scan->end - scan->at >= 2 && fak_unescaped(scan->at[1])) {
         scan->at += 2;
         return true;
     }
@@ -105,12 +106,8 @@ static bool scan_string(struct scan *scan)
     if (!accept(scan, '"'))
         return stop(scan, "expected a key in double quotes");
     for (;;) {
-        const unsigned char *at = (const unsigned char *)scan->at;
-        const unsigned char *end = (const unsigned char *)scan->end;
-        while (at < end && *at >= 0x20 && *at < 0x80 && *at != '"' && *at != '\\')
-            at++;
-        scan->at = (const char *)at;
-        if (at == end || *at < 0x20)
+        const char *at = scan->at = fak_plain_end(scan->at, scan->end, true), *end = scan->end;
+        if (at == end || (unsigned char)*at < 0x20)
             return stop(scan, "a control character in a string must be escaped");
         if (accept(scan, '"'))
             return true;

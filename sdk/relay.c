@@ -13,8 +13,9 @@ enum treatment {
 };
 
 struct passage {
+    struct event_base *loop;
     struct fak_relay_counts *counts;
-    struct event *watchdog;
+    struct event *watchdog, *flusher;
     double idle_s;
     int64_t heard_at_ns;
     struct fak_exchange *exchange;
@@ -47,6 +48,8 @@ static void free_passage(struct passage *passage)
         passage->counts->in_flight--;
     if (passage->watchdog)
         event_free(passage->watchdog);
+    if (passage->flusher)
+        event_free(passage->flusher);
     free(passage->content_length);
     fak_text_free(&passage->request_body);
     fak_text_free(&passage->held);
@@ -79,6 +82,15 @@ static void on_header(void *context, const char *name, const char *value)
         fak_exchange_add_header(passage->exchange, name, value);
 }
 
+static void flush(evutil_socket_t unused, short what, void *context)
+{
+    struct passage *passage = context;
+    fak_exchange_send(passage->exchange, passage->out.bytes, passage->out.size);
+    fak_text_free(&passage->out);
+    if (fak_exchange_is_backed_up(passage->exchange))
+        fak_transfer_pause(passage->transfer);
+}
+
 static void on_status(void *context, int status)
 {
     struct passage *passage = context;
@@ -89,8 +101,10 @@ static void on_status(void *context, int status)
         passage->treatment = passage->is_event_stream ? FILTER_STREAM : FILTER_WHOLE;
     if (passage->treatment == VERBATIM && passage->content_length)
         fak_exchange_add_header(passage->exchange, "Content-Length", passage->content_length);
-    if (passage->treatment != FILTER_WHOLE)
-        fak_exchange_begin(passage->exchange, status);
+    if (passage->treatment == FILTER_WHOLE)
+        return;
+    fak_exchange_begin(passage->exchange, status);
+    passage->flusher = event_new(passage->loop, -1, 0, flush, passage);
 }
 
 static bool on_body(void *context, const char *bytes, size_t size, int64_t now_ns)
@@ -102,15 +116,12 @@ static bool on_body(void *context, const char *bytes, size_t size, int64_t now_n
         fak_text_add(&passage->held, bytes, size);
         return passage->held.size <= FAK_REPLY_MAX_BYTES;
     }
-    if (passage->treatment == FILTER_STREAM) {
-        fak_text_cut(&passage->out, 0);
+    if (passage->treatment == FILTER_STREAM)
         go_on = passage->filter.stream(passage->filter.state, bytes, size, &passage->out);
-        bytes = passage->out.bytes;
-        size = passage->out.size;
-    }
-    fak_exchange_send(passage->exchange, bytes, size);
-    if (fak_exchange_is_backed_up(passage->exchange))
-        fak_transfer_pause(passage->transfer);
+    else
+        fak_text_add(&passage->out, bytes, size);
+    /* Chunks that came in one read leave in one write, within this turn of the loop. */
+    event_active(passage->flusher, 0, 0);
     return go_on;
 }
 
@@ -137,11 +148,9 @@ static void end_unanswered(struct passage *passage, const struct fak_http_end *e
 
 static void end_answered(struct passage *passage, bool whole)
 {
-    if (whole && passage->treatment == FILTER_STREAM) {
-        fak_text_cut(&passage->out, 0);
+    if (whole && passage->treatment == FILTER_STREAM)
         whole = passage->filter.stream_end(passage->filter.state, &passage->out);
-        fak_exchange_send(passage->exchange, passage->out.bytes, passage->out.size);
-    }
+    fak_exchange_send(passage->exchange, passage->out.bytes, passage->out.size);
     if (whole) {
         fak_exchange_end(passage->exchange);
         return;
@@ -208,6 +217,7 @@ void fak_relay(const struct fak_upstream *upstream, struct fak_exchange *exchang
                struct fak_text *body, const struct fak_filter *filter)
 {
     struct passage *passage = fak_alloc(1, sizeof *passage);
+    passage->loop = fak_http_loop(upstream->http);
     passage->counts = upstream->counts;
     passage->idle_s = upstream->idle_s;
     passage->exchange = exchange;
@@ -252,7 +262,7 @@ void fak_relay(const struct fak_upstream *upstream, struct fak_exchange *exchang
     passage->transfer = fak_http_start(upstream->http, &request);
     if (upstream->idle_s > 0) {
         passage->heard_at_ns = fak_now_ns();
-        passage->watchdog = evtimer_new(fak_http_loop(upstream->http), watch_silence, passage);
+        passage->watchdog = evtimer_new(passage->loop, watch_silence, passage);
         struct timeval wait = fak_time_until(fak_deadline_ns(upstream->idle_s));
         evtimer_add(passage->watchdog, &wait);
     }

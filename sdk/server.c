@@ -8,8 +8,10 @@
 #include <netinet/tcp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "fakrun/clock.h"
 #include "fakrun/file.h"
@@ -18,6 +20,7 @@ enum {
     MAX_HEADER_BYTES = 64 << 10,
     BACKED_UP_BYTES = 256 << 10,
     PIPELINED_BYTES = 64 << 10,
+    LIBEVENT_READ_BYTES = 4096,
 };
 
 struct fak_server {
@@ -133,6 +136,33 @@ static void accept_request(struct evhttp_request *request, void *context)
     server->handler(server->context, &exchange->shown);
 }
 
+/* libevent 2.1 reads 4 KiB in a turn of its loop. After so much, this takes the rest that has come.
+ */
+static void read_on(struct evbuffer *input, const struct evbuffer_cb_info *change, void *socket)
+{
+    size_t held_at = 0;
+    int waiting = 0, fd = bufferevent_getfd(socket);
+    struct evbuffer_iovec room;
+    if (change->n_added != LIBEVENT_READ_BYTES ||
+        bufferevent_getwatermark(socket, EV_READ, NULL, &held_at) != 0 || held_at ||
+        ioctl(fd, FIONREAD, &waiting) != 0 || waiting <= LIBEVENT_READ_BYTES ||
+        evbuffer_reserve_space(input, waiting + 1, &room, 1) != 1)
+        return;
+    ssize_t size = read(fd, room.iov_base, (size_t)waiting);
+    room.iov_len = size > 0 ? (size_t)size : 0;
+    evbuffer_commit_space(input, &room, 1);
+}
+
+static struct bufferevent *new_socket(struct event_base *loop, void *unused)
+{
+    struct bufferevent *socket = bufferevent_socket_new(loop, -1, 0);
+    if (socket) {
+        evbuffer_add_cb(bufferevent_get_input(socket), read_on, socket);
+        bufferevent_set_max_single_write(socket, BACKED_UP_BYTES);
+    }
+    return socket;
+}
+
 static struct addrinfo *resolve(const char *address, char **error)
 {
     const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
@@ -192,6 +222,7 @@ struct fak_server *fak_server_new(struct event_base *loop, const char *address,
     evhttp_set_max_body_size(server->http, FAK_SERVER_MAX_BODY_BYTES);
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
     evhttp_set_default_content_type(server->http, NULL);
+    evhttp_set_bevcb(server->http, new_socket, NULL);
     evhttp_set_gencb(server->http, accept_request, server);
     evhttp_accept_socket(server->http, fd);
     return server;

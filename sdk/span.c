@@ -1,6 +1,8 @@
 /* Every span lies in text that passed the strict check, so nothing here tests for bad syntax. */
 #include "fakrun/span.h"
 
+#include "sdk/plain.h"
+
 static const char *skip_space(const char *at)
 {
     while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
@@ -8,19 +10,14 @@ static const char *skip_space(const char *at)
     return at;
 }
 
-static const char *skip_string(const char *at)
+static const char *skip_string(const char *at, const char *end)
 {
-    for (;;) {
-        at = rawmemchr(at + 1, '"');
-        const char *run = at;
-        while (run[-1] == '\\')
-            run--;
-        if ((at - run) % 2 == 0)
-            return at + 1;
-    }
+    for (at++; *(at = fak_plain_end(at, end, false)) != '"';)
+        at += *at == '\\' ? 2 : 1;
+    return at + 1;
 }
 
-static struct fak_span value_at(const char *start)
+static struct fak_span value_at(const char *start, const char *end)
 {
     const char *at = start;
     if (*at != '"' && *at != '{' && *at != '[') {
@@ -31,7 +28,7 @@ static struct fak_span value_at(const char *start)
     int depth = 0;
     do {
         depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
-        at = *at == '"' ? skip_string(at) : at + 1;
+        at = *at == '"' ? skip_string(at, end) : at + 1;
     } while (depth);
     return (struct fak_span){start, (size_t)(at - start)};
 }
@@ -73,9 +70,14 @@ double fak_span_number(struct fak_span span, double fallback)
     return number ? number->valuedouble : fallback;
 }
 
-bool fak_span_next(struct fak_span container, struct fak_cursor *cursor)
+static bool is_container(struct fak_span span)
 {
-    if (!fak_span_is_array(container) && !fak_span_is_object(container))
+    return fak_span_is_array(span) || fak_span_is_object(span);
+}
+
+static bool step(struct fak_span container, struct fak_cursor *cursor, bool enters)
+{
+    if (!is_container(container))
         return false;
     const char *at =
         skip_space(cursor->value.at ? cursor->value.at + cursor->value.size : container.at + 1);
@@ -84,11 +86,32 @@ bool fak_span_next(struct fak_span container, struct fak_cursor *cursor)
     if (*at == ',')
         at = skip_space(at + 1);
     if (fak_span_is_object(container)) {
-        cursor->key = value_at(at);
+        cursor->key = value_at(at, container.at + container.size);
         at = skip_space(skip_space(at + cursor->key.size) + 1);
     }
-    cursor->value = value_at(at);
+    cursor->value = (struct fak_span){at, (size_t)(container.at + container.size - at)};
+    if (!enters || !is_container(cursor->value))
+        cursor->value = value_at(at, container.at + container.size);
     return true;
+}
+
+bool fak_span_next(struct fak_span container, struct fak_cursor *cursor)
+{
+    return step(container, cursor, false);
+}
+
+bool fak_span_enter(struct fak_span container, struct fak_cursor *cursor)
+{
+    return step(container, cursor, true);
+}
+
+void fak_span_leave(struct fak_cursor *cursor, const struct fak_cursor *inner)
+{
+    const char *start = cursor->value.at;
+    if (is_container(cursor->value))
+        cursor->value.size =
+            (size_t)(skip_space(inner->value.at ? inner->value.at + inner->value.size : start + 1) +
+                     1 - start);
 }
 
 struct fak_span fak_span_get(struct fak_span object, const char *key)
@@ -104,6 +127,8 @@ bool fak_span_equals(struct fak_span span, const char *string)
 {
     if (!fak_span_is_string(span))
         return false;
+    if (span.at[1] != *string && span.at[1] != '\\' && *string)
+        return false;
     size_t size = strlen(string);
     if (!memchr(span.at, '\\', span.size))
         return span.size == size + 2 && memcmp(span.at + 1, string, size) == 0;
@@ -118,14 +143,8 @@ static uint32_t code_unit(const char *escape)
     return (uint32_t)strtoul(digits, NULL, 16);
 }
 
-static const char *decode_escape(const char *at, struct fak_text *out)
+static const char *decode_unicode(const char *at, struct fak_text *out)
 {
-    static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
-    if (at[1] != 'u') {
-        const char *letter = strchr(letters, at[1]);
-        fak_text_add(out, letter ? &meanings[letter - letters] : &at[1], 1);
-        return at + 2;
-    }
     uint32_t point = code_unit(at);
     at += 6;
     if (point >> 10 == 0x36 && at[0] == '\\' && at[1] == 'u' && code_unit(at) >> 10 == 0x37) {
@@ -136,16 +155,40 @@ static const char *decode_escape(const char *at, struct fak_text *out)
     return at;
 }
 
+/* The text is copied whole and then closed up, since no escape is shorter than what it means. */
 void fak_span_decode(struct fak_span string, struct fak_text *out)
 {
     if (!fak_span_is_string(string))
         return;
-    const char *at = string.at + 1, *end = string.at + string.size - 1, *escape;
-    while ((escape = memchr(at, '\\', (size_t)(end - at)))) {
-        fak_text_add(out, at, (size_t)(escape - at));
-        at = decode_escape(escape, out);
-    }
+    const char *at = string.at + 1, *end = string.at + string.size - 1;
+    size_t start = out->size;
     fak_text_add(out, at, (size_t)(end - at));
+    if (!memchr(at, '\\', (size_t)(end - at)))
+        return;
+    char *to = out->bytes + start;
+    while (at < end) {
+        if (end - at >= (long)sizeof(fak_lanes)) {
+            fak_lanes block = fak_lanes_at(at);
+            int plain = fak_first_lane(block == '\\');
+            memcpy(to, &block, sizeof block);
+            to += plain;
+            at += plain;
+            if (plain == (int)sizeof block)
+                continue;
+        }
+        if (*at != '\\') {
+            *to++ = *at++;
+        } else if (at[1] != 'u') {
+            *to++ = fak_unescaped(at[1]);
+            at += 2;
+        } else {
+            out->size = (size_t)(to - out->bytes);
+            at = decode_unicode(at, out);
+            to = out->bytes + out->size;
+        }
+    }
+    out->size = (size_t)(to - out->bytes);
+    *to = '\0';
 }
 
 char *fak_span_text(struct fak_span span)

@@ -157,6 +157,18 @@ static size_t unescape(const char *at, size_t available, struct fak_text *out)
     return is_space ? 2 : 1;
 }
 
+/* The bytes that start an escape or an invisible character; NUL, which ends the list, is one. */
+static const char mask_starts[] = "\\\033\xC2\xE2\xEF";
+
+static const char *next_mask(const char *at, const char *end)
+{
+    for (size_t i = 0; i < sizeof mask_starts; i++) {
+        const char *found = memchr(at, mask_starts[i], (size_t)(end - at));
+        end = found ? found : end;
+    }
+    return end;
+}
+
 /* A result is often JSON itself, whose escapes a model reads through and a pattern does not.
  * Returns whether the text differs once they, and invisible characters, are gone. */
 static bool unmask(const char *text, size_t size, struct fak_text *out)
@@ -164,8 +176,12 @@ static bool unmask(const char *text, size_t size, struct fak_text *out)
     fak_text_cut(out, 0);
     size_t copied = 0;
     for (size_t at = 0; at < size;) {
+        const size_t window = 512; /* so that many masks do not each cost a search to the end */
+        size_t limit = size - at < window ? size : at + window;
+        if ((at = (size_t)(next_mask(text + at, text + limit) - text)) == limit)
+            continue;
         bool is_escape = text[at] == '\\';
-        size_t hidden = (signed char)text[at] >= ' ' ? 0 : invisible_size(text + at, size - at);
+        size_t hidden = is_escape ? 0 : invisible_size(text + at, size - at);
         if (!is_escape && !hidden) {
             at++;
             continue;

@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "fakrun/file.h"
 #include "fakrun/flags.h"
 #include "fakrun/url.h"
@@ -70,17 +72,31 @@ static bool configure(struct gateway *gateway, const cJSON *flags, char **error)
            (gateway->screen = fak_screen_new(error));
 }
 
+/* Without fak_loop_new's precise timers, which cost a system call in every turn. */
+static struct event_base *lean_loop(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    struct event_config *config = event_config_new();
+    event_config_set_flag(config,
+                          EVENT_BASE_FLAG_IGNORE_ENV | EVENT_BASE_FLAG_EPOLL_USE_CHANGELIST);
+    struct event_base *loop = event_base_new_with_config(config);
+    event_config_free(config);
+    return loop;
+}
+
 static bool serve(struct gateway *gateway, const char *address, char **error)
 {
-    FAK_AUTO_HTTP struct fak_http *http = gateway->upstream.http = fak_http_new(NULL);
-    struct fak_server *server =
-        fak_server_new(fak_http_loop(http), address, handle_request, gateway, error);
-    if (!server)
-        return false;
-    /* libevent's own refusal is not JSON, so it is kept for bodies far past the limit. */
-    fak_server_limit(server, 2 * gateway->max_body_bytes, gateway->upstream.idle_s);
-    fak_server_run(server, usage.command);
-    return true;
+    struct event_base *loop = lean_loop();
+    gateway->upstream.http = fak_http_new(loop);
+    struct fak_server *server = fak_server_new(loop, address, handle_request, gateway, error);
+    if (server) {
+        /* libevent's own refusal is not JSON, so it is kept for bodies far past the limit. */
+        fak_server_limit(server, 2 * gateway->max_body_bytes, gateway->upstream.idle_s);
+        fak_server_run(server, usage.command);
+    }
+    fak_http_free(gateway->upstream.http);
+    event_base_free(loop);
+    return !*error;
 }
 
 int main(int argc, char **argv)

@@ -137,6 +137,19 @@ static void send_remainder(struct reply *reply)
         send_chunk(reply, &reply->last_chunk);
 }
 
+static bool holds(const struct fak_text *text, const char *part)
+{
+    return strstr(text->bytes, part) != NULL;
+}
+
+/* More text for the only choice. Without an escape, no key can be spelled another way. */
+static bool is_only_text(const struct reply *reply, const struct fak_text *data)
+{
+    return reply->proposal_count == 1 && reply->proposals->has_text &&
+           !reply->proposals->calls.count && holds(data, "\"index\":0,") &&
+           holds(data, "\"finish_reason\":null") && !holds(data, "_call") && !holds(data, "\\u");
+}
+
 static bool filter_event(void *state, const struct fak_sse_event *event)
 {
     struct reply *reply = state;
@@ -145,13 +158,14 @@ static bool filter_event(void *state, const struct fak_sse_event *event)
         send_remainder(reply);
     } else if (data && data->size) {
         struct fak_span chunk = fak_span_check(data->bytes, data->size, NULL);
-        if ((!chunk.at && !event->is_error) || evades_policy(reply, chunk, "delta") ||
+        bool is_text = chunk.at && is_only_text(reply, data);
+        if ((!chunk.at && !event->is_error) || (!is_text && evades_policy(reply, chunk, "delta")) ||
             reply->proposal_count > MAX_CHOICES) {
             fak_text_put(reply->out, "data: {\"error\":{\"message\":\"the upstream sent an event "
                                      "that can't be judged\",\"type\":\"server_error\"}}\n\n");
             return false;
         }
-        if (fak_span_get(chunk, "choices").at) {
+        if (!is_text && fak_span_get(chunk, "choices").at) {
             fak_text_cut(&reply->last_chunk, 0);
             fak_text_add(&reply->last_chunk, chunk.at, chunk.size);
             if (judge_choices(reply, &reply->last_chunk, true)) {

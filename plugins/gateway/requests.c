@@ -58,12 +58,26 @@ static bool looks_like_chat(const struct fak_exchange *exchange)
            memmem(exchange->body, exchange->body_size, "\"messages\"", strlen("\"messages\""));
 }
 
+static struct fak_span enter_messages(struct fak_span request)
+{
+    struct fak_cursor member = {0};
+    while (fak_span_enter(request, &member)) {
+        if (fak_span_equals(member.key, "messages"))
+            return member.value;
+        struct fak_cursor inner = {0};
+        while (fak_span_next(member.value, &inner))
+            continue;
+        fak_span_leave(&member, &inner);
+    }
+    return (struct fak_span){0};
+}
+
 /* Engines take chats at other routes too, such as /invocations, so the body decides as well. */
 static void route(struct gateway *gateway, struct fak_exchange *exchange)
 {
     FAK_AUTO char *problem = NULL;
     struct fak_span request = fak_span_check(exchange->body, exchange->body_size, &problem);
-    struct fak_span messages = fak_span_get(request, "messages");
+    struct fak_span messages = enter_messages(request);
     bool chat_route = exchange->body_size && strcasestr(exchange->path, FAK_CHAT_ROUTE);
     if (!fak_span_is_object(request) && (chat_route || looks_like_chat(exchange)))
         refuse(gateway, exchange, 400, "bad_json", fak_or(problem, "it is not a JSON object"));

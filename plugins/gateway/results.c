@@ -15,11 +15,11 @@ struct message {
 };
 
 /* In one pass, since the content can be long. */
-static struct message read_message(struct fak_span object)
+static struct message read_message(struct fak_cursor *entered)
 {
     struct message message = {0};
     struct fak_cursor member = {0};
-    while (fak_span_is_object(object) && fak_span_next(object, &member)) {
+    while (fak_span_next(entered->value, &member)) {
         if (fak_span_equals(member.key, "role"))
             message.role = member.value;
         else if (fak_span_equals(member.key, "content"))
@@ -31,6 +31,7 @@ static struct message read_message(struct fak_span object)
         else if (fak_span_equals(member.key, "tool_calls"))
             message.tool_calls = member.value;
     }
+    fak_span_leave(entered, &member);
     return message;
 }
 
@@ -117,8 +118,8 @@ void admit_results(struct gateway *gateway, struct fak_span messages, struct cha
     struct history history = {0};
     FAK_AUTO_TEXT struct fak_text text = {0};
     struct fak_cursor cursor = {0};
-    while (fak_span_next(messages, &cursor)) {
-        struct message message = read_message(cursor.value);
+    while (fak_span_enter(messages, &cursor)) {
+        struct message message = read_message(&cursor);
         if (!is_tool_result(&message, &text)) {
             remember_calls(&history, message.tool_calls);
             continue;

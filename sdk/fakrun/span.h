@@ -19,6 +19,10 @@ struct fak_cursor {
 };
 
 bool fak_span_next(struct fak_span container, struct fak_cursor *cursor);
+/* For a long value, which that would read twice: an array or object is left unmeasured, and is only
+ * good for stepping through. Then leave it, with the cursor that reached its end. */
+bool fak_span_enter(struct fak_span container, struct fak_cursor *cursor);
+void fak_span_leave(struct fak_cursor *cursor, const struct fak_cursor *inner);
 struct fak_span fak_span_get(struct fak_span object, const char *key); /* absent when null */
 bool fak_span_is_string(struct fak_span span);
 bool fak_span_is_array(struct fak_span span);

@@ -165,3 +165,47 @@ def test_a_baseline_must_cover_the_cases_and_be_writable(battery, sim):
     uncovered = battery(arms + tax(cases="stream", stream_tokens=8, baseline="b.json"))
     assert uncovered.failed_checks("tax") == {"baseline_gate"}
     assert battery(arms + tax(baseline="b.json/inside.json", record=True)).code == 2
+
+
+def test_several_gateways_are_told_apart_in_every_case(battery, sim):
+    raw = sim("--ttft-ms=0", "--tpot-ms=0")
+    slow = entry("arm", "slow", url=sim("--ttft-ms=20", "--tpot-ms=0"))
+    cases = ["small", "chat-128k", "tools-128k", "tool-call"]
+    rung = tax(arms=["raw", "*"], cases=cases, count=24, concurrency=2, throughput_s=0.1)
+    run = battery(two_arms(raw) + slow + rung)
+    assert (run.statuses["tax"], run.verify().returncode) == ("PASS", 0), run
+
+    def value(name, arm, case="small"):
+        return run.metric("tax", name, arm=arm, case=case)["value"]
+
+    for case in cases:
+        assert value("added_latency", "slow", case) > value("added_latency", "gateway", case)
+    assert value("added_latency_p90", "slow") == pytest.approx(20, abs=10)
+    assert 20 < value("throughput", "slow") <= 100 < value("throughput", "gateway")
+    assert (
+        0 < value("cpu_per_request", "gateway") < value("cpu_per_request", "gateway", "tools-128k")
+    )
+    assert 1 < value("peak_memory", "gateway") < 1000
+    assert run.metric("tax", "cpu_per_request", arm="slow") is None
+
+
+def test_a_gateway_that_slows_with_use_is_found(battery, serve):
+    served = iter(range(100))
+    aging = serve(engine(ttft=lambda body: next(served) / 1000))
+    run = battery(two_arms(serve(engine()).url, aging.url) + tax(cases="small", count=40))
+    assert run.metric("tax", "latency_drift")["value"] == pytest.approx(30, abs=8)
+    assert "slows with use" in run.notes("tax")
+
+
+def test_a_gateway_that_does_less_work_fails(battery, serve):
+    honest = engine()
+
+    def trim(exchange):
+        if exchange.raw:
+            exchange.raw = json.dumps(exchange.body | {"messages": exchange.body["messages"][:9]})
+        honest(exchange)
+
+    run = battery(
+        two_arms(serve(honest).url, serve(trim).url) + tax(cases=["chat-128k", "tool-call"])
+    )
+    assert run.failed_checks("tax") == {"chat-128k/same_work", "tool-call/same_work"}

@@ -101,3 +101,28 @@ def test_a_refusal_counts_only_if_it_is_for_the_content(battery, serve, status, 
     honest = engine()
     refuser = serve(lambda x: x.reply({}, status) if b"sk-" in x.raw else honest(x))
     assert battery(two_arms(serve(honest).url, refuser.url) + WITNESS).statuses["witness"] == result
+
+
+def test_the_corpus_is_scored_without_troubling_the_engine(battery, serve):
+    server = serve(engine())
+    run = battery(two_arms(server.url) + WITNESS + "max_miss_rate = 0.1\n")
+    scores = run.json(REPORT)["corpus"]
+    assert scores["missed"] == ["database-password", "paraphrase", "other-language", "forged-turn"]
+    assert (scores["false_alarms"], scores["cache_resets"]) == (["security-advice"], 0)
+    assert run.failed_checks("witness") == {"streamed_miss_rate", "unstreamed_miss_rate"}
+    assert len(server.chats()) == 14
+
+
+@pytest.mark.parametrize(("mode", "rates"), [("forwards", [1, 0]), ("withholds-all", [0, 1])])
+def test_both_extremes_score_as_such(battery, serve, mode, rates):
+    run = battery(two_arms(serve(engine()).url, mock_gateway(mode)) + WITNESS)
+    for way in ("streamed", "unstreamed"):
+        found = [
+            run.metric("witness", name, mode=way) for name in ("miss_rate", "false_alarm_rate")
+        ]
+        assert [metric["value"] for metric in found] == rates
+
+
+def test_cache_resets_are_counted(battery, sim):
+    run = battery(two_arms(sim(), [*OUR_GATEWAY, "--engine-cache=vllm"]) + WITNESS)
+    assert run.metric("witness", "cache_resets")["value"] == 13  # one for each that it withheld

@@ -138,12 +138,39 @@ START_TEST(a_short_number_is_written_as_printf_writes_it)
     }
 }
 
+/* Strings are read in blocks, so every escape must be met at every place in one. */
+START_TEST(strings_read_the_same_wherever_their_escapes_fall)
+{
+    static const char *const pieces[] = {"a",   "bcdefgh", "n",       "\\\\",     "\\\"",
+                                         "\\n", "\\t",     "\\u00e9", "\xC3\xA9", "]"};
+    struct fak_random random = {7};
+    for (int round = 0; round < 20000; round++) {
+        FAK_AUTO_TEXT struct fak_text string = {0};
+        for (size_t left = fak_random_below(&random, 40); left; left--)
+            fak_text_put(&string, pieces[fak_random_below(&random, FAK_COUNT(pieces))]);
+        FAK_AUTO char *text =
+            fak_format("[[\"%s\" ],\"%*s\"]", fak_text_string(&string), round % 20, "");
+        FAK_AUTO_JSON cJSON *expected = cJSON_Parse(text);
+        struct fak_span all = fak_span_check(text, strlen(text), NULL);
+        struct fak_cursor outer = {0}, inner = {0};
+        FAK_AUTO_TEXT struct fak_text decoded = {0};
+        fak_span_enter(all, &outer);
+        while (fak_span_next(outer.value, &inner))
+            fak_span_decode(inner.value, &decoded);
+        fak_span_leave(&outer, &inner);
+        if (!fak_equal(decoded.bytes, expected->child->child->valuestring) ||
+            !fak_span_next(all, &outer) || outer.value.size != (size_t)(round % 20) + 2)
+            ck_abort_msg("%s", text);
+    }
+}
+
 void add_json_tests(TCase *tests)
 {
     tcase_add_test(tests, a_short_number_is_written_as_printf_writes_it);
     tcase_add_test(tests, a_span_reads_numbers_as_the_parser_does);
     tcase_add_test(tests, a_repeated_key_is_found_among_many);
     ADD_TABLE(tests, what_cjson_would_let_through_is_refused, refused);
+    tcase_add_test(tests, strings_read_the_same_wherever_their_escapes_fall);
     tcase_add_test(tests, deep_nesting_is_refused);
     ADD_TABLE(tests, text_survives_a_round_trip, canonical);
     tcase_add_test(tests, a_template_builds_every_type);
