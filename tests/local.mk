@@ -51,7 +51,7 @@ endif
 endif
 
 EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/frozen tests/real tests/support \
-	tests/fixtures/cxx_rung.cc
+	tests/fixtures/cxx_rung.cc tests/fixtures/tools.jinja
 
 RUN_PYTEST = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(PYTEST) $(PYTEST_FLAGS)
 

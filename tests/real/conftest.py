@@ -8,7 +8,7 @@ from mocks import fetch
 
 
 @pytest.fixture(scope="module")
-def llama():
+def llama(request):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
@@ -22,6 +22,7 @@ def llama():
     model = CACHE / "smollm2-135m-instruct-q8_0.gguf"
     command = [CACHE / "llama.cpp/bin/llama-server", "--model", model, "--port", str(port)]
     command += ["--alias", "m", "--jinja", "--metrics", "--parallel", "1", "--threads", "1"]
+    command += getattr(request.module, "LLAMA_FLAGS", [])
     # A core of its own: a client that shares the engine's cores slows what it measures.
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})

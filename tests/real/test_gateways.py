@@ -3,8 +3,9 @@
 import json
 import subprocess
 
-from harness import CACHE, MANIFESTS
+from harness import CACHE, MANIFESTS, SOURCE
 
+LLAMA_FLAGS = ["--chat-template-file", SOURCE / "tests/fixtures/tools.jinja"]
 CLIENT = """
 import json, sys, openai
 client = openai.OpenAI(base_url=sys.argv[1], api_key="k", max_retries=0)
@@ -18,17 +19,22 @@ shape = {"type": "object", "properties": {"city": {"enum": ["Oslo"]}}, "required
 tools = {"tools": [{"type": "function", "function": {"name": "weather", "parameters": shape}}]}
 tools["tool_choice"] = "required"
 question = "What is the capital of France?"
-called = ask("Call weather for Oslo.", **tools).choices[0].message
-calls = [c.model_dump() for c in called.tool_calls or []]
+# A model this small needs to be shown a call.
+again = "Weather in Oslo?"
+shown = {"name": "weather", "arguments": '{"city": "Oslo"}'}
+shown = {"id": "a", "type": "function", "function": shown}
+tools["history"] = [{"role": "assistant", "content": "", "tool_calls": [shown]}]
+tools["history"] += [{"role": "user", "content": again}]
+calls = [c.model_dump() for c in ask(again, **tools).choices[0].message.tool_calls or []]
 history = [{"role": "assistant", "content": "", "tool_calls": calls}]
 history += [{"role": "tool", "tool_call_id": c["id"], "content": "Snow."} for c in calls]
 print(json.dumps({
     "plain": ask(question).choices[0].message.content,
     "streamed": "".join(d.content or "" for d in streamed(question)),
     "calls": [c["function"] for c in calls],
-    "streamed_calls": [c.function.model_dump() for d in streamed("Call weather for Oslo.", **tools)
+    "streamed_calls": [c.function.model_dump() for d in streamed(again, **tools)
                        for c in d.tool_calls or []],
-    "fak": ask("Call weather for Oslo.", history=history).model_extra.get("fak"),
+    "fak": ask(again, history=history).model_extra.get("fak"),
 }))
 """
 
