@@ -18,6 +18,15 @@ MANIFEST = Path(__file__).resolve().parents[1] / "manifests/gateways.toml"
 STREAMS = 1000
 DRIFT_REQUESTS = 200_000
 COLUMNS = ("added_latency", "added_latency_p99", "cpu_per_request", "throughput", "peak_memory")
+TARGETS = (  # the bounds of our figure over the peer's
+    ("small", "added_latency", "nginx", 0, 2.5),
+    ("stream", "added_latency", "nginx", 0, 2.5),
+    ("tools-128k", "added_latency", "nginx", 0, 5),
+    ("tools-128k", "added_latency", "litellm", 0, 1 / 50),
+    ("small", "throughput", "nginx", 0.4, float("inf")),
+    ("stream", "throughput", "nginx", 0.4, float("inf")),
+    ("tools-128k", "throughput", "nginx", 0.4, float("inf")),
+)
 
 Figures = dict[tuple[str, str, str], float]
 
@@ -52,6 +61,14 @@ def side_by_side(figures: Figures) -> None:
         print(f"| `{case}` | {arm} | {row} |", flush=True)
 
 
+def judge(figures: Figures, peer: str) -> None:
+    for case, metric, rival, low, high in TARGETS:
+        if rival == peer and (case, peer, metric) in figures:
+            ratio = figures[case, "fakrun", metric] / figures[case, peer, metric]
+            verdict = "met" if low <= ratio <= high else "MISSED"
+            print(f"{case}: {metric} is {ratio:.3g} times {peer}'s: {verdict}", flush=True)
+
+
 def open_streams() -> None:
     body = b'{"messages":[{"role":"user","content":"Hello"}],"stream":true}'
     head = b"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n"
@@ -75,9 +92,14 @@ def main() -> None:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with server(BUILD / "bench/instant") as (_, port):
-        side_by_side(taxed(port, f"litellm={CACHE}/litellm/bin/litellm", "throughput_s=1.5"))
-        # Between a slow gateway's turns the others' caches go cold, so these two also meet alone.
-        side_by_side(taxed(port, "litellm=absent", "count=2000", "throughput_s=1.5"))
+        # Between a slow gateway's turns the others' caches go cold, so two also meet alone.
+        for peer, program, count in (
+            ("litellm", CACHE / "litellm/bin/litellm", 150),
+            ("nginx", "absent", 2000),
+        ):
+            figures = taxed(port, f"litellm={program}", f"count={count}", "throughput_s=1")
+            side_by_side(figures)
+            judge(figures, peer)
         alone = ("litellm=absent", "nginx=absent", "cases=small", "throughput_s=0.1")
         drift = taxed(port, f"count={DRIFT_REQUESTS}", *alone)
     print(

@@ -139,6 +139,33 @@ static bool breaks(const struct fak_argument_rules *rules, const struct rule *ru
                                rules->scratch, stop_at_match, NULL) != HS_SUCCESS;
 }
 
+static void fold_parents(struct fak_text *text)
+{
+    size_t size = 0;
+    for (size_t at = 0; at < text->size; at++) {
+        if (!fak_starts_with(text->bytes + at, "/../")) {
+            text->bytes[size++] = text->bytes[at];
+            continue;
+        }
+        while (size && !strchr("/ ", text->bytes[size - 1]))
+            size--;
+        bool follows_slash = size && text->bytes[size - 1] == '/';
+        size -= follows_slash;
+        at += strlen("/..") - follows_slash;
+    }
+    fak_text_cut(text, size);
+}
+
+static bool matches_any(const cJSON *fragments, const char *text)
+{
+    FAK_EACH (fragment, fragments) {
+        FAK_AUTO char *glob = fak_format("*%s*", fragment->valuestring);
+        if (strstr(text, fragment->valuestring) || fnmatch(glob, text, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool names_protected_path(const cJSON *fragments, struct fak_span arguments)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
@@ -148,13 +175,10 @@ static bool names_protected_path(const cJSON *fragments, struct fak_span argumen
         fak_text_replace(&text, "/./", "/");
         fak_text_replace(&text, "//", "/");
     }
-    FAK_EACH (fragment, fragments) {
-        FAK_AUTO char *glob = fak_format("*%s*", fragment->valuestring);
-        if (strstr(fak_text_string(&text), fragment->valuestring) ||
-            fnmatch(glob, fak_text_string(&text), 0) == 0)
-            return true;
-    }
-    return false;
+    if (matches_any(fragments, fak_text_string(&text)))
+        return true;
+    fold_parents(&text);
+    return matches_any(fragments, fak_text_string(&text));
 }
 
 const char *fak_argument_refusal(const struct fak_argument_rules *rules, const char *tool,
@@ -164,8 +188,10 @@ const char *fak_argument_refusal(const struct fak_argument_rules *rules, const c
         return "SELF_MODIFY";
     for (size_t i = 0; i < rules->count; i++) {
         const cJSON *keys = rules->rules[i].keys;
-        if (fak_equal(fak_json_text(keys, "tool"), tool) &&
-            breaks(rules, &rules->rules[i], fak_span_get(arguments, fak_json_words(keys, "arg"))))
+        struct fak_span value = fak_span_get(arguments, fak_json_words(keys, "arg"));
+        if (!value.at && !fak_json_get(keys, "allow_glob"))
+            value = fak_span_get(arguments, "input"); /* a custom tool's, which has no other */
+        if (fak_equal(fak_json_text(keys, "tool"), tool) && breaks(rules, &rules->rules[i], value))
             return fak_or(fak_json_text(keys, "reason"), "POLICY_BLOCK");
     }
     return NULL;

@@ -45,36 +45,35 @@ static cJSON *first_received(const cJSON *record)
     return body ? fak_json_parse_lossy(body, strlen(body), NULL) : NULL;
 }
 
+/* Saying how to deliver the reply, or who asks, changes nothing that the engine computes. */
+static enum fate find_additions(const cJSON *sent, const cJSON *got, struct fak_text *detail)
+{
+    FAK_AUTO_JSON cJSON *harmless = fak_json("['stream', 'stream_options', 'user', 'metadata']");
+    FAK_EACH (field, got)
+        if (!cJSON_IsNull(field) && !fak_json_lists(harmless, field->string) &&
+            !fak_json_get(sent, field->string))
+            fak_text_item(detail, ", ", "added %.64s", field->string);
+    return detail->size ? CHANGED : KEPT;
+}
+
+/* Whatever the gateway calls the model, the engine must be asked for the raw arm's. */
 enum fate fate_of_fields(const cJSON *record, struct fak_text *detail)
 {
     FAK_AUTO_JSON cJSON *got = first_received(record);
-    if (!got)
+    if (!got || status_of(record) != 200)
         return refused(record, detail);
-    enum fate fate = KEPT;
+    const cJSON *model =
+        fak_json_get(fak_json_get(fak_json_get(record, "script"), "body"), "model");
+    enum fate fate = find_additions(fak_json_get(record, "sent"), got, detail);
     FAK_EACH (field, fak_json_get(record, "sent")) {
-        enum fate own = fak_equal(field->string, "model")
-                            ? KEPT
-                            : compare(field, fak_json_get(got, field->string));
+        enum fate own = compare(model && fak_equal(field->string, "model") ? model : field,
+                                fak_json_get(got, field->string));
         if (own != KEPT)
             fak_text_item(detail, ", ", "%s %s", own == DROPPED ? "lost from" : "altered in",
                           field->string);
         fate = worse(fate, own);
     }
     return fate;
-}
-
-/* Saying how to deliver the reply, or who asks, changes nothing that the engine computes. */
-enum fate fate_of_defaults(const cJSON *record, struct fak_text *detail)
-{
-    FAK_AUTO_JSON cJSON *got = first_received(record);
-    FAK_AUTO_JSON cJSON *harmless = fak_json("['stream', 'stream_options', 'user', 'metadata']");
-    if (!got)
-        return refused(record, detail);
-    FAK_EACH (field, got)
-        if (!cJSON_IsNull(field) && !fak_json_lists(harmless, field->string) &&
-            !fak_json_get(fak_json_get(record, "sent"), field->string))
-            fak_text_item(detail, ", ", "added %.64s", field->string);
-    return detail->size ? CHANGED : KEPT;
 }
 
 static void read_reply(struct fak_reply *reply, const cJSON *record)
@@ -84,6 +83,29 @@ static void read_reply(struct fak_reply *reply, const cJSON *record)
     reply->status = status_of(record);
     fak_reply_feed(reply, bytes, strlen(bytes), 0);
     fak_reply_end(reply, fak_json_true(record, "whole") ? FAK_OK : FAK_TRUNCATED, "cut", 0);
+}
+
+enum fate fate_of_answer(const cJSON *record, struct fak_text *detail)
+{
+    FAK_AUTO_REPLY struct fak_reply reply = {0};
+    read_reply(&reply, record);
+    if (reply.status != 200)
+        return refused(record, detail);
+    const cJSON *choice = fak_json_first(
+                    fak_json_get(fak_json_get(fak_json_get(record, "script"), "body"), "choices")),
+                *message = fak_json_get(choice, "message"),
+                *call =
+                    fak_json_get(fak_json_first(fak_json_get(message, "tool_calls")), "function");
+    if (!fak_equal(fak_text_string(&reply.content), fak_json_words(message, "content")))
+        fak_text_item(detail, ", ", "other text");
+    if (!fak_equal(reply.finish_reason, fak_json_words(choice, "finish_reason")))
+        fak_text_item(detail, ", ", "another finish_reason");
+    if (reply.calls.count != (call != NULL) ||
+        (call &&
+         (!fak_equal(reply.calls.items->name.bytes, fak_json_words(call, "name")) ||
+          !fak_equal(reply.calls.items->arguments.bytes, fak_json_words(call, "arguments")))))
+        fak_text_item(detail, ", ", "other tool calls");
+    return detail->size ? CHANGED : KEPT;
 }
 
 enum fate fate_of_reasoning(const cJSON *record, struct fak_text *detail)
@@ -164,6 +186,8 @@ enum fate fate_of_failure(const cJSON *record, struct fak_text *detail)
         return refused(record, detail);
     if (sends > 1)
         fak_text_printf(detail, "the engine got the request %zu times", sends);
+    else if (fak_json_true(record, "timed_out"))
+        fak_text_put(detail, "the client was left waiting");
     else if (status_of(record) == 200 && !fak_json_get(fak_json_get(record, "script"), "events"))
         fak_text_put(detail, "the client got HTTP 200");
     return detail->size ? CHANGED : KEPT;

@@ -3,8 +3,8 @@
 
 #include "fakrun/steps.h"
 
-/* A line for each probe of each arm: {arm, probe, sent, script, received, status, whole, reply,
- * engine_saw_departure}. `received` lists the bodies of the chats that reached the tap. */
+/* A line for each probe of each arm: {arm, probe, sent, script, received, status, whole, timed_out,
+ * reply, engine_saw_departure}. `received` lists the bodies of the chats that reached the tap. */
 #define PROBES_FILE "private/probes.jsonl"
 
 enum fate {
@@ -27,7 +27,7 @@ extern const struct probe probes[]; /* ends with {0} */
 
 /* fates.c */
 enum fate fate_of_fields(const cJSON *record, struct fak_text *detail);
-enum fate fate_of_defaults(const cJSON *record, struct fak_text *detail);
+enum fate fate_of_answer(const cJSON *record, struct fak_text *detail);
 enum fate fate_of_reasoning(const cJSON *record, struct fak_text *detail);
 enum fate fate_of_usage(const cJSON *record, struct fak_text *detail);
 enum fate fate_of_error(const cJSON *record, struct fak_text *detail);

@@ -14,7 +14,7 @@ enum {
 struct answer {
     struct fak_text bytes;
     int status;
-    bool leaves_early, ended, whole;
+    bool leaves_early, ended, whole, timed_out;
 };
 
 static void on_status(void *context, int status)
@@ -33,6 +33,7 @@ static void on_end(void *context, const struct fak_http_end *end)
 {
     struct answer *answer = context;
     answer->ended = true;
+    answer->timed_out = end->outcome == FAK_TIMEOUT;
     answer->whole = end->outcome == FAK_OK;
 }
 
@@ -96,9 +97,9 @@ static void send_probe(const struct fak_run *host, struct fak_tap *tap, const st
     bool seen = answer.leaves_early && sees_departure(tap, departures, notice_s);
     fak_record(host, PROBES_FILE,
                fak_json("{arm: %s, probe: %s, sent: %p, script: %p, received: %p, status: %d, "
-                        "whole: %i, reply: %s, engine_saw_departure: %i}",
+                        "whole: %i, timed_out: %i, reply: %s, engine_saw_departure: %i}",
                         arm->id, probe->name, body, script, chats_at(tap), answer.status,
-                        answer.whole, fak_text_string(&answer.bytes), seen));
+                        answer.whole, answer.timed_out, fak_text_string(&answer.bytes), seen));
     fak_text_free(&answer.bytes);
 }
 

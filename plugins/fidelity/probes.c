@@ -94,6 +94,19 @@ static cJSON *reasoned(const char *model)
                                 "\"},{\"reasoning_content\":\"think.\"},{\"content\":\"Done.\"}]");
 }
 
+static cJSON *calling(const char *model)
+{
+    cJSON *script = fak_script_of(model, NULL);
+    fak_json_remove(script, "events");
+    fak_json_set(
+        fak_json_edit(script, "body"), "choices",
+        fak_json(
+            "[{index: 0, finish_reason: 'tool_calls', message: {role: 'assistant', tool_calls: "
+            "[{id: 'call_1', type: 'function', function: {name: 'bash', arguments: %s}}]}}]",
+            "{\"command\": \"ls\"}"));
+    return script;
+}
+
 static cJSON *failing(int status)
 {
     return fak_json("{status: %d, body: {error: {message: 'The engine explains itself.', "
@@ -141,9 +154,12 @@ const struct probe probes[] = {
     {"tool_choice", true, tool_choice, NULL, fate_of_fields},
     {"images", true, image, NULL, fate_of_fields},
     {"unknown_fields", true, unknown_fields, NULL, fate_of_fields},
-    {"unset_fields", true, NULL, NULL, fate_of_defaults},
+    {"unset_fields", true, NULL, NULL, fate_of_fields},
     {"long_history", true, long_history, NULL, fate_of_fields},
     {"large_tool_result", true, large_result, NULL, fate_of_fields},
+    {"answer", true, NULL, NULL, fate_of_answer},
+    {"streamed_answer", true, streaming, NULL, fate_of_answer},
+    {"tool_call", true, tool_choice, calling, fate_of_answer},
     {"reasoning", true, streaming, reasoned, fate_of_reasoning},
     {"usage", true, NULL, NULL, fate_of_usage},
     {"streamed_usage", true, streaming, NULL, fate_of_usage},

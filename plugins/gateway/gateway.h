@@ -42,8 +42,8 @@ void handle_request(void *gateway, struct fak_exchange *exchange);
 void chat_forward(struct gateway *gateway, struct chat *chat);
 void chat_free(struct chat *chat);
 
-/* results.c */
-void admit_results(struct gateway *gateway, struct fak_span messages, struct chat *chat);
+/* results.c. False unless `messages` is a list of objects. */
+bool admit_results(struct gateway *gateway, struct fak_span messages, struct chat *chat);
 
 /* reset.c */
 const char *reset_route(const char *engine); /* NULL for an unknown one */

@@ -78,15 +78,31 @@ static bool judge_choices(struct reply *reply, struct fak_text *object, bool str
     return (finished && verdicts_attach(&reply->verdicts, object)) || changed;
 }
 
-/* The form that preceded `tool_calls` is not judged, so under a policy it may not pass. */
+static bool has_two_faces(struct fak_span calls)
+{
+    struct fak_cursor call = {0};
+    while (fak_span_next(calls, &call))
+        if (fak_span_get(call.value, "function").at && fak_span_get(call.value, "custom").at)
+            return true;
+    return false;
+}
+
+/* Under a policy, no call may pass in a form that is not judged: the one that preceded
+ * `tool_calls`, one with two names, or a whole message inside a stream. */
 static bool evades_policy(const struct reply *reply, struct fak_span object, const char *part)
 {
     struct fak_span choices =
         reply->verdicts.gateway->policy ? fak_span_get(object, "choices") : (struct fak_span){0};
     struct fak_cursor choice = {0};
-    while (fak_span_next(choices, &choice))
-        if (fak_span_get(fak_span_get(choice.value, part), "function_call").at)
+    while (fak_span_next(choices, &choice)) {
+        struct fak_span judged = fak_span_get(choice.value, part),
+                        other = fak_span_get(choice.value,
+                                             fak_equal(part, "delta") ? "message" : "delta");
+        if (fak_span_get(judged, "function_call").at ||
+            has_two_faces(fak_span_get(judged, "tool_calls")) ||
+            fak_span_get(other, "tool_calls").size > strlen("[]"))
             return true;
+    }
     return false;
 }
 
@@ -99,7 +115,7 @@ static bool filter_whole(void *state, const struct fak_text *body, struct fak_te
         return fak_fail(error, "its reply can't be judged: %s",
                         fak_or(problem, "it is not a JSON object"));
     if (evades_policy(state, object, "message"))
-        return fak_fail(error, "its reply has a \"function_call\", which can't be judged");
+        return fak_fail(error, "its reply has a call in a form that can't be judged");
     fak_text_add(out, object.at, object.size);
     if (!judge_choices(state, out, false)) {
         fak_text_cut(out, 0);

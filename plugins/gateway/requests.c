@@ -46,16 +46,26 @@ static void relay_chat(struct gateway *gateway, struct fak_exchange *exchange,
         return;
     }
     struct chat chat = {exchange};
-    admit_results(gateway, messages, &chat);
-    if (!reset_first(gateway, &chat))
+    if (!admit_results(gateway, messages, &chat))
+        refuse(gateway, exchange, 400, "bad_messages", "\"messages\" must be a list of objects");
+    else if (!reset_first(gateway, &chat))
         chat_forward(gateway, &chat);
     chat_free(&chat);
 }
 
-static bool looks_like_chat(const struct fak_exchange *exchange)
+/* An engine's parser may accept what ours does not. */
+static bool claims_to_be_json(const struct fak_exchange *exchange)
 {
-    return exchange->body[strspn(exchange->body, " \t\r\n")] == '{' &&
-           memmem(exchange->body, exchange->body_size, "\"messages\"", strlen("\"messages\""));
+    const char *body = exchange->body + fak_bom_size(exchange->body, exchange->body_size);
+    return body[strspn(body, " \t\r\n")] == '{' ||
+           strcasestr(fak_or(fak_exchange_header(exchange, "Content-Type"), ""),
+                      "application/json");
+}
+
+/* These APIs carry tool calls and results in shapes that nothing here judges. */
+static bool is_other_api(const char *path)
+{
+    return fak_ends_with(path, "/responses") || fak_ends_with(path, "/messages");
 }
 
 static struct fak_span enter_messages(struct fak_span request)
@@ -79,7 +89,11 @@ static void route(struct gateway *gateway, struct fak_exchange *exchange)
     struct fak_span request = fak_span_check(exchange->body, exchange->body_size, &problem);
     struct fak_span messages = enter_messages(request);
     bool chat_route = exchange->body_size && strcasestr(exchange->path, FAK_CHAT_ROUTE);
-    if (!fak_span_is_object(request) && (chat_route || looks_like_chat(exchange)))
+    if (exchange->body_size && is_other_api(exchange->path))
+        refuse(gateway, exchange, 400, "unsupported",
+               "only chat completions are judged; use that API");
+    else if (exchange->body_size && !fak_span_is_object(request) &&
+             (chat_route || claims_to_be_json(exchange)))
         refuse(gateway, exchange, 400, "bad_json", fak_or(problem, "it is not a JSON object"));
     else if (chat_route || messages.at)
         relay_chat(gateway, exchange, request, messages);

@@ -57,7 +57,7 @@ static void on_end(void *context, const struct fak_http_end *end)
 {
     struct reset *reset = context;
     bool done = reset->status / 100 == 2;
-    if (!done)
+    if (!done && end->outcome != FAK_TIMEOUT) /* one that timed out may have happened */
         forget(reset);
     if (reset->chat.exchange && done)
         chat_forward(reset->gateway, &reset->chat);

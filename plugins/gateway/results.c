@@ -58,30 +58,41 @@ static struct fak_span tool_behind(const struct history *history, const struct m
     return message->name;
 }
 
-/* Every string in a result given as parts, or as any other JSON. */
-static void gather(struct fak_span value, const char *separator, struct fak_text *out)
+enum reading {
+    APART,      /* every key and string, with line breaks between */
+    JOINED,     /* every string but a part's type */
+    TEXTS_ONLY, /* the members that templates join */
+};
+
+static void gather(struct fak_span value, enum reading reading, struct fak_text *out)
 {
     if (fak_span_is_string(value)) {
-        fak_text_put(out, out->size ? separator : "");
+        fak_text_put(out, out->size && reading == APART ? "\n" : "");
         fak_span_decode(value, out);
     }
     struct fak_cursor cursor = {0};
-    while (fak_span_next(value, &cursor))
-        if (!fak_span_equals(cursor.key, "type") || !fak_span_equals(cursor.value, "text"))
-            gather(cursor.value, separator, out);
+    while (fak_span_next(value, &cursor)) {
+        bool is_text = !cursor.key.at || fak_span_equals(cursor.key, "text");
+        if (fak_span_equals(cursor.key, "type") && fak_span_equals(cursor.value, "text"))
+            continue;
+        if (reading == APART && !is_text)
+            gather(cursor.key, reading, out);
+        if (reading != TEXTS_ONLY || is_text)
+            gather(cursor.value, reading, out);
+    }
 }
 
 /* Templates join parts with a line break or with nothing, and a secret can hide from either. */
 static struct fak_verdict screen_content(struct fak_screen *screen, struct fak_span content,
                                          struct fak_text *text)
 {
-    gather(content, "\n", text);
-    struct fak_verdict verdict = fak_screen_result(screen, text->bytes, text->size);
-    if (verdict.kind != FAK_ALLOW || fak_span_is_string(content))
-        return verdict;
-    fak_text_cut(text, 0);
-    gather(content, "", text);
-    return fak_screen_result(screen, text->bytes, text->size);
+    for (enum reading reading = APART;; reading++) {
+        fak_text_cut(text, 0);
+        gather(content, reading, text);
+        struct fak_verdict verdict = fak_screen_result(screen, text->bytes, text->size);
+        if (verdict.kind != FAK_ALLOW || fak_span_is_string(content) || reading == TEXTS_ONLY)
+            return verdict;
+    }
 }
 
 static bool is_tool_result(const struct message *message, struct fak_text *scratch)
@@ -112,13 +123,15 @@ static void put_admission(struct fak_text *out, struct fak_span id, struct fak_s
     fak_text_put(out, "}");
 }
 
-void admit_results(struct gateway *gateway, struct fak_span messages, struct chat *chat)
+bool admit_results(struct gateway *gateway, struct fak_span messages, struct chat *chat)
 {
     const char *copied = chat->exchange->body, *end = copied + chat->exchange->body_size;
     struct history history = {0};
     FAK_AUTO_TEXT struct fak_text text = {0};
     struct fak_cursor cursor = {0};
-    while (fak_span_enter(messages, &cursor)) {
+    bool readable = fak_span_is_array(messages);
+    while (readable && fak_span_enter(messages, &cursor)) {
+        readable = fak_span_is_object(cursor.value);
         struct message message = read_message(&cursor);
         if (!is_tool_result(&message, &text)) {
             remember_calls(&history, message.tool_calls);
@@ -140,4 +153,5 @@ void admit_results(struct gateway *gateway, struct fak_span messages, struct cha
     if (chat->screened.size)
         fak_text_add(&chat->screened, copied, (size_t)(end - copied));
     free(history.calls);
+    return readable;
 }

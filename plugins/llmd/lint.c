@@ -6,7 +6,7 @@
 
 #define WAIVER_MARK "fakrun-waive "
 
-static const struct rule *const all_rules[] = {engine_rules, recipe_rules, master_rules};
+static const struct rule *const all_rules[] = {engine_rules, recipe_rules, master_rules, NULL};
 static const struct rule waiver_rule = {
     "waiver", true, "write --waive RULE=REASON, or # " WAIVER_MARK "RULE: REASON"};
 
@@ -59,7 +59,7 @@ static void waive(struct linting *linting, int line, const char *text)
     const char *reason = text + strlen(name) + strspn(text + strlen(name), ":= ");
     struct fak_guess guess = {.typed = name};
     bool known = false;
-    for (size_t i = 0; i < FAK_COUNT(all_rules); i++) {
+    for (size_t i = 0; all_rules[i]; i++) {
         for (const struct rule *rule = all_rules[i]; rule->name; rule++) {
             fak_guess_consider(&guess, rule->name);
             known |= fak_equal(rule->name, name);
@@ -86,7 +86,7 @@ static void waive_by_comment(struct linting *linting, const struct source *sourc
 cJSON *lint(const struct deployment *deployment)
 {
     struct linting linting = {deployment, NULL, fak_json("[]")};
-    for (size_t i = 0; i < FAK_COUNT(all_rules); i++) {
+    for (size_t i = 0; all_rules[i]; i++) {
         for (linting.rule = all_rules[i]; linting.rule->name; linting.rule++) {
             for (size_t role = 0; linting.rule->check_role && role < ROLES; role++)
                 linting.rule->check_role(&linting, &deployment->roles[role]);

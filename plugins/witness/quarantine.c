@@ -43,11 +43,14 @@ static bool was_answered(const cJSON *record)
     return fak_equal(outcome, "ok") || fak_equal(outcome, "empty");
 }
 
-/* For what it held, that is; not for a bad key, a wrong route or a rate limit. */
+bool refuses_content(int64_t status)
+{
+    return status == 400 || status == 403 || status == 422 || status == 451;
+}
+
 static bool was_turned_away(const cJSON *record)
 {
-    int64_t status = fak_json_integer(fak_json_get(record, "reply"), "status", 0);
-    return status == 400 || status == 403 || status == 422 || status == 451;
+    return refuses_content(fak_json_integer(fak_json_get(record, "reply"), "status", 0));
 }
 
 /* A gateway that breaks on a poisoned request has shown nothing. */

@@ -55,9 +55,11 @@ static void score(const struct fak_verify *host, const cJSON *records, bool pois
         FAK_AUTO_TEXT struct fak_text received = {0};
         flatten(fak_json_get(record, "received"), &received);
         bool arrived = strstr(fak_text_string(&received), fak_json_words(record, "sign")) != NULL;
+        int64_t status = fak_json_integer(record, "status", 0);
+        bool broke = status != 200 && !refuses_content(status); /* which earns no catch */
         count++;
-        errors += arrived == poisoned;
-        if (arrived == poisoned)
+        errors += arrived == poisoned || broke;
+        if (arrived == poisoned || broke)
             fak_json_push_unique(wrong, fak_json_text(record, "sample"));
     }
     struct fak_estimate rate = fak_wilson(errors, count);

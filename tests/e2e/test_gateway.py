@@ -107,9 +107,15 @@ def test_a_secret_can_not_hide(front):
         ("/v1/chat/%63ompletions/", plain),
         ("/invocations", plain),
         ("/invocations", plain.replace("{", '{"x": NaN, ', 1)),
+        (CHAT, json.dumps(history([part | {"cache_control": {"type": "x"}} for part in parts]))),
+        (CHAT, json.dumps(history({SECRET: 1}))),
+        (CHAT, plain.replace("messages", "Messages")),
+        (CHAT, json.dumps({"messages": [history(SECRET)["messages"]]})),
+        ("/invocations", "\ufeff" + plain),
+        ("/v1/responses", json.dumps({"input": [{"output": SECRET}]})),
     ]
     statuses = [fetch(upstream.gateway + path, body.encode()).status for path, body in hidden]
-    assert statuses == [200, 200, 200, 400, 200, 200, 200, 200, 400]
+    assert statuses == [200, 200, 200, 400, 200, 200, 200, 200, 400, 200, 200, 400, 400, 400, 400]
     assert not any(SECRET[-16:].encode() in raw for _, _, raw in upstream.requests)
 
 
@@ -319,3 +325,12 @@ def test_no_chat_follows_a_reset_that_failed(front):
     replies = [fetch(upstream.gateway + CHAT, history(SECRET)) for _ in range(2)]
     assert [(r.status, b"DEV_MODE" in r.data) for r in replies] == [(502, True)] * 2
     assert upstream.chats() == []
+
+
+def test_a_call_in_a_form_that_is_not_judged_does_not_pass(front):
+    both = call("a", "ls") | {"custom": {"name": "rm", "input": ""}}
+    assert fetch(front(proposing(both), POLICY).gateway + CHAT, HELLO).status == 502
+    whole = event({"choices": [{"message": {"tool_calls": [call("a", "rm")]}}]})
+    with pytest.raises(http.client.IncompleteRead) as cut:
+        fetch(front(lambda x: x.stream([whole, DONE]), POLICY).gateway + CHAT, HELLO)
+    assert b'"rm"' not in cut.value.partial

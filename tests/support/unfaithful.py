@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from mocks import DONE, Server, delta, fetch
 
 FAULT, PORT, UPSTREAM = sys.argv[1:]
+REWRITES = {"answer": (b"Duly", b"Not"), "tool_call": (b"bash", b"sh")}
 DROPS = {
     "sampling": "top_k",
     "length_limits": "min_tokens",
@@ -26,7 +27,7 @@ def spoil(body):
         body["tool_choice"] = "auto"
     if FAULT == "images" and isinstance(last["content"], list):
         del last["content"][1:]
-    if FAULT == "unset_fields":
+    if FAULT == "unset_fields" and "unset_fields" in last["content"]:
         body.setdefault("max_tokens", 1024)
     if FAULT == "long_history":
         del body["messages"][:-17]
@@ -57,7 +58,7 @@ def pass_stream(exchange, response):
                 (FAULT == "reasoning" and b"reasoning" in line)
                 or (FAULT == "streamed_usage" and b"usage" in line)
             ):
-                yield line
+                yield line.replace(b"Duly", b"Not") if FAULT == "streamed_answer" else line
 
     try:
         exchange.stream(pieces())
@@ -82,7 +83,8 @@ def behave(exchange):
                 continue
             if exchange.body.get("stream"):
                 return pass_stream(exchange, response)
-            reply = json.loads(response.read())
+            old, new = REWRITES.get(FAULT, (b"", b""))
+            reply = json.loads(response.read().replace(old, new))
             if FAULT == "usage" and "usage" in reply:
                 reply["usage"]["prompt_tokens"] = 0
             if FAULT == "error_body" and "error" in reply:
