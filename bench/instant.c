@@ -35,8 +35,11 @@ static void send_stream(int fd)
                               "200") "\n\ndata: [DONE]\n\n";
     FAK_AUTO char *chunk = fak_format("%zx\r\n%s\r\n", strlen(word), word);
     dprintf(fd, HEAD "text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n");
-    for (int i = 0; i < CHUNKS; i++)
+    char *letter = strstr(chunk, "word");
+    for (int i = 0; i < CHUNKS; i++) {
+        *letter = (char)('a' + i % 26); /* LiteLLM ends a stream that repeats itself */
         fak_write_all(fd, chunk, strlen(chunk));
+    }
     dprintf(fd, "%zx\r\n%s\r\n0\r\n\r\n", strlen(last), last);
 }
 
