@@ -48,9 +48,10 @@ static cJSON *flags_in(const cJSON *words)
     return flags;
 }
 
-static cJSON *settings_of(const cJSON *container, const char *script)
+static cJSON *settings_of(const cJSON *container, const char *text)
 {
-    FAK_AUTO_JSON cJSON *words = shell_words(fak_or(strstr(fak_or(script, ""), "vllm serve"), ""));
+    const char *script = fak_or(text, "");
+    FAK_AUTO_JSON cJSON *words = shell_words(fak_or(strstr(script, "vllm serve"), ""));
     cJSON *settings = flags_in(words);
     FAK_EACH (variable, fak_json_get(container, "env"))
         fak_json_set(settings, fak_json_words(variable, "name"),

@@ -48,7 +48,7 @@ cJSON *config_load(const struct fak_given *given, char **error)
     const char *path = given->count("config")         ? given->text("config")
                        : fak_ends_with(name, ".json") ? name
                                                       : NULL;
-    FAK_AUTO_JSON cJSON *config = path ? from_file(path, error) : built_in(name);
+    FAK_AUTO_JSON cJSON *config = path ? from_file(path, error) : built_in(fak_or(name, ""));
     if (!config && !path)
         fak_fail(error,
                  "there is no shape \"%s\"; choose smollm2-135m, glm-5.2 or tiny, or give a "
