@@ -38,7 +38,8 @@ def test_the_demos_report_stands_alone_and_marks_every_simulated_figure(demo):
     marked = [f for f in figures if "simulated" in f.lower()]
     served = ("preflight", "witness", "tax", "sweep-stp", "sweep-mtp")
     assert len(marked) == sum(len(demo.result(rung)["metrics"]) for rung in served)
-    assert sum("simulated" in chart.lower() for chart in charts) == sum(
+    drawn_unasked = 2  # the witness's rates
+    assert sum("simulated" in chart.lower() for chart in charts) == drawn_unasked + sum(
         len(demo.result(rung).get("charts", [])) for rung in served
     )
 
