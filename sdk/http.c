@@ -313,6 +313,11 @@ void fak_transfer_use_kernel_time(struct fak_transfer *transfer, bool on)
     transfer->uses_kernel_time = on;
 }
 
+void fak_transfer_close_after(struct fak_transfer *transfer)
+{
+    curl_easy_setopt(transfer->easy, CURLOPT_FORBID_REUSE, 1L);
+}
+
 void fak_transfer_pause(struct fak_transfer *transfer)
 {
     transfer->paused = true;

@@ -23,7 +23,7 @@ struct passage {
     struct fak_filter filter;
     enum treatment treatment;
     int status;
-    bool is_event_stream;
+    bool is_event_stream, is_llama_cpp;
     char *content_length;
     struct fak_text request_body, held, out;
 };
@@ -78,6 +78,7 @@ static void on_header(void *context, const char *name, const char *value)
         passage->content_length = fak_copy(value);
     if (strcasecmp(name, "Content-Type") == 0)
         passage->is_event_stream = strcasestr(value, "text/event-stream") != NULL;
+    passage->is_llama_cpp |= strcasecmp(name, "Server") == 0 && fak_starts_with(value, "llama.cpp");
     if (!is_per_hop(name))
         fak_exchange_add_header(passage->exchange, name, value);
 }
@@ -95,6 +96,9 @@ static void on_status(void *context, int status)
 {
     struct passage *passage = context;
     passage->status = status;
+    /* It closes the connection just after a stream, unannounced, and so under the next request. */
+    if (passage->is_event_stream && passage->is_llama_cpp)
+        fak_transfer_close_after(passage->transfer);
     if (!passage->filter.whole || status / 100 != 2)
         passage->treatment = VERBATIM;
     else

@@ -72,6 +72,7 @@ struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http
 /* While on, `on_body` is given the moment at which the kernel received the bytes, not the later one
  * at which they were read. It costs three system calls a read. */
 void fak_transfer_use_kernel_time(struct fak_transfer *transfer, bool on);
+void fak_transfer_close_after(struct fak_transfer *transfer); /* its connection is not kept */
 void fak_transfer_pause(struct fak_transfer *transfer);
 /* Neither of these may be called from the transfer's own callbacks. Resuming may end it. */
 void fak_transfer_resume(struct fak_transfer *transfer);
