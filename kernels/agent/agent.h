@@ -13,6 +13,17 @@ struct fak_agent {
 
 #define FAK_AUTO_AGENT __attribute__((cleanup(fak_agent_free)))
 
+/* Rows for the option table of each rung that prices an agent's tokens. */
+#define FAK_PRICE_OPTIONS                                                                          \
+    {.name = "dollars_per_mtok_in",                                                                \
+     .type = FAK_NUMBER,                                                                           \
+     .preset = "3",                                                                                \
+     .help = "cost model: the price of a million prompt tokens"},                                  \
+    {                                                                                              \
+        .name = "dollars_per_mtok_out", .type = FAK_NUMBER, .preset = "15",                        \
+        .help = "cost model: and of a million completion tokens"                                   \
+    }
+
 /* Takes the description over. An error names the key. Free the agent either way. */
 bool fak_agent_read(struct fak_agent *agent, cJSON *description, char **error);
 void fak_agent_free(struct fak_agent *agent);

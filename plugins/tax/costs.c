@@ -93,25 +93,19 @@ static bool report_throughput(struct trial *trial, const cJSON *slices, size_t l
            failed <= trial->host->given->number("max_error_rate") * (succeeded + failed);
 }
 
-static double median_of(const struct trial *trial, enum figure figure, enum leg leg)
-{
-    AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, leg, leg);
-    return fak_quantile(pairs.a, pairs.n, 0.5);
-}
-
 /* A gateway that forwards less than it was sent would look cheap. */
 static bool check_work(const struct trial *trial)
 {
     const struct fak_verify *host = trial->host;
     FAK_AUTO char *id = fak_format("%s/same_work", trial->name);
     if (calls_a_tool(trial->case_name)) {
-        double raw = median_of(trial, CALLS, RAW), gateway = median_of(trial, CALLS, GATEWAY);
+        double raw = trial_median(trial, CALLS, RAW), gateway = trial_median(trial, CALLS, GATEWAY);
         return host->check(id, raw >= 1 && gateway >= 1,
                            "a median of %g tool calls raw, and %g through the gateway", raw,
                            gateway);
     }
-    double raw = median_of(trial, PROMPT_TOKENS, RAW),
-           gateway = median_of(trial, PROMPT_TOKENS, GATEWAY);
+    double raw = trial_median(trial, PROMPT_TOKENS, RAW),
+           gateway = trial_median(trial, PROMPT_TOKENS, GATEWAY);
     if (has_history(trial->case_name) && isnan(raw + gateway))
         host->note("%s: an arm reports no usage, so only the fidelity rung can show that the whole "
                    "history arrived",

@@ -19,7 +19,7 @@ static struct fak_estimate ratio(const struct trial *trial, enum figure figure, 
     return fak_paired_ratio(pairs.a, pairs.b, pairs.n);
 }
 
-static double median(const struct trial *trial, enum figure figure, enum leg leg)
+double trial_median(const struct trial *trial, enum figure figure, enum leg leg)
 {
     AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, leg, leg);
     return fak_quantile(pairs.a, pairs.n, 0.5);
@@ -80,12 +80,13 @@ static void report_metrics(struct trial *trial)
     cJSON *legs = fak_json("{}");
     for (enum leg leg = 0; leg < LEG_COUNT; leg++) {
         const struct leg_samples *samples = &trial->samples.legs[leg];
-        fak_json_set(legs, leg_name(leg).text,
-                     fak_json("{attempted: %zu, succeeded: %zu, failed: %zu, retried: %zu, "
-                              "median_latency_ms: %g, median_tokens: %g, median_cached_tokens: %g}",
-                              samples->attempted, samples->attempted - samples->failed,
-                              samples->failed, samples->retries, median(trial, LATENCY_MS, leg),
-                              median(trial, TOKENS, leg), median(trial, CACHED_TOKENS, leg)));
+        fak_json_set(
+            legs, leg_name(leg).text,
+            fak_json("{attempted: %zu, succeeded: %zu, failed: %zu, retried: %zu, "
+                     "median_latency_ms: %g, median_tokens: %g, median_cached_tokens: %g}",
+                     samples->attempted, samples->attempted - samples->failed, samples->failed,
+                     samples->retries, trial_median(trial, LATENCY_MS, leg),
+                     trial_median(trial, TOKENS, leg), trial_median(trial, CACHED_TOKENS, leg)));
     }
     fak_json_set(trial->findings, "legs", legs);
 }
@@ -145,7 +146,8 @@ static bool judge_failures(const struct trial *trial, struct fak_text *detail)
 /* Replies of as many tokens differ in size, but their medians not by half. */
 static bool judge_sizes(const struct trial *trial, struct fak_text *detail)
 {
-    double raw = median(trial, TEXT_BYTES, RAW), gateway = median(trial, TEXT_BYTES, GATEWAY);
+    double raw = trial_median(trial, TEXT_BYTES, RAW),
+           gateway = trial_median(trial, TEXT_BYTES, GATEWAY);
     fak_text_item(detail, "; ",
                   "%s: no token counts; a median of %g bytes raw and %g through the gateway",
                   trial->name, raw, gateway);
@@ -158,7 +160,8 @@ static bool judge_lengths(const struct trial *trial, struct fak_text *detail)
 {
     AUTO_PAIRS struct pairs tokens = pairs_of(&trial->samples, TOKENS, GATEWAY, RAW);
     if (calls_a_tool(trial->case_name)) { /* its length can't be forced */
-        double raw = median(trial, TOKENS, RAW), gateway = median(trial, TOKENS, GATEWAY);
+        double raw = trial_median(trial, TOKENS, RAW),
+               gateway = trial_median(trial, TOKENS, GATEWAY);
         fak_text_item(detail, "; ", "%s: a median of %g tokens raw and %g through the gateway",
                       trial->name, raw, gateway);
         return !(fmax(raw, gateway) > 2 * fmin(raw, gateway));
@@ -174,7 +177,7 @@ static bool judge_lengths(const struct trial *trial, struct fak_text *detail)
         fak_text_printf(detail,
                         " (a median of %g tokens raw and %g through the gateway: is "
                         "ignore_eos dropped?)",
-                        median(trial, TOKENS, RAW), median(trial, TOKENS, GATEWAY));
+                        trial_median(trial, TOKENS, RAW), trial_median(trial, TOKENS, GATEWAY));
     return (double)unequal <= MOST_UNEQUAL_SHARE * (double)tokens.n;
 }
 

@@ -123,6 +123,7 @@ struct trial {
     cJSON *findings;
 };
 
+double trial_median(const struct trial *trial, enum figure figure, enum leg leg);
 void trial_report(struct trial *trial, const struct fak_metric *metric,
                   struct fak_estimate estimate);
 bool judge_costs(struct trial *trial); /* whether its checks passed */
