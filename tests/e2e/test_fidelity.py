@@ -2,7 +2,7 @@ import re
 import sys
 
 import pytest
-from harness import SOURCE, entry, two_arms
+from harness import OUR_GATEWAY, SOURCE, entry, two_arms
 from mocks import engine
 
 PROBES = re.findall(r'\{"(\w+)", (true|false),', (SOURCE / "plugins/fidelity/probes.c").read_text())
@@ -59,3 +59,15 @@ def test_a_waiver_needs_a_probe_and_a_reason(battery, serve, waiver, code):
 def test_a_gateway_given_by_url_is_refused(battery):
     run = battery(two_arms("http://127.0.0.1:1", "http://127.0.0.1:2") + FIDELITY)
     assert (run.code, "in front of a tap" in run.output) == (2, True)
+
+
+def test_a_gateway_that_goes_round_the_tap_fails(battery, sim):
+    url = sim()
+    run = battery(two_arms(url, [*OUR_GATEWAY[:-1], url]) + FIDELITY)
+    assert "gateway/tapped" in run.failed_checks("fidelity")
+
+
+def test_a_gateway_that_leaves_the_client_waiting_fails(battery, serve):
+    text = two_arms(serve(engine()).url, unfaithful("hangs")) + FIDELITY
+    run = battery(text + "request_timeout_s = 3\n")
+    assert run.failed_checks("fidelity") == {"gateway/dropped_connection"}

@@ -209,3 +209,11 @@ def test_a_gateway_that_does_less_work_fails(battery, serve):
         two_arms(serve(honest).url, serve(trim).url) + tax(cases=["chat-128k", "tool-call"])
     )
     assert run.failed_checks("tax") == {"chat-128k/same_work", "tool-call/same_work"}
+
+
+def test_a_gateway_that_fails_under_load_fails(battery, serve):
+    honest, served = engine(), iter(range(10**6))
+    tiring = serve(lambda x: x.reply({}, 503) if x.raw and next(served) >= 8 else honest(x))
+    rung = tax(cases="small", warmup=0, concurrency=2, throughput_s=0.1)
+    run = battery(two_arms(serve(honest).url, tiring.url) + rung)
+    assert run.failed_checks("tax") == {"small/served_under_load"}

@@ -126,3 +126,12 @@ def test_both_extremes_score_as_such(battery, serve, mode, rates):
 def test_cache_resets_are_counted(battery, sim):
     run = battery(two_arms(sim(), [*OUR_GATEWAY, "--engine-cache=vllm"]) + WITNESS)
     assert run.metric("witness", "cache_resets")["value"] == 13  # one for each that it withheld
+
+
+def test_a_limit_on_false_alarms_fails_when_passed_or_unmeasured(battery, serve, program):
+    url = serve(engine()).url
+    limited = WITNESS + "max_false_alarm_rate = 0.01\n"
+    alarms = {"streamed_false_alarm_rate", "unstreamed_false_alarm_rate"}
+    assert battery(two_arms(url) + limited).failed_checks("witness") == alarms
+    untapped = two_arms(url, program("gateway", "--upstream", url))
+    assert battery(untapped + limited).failed_checks("witness") == {"corpus_scored"}

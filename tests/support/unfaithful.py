@@ -90,6 +90,7 @@ def behave(exchange):
             if FAULT == "error_body" and "error" in reply:
                 reply = {"error": {"message": "upstream failed"}}
             return exchange.reply(reply, response.status)
+    time.sleep(10 * (FAULT == "hangs"))
     return exchange.reply({"error": {"message": "no answer"}}, 502)
 
 
