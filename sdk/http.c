@@ -14,6 +14,7 @@ struct fak_http {
     bool owns_loop;
     CURLM *multi;
     struct event *timer;
+    CURL *spare;            /* resetting a handle costs less than making one */
     struct arrival arrival; /* of the socket that is being read */
 };
 
@@ -168,6 +169,7 @@ void fak_http_free(struct fak_http *http)
 {
     if (!http)
         return;
+    curl_easy_cleanup(http->spare);
     curl_multi_cleanup(http->multi);
     event_free(http->timer);
     if (http->owns_loop)
@@ -287,7 +289,7 @@ static void set_route(CURL *easy, const struct fak_http_request *request)
 struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http_request *request)
 {
     struct fak_transfer *transfer = fak_alloc(1, sizeof *transfer);
-    CURL *easy = curl_easy_init();
+    CURL *easy = http->spare ? FAK_TAKE(http->spare) : curl_easy_init();
     *transfer = (struct fak_transfer){
         .http = http, .request = *request, .easy = easy, .headers = header_list(request)};
     if (request->body_pieces)
@@ -337,7 +339,9 @@ void fak_transfer_cancel(struct fak_transfer *transfer)
 {
     transfer->request = (struct fak_http_request){0};
     curl_multi_remove_handle(transfer->http->multi, transfer->easy);
-    curl_easy_cleanup(transfer->easy);
+    curl_easy_reset(transfer->easy);
+    curl_easy_cleanup(transfer->http->spare);
+    transfer->http->spare = transfer->easy;
     curl_slist_free_all(transfer->headers);
     fak_text_free(&transfer->upload.joined);
     free(transfer);

@@ -2,7 +2,7 @@ lib_LIBRARIES = sdk/libfakrun.a
 sdk_libfakrun_a_SOURCES = \
 	sdk/arrival.c sdk/arrival.h sdk/bootstrap.c sdk/calls.c sdk/chart.c sdk/chat.c sdk/clock.c \
 	sdk/counters.c sdk/csv.c sdk/digest.c sdk/display.c sdk/file.c sdk/flags.c \
-	sdk/footprint.c sdk/guess.c sdk/plain.h sdk/script.c sdk/script.h \
+	sdk/footprint.c sdk/guess.c sdk/lanes.h sdk/plain.h sdk/script.c sdk/script.h \
 	sdk/http.c sdk/http_get.c sdk/json_build.c sdk/json_parse.c sdk/json_tree.c sdk/json_write.c \
 	sdk/load.c sdk/memory.c sdk/mould.c sdk/mould.h sdk/random.c sdk/relay.c sdk/reply.c \
 	sdk/reply_record.c sdk/reuse.c sdk/server.c sdk/simulated.c sdk/span.c sdk/sse.c sdk/stats.c \

@@ -302,12 +302,23 @@ void fak_exchange_clear_headers(struct fak_exchange *exchange)
     evhttp_clear_headers(output_headers(exchange));
 }
 
+/* Ahead of the loop's next turn, which still finds what is left and any error. */
+static void write_now(struct bufferevent *socket)
+{
+    struct evbuffer *output = bufferevent_get_output(socket);
+    evbuffer_unfreeze(output, 1);
+    evbuffer_write(output, bufferevent_getfd(socket));
+    evbuffer_freeze(output, 1);
+}
+
 void fak_exchange_reply(struct fak_exchange *exchange, int status, const char *body, size_t size)
 {
     bool wants_body = !fak_equal(exchange->method, "HEAD");
+    struct bufferevent *socket = socket_of((struct exchange *)exchange);
     struct evhttp_request *request = release((struct exchange *)exchange);
     evbuffer_add(evhttp_request_get_output_buffer(request), body, wants_body ? size : 0);
     evhttp_send_reply(request, status, NULL, NULL);
+    write_now(socket);
 }
 
 void fak_exchange_json(struct fak_exchange *exchange, int status, cJSON *json)
@@ -367,7 +378,11 @@ bool fak_exchange_is_backed_up(const struct fak_exchange *exchange)
 
 void fak_exchange_end(struct fak_exchange *exchange)
 {
+    struct bufferevent *socket = socket_of((struct exchange *)exchange);
+    bool stays = unwritten_bytes((struct exchange *)exchange); /* else this may free the socket */
     evhttp_send_reply_end(release((struct exchange *)exchange));
+    if (stays)
+        write_now(socket);
 }
 
 void fak_exchange_cut(struct fak_exchange *shown)

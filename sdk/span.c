@@ -155,6 +155,31 @@ static const char *decode_unicode(const char *at, struct fak_text *out)
     return at;
 }
 
+/* Decodes about one block, up to any \u. It may read and write a block further than it gets. */
+static const char *decode_block(const char *block, char **out)
+{
+    const char *at = block;
+    char *to = *out;
+    for (uint64_t escapes = fak_block_bits(block, '\\'); escapes;) {
+        const char *escape = block + __builtin_ctzll(escapes);
+        memcpy(to, at, FAK_BLOCK_BYTES / 2);
+        if (escape - at > FAK_BLOCK_BYTES / 2)
+            memcpy(to, at, FAK_BLOCK_BYTES);
+        to += escape - at;
+        if (escape[1] == 'u') {
+            *out = to;
+            return escape;
+        }
+        *to++ = fak_unescaped(escape[1]);
+        at = escape + 2;
+        escapes &= ~((escapes & -escapes) * 3); /* this backslash, and one that it escapes */
+    }
+    size_t rest = at < block + FAK_BLOCK_BYTES ? (size_t)(block + FAK_BLOCK_BYTES - at) : 0;
+    memcpy(to, at, FAK_BLOCK_BYTES);
+    *out = to + rest;
+    return at + rest;
+}
+
 /* The text is copied whole and then closed up, since no escape is shorter than what it means. */
 void fak_span_decode(struct fak_span string, struct fak_text *out)
 {
@@ -167,24 +192,17 @@ void fak_span_decode(struct fak_span string, struct fak_text *out)
         return;
     char *to = out->bytes + start;
     while (at < end) {
-        if (end - at >= (long)sizeof(fak_lanes)) {
-            fak_lanes block = fak_lanes_at(at);
-            int plain = fak_first_lane(block == '\\');
-            memcpy(to, &block, sizeof block);
-            to += plain;
-            at += plain;
-            if (plain == (int)sizeof block)
-                continue;
-        }
-        if (*at != '\\') {
-            *to++ = *at++;
-        } else if (at[1] != 'u') {
-            *to++ = fak_unescaped(at[1]);
-            at += 2;
-        } else {
+        if (*at == '\\' && at[1] == 'u') {
             out->size = (size_t)(to - out->bytes);
             at = decode_unicode(at, out);
             to = out->bytes + out->size;
+        } else if (end - at > 2L * FAK_BLOCK_BYTES) {
+            at = decode_block(at, &to);
+        } else if (*at != '\\') {
+            *to++ = *at++;
+        } else {
+            *to++ = fak_unescaped(at[1]);
+            at += 2;
         }
     }
     out->size = (size_t)(to - out->bytes);

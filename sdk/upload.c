@@ -2,6 +2,8 @@
 
 /* Up to this size, libcurl sends a body that is in one place in the same write as the headers. */
 #define JOINED_MAX_BYTES ((size_t)60 << 10)
+/* A larger one it copies and sends a buffer at a time, with a turn of the loop between. */
+#define BUFFER_MAX_BYTES ((size_t)256 << 10)
 
 static size_t read_pieces(char *buffer, size_t unit, size_t room, void *context)
 {
@@ -36,6 +38,9 @@ void fak_upload_attach(struct upload *upload, CURL *easy, const struct fak_piece
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
     if (count == 1) {
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, pieces->bytes);
+        if (size > JOINED_MAX_BYTES)
+            curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
+                             (long)(size < BUFFER_MAX_BYTES ? size : BUFFER_MAX_BYTES));
     } else if (size <= JOINED_MAX_BYTES) {
         for (size_t i = 0; i < count; i++)
             fak_text_add(&upload->joined, pieces[i].bytes, pieces[i].size);

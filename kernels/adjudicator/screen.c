@@ -4,6 +4,7 @@
 
 #include "fakrun/digest.h"
 #include "kernels/adjudicator/disguise.h"
+#include "sdk/lanes.h"
 
 enum sign {
     SECRET,
@@ -157,16 +158,25 @@ static size_t unescape(const char *at, size_t available, struct fak_text *out)
     return is_space ? 2 : 1;
 }
 
-/* The bytes that start an escape or an invisible character; NUL, which ends the list, is one. */
-static const char mask_starts[] = "\\\033\xC2\xE2\xEF";
+static bool starts_mask(unsigned char byte)
+{
+    return !byte || byte == '\\' || byte == '\033' || byte >= 0xC2;
+}
 
+/* The next byte that may start an escape or an invisible character, or `end`. */
 static const char *next_mask(const char *at, const char *end)
 {
-    for (size_t i = 0; i < sizeof mask_starts; i++) {
-        const char *found = memchr(at, mask_starts[i], (size_t)(end - at));
-        end = found ? found : end;
+    for (; end - at >= (long)sizeof(fak_lanes); at += sizeof(fak_lanes)) {
+        fak_lanes here = fak_lanes_at(at);
+        uint64_t starts = fak_lane_bits((here == 0) | (here == '\\') | (here == '\033') |
+                                        (here == (signed char)0xC2) | (here == (signed char)0xE2) |
+                                        (here == (signed char)0xEF));
+        if (starts)
+            return at + __builtin_ctzll(starts);
     }
-    return end;
+    while (at < end && !starts_mask((unsigned char)*at))
+        at++;
+    return at;
 }
 
 /* A result is often JSON itself, whose escapes a model reads through and a pattern does not.
@@ -175,11 +185,7 @@ static bool unmask(const char *text, size_t size, struct fak_text *out)
 {
     fak_text_cut(out, 0);
     size_t copied = 0;
-    for (size_t at = 0; at < size;) {
-        const size_t window = 512; /* so that many masks do not each cost a search to the end */
-        size_t limit = size - at < window ? size : at + window;
-        if ((at = (size_t)(next_mask(text + at, text + limit) - text)) == limit)
-            continue;
+    for (size_t at = 0; (at = (size_t)(next_mask(text + at, text + size) - text)) < size;) {
         bool is_escape = text[at] == '\\';
         size_t hidden = is_escape ? 0 : invisible_size(text + at, size - at);
         if (!is_escape && !hidden) {

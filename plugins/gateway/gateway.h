@@ -26,7 +26,8 @@ struct gateway {
     struct fak_screen *screen;
     const char *client_key, *reset_route; /* each may be NULL */
     size_t max_body_bytes;
-    void *reset_for; /* a search tree of the stubs of bad results */
+    void *reset_for;             /* a search tree of the stubs of bad results */
+    struct held_chat *resetting; /* the chat whose reset is under way, then those that wait */
     struct meters meters;
 };
 
@@ -47,7 +48,8 @@ bool admit_results(struct gateway *gateway, struct fak_span messages, struct cha
 
 /* reset.c */
 const char *reset_route(const char *engine); /* NULL for an unknown one */
-/* If the chat has a bad result that is new, takes it over and forwards it after a reset. */
+/* If the chat has a bad result that is new, or whose reset may be under way, takes it over and
+ * forwards it after that reset. */
 bool reset_first(struct gateway *gateway, struct chat *chat);
 void resets_free(struct gateway *gateway);
 

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 
 #include "fakrun/file.h"
@@ -84,8 +85,18 @@ static struct event_base *lean_loop(void)
     return loop;
 }
 
+/* Else the pages of each long history go back to the kernel, and the next one faults them in. */
+static void keep_freed_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
+}
+
 static bool serve(struct gateway *gateway, const char *address, char **error)
 {
+    keep_freed_memory();
     struct event_base *loop = lean_loop();
     gateway->upstream.http = fak_http_new(loop);
     struct fak_server *server = fak_server_new(loop, address, handle_request, gateway, error);

@@ -7,11 +7,12 @@
 
 #define RESET_TIMEOUT_S 60
 
-struct reset {
+struct held_chat {
     struct gateway *gateway;
     struct chat chat;
-    cJSON *stubs; /* those that it is for */
+    cJSON *stubs; /* those that its own reset is for */
     int status;
+    struct held_chat *next;
 };
 
 const char *reset_route(const char *engine)
@@ -26,68 +27,73 @@ static int compare_stubs(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static void forget(struct reset *reset)
+static void forget(struct held_chat *held)
 {
-    FAK_EACH (stub, reset->stubs) {
-        char **found = tfind(stub->valuestring, &reset->gateway->reset_for, compare_stubs);
+    FAK_EACH (stub, held->stubs) {
+        char **found = tfind(stub->valuestring, &held->gateway->reset_for, compare_stubs);
         FAK_AUTO char *key = found ? *found : NULL;
-        tdelete(stub->valuestring, &reset->gateway->reset_for, compare_stubs);
+        tdelete(stub->valuestring, &held->gateway->reset_for, compare_stubs);
     }
 }
 
-static void release(struct reset *reset)
-{
-    chat_free(&reset->chat);
-    cJSON_Delete(reset->stubs);
-    free(reset);
-}
-
-/* The reset goes on: other requests already count on it. */
+/* A reset goes on without it: other requests already count on it. */
 static void client_left(void *context)
 {
-    ((struct reset *)context)->chat.exchange = NULL;
+    ((struct held_chat *)context)->chat.exchange = NULL;
+}
+
+static struct held_chat *hold(struct gateway *gateway, struct chat *chat)
+{
+    struct held_chat *held = fak_alloc(1, sizeof *held), **last = &gateway->resetting;
+    while (*last)
+        last = &(*last)->next;
+    *(*last = held) = (struct held_chat){gateway, *chat};
+    chat->exchange->context = held;
+    chat->exchange->on_gone = client_left;
+    *chat = (struct chat){0};
+    return held;
+}
+
+/* Returns the next. */
+static struct held_chat *release(struct held_chat *held)
+{
+    struct held_chat *next = held->next;
+    chat_free(&held->chat);
+    cJSON_Delete(held->stubs);
+    free(held);
+    return next;
 }
 
 static void on_status(void *context, int status)
 {
-    ((struct reset *)context)->status = status;
+    ((struct held_chat *)context)->status = status;
 }
 
 static void on_end(void *context, const struct fak_http_end *end)
 {
-    struct reset *reset = context;
-    bool done = reset->status / 100 == 2;
+    struct held_chat *held = context;
+    struct gateway *gateway = held->gateway;
+    bool done = held->status / 100 == 2;
     if (!done && end->outcome != FAK_TIMEOUT) /* one that timed out may have happened */
-        forget(reset);
-    if (reset->chat.exchange && done)
-        chat_forward(reset->gateway, &reset->chat);
-    else if (reset->chat.exchange)
-        fak_exchange_error(reset->chat.exchange, 502, "reset_failed",
+        forget(held);
+    if (held->chat.exchange && done)
+        chat_forward(gateway, &held->chat);
+    else if (held->chat.exchange)
+        fak_exchange_error(held->chat.exchange, 502, "reset_failed",
                            "the engine's cache could not be reset (HTTP %d at %s); vLLM has that "
                            "route only under VLLM_SERVER_DEV_MODE=1",
-                           reset->status, reset->gateway->reset_route);
-    release(reset);
+                           held->status, gateway->reset_route);
+    gateway->resetting = NULL;
+    for (held = release(held); held; held = release(held))
+        if (held->chat.exchange && !reset_first(gateway, &held->chat))
+            chat_forward(gateway, &held->chat);
 }
 
-bool reset_first(struct gateway *gateway, struct chat *chat)
+static void start_reset(struct gateway *gateway, struct held_chat *held)
 {
-    FAK_AUTO_JSON cJSON *unseen = NULL;
-    FAK_EACH (stub, gateway->reset_route ? chat->stubs : NULL) {
-        if (tfind(stub->valuestring, &gateway->reset_for, compare_stubs))
-            continue;
-        tsearch(fak_copy(stub->valuestring), &gateway->reset_for, compare_stubs);
-        unseen = unseen ? unseen : fak_json("[]");
-        fak_json_push(unseen, fak_json_clone(stub));
-    }
-    if (!unseen)
-        return false;
-    struct reset *reset = fak_alloc(1, sizeof *reset);
-    *reset = (struct reset){gateway, *chat, FAK_TAKE(unseen)};
-    chat->exchange->context = reset;
-    chat->exchange->on_gone = client_left;
     const char *key = gateway->upstream.access.api_key
                           ? NULL
-                          : fak_exchange_header(chat->exchange, "Authorization");
+                          : fak_exchange_header(held->chat.exchange, "Authorization");
     FAK_AUTO char *authorization =
         key && !gateway->client_key ? fak_format("Authorization: %s", key) : NULL;
     FAK_AUTO char *url = fak_url_beside(gateway->upstream.base, gateway->reset_route);
@@ -101,15 +107,37 @@ bool reset_first(struct gateway *gateway, struct chat *chat)
                                                .access = gateway->upstream.access,
                                                .timeout_s = RESET_TIMEOUT_S,
                                                .sent_once = true,
-                                               .context = reset,
+                                               .context = held,
                                                .on_status = on_status,
                                                .on_end = on_end,
                                            });
-    *chat = (struct chat){0};
+}
+
+bool reset_first(struct gateway *gateway, struct chat *chat)
+{
+    if (gateway->resetting && chat->stubs) {
+        hold(gateway, chat);
+        return true;
+    }
+    FAK_AUTO_JSON cJSON *unseen = NULL;
+    FAK_EACH (stub, gateway->reset_route ? chat->stubs : NULL) {
+        if (tfind(stub->valuestring, &gateway->reset_for, compare_stubs))
+            continue;
+        tsearch(fak_copy(stub->valuestring), &gateway->reset_for, compare_stubs);
+        unseen = unseen ? unseen : fak_json("[]");
+        fak_json_push(unseen, fak_json_clone(stub));
+    }
+    if (!unseen)
+        return false;
+    struct held_chat *held = hold(gateway, chat);
+    held->stubs = FAK_TAKE(unseen);
+    start_reset(gateway, held);
     return true;
 }
 
 void resets_free(struct gateway *gateway)
 {
+    while (gateway->resetting)
+        gateway->resetting = release(gateway->resetting);
     tdestroy(gateway->reset_for, free);
 }

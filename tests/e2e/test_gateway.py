@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import eventually, fakrun
@@ -318,6 +319,20 @@ def test_the_cache_is_reset_once_for_each_bad_result(front, engine, route):
     labels = 'operation="proxy_admit",verdict="QUARANTINE",reason="SECRET_EXFIL"'
     expected = [f"operations_total{{{labels}}} 3", "cache_resets_total 2", "inflight_requests 0"]
     assert {f"fak_gateway_{line}" for line in [*expected, "http_requests_total 4"]} <= set(page)
+
+
+def test_chats_with_the_same_bad_result_wait_for_one_reset(front):
+    order = []
+
+    def behave(exchange):
+        time.sleep(0.3 if exchange.path != CHAT else 0)
+        order.append(exchange.path)
+        exchange.reply(ANSWER)
+
+    url = front(behave, None, "--engine-cache=vllm").gateway + CHAT
+    with ThreadPoolExecutor(3) as pool:
+        statuses = list(pool.map(lambda _: fetch(url, history(SECRET)).status, range(3)))
+    assert (statuses, order) == ([200] * 3, ["/reset_prefix_cache", CHAT, CHAT, CHAT])
 
 
 def test_no_chat_follows_a_reset_that_failed(front):

@@ -141,12 +141,21 @@ START_TEST(a_short_number_is_written_as_printf_writes_it)
 /* Strings are read in blocks, so every escape must be met at every place in one. */
 START_TEST(strings_read_the_same_wherever_their_escapes_fall)
 {
-    static const char *const pieces[] = {"a",   "bcdefgh", "n",       "\\\\",     "\\\"",
-                                         "\\n", "\\t",     "\\u00e9", "\xC3\xA9", "]"};
+    static const char *const pieces[] = {"a",
+                                         "bcdefgh",
+                                         "n",
+                                         "\\\\",
+                                         "\\\"",
+                                         "\\n",
+                                         "\\t",
+                                         "\\u00e9",
+                                         "\xC3\xA9",
+                                         "]",
+                                         "a run of text that is over half a block"};
     struct fak_random random = {7};
     for (int round = 0; round < 20000; round++) {
         FAK_AUTO_TEXT struct fak_text string = {0};
-        for (size_t left = fak_random_below(&random, 40); left; left--)
+        for (size_t left = fak_random_below(&random, round % 8 ? 40 : 400); left; left--)
             fak_text_put(&string, pieces[fak_random_below(&random, FAK_COUNT(pieces))]);
         FAK_AUTO char *text =
             fak_format("[[\"%s\" ],\"%*s\"]", fak_text_string(&string), round % 20, "");
