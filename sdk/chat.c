@@ -172,3 +172,9 @@ const cJSON *fak_models_find(const cJSON *models, const char *id)
             return entry;
     return NULL;
 }
+
+bool fak_cache_was_reset(int status, const struct fak_text *body)
+{
+    FAK_AUTO_JSON cJSON *reply = fak_json_from(body->bytes);
+    return status / 100 == 2 && !cJSON_IsFalse(fak_json_get(reply, "success"));
+}

@@ -21,7 +21,8 @@ struct fak_http {
 struct watcher {
     struct fak_http *http;
     struct event *event;
-    struct fak_transfer *transfer; /* libcurl stops watching a socket when its transfer ends */
+    struct fak_transfer
+        *transfer; /* NULL once it has ended: libcurl 8 may watch on, to close TLS */
 };
 
 struct fak_transfer {
@@ -29,7 +30,9 @@ struct fak_transfer {
     struct fak_http_request request; /* only its callbacks and context outlive the start */
     CURL *easy;
     struct curl_slist *headers;
+    struct watcher *watcher; /* its latest, the only one that points back */
     int sends, status, socket_errno;
+    unsigned families; /* a bit for each address family that was tried */
     bool past_headers, stopped, paused, uses_kernel_time;
     struct upload upload;
     char error[CURL_ERROR_SIZE];
@@ -54,7 +57,10 @@ static enum fak_outcome outcome_of(const struct fak_transfer *transfer, CURLcode
     curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &os_errno);
     if (code == CURLE_OK)
         return FAK_OK;
-    if (transfer->socket_errno || os_errno == EADDRNOTAVAIL || code == CURLE_OUT_OF_MEMORY)
+    /* With IPv6 switched off, that error is also what ::1 gives after 127.0.0.1 has refused. */
+    bool lacks_ports = os_errno == EADDRNOTAVAIL && !transfer->sends &&
+                       __builtin_popcount(transfer->families) == 1;
+    if (transfer->socket_errno || lacks_ports || code == CURLE_OUT_OF_MEMORY)
         return FAK_CLIENT_ERROR;
     if (code == CURLE_OPERATION_TIMEDOUT)
         return FAK_TIMEOUT;
@@ -63,6 +69,8 @@ static enum fak_outcome outcome_of(const struct fak_transfer *transfer, CURLcode
 
 static void finish(struct fak_transfer *transfer, CURLcode code)
 {
+    if (code == CURLE_OK && !transfer->past_headers) /* libcurl accepts a close among them */
+        code = CURLE_PARTIAL_FILE;
     struct fak_http_end end = {
         .outcome = outcome_of(transfer, code),
         .detail = fak_or(transfer->error, curl_easy_strerror(code)),
@@ -112,12 +120,20 @@ static void timer_is_due(evutil_socket_t unused, short what, void *http)
     drive(http, CURL_SOCKET_TIMEOUT, 0);
 }
 
+static void unpair(struct fak_transfer *transfer)
+{
+    if (transfer && transfer->watcher)
+        FAK_TAKE(transfer->watcher)->transfer = NULL;
+}
+
 static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *context, void *old)
 {
     struct fak_http *http = context;
     struct watcher *watcher = NULL;
-    if (old)
+    if (old) {
+        unpair(((struct watcher *)old)->transfer);
         event_free(((struct watcher *)old)->event);
+    }
     free(old);
     if (wanted != CURL_POLL_REMOVE) {
         int what = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
@@ -126,6 +142,9 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *cont
         watcher->event =
             event_new(http->loop, socket, (short)(what | EV_PERSIST), socket_is_ready, watcher);
         curl_easy_getinfo(easy, CURLINFO_PRIVATE, &watcher->transfer);
+        unpair(watcher->transfer);
+        if (watcher->transfer)
+            watcher->transfer->watcher = watcher;
         event_add(watcher->event, NULL);
     }
     curl_multi_assign(http->multi, socket, watcher);
@@ -188,6 +207,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 {
     struct fak_transfer *transfer = context;
     int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    transfer->families |= address->family == AF_INET6 ? 2 : 1;
     transfer->socket_errno = fd < 0 && errno != EAFNOSUPPORT ? errno : 0;
     if (fd >= 0 && transfer->uses_kernel_time)
         fak_arrival_enable(fd);
@@ -278,8 +298,17 @@ static void set_route(CURL *easy, const struct fak_http_request *request)
     curl_easy_setopt(easy, CURLOPT_TCP_NODELAY, 1L);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
-    if (!fak_is_empty(ca_file))
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* else a cancel waits for a name's lookup */
+#endif
+    if (fak_is_empty(ca_file))
+        curl_easy_getinfo(easy, CURLINFO_CAINFO, &ca_file);
+    if (!fak_is_empty(ca_file)) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
+        /* With a folder as well, libcurl parses the whole file again for each connection. */
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
     if (fak_equal(request->method, "HEAD"))
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     else
@@ -339,6 +368,7 @@ void fak_transfer_cancel(struct fak_transfer *transfer)
 {
     transfer->request = (struct fak_http_request){0};
     curl_multi_remove_handle(transfer->http->multi, transfer->easy);
+    unpair(transfer);
     curl_easy_reset(transfer->easy);
     curl_easy_cleanup(transfer->http->spare);
     transfer->http->spare = transfer->easy;

@@ -1,5 +1,6 @@
 #include "fakrun/relay.h"
 
+#include <event2/http.h>
 #include <sys/queue.h>
 
 #include "fakrun/clock.h"
@@ -196,6 +197,14 @@ static char *upstream_url(const char *base, const char *target)
     return fak_url_beside(base, target);
 }
 
+/* Appended to the upstream, a target could name another host, or a path outside its base. */
+static bool stays_inside(const char *target)
+{
+    FAK_AUTO char *encoded = fak_format("%.*s/", (int)strcspn(target, "?#"), target);
+    FAK_AUTO char *path = evhttp_uridecode(encoded, 0, NULL);
+    return *target == '/' && path && !strstr(path, "/../");
+}
+
 /* Lines separated by NULs, and a list that points into them. */
 static const char **forwarded_headers(const struct fak_upstream *upstream,
                                       const struct passage *passage, struct fak_text *lines)
@@ -233,8 +242,9 @@ void fak_relay(const struct fak_upstream *upstream, struct fak_exchange *exchang
         passage->request_body = *body;
         *body = (struct fak_text){0};
     }
-    if (*exchange->target != '/') { /* appended to the upstream, it could name another host */
-        fak_exchange_error(exchange, 400, "bad_target", "the request target must start with /");
+    if (!stays_inside(exchange->target)) {
+        fak_exchange_error(exchange, 400, "bad_target",
+                           "the request target must start with / and have no \"..\"");
         free_passage(passage);
         return;
     }

@@ -4,6 +4,9 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
+#include <event2/http_struct.h>
+#include <event2/listener.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <signal.h>
@@ -59,13 +62,20 @@ static size_t unwritten_bytes(const struct exchange *exchange)
     return evbuffer_get_length(bufferevent_get_output(socket_of(exchange)));
 }
 
+/* A client's silence counts again only once it has been given the whole reply. */
+static void await_next(struct evhttp_request *request, void *idle)
+{
+    bufferevent_set_timeouts(
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)), idle, idle);
+}
+
 static struct evhttp_request *release(struct exchange *exchange)
 {
     struct evhttp_request *request = exchange->request;
     evhttp_connection_set_closecb(exchange->connection, NULL, NULL);
     bufferevent_setwatermark(socket_of(exchange), EV_READ, 0, 0);
     if (exchange->idle)
-        bufferevent_set_timeouts(socket_of(exchange), exchange->idle, exchange->idle);
+        evhttp_request_set_on_complete_cb(request, await_next, (void *)exchange->idle);
     free((char *)exchange->shown.path);
     free(exchange);
     return request;
@@ -207,6 +217,17 @@ static char *url_of(int fd)
                       port);
 }
 
+static int spare_fd = -1;
+
+/* Out of descriptors, libevent would spin on the waiting client. The spare one turns it away. */
+static void turn_away(struct evconnlistener *listener, void *http)
+{
+    fak_close_variable(&spare_fd);
+    int client = accept4(evconnlistener_get_fd(listener), NULL, NULL, SOCK_CLOEXEC);
+    fak_close_variable(&client);
+    spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 struct fak_server *fak_server_new(struct event_base *loop, const char *address,
                                   fak_handler *handler, void *context, char **error)
 {
@@ -224,7 +245,11 @@ struct fak_server *fak_server_new(struct event_base *loop, const char *address,
     evhttp_set_default_content_type(server->http, NULL);
     evhttp_set_bevcb(server->http, new_socket, NULL);
     evhttp_set_gencb(server->http, accept_request, server);
-    evhttp_accept_socket(server->http, fd);
+    struct evhttp_bound_socket *bound = evhttp_accept_socket_with_handle(server->http, fd);
+    if (bound)
+        evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), turn_away);
+    if (spare_fd < 0)
+        spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     return server;
 }
 
@@ -340,7 +365,11 @@ void fak_exchange_error(struct fak_exchange *exchange, int status, const char *c
 
 void fak_exchange_begin(struct fak_exchange *shown, int status)
 {
-    evhttp_send_reply_start(((struct exchange *)shown)->request, status, NULL);
+    struct evhttp_request *request = ((struct exchange *)shown)->request;
+    /* HTTP/1.0 has no chunks: to keep its connection, libevent would announce an empty body. */
+    if (request->major == 1 && request->minor == 0)
+        evhttp_remove_header(evhttp_request_get_input_headers(request), "Connection");
+    evhttp_send_reply_start(request, status, NULL);
 }
 
 static void drop_connection(struct exchange *exchange)

@@ -33,6 +33,20 @@ static bool check_denials(const cJSON *deny, char **error)
     return true;
 }
 
+/* A name with a stray space would match nothing, and so quietly switch its rule off. */
+static bool check_spaces(const cJSON *value, char **error)
+{
+    for (const char *const *text = FAK_LIST(fak_or(value->string, "-"), value->valuestring); *text;
+         text++)
+        if (**text == ' ' || fak_ends_with(*text, " ") || strpbrk(*text, "\t\r\n") ||
+            strstr(*text, "\xC2\xA0"))
+            return fak_fail(error, "\"%s\" has stray or unusual white space; remove it", *text);
+    FAK_EACH (item, value)
+        if (!fak_equal(item->string, "deny_regex") && !check_spaces(item, error))
+            return false;
+    return true;
+}
+
 static bool check_key(const cJSON *member, char **error)
 {
     const char *key = member->string;
@@ -64,7 +78,7 @@ struct fak_policy *fak_policy_new(const cJSON *document, char **error)
         return NULL;
     }
     FAK_EACH (member, document)
-        if (!check_key(member, error))
+        if (!check_key(member, error) || !check_spaces(member, error))
             return NULL;
     struct fak_policy *policy = fak_alloc(1, sizeof *policy);
     policy->document = fak_json_clone(document);

@@ -24,7 +24,8 @@ struct gateway {
     struct fak_upstream upstream;
     struct fak_policy *policy;
     struct fak_screen *screen;
-    const char *client_key, *reset_route; /* each may be NULL */
+    const char *client_key;                /* may be NULL */
+    const struct reset_route *reset_route; /* may be NULL */
     size_t max_body_bytes;
     void *reset_for;             /* a search tree of the stubs of bad results */
     struct held_chat *resetting; /* the chat whose reset is under way, then those that wait */
@@ -47,7 +48,11 @@ void chat_free(struct chat *chat);
 bool admit_results(struct gateway *gateway, struct fak_span messages, struct chat *chat);
 
 /* reset.c */
-const char *reset_route(const char *engine); /* NULL for an unknown one */
+struct reset_route {
+    const char *engine, *path, *when_busy;
+};
+
+const struct reset_route *reset_route(const char *engine); /* NULL for an unknown one */
 /* If the chat has a bad result that is new, or whose reset may be under way, takes it over and
  * forwards it after that reset. */
 bool reset_first(struct gateway *gateway, struct chat *chat);

@@ -2,24 +2,36 @@
  * and not on every turn whose history still holds that result. */
 #include <search.h>
 
+#include "fakrun/chat.h"
 #include "fakrun/url.h"
 #include "plugins/gateway/gateway.h"
 
 #define RESET_TIMEOUT_S 60
+#define REPLY_MAX_BYTES 4096
 
 struct held_chat {
     struct gateway *gateway;
     struct chat chat;
     cJSON *stubs; /* those that its own reset is for */
+    char *authorization;
+    bool insists; /* the engine was busy, so this is the second request */
     int status;
+    struct fak_text reply;
     struct held_chat *next;
 };
 
-const char *reset_route(const char *engine)
+/* A busy vLLM must be told to preempt its requests, and a busy SGLang to wait for them. */
+static const struct reset_route routes[] = {
+    {"vllm", "/reset_prefix_cache", "/reset_prefix_cache?reset_running_requests=true"},
+    {"sglang", "/flush_cache", "/flush_cache?timeout=50"},
+};
+
+const struct reset_route *reset_route(const char *engine)
 {
-    return fak_equal(engine, "vllm")     ? "/reset_prefix_cache"
-           : fak_equal(engine, "sglang") ? "/flush_cache"
-                                         : NULL;
+    for (size_t i = 0; i < FAK_COUNT(routes); i++)
+        if (fak_equal(routes[i].engine, engine))
+            return &routes[i];
+    return NULL;
 }
 
 static int compare_stubs(const void *a, const void *b)
@@ -60,6 +72,8 @@ static struct held_chat *release(struct held_chat *held)
     struct held_chat *next = held->next;
     chat_free(&held->chat);
     cJSON_Delete(held->stubs);
+    fak_text_free(&held->reply);
+    free(held->authorization);
     free(held);
     return next;
 }
@@ -69,39 +83,53 @@ static void on_status(void *context, int status)
     ((struct held_chat *)context)->status = status;
 }
 
+static bool on_body(void *context, const char *bytes, size_t size, int64_t now_ns)
+{
+    struct held_chat *held = context;
+    fak_text_add(&held->reply, bytes, size);
+    return held->reply.size <= REPLY_MAX_BYTES;
+}
+
+static void start_reset(struct held_chat *held);
+
 static void on_end(void *context, const struct fak_http_end *end)
 {
     struct held_chat *held = context;
     struct gateway *gateway = held->gateway;
-    bool done = held->status / 100 == 2;
+    bool done = fak_cache_was_reset(held->status, &held->reply);
+    if (!done && !held->insists && (held->status == 200 || held->status == 400)) {
+        held->insists = true;
+        start_reset(held);
+        return;
+    }
     if (!done && end->outcome != FAK_TIMEOUT) /* one that timed out may have happened */
         forget(held);
     if (held->chat.exchange && done)
         chat_forward(gateway, &held->chat);
     else if (held->chat.exchange)
-        fak_exchange_error(held->chat.exchange, 502, "reset_failed",
-                           "the engine's cache could not be reset (HTTP %d at %s); vLLM has that "
-                           "route only under VLLM_SERVER_DEV_MODE=1",
-                           held->status, gateway->reset_route);
+        fak_exchange_error(
+            held->chat.exchange, 502, "reset_failed",
+            "the engine did not reset its cache (HTTP %d at %s)%s", held->status,
+            gateway->reset_route->path,
+            held->status == 404 ? "; vLLM has that route only under VLLM_SERVER_DEV_MODE=1" : "");
     gateway->resetting = NULL;
     for (held = release(held); held; held = release(held))
         if (held->chat.exchange && !reset_first(gateway, &held->chat))
             chat_forward(gateway, &held->chat);
 }
 
-static void start_reset(struct gateway *gateway, struct held_chat *held)
+static void start_reset(struct held_chat *held)
 {
-    const char *key = gateway->upstream.access.api_key
-                          ? NULL
-                          : fak_exchange_header(held->chat.exchange, "Authorization");
-    FAK_AUTO char *authorization =
-        key && !gateway->client_key ? fak_format("Authorization: %s", key) : NULL;
-    FAK_AUTO char *url = fak_url_beside(gateway->upstream.base, gateway->reset_route);
-    gateway->meters.resets++;
+    struct gateway *gateway = held->gateway;
+    const struct reset_route *route = gateway->reset_route;
+    FAK_AUTO char *url =
+        fak_url_beside(gateway->upstream.base, held->insists ? route->when_busy : route->path);
+    held->status = 0;
+    fak_text_cut(&held->reply, 0);
     fak_http_start(gateway->upstream.http, &(struct fak_http_request){
                                                .method = "POST",
                                                .url = url,
-                                               .headers = FAK_LIST(authorization),
+                                               .headers = FAK_LIST(held->authorization),
                                                .body = &(struct fak_piece){"", 0},
                                                .body_pieces = 1,
                                                .access = gateway->upstream.access,
@@ -109,6 +137,7 @@ static void start_reset(struct gateway *gateway, struct held_chat *held)
                                                .sent_once = true,
                                                .context = held,
                                                .on_status = on_status,
+                                               .on_body = on_body,
                                                .on_end = on_end,
                                            });
 }
@@ -129,9 +158,13 @@ bool reset_first(struct gateway *gateway, struct chat *chat)
     }
     if (!unseen)
         return false;
+    const char *key = fak_exchange_header(chat->exchange, "Authorization");
     struct held_chat *held = hold(gateway, chat);
+    if (key && !gateway->upstream.access.api_key && !gateway->client_key)
+        held->authorization = fak_format("Authorization: %s", key);
+    gateway->meters.resets++;
     held->stubs = FAK_TAKE(unseen);
-    start_reset(gateway, held);
+    start_reset(held);
     return true;
 }
 

@@ -87,7 +87,7 @@ static void serve_metrics(const struct sim *sim, struct fak_exchange *exchange)
 static void reset_cache(struct sim *sim, struct fak_exchange *exchange)
 {
     fak_radix_clear(sim->engine.cache);
-    fak_exchange_reply(exchange, 200, "", 0);
+    fak_exchange_json(exchange, 200, fak_json("{success: true}"));
 }
 
 static void handle(void *context, struct fak_exchange *exchange)

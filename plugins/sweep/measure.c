@@ -26,7 +26,7 @@ static bool reset_cache(const struct fak_arm *arm)
         FAK_AUTO char *url = fak_url_beside(arm->url, *route);
         FAK_AUTO_PAGE struct fak_page page =
             fak_http_post(url, fak_arm_access(arm), RESET_TIMEOUT_S);
-        if (page.status / 100 == 2)
+        if (fak_cache_was_reset(page.status, &page.body))
             return true;
     }
     return false;

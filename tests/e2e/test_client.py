@@ -89,11 +89,17 @@ def test_a_reused_connection_that_dies_unanswered_is_retried_once_and_counted(se
     assert len(server.requests) == 3
 
 
+def cut_among_headers(exchange):
+    exchange.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n")
+    exchange.close_connection = True
+
+
 @pytest.mark.parametrize(
     ("behaviour", "outcome"),
     [
         (lambda x: x.reset(), "truncated"),
         (lambda x: x.stream([delta(content="a")], end=False), "truncated"),
+        (cut_among_headers, "truncated"),
         (lambda x: x.reply({"error": {"message": "slow down"}}, 429), "refused"),
         (lambda x: x.reply({}, 307, {"Location": "/elsewhere"}), "refused"),
         (lambda x: x.stream([delta(content="a"), 3]), "timeout"),

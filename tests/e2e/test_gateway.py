@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import http.client
 import json
@@ -333,6 +334,34 @@ def test_chats_with_the_same_bad_result_wait_for_one_reset(front):
     with ThreadPoolExecutor(3) as pool:
         statuses = list(pool.map(lambda _: fetch(url, history(SECRET)).status, range(3)))
     assert (statuses, order) == ([200] * 3, ["/reset_prefix_cache", CHAT, CHAT, CHAT])
+
+
+@pytest.mark.parametrize(("gives_way", "status"), [(True, 200), (False, 502)])
+def test_a_busy_engine_that_declines_a_reset_is_pressed(front, gives_way, status):
+    def behave(x):
+        x.reply(ANSWER if x.path == CHAT else {"success": gives_way and "running" in x.path})
+
+    upstream = front(behave, None, "--engine-cache=vllm")
+    assert fetch(upstream.gateway + CHAT, history(SECRET)).status == status
+    assert len(upstream.requests) == 2 + gives_way
+
+
+def test_a_target_can_not_climb_out_of_the_upstream(front):
+    upstream = front(lambda x: x.reply({}))
+    targets = ["/v1/../../other", "/v1/%2e%2e/x", "/v1/a/./b?up=/../"]
+    assert [fetch(upstream.gateway + target).status for target in targets] == [400, 400, 200]
+    assert [path for path, _, _ in upstream.requests] == targets[2:]
+
+
+def test_a_steady_reader_of_a_long_reply_is_not_idle(front):
+    body = b'{"pad": "%s"}' % (b"x" * 12_000_000)
+    upstream = front(lambda x: x.reply(body), None, "--idle-timeout=1s")
+    with contextlib.closing(open_stream(upstream.gateway)) as connection:
+        response, size = connection.getresponse(), 0
+        while piece := response.read(100_000):
+            size += len(piece)
+            time.sleep(0.02)
+    assert size == len(body)
 
 
 def test_no_chat_follows_a_reset_that_failed(front):

@@ -1,4 +1,6 @@
+import contextlib
 import json
+import resource
 import socket
 import time
 
@@ -140,3 +142,23 @@ def test_bad_input_at_the_start(sim, tmp_path):
     for arguments, message in cases:
         done = fakrun("sim", "--model", "m", *arguments)
         assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_a_stream_reaches_an_old_client_that_asks_to_keep_its_connection(sim):
+    body = b'{"model":"m","stream":true,"messages":[{"role":"user","content":"a"}]}'
+    head = b"POST /v1/chat/completions HTTP/1.0\r\nConnection: keep-alive\r\n"
+    with socket.create_connection(("127.0.0.1", int(sim().split(":")[-1])), 20) as client:
+        client.sendall(head + b"Content-Length: %d\r\n\r\n" % len(body) + body)
+        reply = client.makefile("rb").read()
+    assert (b"Content-Length" in reply, b"[DONE]" in reply) == (False, True)
+
+
+def test_a_server_without_descriptors_turns_clients_away_and_recovers(sim, program):
+    url = sim()
+    resource.prlimit(program.processes[-1].pid, resource.RLIMIT_NOFILE, (20, 20))
+    with contextlib.ExitStack() as stack:
+        address = ("127.0.0.1", int(url.split(":")[-1]))
+        clients = [stack.enter_context(socket.create_connection(address, 5)) for _ in range(25)]
+        assert clients[-1].recv(1) == b""
+    time.sleep(0.2)
+    assert fetch(url + "/health").status == 200

@@ -107,6 +107,8 @@ static const char *const bad_policies[][2] = {
     {"{\"allow\":\"bash\"}", "list of names"},
     {"{\"allow_prefix\":[\"\"]}", "list of names"},
     {"{\"deny\":{\"rm\":\"POLICY_BLOK\"}}", "did you mean \"POLICY_BLOCK\""},
+    {"{\"redact_fields\":[\"token \"]}", "white space"},
+    {"{\"deny\":{\" rm\":\"POLICY_BLOCK\"}}", "white space"},
     {"{\"version\":\"fak-policy/v2\"}", "fak-policy/v1"},
     {"[]", "JSON object"},
     {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\"}]}", "arg_rules[0]: give it one of"},
