@@ -4,9 +4,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/sdk \
 	$(CJSON_CFLAGS) $(CURL_CFLAGS) $(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(HS_CFLAGS) $(TOML_CFLAGS) \
 	$(ARCHIVE_CFLAGS) $(FYAML_CFLAGS) $(CHECK_CFLAGS) -DPLUGIN_DIR_FROM_BIN='"$(plugin_dir_from_bin)"'
 # No fused multiply-add, so that a verifier on another processor computes the same bits.
-# fak_json's %s takes NULL, which -Wformat-overflow would report.
 AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -pthread \
-	$(WARNINGS) -Wmissing-prototypes -Wno-format-overflow $(SANITIZERS)
+	$(WARNINGS) -Wmissing-prototypes $(GCC_WARNINGS) $(SANITIZERS)
 AM_CXXFLAGS = -std=c++17 $(WARNINGS) $(SANITIZERS)
 AM_LDFLAGS = -pthread -Wl,--as-needed
 
@@ -36,4 +35,5 @@ include kernels/local.mk
 include core/local.mk
 include plugins/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
 include bench/local.mk

@@ -11,6 +11,8 @@ rm() { if test "$[]1 $[]2" = "-f core"; then shift 2; set -- -f "$[]@"; fi; comm
 
 AC_PROG_CC
 AC_PROG_CXX
+dnl fak_json's %s takes NULL, which gcc would report. clang has no such warning to switch off.
+AC_CHECK_DECL([__clang__], [], [AC_SUBST([GCC_WARNINGS], [-Wno-format-overflow])])
 AC_PROG_RANLIB
 : "${AR_FLAGS=cr}"
 AC_SUBST([AR_FLAGS])
@@ -43,6 +45,11 @@ AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with A
 AS_IF([test "$enable_sanitizers" = yes],
       [AC_SUBST([SANITIZERS],
                 ["-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
+
+AC_ARG_ENABLE([libfuzzer],
+              [AS_HELP_STRING([--enable-libfuzzer], [build for `make fuzz', with CC=clang CXX=clang++])])
+AS_IF([test "$enable_libfuzzer" = yes], [SANITIZERS="$SANITIZERS -fsanitize=fuzzer-no-link"])
+AM_CONDITIONAL([WITH_LIBFUZZER], [test "$enable_libfuzzer" = yes])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -5,8 +5,9 @@ SCAFFOLD = core/scaffold/Makefile.txt core/scaffold/manifest.toml.txt core/scaff
 EXTRA_DIST += $(SCAFFOLD)
 $(addprefix core/command/,new.o): $(SCAFFOLD)
 
-fakrun_SOURCES = \
-	core/catalog.c core/catalog.h core/console.c core/console.h core/main.c \
+fakrun_SOURCES = core/main.c $(CORE)
+CORE = \
+	core/catalog.c core/catalog.h core/console.c core/console.h \
 	core/archive/archive.h core/archive/signature.c core/archive/unpack.c core/archive/write.c \
 	core/audit/audit.c core/audit/audit.h core/audit/compare.c core/audit/intent.c \
 	core/audit/rung.c core/battery/battery.h core/battery/carry.c core/battery/climb.c \

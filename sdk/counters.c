@@ -6,6 +6,7 @@
 #include "fakrun/url.h"
 
 #define SCRAPE_TIMEOUT_S 10.0
+#define MOST_COUNTED 1e30 /* so that no sum overflows */
 
 /* Whole names, because a counter's `_created` sibling holds a timestamp. */
 static const struct {
@@ -40,9 +41,10 @@ static const char *past_labels(const char *at)
     return *at ? at + 1 : at;
 }
 
-/* Sums each known series over all its labels. */
-static cJSON *parse(char *page)
+cJSON *fak_counters_parse(const char *text)
 {
+    FAK_AUTO char *copy = fak_copy(text);
+    char *page = copy;
     cJSON *counters = fak_json("{}");
     for (char *line; (line = strsep(&page, "\n"));) {
         line += strspn(line, " \t");
@@ -51,10 +53,10 @@ static cJSON *parse(char *page)
             if (strlen(known[i].series) != name_size || !fak_starts_with(line, known[i].series) ||
                 (known[i].label && !strstr(line, known[i].label)))
                 continue;
-            const char *text = past_labels(line + name_size + strspn(line + name_size, " \t"));
+            const char *figure = past_labels(line + name_size + strspn(line + name_size, " \t"));
             char *end;
-            double value = strtod(text, &end);
-            if (end > text && isfinite(value))
+            double value = strtod(figure, &end);
+            if (end > figure && value >= 0 && value <= MOST_COUNTED)
                 fak_json_set(
                     counters, known[i].counter,
                     fak_json("%g", fak_json_number(counters, known[i].counter, 0) + value));
@@ -70,7 +72,7 @@ static cJSON *scrape(const struct fak_arm *arm, const char *url)
     if (strncmp(url, arm->url, origin_size) != 0) /* the key is for the arm's own server only */
         access.api_key = NULL;
     FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, access, SCRAPE_TIMEOUT_S);
-    return page.status == 200 && !page.error ? parse(page.body.bytes) : NULL;
+    return page.status == 200 && !page.error ? fak_counters_parse(page.body.bytes) : NULL;
 }
 
 cJSON *fak_counters_read(const struct fak_arm *arm)

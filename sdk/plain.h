@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "sdk/lanes.h"
+#include "fakrun/lanes.h"
 
 /* What a backslash and this letter stand for; 0 if they are no escape of two bytes. */
 static inline char fak_unescaped(char letter)

@@ -3,8 +3,8 @@
 #include <hs.h>
 
 #include "fakrun/digest.h"
+#include "fakrun/lanes.h"
 #include "kernels/adjudicator/disguise.h"
-#include "sdk/lanes.h"
 
 enum sign {
     SECRET,

@@ -6,6 +6,8 @@
 
 #include "fakrun/json.h"
 
+/* {counter: value}: each known series of one page, summed over all its labels. */
+cJSON *fak_counters_parse(const char *text);
 /* [{role, counters}] for the arm's pages; `counters` is null for one that could not be read. */
 cJSON *fak_counters_read(const struct fak_arm *arm);
 /* Summed over the pages of that role or of none. NaN if one was not read, or none has the counter.

@@ -1,6 +1,6 @@
 /* Sixteen bytes compared at once, with the answers as the bits of a word. */
-#ifndef SDK_LANES_H
-#define SDK_LANES_H
+#ifndef FAKRUN_LANES_H
+#define FAKRUN_LANES_H
 
 #include <endian.h>
 #include <stdint.h>

@@ -1,0 +1,48 @@
+FUZZ_TARGETS = tests/fuzz/checksums tests/fuzz/claims tests/fuzz/json tests/fuzz/manifests \
+	tests/fuzz/prometheus tests/fuzz/traces
+check_PROGRAMS += $(FUZZ_TARGETS)
+EXTRA_DIST += tests/fuzz/cases
+
+if WITH_LIBFUZZER
+FUZZ = tests/fuzz/fuzz.h
+AM_LDFLAGS += -fsanitize=fuzzer
+else
+FUZZ = tests/fuzz/fuzz.h tests/fuzz/replay.c
+endif
+
+tests_fuzz_checksums_SOURCES = $(FUZZ) tests/fuzz/checksums.c core/record/checksums.c
+tests_fuzz_claims_SOURCES = $(FUZZ) tests/fuzz/claims.c $(CORE)
+tests_fuzz_claims_LDADD = $(fakrun_LDADD)
+tests_fuzz_json_SOURCES = $(FUZZ) tests/fuzz/json.c
+tests_fuzz_manifests_SOURCES = $(FUZZ) tests/fuzz/manifests.c $(CORE)
+tests_fuzz_manifests_LDADD = $(fakrun_LDADD)
+tests_fuzz_prometheus_SOURCES = $(FUZZ) tests/fuzz/prometheus.c
+tests_fuzz_traces_SOURCES = $(FUZZ) tests/fuzz/traces.c plugins/sweep/agents.c \
+	plugins/sweep/corpus.c plugins/sweep/documents.c plugins/sweep/ids.c plugins/sweep/prefixes.c \
+	plugins/sweep/session.c
+tests_fuzz_traces_LDADD = $(plugins_sweep_so_LDADD)
+
+if HAVE_HS
+FUZZ_TARGETS += tests/fuzz/events tests/fuzz/policies
+tests_fuzz_events_SOURCES = $(FUZZ) tests/fuzz/events.c plugins/gateway/choice.c \
+	plugins/gateway/meters.c plugins/gateway/replies.c
+tests_fuzz_events_LDADD = $(plugins_fakrun_gateway_LDADD)
+tests_fuzz_policies_SOURCES = $(FUZZ) tests/fuzz/policies.c
+tests_fuzz_policies_LDADD = $(plugins_fakrun_gateway_LDADD)
+endif
+
+if HAVE_FYAML
+FUZZ_TARGETS += tests/fuzz/recipes
+tests_fuzz_recipes_SOURCES = $(FUZZ) tests/fuzz/recipes.c $(RECIPES)
+tests_fuzz_recipes_LDADD = $(plugins_fakrun_llmd_LDADD)
+endif
+
+# With --enable-libfuzzer. `make fuzz-json` runs one target. A finding lands in its folder of cases.
+FUZZ_SECONDS ?= 600
+.PHONY: fuzz
+fuzz: $(FUZZ_TARGETS:tests/fuzz/%=fuzz-%)
+fuzz-%: tests/fuzz/%
+	$(MKDIR_P) corpus/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=10 -print_final_stats=1 \
+	    -artifact_prefix=$(srcdir)/tests/fuzz/cases/$*/ corpus/$* $(srcdir)/tests/fuzz/cases/$* \
+	    2>corpus/$*.log || { grep -v '^#[0-9]' corpus/$*.log >&2; exit 1; }
