@@ -2,7 +2,8 @@ WARNINGS = -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initi
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/sdk \
 	$(CJSON_CFLAGS) $(CURL_CFLAGS) $(EVENT_CFLAGS) $(CRYPTO_CFLAGS) $(HS_CFLAGS) $(TOML_CFLAGS) \
-	$(ARCHIVE_CFLAGS) $(FYAML_CFLAGS) $(CHECK_CFLAGS) -DPLUGIN_DIR_FROM_BIN='"$(plugin_dir_from_bin)"'
+	$(ARCHIVE_CFLAGS) $(FYAML_CFLAGS) $(CHECK_CFLAGS) -DSOURCE_DIR='"$(srcdir)"' \
+	-DPLUGIN_DIR_FROM_BIN='"$(plugin_dir_from_bin)"' -DMANIFEST_DIR_FROM_BIN='"$(manifest_dir_from_bin)"'
 # No fused multiply-add, so that a verifier on another processor computes the same bits.
 AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -pthread \
 	$(WARNINGS) -Wmissing-prototypes $(GCC_WARNINGS) $(SANITIZERS)
@@ -21,6 +22,7 @@ check_PROGRAMS =
 CLEANFILES =
 
 manifestdir = $(pkgdatadir)/manifests
+manifest_dir_from_bin := $(shell realpath -ms --relative-to='$(bindir)' '$(manifestdir)')
 dist_manifest_DATA = manifests/demo.toml manifests/endpoint.toml manifests/glm52-vllm.toml \
 	manifests/gateways.toml \
 	manifests/llama-cpp.toml manifests/agent-policy.json manifests/demo-difficulty.json \
@@ -28,12 +30,22 @@ dist_manifest_DATA = manifests/demo.toml manifests/endpoint.toml manifests/glm52
 recipedir = $(manifestdir)/recipes
 dist_recipe_DATA = manifests/recipes/glm52-h200-stp.yaml manifests/recipes/glm52-h200-mtp.yaml
 dist_doc_DATA = README.md LICENSE
-EXTRA_DIST = bootstrap docs tools
+manualdir = $(docdir)/docs
+dist_manual_DATA = docs/architecture.md docs/battery.md docs/commands.md docs/contributing.md \
+	docs/dsa.md docs/floors.md docs/install.md docs/limits.md docs/llmd.md docs/manifests.md \
+	docs/metrics.md docs/options.md docs/performance.md docs/programs.md docs/publishing.md \
+	docs/quoting.md docs/report.png docs/runs.md docs/sdk.md docs/swebench.md docs/sweep.md
+EXTRA_DIST = bootstrap tools
+
+.PHONY: docs
+docs: $(bin_PROGRAMS) $(plugin_PROGRAMS)
+	$(srcdir)/tools/options.py ./fakrun >$(srcdir)/docs/options.md
 
 include sdk/local.mk
 include kernels/local.mk
 include core/local.mk
 include plugins/local.mk
+include install/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
 include bench/local.mk

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "core/process/process.h"
+#include "core/bundled.h"
 #include "core/process/step.h"
 
 #define PATH_VARIABLE "FAKRUN_PLUGIN_PATH"
@@ -42,16 +42,6 @@ static void add_folders(cJSON *folders, const char *path)
     }
 }
 
-/* Beside the program in a build tree; relative to it when installed, so that a prefix can move. */
-static char *bundled_folder(void)
-{
-    FAK_AUTO char *home = program_self();
-    *strrchr(home, '/') = '\0';
-    FAK_AUTO char *build_tree = fak_format("%s/config.status", home);
-    FAK_AUTO char *installed = fak_format("%s/" PLUGIN_DIR_FROM_BIN, home);
-    return access(build_tree, F_OK) == 0 ? fak_format("%s/plugins", home) : FAK_TAKE(installed);
-}
-
 struct catalog catalog_open(const cJSON *extra_folders)
 {
     struct catalog catalog = {.folders = fak_json("[]")};
@@ -61,7 +51,7 @@ struct catalog catalog_open(const cJSON *extra_folders)
     FAK_AUTO char *inherited = fak_json_join(catalog.folders, ":");
     if (*inherited)
         setenv(PATH_VARIABLE, inherited, true);
-    FAK_AUTO char *bundled = bundled_folder();
+    FAK_AUTO char *bundled = bundled_plugins();
     FAK_AUTO char *absolute = realpath(bundled, NULL);
     fak_json_push_unique(catalog.folders, absolute);
     return catalog;

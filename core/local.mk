@@ -7,7 +7,7 @@ $(addprefix core/command/,new.o): $(SCAFFOLD)
 
 fakrun_SOURCES = core/main.c $(CORE)
 CORE = \
-	core/catalog.c core/catalog.h core/console.c core/console.h \
+	core/bundled.c core/bundled.h core/catalog.c core/catalog.h core/console.c core/console.h \
 	core/archive/archive.h core/archive/signature.c core/archive/unpack.c core/archive/write.c \
 	core/audit/audit.c core/audit/audit.h core/audit/compare.c core/audit/intent.c \
 	core/audit/rung.c core/battery/battery.h core/battery/carry.c core/battery/climb.c \
@@ -18,24 +18,25 @@ CORE = \
 	core/command/plugins.c core/command/run.c core/command/rung.c core/command/submit.c \
 	core/command/summary.c core/command/verify.c core/diff/changes.c core/diff/diff.h \
 	core/diff/limits.c core/ledger/claim.c core/ledger/document.c core/ledger/entries.c \
-	core/ledger/ledger.h core/ledger/quantity.c core/manifest/cluster.c core/manifest/deferred.c \
-	core/manifest/deferred.h core/manifest/document.c core/manifest/document.h \
-	core/manifest/entries.c core/manifest/keys.c core/manifest/keys.h core/manifest/links.c \
-	core/manifest/manifest.c core/manifest/manifest.h core/manifest/mistakes.c \
-	core/manifest/mistakes.h core/manifest/node.c core/manifest/node.h core/manifest/order.c \
-	core/manifest/scope.c core/manifest/variables.c core/manifest/variables.h \
-	core/process/failure.c core/process/failure.h core/process/interrupt.c \
-	core/process/interrupt.h core/process/keeper.c core/process/port.c core/process/port.h \
-	core/process/process.c core/process/process.h core/process/secrets.c core/process/secrets.h \
-	core/process/service.c core/process/service.h core/process/step.c core/process/step.h \
-	core/publish/copy.c core/publish/flatten.c core/publish/publish.h core/publish/scan.c \
-	core/publish/veil.c core/record/assess.c core/record/checksums.c core/record/gate.c \
-	core/record/identity.c core/record/inputs.c core/record/meetings.c core/record/record.c \
-	core/record/record.h core/record/seal.c core/record/tree.c core/record/tree.h \
-	core/report/authority.c core/report/caveats.c core/report/charts.c core/report/files.c \
-	core/report/graph.c core/report/html.c core/report/junit.c core/report/markdown.c \
-	core/report/markup.c core/report/report.h core/slurm/job.c core/slurm/nodes.c \
-	core/slurm/ranks.c core/slurm/slurm.h core/worker/arms.c core/worker/children.c \
-	core/worker/conclude.c core/worker/given.c core/worker/load.c core/worker/measure.c \
-	core/worker/prepare.c core/worker/sealed.c core/worker/units.c core/worker/worker.c \
-	core/worker/worker.h core/manifest/toml.cc
+	core/ledger/index.c core/ledger/index.h core/ledger/ledger.h core/ledger/quantity.c \
+	core/manifest/cluster.c core/manifest/deferred.c core/manifest/deferred.h \
+	core/manifest/document.c core/manifest/document.h core/manifest/entries.c \
+	core/manifest/keys.c core/manifest/keys.h core/manifest/links.c core/manifest/manifest.c \
+	core/manifest/manifest.h core/manifest/mistakes.c core/manifest/mistakes.h \
+	core/manifest/node.c core/manifest/node.h core/manifest/order.c core/manifest/scope.c \
+	core/manifest/variables.c core/manifest/variables.h core/process/failure.c \
+	core/process/failure.h core/process/interrupt.c core/process/interrupt.h \
+	core/process/keeper.c core/process/port.c core/process/port.h core/process/process.c \
+	core/process/process.h core/process/secrets.c core/process/secrets.h core/process/service.c \
+	core/process/service.h core/process/step.c core/process/step.h core/publish/copy.c \
+	core/publish/flatten.c core/publish/publish.h core/publish/scan.c core/publish/veil.c \
+	core/record/assess.c core/record/checksums.c core/record/gate.c core/record/identity.c \
+	core/record/inputs.c core/record/meetings.c core/record/record.c core/record/record.h \
+	core/record/seal.c core/record/tree.c core/record/tree.h core/report/authority.c \
+	core/report/caveats.c core/report/charts.c core/report/files.c core/report/graph.c \
+	core/report/html.c core/report/junit.c core/report/markdown.c core/report/markup.c \
+	core/report/report.h core/slurm/job.c core/slurm/nodes.c core/slurm/ranks.c \
+	core/slurm/slurm.h core/worker/arms.c core/worker/children.c core/worker/conclude.c \
+	core/worker/given.c core/worker/load.c core/worker/measure.c core/worker/prepare.c \
+	core/worker/sealed.c core/worker/units.c core/worker/worker.c core/worker/worker.h \
+	core/manifest/toml.cc

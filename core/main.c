@@ -1,10 +1,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "core/bundled.h"
 #include "core/command/commands.h"
-#include "core/console.h"
 #include "core/process/interrupt.h"
 #include "core/process/step.h"
 #include "core/slurm/slurm.h"
@@ -14,6 +15,7 @@ static const struct command {
     int (*main)(int argc, char **argv);
 } commands[] = {
     {"run", "MANIFEST", "run a battery; the word `run` may be left out", command_run},
+    {"demo", "", "rehearse the bundled battery on a simulator", command_demo},
     {"submit", "MANIFEST", "run it as a Slurm job", command_submit},
     {"plan", "MANIFEST", "check a manifest and show what it would do", command_plan},
     {"rung", "PLUGIN", "run one rung without a manifest", command_rung},
@@ -27,14 +29,16 @@ static const struct command {
 
 static void print_usage(FILE *stream, const cJSON *programs)
 {
-    fputs("fakrun benchmarks LLM serving, and keeps the evidence for every number.\n\n", stream);
+    fputs("Usage: fakrun COMMAND [OPTION]...\n\n"
+          "fakrun benchmarks LLM serving, and keeps the evidence for every number.\n\n",
+          stream);
     for (size_t i = 0; i < FAK_COUNT(commands); i++)
-        fprintf(stream, "  fakrun %-8s %-9s %s\n", commands[i].name, commands[i].operand,
+        fprintf(stream, "  fakrun %-8s %-9s  %s\n", commands[i].name, commands[i].operand,
                 commands[i].summary);
     FAK_EACH (name, programs)
-        fprintf(stream, "  fakrun %-18s a program from a plugin\n", name->valuestring);
-    fputs("\nEach takes --help. Exit codes: 0 complete or rehearsed, 1 failed, 2 bad usage or\n"
-          "manifest, 3 pending.\n",
+        fprintf(stream, "  fakrun %-18s  a program from a plugin\n", name->valuestring);
+    fputs("\nEach takes --help; `fakrun --version` names the release. Exit codes: 0 complete or\n"
+          "rehearsed, 1 failed, 2 bad usage or manifest, 3 pending.\n\nExample: fakrun demo\n",
           stream);
 }
 
@@ -68,7 +72,8 @@ static int dispatch(int argc, char **argv)
     FAK_AUTO char *program = catalog_find(&catalog, PLUGIN_PROGRAM, word);
     if (program)
         return run_program(program, argv + 1);
-    if (!is_plain_name(word) || access(word, F_OK) == 0)
+    FAK_AUTO char *bundled = bundled_manifest(word);
+    if (bundled || !is_plain_name(word) || access(word, F_OK) == 0)
         return command_run(argc, argv);
     for (size_t i = 0; i < FAK_COUNT(commands); i++)
         fak_json_push_unique(names, commands[i].name);
@@ -85,7 +90,7 @@ int main(int argc, char **argv)
             return FAK_EXIT_FAILED;
     signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not cost the run */
     signal(SIGCHLD, SIG_DFL);
-    int exit_code = dispatch(argc, argv);
+    int exit_code = fak_end_output("fakrun", dispatch(argc, argv));
     interrupt_pass_on();
     return exit_code;
 }

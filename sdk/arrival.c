@@ -3,14 +3,30 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <time.h>
 
 #include "fakrun/clock.h"
 
+/* The kernel's stamps are on the wall clock, so none from before it last stepped can be used. */
+static _Thread_local int64_t wall_lead_ns, steady_since_ns;
+
+/* How far the wall clock is ahead of ours. Reading it first makes any delay here err late. */
+static int64_t read_wall_lead(void)
+{
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    int64_t now_ns = fak_now_ns(), lead_ns = wall.tv_sec * FAK_NS_PER_S + wall.tv_nsec - now_ns;
+    if (llabs(lead_ns - wall_lead_ns) > FAK_NS_PER_MS)
+        steady_since_ns = now_ns;
+    return wall_lead_ns = lead_ns;
+}
+
 void fak_arrival_enable(int socket)
 {
+    read_wall_lead();
     setsockopt(socket, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int));
 }
 
@@ -38,13 +54,11 @@ struct arrival fak_arrival_peek(int socket, const void *reader)
         !arrival.bytes_received)
         return arrival;
 
-    /* The stamp is on the wall clock. Reading that first makes any delay here err late too. */
-    struct timespec stamp, wall;
+    struct timespec stamp;
     memcpy(&stamp, CMSG_DATA(header), sizeof stamp);
-    clock_gettime(CLOCK_REALTIME, &wall);
-    int64_t age_ns = (wall.tv_sec - stamp.tv_sec) * FAK_NS_PER_S + wall.tv_nsec - stamp.tv_nsec;
-    arrival.at_ns = fak_now_ns() - age_ns;
-    arrival.reader = age_ns >= 0 ? reader : NULL;
+    arrival.at_ns = stamp.tv_sec * FAK_NS_PER_S + stamp.tv_nsec - read_wall_lead();
+    arrival.reader =
+        arrival.at_ns >= steady_since_ns && arrival.at_ns <= fak_now_ns() ? reader : NULL;
     return arrival;
 }
 

@@ -1,5 +1,11 @@
 #include "fakrun/calls.h"
 
+enum {
+    MOST_CALLS = 1024,
+    MOST_MEMBERS = 64,
+    MOST_BYTES = 64 << 20,
+};
+
 static struct fak_call *call_continued_by(struct fak_calls *calls, const cJSON *piece)
 {
     const char *id = fak_json_text(piece, "id");
@@ -39,18 +45,26 @@ static void add_piece(struct fak_call *call, const cJSON *piece)
             continue;
         call->extra = call->extra ? call->extra : fak_json("{}");
         fak_json_set(call->extra, key, fak_json_clone(member));
+        if (fak_json_size(call->extra) > MOST_MEMBERS)
+            return;
     }
 }
 
 void fak_calls_add(struct fak_calls *calls, const cJSON *tool_calls, bool whole)
 {
     FAK_EACH (piece, tool_calls) {
+        if (calls->overflowed)
+            return;
         struct fak_call *call = whole ? NULL : call_continued_by(calls, piece);
         if (!call) {
             call = FAK_PUSH(calls->items, calls->count);
             call->index = fak_json_integer(piece, "index", 0);
         }
+        calls->bytes -= call->name.size + call->arguments.size;
         add_piece(call, piece);
+        calls->bytes += call->name.size + call->arguments.size;
+        calls->overflowed = calls->count > MOST_CALLS || calls->bytes > MOST_BYTES ||
+                            fak_json_size(call->extra) > MOST_MEMBERS;
     }
 }
 

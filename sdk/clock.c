@@ -1,6 +1,7 @@
 #include "fakrun/clock.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <time.h>
 
 static int64_t read_ns(clockid_t clock)
@@ -43,11 +44,30 @@ double fak_seconds(int64_t ns)
     return (double)ns / 1e9;
 }
 
+/* The wall clock at booting, as this process first saw it. */
+static _Atomic int64_t booted_ns;
+
+static int64_t steady_wall_ns(void)
+{
+    int64_t unset = 0;
+    atomic_compare_exchange_strong(&booted_ns, &unset,
+                                   read_ns(CLOCK_REALTIME) - read_ns(CLOCK_BOOTTIME));
+    return booted_ns + read_ns(CLOCK_BOOTTIME);
+}
+
+void fak_date_not_before(const char *date)
+{
+    double lag_s = fak_date_seconds(date) - fak_seconds(steady_wall_ns());
+    const double decade_s = 3.2e8; /* a later date is damage, not another machine's clock */
+    if (lag_s > 0 && lag_s < decade_s)
+        booted_ns += (int64_t)(lag_s * 1e9) + FAK_NS_PER_MS;
+}
+
 struct fak_date fak_date_now(void)
 {
     struct fak_date date;
     struct tm parts;
-    time_t now = time(NULL);
+    time_t now = steady_wall_ns() / FAK_NS_PER_S;
     strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
     return date;
 }

@@ -11,12 +11,22 @@ static bool fail_with_errno(char **error, const char *verb, const char *path)
     return fak_fail(error, "%s: can't %s it: %s", path, verb, strerror(errno));
 }
 
+static bool refuse_size(const char *path, size_t limit, char **error)
+{
+    bool whole = limit && limit % (1 << 20) == 0;
+    return fak_fail(error, "%s: larger than the limit of %zu %s; is it the right file?", path,
+                    whole ? limit >> 20 : limit, whole ? "MiB" : "bytes");
+}
+
 bool fak_file_read(const char *path, size_t limit, struct fak_text *out, char **error)
 {
     FAK_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail_with_errno(error, "read", path);
     fak_text_put(out, "");
+    struct stat file;
+    if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (size_t)file.st_size > limit)
+        return refuse_size(path, limit, error);
     char block[65536];
     for (size_t total = 0;;) {
         ssize_t size = read(fd, block, sizeof block);
@@ -28,7 +38,7 @@ bool fak_file_read(const char *path, size_t limit, struct fak_text *out, char **
             return fail_with_errno(error, "read", path);
         total += (size_t)size;
         if (total > limit)
-            return fak_fail(error, "%s: larger than the limit of %zu bytes", path, limit);
+            return refuse_size(path, limit, error);
         fak_text_add(out, block, (size_t)size);
     }
 }

@@ -1,6 +1,8 @@
 #include "fakrun/flags.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "fakrun/display.h"
 
@@ -11,6 +13,19 @@ int fak_complain(int exit_code, const char *command, const char *format, ...)
     fak_put_plain(&line, message);
     fprintf(stderr, "%s: %s\n", command, fak_text_string(&line));
     return exit_code;
+}
+
+int fak_end_output(const char *command, int exit_code)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return exit_code;
+    struct stat output;
+    if (fstat(STDOUT_FILENO, &output) == 0 &&
+        (S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode)))
+        return exit_code;
+    clearerr(stdout);
+    return fak_complain(exit_code ? exit_code : FAK_EXIT_FAILED, command,
+                        "can't write the results to standard output; is its disk full?");
 }
 
 static void print_help(const struct fak_usage *usage)
@@ -158,6 +173,7 @@ cJSON *fak_flags_read(const struct fak_usage *usage, int argc, char **argv, int 
     for (int at = 1; at < argc; at++) {
         if (fak_equal(argv[at], "--help") || fak_equal(argv[at], "-h")) {
             print_help(usage);
+            *exit_code = fak_end_output(usage->command, FAK_EXIT_OK);
             return NULL;
         }
     }

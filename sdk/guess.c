@@ -3,7 +3,9 @@
 #include "fakrun/text.h"
 
 enum {
-    LONGEST_NAME = 64
+    LONGEST_NAME = 64,
+    FURTHEST = 3, /* in edits */
+    LONGEST_LIST = 1000,
 };
 
 static size_t least(size_t a, size_t b)
@@ -15,7 +17,8 @@ static size_t least(size_t a, size_t b)
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t rows = strlen(a), columns = strlen(b);
-    if (rows > LONGEST_NAME || columns > LONGEST_NAME)
+    if (rows > LONGEST_NAME || columns > LONGEST_NAME || rows > columns + FURTHEST ||
+        columns > rows + FURTHEST)
         return SIZE_MAX;
     size_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1];
     for (size_t i = 0; i <= rows; i++) {
@@ -38,9 +41,12 @@ void fak_guess_consider(struct fak_guess *guess, const char *candidate)
 {
     if (!candidate)
         return;
-    fak_text_item(&guess->all, ", ", "%s", candidate);
+    if (guess->all.size <= LONGEST_LIST) {
+        fak_text_item(&guess->all, ", ", "%s", candidate);
+        fak_text_put(&guess->all, guess->all.size > LONGEST_LIST ? ", ..." : "");
+    }
     size_t distance = edit_distance(guess->typed, candidate);
-    bool close = distance <= least(3, 1 + strlen(guess->typed) / 5);
+    bool close = distance <= least(FURTHEST, 1 + strlen(guess->typed) / 5);
     if (close && (!guess->best || distance < guess->distance)) {
         guess->best = candidate;
         guess->distance = distance;

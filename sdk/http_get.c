@@ -31,7 +31,9 @@ static void on_end(void *context, const struct fak_http_end *end)
 {
     struct fetch *fetch = context;
     fetch->ended = true;
-    if (end->outcome != FAK_OK)
+    if (fetch->page.body.size > PAGE_MAX_BYTES)
+        fetch->page.error = fak_format("its page is over %zu MiB", PAGE_MAX_BYTES >> 20);
+    else if (end->outcome != FAK_OK)
         fetch->page.error = fak_copy(end->detail);
     if (*end->peer_address)
         fetch->page.peer = fak_format("%s:%ld", end->peer_address, end->peer_port);

@@ -24,6 +24,8 @@ struct scan {
     size_t unholdable_count;
 };
 
+_Static_assert(FAK_JSON_MAX_DEPTH == 200, "a message names it");
+
 static bool scan_value(struct scan *scan, int depth);
 
 static bool stop(struct scan *scan, const char *problem)
@@ -216,7 +218,7 @@ static bool scan_value(struct scan *scan, int depth)
 {
     skip_space(scan);
     if (depth > FAK_JSON_MAX_DEPTH)
-        return stop(scan, "the JSON is nested too deeply");
+        return stop(scan, "the JSON is nested too deeply; 200 levels are the most");
     if (scan->at < scan->end && *scan->at == '"')
         return scan_string(scan);
     if (accept(scan, '{'))

@@ -145,6 +145,8 @@ static void end_unanswered(struct passage *passage, const struct fak_http_end *e
                            passage->out.size);
         return;
     }
+    if (passage->held.size > FAK_REPLY_MAX_BYTES)
+        fak_fail(&error, "its reply is over %zu MiB", FAK_REPLY_MAX_BYTES >> 20);
     count_failure(passage);
     fak_exchange_clear_headers(passage->exchange);
     fak_exchange_error(passage->exchange, end->outcome == FAK_TIMEOUT ? 504 : 502, "bad_upstream",

@@ -76,6 +76,8 @@ static void read_delta(struct fak_reply *reply, const cJSON *delta)
         add_text(reply, &reply->reasoning,
                  fak_is_empty(reasoning) ? fak_json_text(delta, "reasoning") : reasoning);
     fak_calls_add(&reply->calls, calls, !reply->streamed);
+    if (reply->calls.overflowed)
+        fail(reply, FAK_MALFORMED, "the reply has over " FAK_CALLS_LIMITS);
     if (answered || reasoned || fak_json_first(calls))
         note_tokens(reply, answered);
 }
@@ -180,7 +182,8 @@ bool fak_reply_feed(struct fak_reply *reply, const char *bytes, size_t size, int
         return feed_stream(reply, bytes, size);
     /* The first byte tells a stream from a document; servers get Content-Type wrong. */
     fak_text_add(&reply->body, bytes, size);
-    char first = reply->body.bytes[strspn(reply->body.bytes, " \t\r\n")];
+    reply->blanks += strspn(reply->body.bytes + reply->blanks, " \t\r\n");
+    char first = reply->body.bytes[reply->blanks];
     reply->streamed = reply->status == 200 && first && !strchr("{[<", first);
     return !reply->streamed || feed_stream(reply, reply->body.bytes, reply->body.size);
 }

@@ -2,6 +2,12 @@ check_PROGRAMS += tests/load-driver tests/plugins/trial.so tests/plugins/other-a
 	tests/plugins/no-verify.so tests/plugins/no-entry.so tests/plugins/no-init.so \
 	tests/plugins/grown.so tests/revised/trial.so tests/cuda/libcuda.so.1
 
+check_PROGRAMS += tests/clock-step.so
+tests_clock_step_so_SOURCES = tests/fixtures/clock_step.c
+tests_clock_step_so_CFLAGS = -fPIC $(WARNINGS)
+tests_clock_step_so_LDFLAGS = -shared
+tests_clock_step_so_LDADD =
+
 tests_load_driver_SOURCES = tests/fixtures/load_driver.c
 
 tests_plugins_trial_so_SOURCES = tests/fixtures/trial_rung.c

@@ -163,8 +163,8 @@ static bool reaches_its_end(struct unpacking *unpacking, char **error)
 
 static bool unpack(struct unpacking *unpacking, const char *path, char **error)
 {
-    FAK_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    FAK_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || fcntl(fd, F_SETFL, 0) != 0) /* a pipe without a writer now reads as empty */
         return fak_fail(error, "can't be read: %s", strerror(errno));
     if (!open_archive(unpacking, fd, error))
         return false;

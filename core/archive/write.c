@@ -99,14 +99,19 @@ static bool fill(struct archive *archive, const struct archive_request *request,
 bool archive_create(const struct archive_request *request, char **error)
 {
     FAK_AUTO char *staged = fak_format("%s.%d.part", request->path, (int)getpid());
+    if (fak_json_size(request->listing) > ARCHIVE_MAX_ENTRIES)
+        return fak_fail(error, "%s: an archive may have %d files at most; share the folder instead",
+                        request->path, ARCHIVE_MAX_ENTRIES);
     if (!fak_make_parents(staged, error))
         return false;
     FAK_AUTO_FD int fd = open(staged, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return fak_fail(error, "%s: can't write it: %s", request->path, strerror(errno));
     setenv("TZ", "UTC", true); /* a zip holds local time */
     tzset();
     setlocale(LC_CTYPE, "C.UTF-8");
     struct archive *archive = archive_write_new();
-    bool written = fd >= 0 && fill(archive, request, fd) && rename(staged, request->path) == 0;
+    bool written = fill(archive, request, fd) && rename(staged, request->path) == 0;
     if (!written) {
         int cause = archive_errno(archive) > 0 ? archive_errno(archive) : errno;
         fak_fail(error, "%s: can't write it: %s%s%s", request->path, strerror(cause),

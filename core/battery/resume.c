@@ -9,6 +9,7 @@
 #include "core/process/interrupt.h"
 #include "core/record/tree.h"
 #include "core/report/report.h"
+#include "fakrun/clock.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"
 
@@ -100,6 +101,7 @@ static const char *try_to_keep(struct resumption *resumption, const cJSON *rung,
         return "its evidence is damaged";
     if (is_too_old(seal, battery->max_age_s))
         return "it is older than --max-age";
+    fak_date_not_before(fak_json_text(seal, "finished_at"));
     fak_json_set(record->seals, id, fak_json_clone(seal));
     AUTO_ASSESSMENT struct assessment found =
         assess(record, rung, manifest_plugin(battery->manifest, rung), NULL);
@@ -279,6 +281,8 @@ bool battery_resume(struct battery *battery, const char *folder, const cJSON *ea
     fak_digest_file(path, &digest, NULL);
     if (checksums && !fak_equal(digest.hex, fak_json_text(checksums, RUN_FILE)))
         return fak_fail(error, "%s was changed after the run had finished; restore it", path);
+    for (const char *const *key = FAK_LIST("started_at", "resumed_at", "finished_at"); *key; key++)
+        fak_date_not_before(fak_json_text(earlier, *key)); /* this clock may be behind that one */
     record->run = folder_describe(battery, earlier);
     fak_json_set(record->run, "superseded", attempts_set_aside(record, earlier));
     FAK_AUTO char *aside =

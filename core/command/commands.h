@@ -25,6 +25,7 @@
 /* clang-format on */
 
 int command_run(int argc, char **argv);
+int command_demo(int argc, char **argv);
 int command_submit(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_rung(int argc, char **argv);
@@ -38,7 +39,8 @@ int command_new(int argc, char **argv);
 /* Tries the rung in `file`, on the evidence in the folder `run` unless that is NULL. */
 int plugin_check(const char *file, const char *run);
 
-struct manifest_request run_request_of(const cJSON *flags);
+/* If the operand names a bundled manifest, it becomes that one's path. */
+struct manifest_request run_request_of(cJSON *flags);
 /* The folder under runs/ that --resume continues, or NULL. */
 char *latest_run_of(struct manifest_request request, struct catalog *catalog);
 /* Runs a battery under RUN_FLAGS. */

@@ -100,12 +100,9 @@ int command_plan(int argc, char **argv)
         return exit_code;
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
     AUTO_MANIFEST struct manifest manifest;
-    if (!manifest_load(&manifest,
-                       &(struct manifest_request){.path = fak_json_text(flags, "operand"),
-                                                  .settings = fak_json_get(flags, "set"),
-                                                  .profiles = fak_json_get(flags, "profile"),
-                                                  .purpose = PLANNING},
-                       &catalog))
+    struct manifest_request request = run_request_of(flags);
+    request.purpose = PLANNING;
+    if (!manifest_load(&manifest, &request, &catalog))
         return FAK_EXIT_USAGE;
     AUTO_BATTERY struct battery battery = battery_new(&manifest);
     if (!battery_prepare(&battery, NULL))

@@ -9,7 +9,7 @@ static const struct fak_usage usage = {
     .operand = "NAME",
     .operand_optional = true,
     .summary = "Lists the plugins, or one rung's options.",
-    .example = "fakrun plugins contract",
+    .example = "fakrun plugins --json",
     .flags =
         (const struct fak_flag[]){
             {"json", NULL, "print them as JSON"},

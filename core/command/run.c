@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "core/battery/battery.h"
+#include "core/bundled.h"
 #include "core/command/commands.h"
 #include "core/console.h"
 #include "core/process/interrupt.h"
@@ -11,8 +12,16 @@
 static const struct fak_usage usage = {
     .command = "fakrun run",
     .operand = "MANIFEST",
-    .summary = "Runs a battery, and leaves a folder of evidence that `fakrun verify` can check.",
-    .example = "fakrun manifests/demo.toml --out runs/first",
+    .summary = "Runs a battery, and leaves a folder of evidence that `fakrun verify` can check.\n"
+               "A name that is no file may be that of a bundled manifest.",
+    .example = "fakrun endpoint --set base_url=http://127.0.0.1:8000 --set model=my-model",
+    .flags = (const struct fak_flag[]){ONLY_FLAG, RUN_FLAGS, MANIFEST_FLAGS, {0}},
+};
+
+static const struct fak_usage demo_usage = {
+    .command = "fakrun demo",
+    .summary = "Rehearses the bundled battery on a simulator, in half a minute and without a GPU.",
+    .example = "fakrun demo --out runs/first",
     .flags = (const struct fak_flag[]){ONLY_FLAG, RUN_FLAGS, MANIFEST_FLAGS, {0}},
 };
 
@@ -141,20 +150,37 @@ int run_battery(struct manifest_request request, struct catalog *catalog, const 
     return run_manifest(&manifest, out, earlier, flags);
 }
 
-struct manifest_request run_request_of(const cJSON *flags)
+struct manifest_request run_request_of(cJSON *flags)
 {
+    FAK_AUTO char *bundled = bundled_manifest(fak_json_words(flags, "operand"));
+    if (bundled) {
+        console_say("using the bundled %s", bundled);
+        fak_json_set(flags, "operand", fak_json("%s", bundled));
+    }
     return (struct manifest_request){.path = fak_json_text(flags, "operand"),
                                      .settings = fak_json_get(flags, "set"),
                                      .profiles = fak_json_get(flags, "profile"),
                                      .only = fak_json_get(flags, "only")};
 }
 
-int command_run(int argc, char **argv)
+static int run_with(const struct fak_usage *form, int argc, char **argv)
 {
     int exit_code;
-    FAK_AUTO_JSON cJSON *flags = fak_flags_read(&usage, argc, argv, &exit_code);
+    FAK_AUTO_JSON cJSON *flags = fak_flags_read(form, argc, argv, &exit_code);
     if (!flags)
         return exit_code;
+    if (form == &demo_usage)
+        fak_json_set(flags, "operand", fak_json("'demo'"));
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
     return run_battery(run_request_of(flags), &catalog, flags);
+}
+
+int command_run(int argc, char **argv)
+{
+    return run_with(&usage, argc, argv);
+}
+
+int command_demo(int argc, char **argv)
+{
+    return run_with(&demo_usage, argc, argv);
 }

@@ -46,11 +46,12 @@ cJSON *claim_check(struct ledger *ledger, const cJSON *claim)
 {
     AUTO_FAILURE struct failure failure = {0};
     const char *anchor = fak_json_text(claim, "anchor");
-    const cJSON *entry = fak_json_get(ledger->entries, anchor);
+    const cJSON *entry = index_get(&ledger->entries, anchor);
     const cJSON *metric = entry ? ledger_metric(ledger, entry, &failure) : NULL;
     if (!entry) {
         struct fak_guess guess = {.typed = anchor};
-        FAK_EACH (other, ledger->entries)
+        const size_t most_guesses = 20; /* each looks at every entry */
+        FAK_EACH (other, ledger->wrong_anchors++ < most_guesses ? ledger->entries.members : NULL)
             fak_guess_consider(&guess, other->string);
         fak_text_free(&guess.all);
         failure_set(&failure, "the authority has no entry \"%s\"; %s%s", anchor,

@@ -14,7 +14,7 @@ struct reading {
     char *with_code;       /* the same, but with its code spans, where a linked number may stand */
     const char *authority; /* its file's name */
     bool is_authority;
-    cJSON *targets; /* of reference links, by their labels in lower case */
+    struct index targets; /* of reference links, by their labels in lower case */
     cJSON *claims;
     const char *counted; /* the lines up to here are */
     size_t line;
@@ -55,7 +55,7 @@ static void read_blocks(struct reading *reading)
             const char *target = close + 2 + strspn(close + 2, " \t<");
             FAK_AUTO char *label = folded(start + 1, (size_t)(close - start) - 1);
             FAK_AUTO char *copy = fak_copy_bytes(target, strcspn(target, " \t\r\n>"));
-            fak_json_set(reading->targets, label, fak_json("%s", copy));
+            index_add(&reading->targets, label, fak_json("%s", copy));
         }
         size_t length = strspn(start, (const char[]){*start, '\0'});
         if (is_fence && (!fence || (*start == fence_letter && length >= fence))) {
@@ -149,8 +149,9 @@ static void read_markdown_link(struct reading *reading, char *open)
     }
     FAK_AUTO char *label =
         end > close + 2 ? folded(close + 2, (size_t)(end - close) - 2) : folded(open + 1, size);
-    if (fak_json_text(reading->targets, label))
-        take_link(reading, open, end + 1, open + 1, size, fak_json_text(reading->targets, label));
+    const cJSON *target = index_get(&reading->targets, label);
+    if (target)
+        take_link(reading, open, end + 1, open + 1, size, target->valuestring);
 }
 
 static void read_html_link(struct reading *reading, char *open)
@@ -188,12 +189,11 @@ static void read_spans(struct reading *reading)
 cJSON *document_claims(const char *text, const char *authority, bool is_authority, cJSON **unlinked)
 {
     FAK_AUTO char *copy = fak_copy(text);
-    FAK_AUTO_JSON cJSON *targets = fak_json("{}");
-    struct reading reading = {copy,    NULL,           authority, is_authority,
-                              targets, fak_json("[]"), copy,      1};
+    struct reading reading = {copy, NULL, authority, is_authority, {0}, fak_json("[]"), copy, 1};
     read_blocks(&reading);
     FAK_AUTO char *with_code = reading.with_code = fak_copy(copy);
     read_spans(&reading);
+    index_free(&reading.targets);
     reading.counted = copy;
     reading.line = 1;
     *unlinked = fak_json("[]");

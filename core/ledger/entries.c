@@ -1,6 +1,5 @@
 /* The authority's entries, as core/report/authority.c writes them, and the runs behind them. */
 #include <ctype.h>
-#include <math.h>
 #include <unistd.h>
 
 #include "core/ledger/ledger.h"
@@ -34,10 +33,10 @@ static bool keep_entry(struct ledger *ledger, const cJSON *entry, char **error)
     const char *anchor = fak_json_text(entry, "anchor");
     if (!fak_json_get(entry, "Figure"))
         return true;
-    if (fak_json_get(ledger->entries, anchor))
+    if (index_get(&ledger->entries, anchor))
         return fak_fail(error, "%s:%g: another entry has the heading \"%s\"; rename one",
                         ledger->path, fak_json_number(entry, "line", 0), anchor);
-    fak_json_set(ledger->entries, anchor, fak_json_clone(entry));
+    index_add(&ledger->entries, anchor, fak_json_clone(entry));
     return true;
 }
 
@@ -45,7 +44,6 @@ bool ledger_read(struct ledger *ledger, char **error)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     FAK_AUTO_JSON cJSON *entry = NULL;
-    ledger->entries = fak_json("{}");
     if (!fak_file_read_text(ledger->path, DOCUMENT_MAX_BYTES, &text, error))
         return false;
     size_t number = 0;
@@ -66,7 +64,7 @@ bool ledger_read(struct ledger *ledger, char **error)
         }
     }
     return keep_entry(ledger, entry, error) &&
-           (ledger->entries->child ||
+           (ledger->entries.members ||
             fak_fail(error, "%s has no entry; copy some from a complete run's " AUTHORITY_FILE,
                      ledger->path));
 }
@@ -79,7 +77,8 @@ void ledger_free(struct ledger *ledger)
         free(ledger->audits[i]);
     }
     free(ledger->audits);
-    cJSON_Delete(ledger->entries);
+    index_free(&ledger->entries);
+    index_free(&ledger->searches);
 }
 
 static const struct audit *audit_of(struct ledger *ledger, const char *path)
@@ -133,8 +132,10 @@ static cJSON *places_of(const struct ledger *ledger, const char *lead, const cha
 static const struct audit *sound_run(struct ledger *ledger, const char *lead, const char *run_id,
                                      struct failure *failure)
 {
-    FAK_AUTO_JSON cJSON *places = places_of(ledger, lead, run_id);
-    FAK_EACH (place, places) {
+    FAK_AUTO char *search = fak_format("%s\n%s", lead, run_id);
+    if (!index_get(&ledger->searches, search))
+        index_add(&ledger->searches, search, places_of(ledger, lead, run_id));
+    FAK_EACH (place, index_get(&ledger->searches, search)) {
         const struct audit *audit = audit_of(ledger, place->valuestring);
         FAK_AUTO char *problem = audit_first_problem(audit);
         if (audit->record.run && !fak_equal(fak_json_text(audit->record.run, "run_id"), run_id))

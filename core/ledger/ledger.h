@@ -3,6 +3,7 @@
 #define CORE_LEDGER_LEDGER_H
 
 #include "core/audit/audit.h"
+#include "core/ledger/index.h"
 
 /* quantity.c. A number as it is printed, with its unit. */
 struct quantity {
@@ -27,10 +28,11 @@ cJSON *document_claims(const char *text, const char *authority, bool is_authorit
 struct ledger {
     const char *path;
     struct audit_request request;
-    const cJSON *places; /* where the user says that the runs are */
-    cJSON *entries;      /* anchor: {line, Figure, Value, Evidence, Run, Artifact, SHA-256} */
+    const cJSON *places;  /* where the user says that the runs are */
+    struct index entries; /* anchor: {line, Figure, Value, Evidence, Run, Artifact, SHA-256} */
     struct audit **audits;
-    size_t audit_count;
+    struct index searches; /* where each run may be */
+    size_t audit_count, wrong_anchors;
 };
 
 #define AUTO_LEDGER __attribute__((cleanup(ledger_free)))

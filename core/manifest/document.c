@@ -31,6 +31,8 @@ static bool blank_out(char *line)
 static const char *syntax_remedy(const char *error, const char *line)
 {
     FAK_AUTO char *copy = fak_copy_bytes(line, line ? strcspn(line, "\n") : 0);
+    if (strstr(error, "at most") || strstr(error, "nested value depth"))
+        return "see Limits in the manual";
     if (strstr(error, "utf-8"))
         return "save the file as UTF-8";
     if (strstr(copy, "\xE2\x80\x9C") || strstr(copy, "\xE2\x80\x98"))

@@ -4,8 +4,7 @@
 
 #include "core/manifest/mistakes.h"
 
-/* toml++ recurses once for each part of a dotted key; this keeps that within the stack. */
-#define MANIFEST_MAX_BYTES 60000
+#define MANIFEST_MAX_BYTES (1 << 20)
 
 /* Reads past lines with bad syntax where it can, to find the other mistakes. May return NULL. */
 struct node *document_parse(const struct fak_text *text, struct mistakes *mistakes);

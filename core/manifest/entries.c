@@ -2,6 +2,10 @@
 #include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
 
+enum {
+    MOST_ENTRIES = 1024 /* of each kind */
+};
+
 static const struct fak_option top_keys[] = {
     {.name = "format", .type = FAK_INT, .help = "format = 1"},
     {.name = "name", .type = FAK_TEXT, .help = "what this battery is called"},
@@ -141,6 +145,15 @@ static void read_entries(struct manifest *manifest, const char *kind, const stru
                 kind, kind);
         manifest->mistakes.lines_lost = true;
         return;
+    }
+    size_t count = 0;
+    EACH_NODE (source, list) {
+        if (++count > MOST_ENTRIES) {
+            mistake(&manifest->mistakes, source->at, "a manifest may have %d %s at most; split it",
+                    MOST_ENTRIES, plural);
+            manifest->mistakes.lines_lost = true;
+            return;
+        }
     }
     EACH_NODE (source, list) {
         const char *id = node_text(source, "id");

@@ -6,6 +6,10 @@
 #include "core/process/secrets.h"
 #include "fakrun/url.h"
 
+enum {
+    LONGEST_CHAIN = 32 /* of arms that front each other */
+};
+
 static void complain(struct manifest *manifest, const char *kind, const cJSON *entry,
                      const char *key, const char *format, ...) FAK_PRINTF(5);
 
@@ -20,11 +24,14 @@ static void complain(struct manifest *manifest, const char *kind, const cJSON *e
 char *manifest_trial_text(const struct manifest *manifest, const cJSON *value)
 {
     FAK_AUTO_JSON cJSON *bindings = fak_json_clone(manifest->variables.secrets);
-    FAK_EACH (service, fak_json_get(manifest->pins, "services")) {
-        FAK_AUTO_JSON cJSON *names = service_references(service);
-        FAK_EACH (name, names)
-            fak_json_set(bindings, name->valuestring,
-                         fak_json("%s", name == names->child ? "1" : "localhost"));
+    for (const char *at = cJSON_GetStringValue(value); at && (at = strstr(at, "${")); at++) {
+        FAK_AUTO char *name = fak_copy_bytes(at + 2, strcspn(at + 2, "}"));
+        FAK_AUTO char *id = fak_copy_bytes(name, strcspn(name, "."));
+        const cJSON *service = fak_json_get(fak_json_get(manifest->pins, "services"), id);
+        FAK_AUTO_JSON cJSON *names = service ? service_references(service) : NULL;
+        if (fak_json_lists(names, name))
+            fak_json_set(bindings, name,
+                         fak_json("%s", fak_ends_with(name, ".port") ? "1" : "localhost"));
     }
     FAK_AUTO_JSON cJSON *resolved = deferred_resolve(value, bindings);
     const char *text = cJSON_GetStringValue(resolved);
@@ -105,15 +112,20 @@ static void check_chain(struct manifest *manifest, cJSON *arm)
     const char *fronts = fak_json_text(arm, "fronts");
     if (!fronts || !known_arm(manifest, "arm", arm, "fronts", fronts))
         return;
-    for (size_t hops = 0; hops < fak_json_size(arms) && fak_json_text(behind, "fronts"); hops++) {
+    size_t hops = 0;
+    do
         behind = fak_json_get(arms, fak_json_text(behind, "fronts"));
-        if (behind == arm) {
-            complain(manifest, "arm", arm, "fronts",
-                     "\"fronts\" leads back to this arm in a cycle; end it at an arm with a url");
-            fak_json_remove(arm, "fronts");
-            return;
-        }
-    }
+    while (behind != arm && fak_json_text(behind, "fronts") && ++hops < LONGEST_CHAIN);
+    if (behind == arm)
+        complain(manifest, "arm", arm, "fronts",
+                 "\"fronts\" leads back to this arm in a cycle; end it at an arm with a url");
+    else if (hops == LONGEST_CHAIN)
+        complain(
+            manifest, "arm", arm, "fronts",
+            "\"fronts\" leads into a cycle, or through over %d arms; end it at an arm with a url",
+            LONGEST_CHAIN);
+    if (behind == arm || hops == LONGEST_CHAIN)
+        fak_json_remove(arm, "fronts");
 }
 
 static void check_shape(struct manifest *manifest, cJSON *arm)

@@ -16,6 +16,10 @@ static bool read_source(struct manifest *manifest, const struct manifest_request
         fak_text_put(&manifest->text, request->text);
     else if (!fak_file_read_text(request->path, MANIFEST_MAX_BYTES, &manifest->text, &error))
         console_say("%s", error);
+    if (request->text && manifest->text.size > MANIFEST_MAX_BYTES) {
+        console_say("%s: these options make a manifest of over 1 MiB; give fewer", request->path);
+        return false;
+    }
     if (!error && !manifest->folder)
         console_say("%s: its folder can't be found", request->path);
     return !error && manifest->folder;

@@ -2,6 +2,10 @@
 
 #include "core/console.h"
 
+enum {
+    MOST_MISTAKES = 200
+};
+
 struct mistake {
     struct place at;
     char *message;
@@ -14,6 +18,8 @@ static bool comes_after(struct place a, struct place b)
 
 void mistake(struct mistakes *mistakes, struct place at, const char *format, ...)
 {
+    if (mistakes->count == MOST_MISTAKES)
+        return;
     FAK_FORMATTED(message, format);
     for (size_t i = 0; i < mistakes->count; i++)
         if (mistakes->items[i].at.line == at.line && fak_equal(mistakes->items[i].message, message))
@@ -36,6 +42,8 @@ bool mistakes_report(struct mistakes *mistakes)
             console_say("%s: %s", mistakes->file, item->message);
         free(item->message);
     }
+    if (mistakes->count == MOST_MISTAKES && !mistakes->quiet)
+        console_say("%s: only the first %d mistakes are shown", mistakes->file, MOST_MISTAKES);
     free(FAK_TAKE(mistakes->items));
     mistakes->count = 0;
     return any;

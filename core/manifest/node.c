@@ -27,7 +27,7 @@ struct node *node_clone(const struct node *node)
     *copy = *node;
     copy->key = NULL;
     copy->text = fak_copy(node->text);
-    copy->first = copy->next = NULL;
+    copy->first = copy->last = copy->next = NULL;
     EACH_NODE (child, node)
         node_add(copy, child->key, node_clone(child));
     return copy;
@@ -49,12 +49,13 @@ void node_free(struct node *node)
 void node_add(struct node *parent, const char *key, struct node *child)
 {
     child->key = fak_copy(key);
-    struct node **link = &parent->first;
+    struct node **link = !key && parent->last ? &parent->last->next : &parent->first;
     while (*link && !fak_equal((*link)->key, key))
         link = &(*link)->next;
     struct node *replaced = *link;
     child->next = replaced ? replaced->next : NULL;
     *link = child;
+    parent->last = child->next ? parent->last : child;
     node_free(replaced);
 }
 

@@ -32,7 +32,7 @@ struct node {
     double number;      /* of an integer, a number or a boolean */
     bool untyped;       /* text from outside the file, which may be read as any type */
     bool from_variable; /* so a number may stand where text is wanted */
-    struct node *first, *next;
+    struct node *first, *last, *next;
 };
 
 #define EACH_NODE(child, parent)                                                                   \

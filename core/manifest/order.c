@@ -11,17 +11,21 @@ struct graph {
 static void add_needs(struct graph *graph, cJSON *needs, const char *kind, const cJSON *entry)
 {
     FAK_EACH (need, fak_json_get(entry, "needs")) {
-        FAK_AUTO char *advice = advice_among(need->valuestring, graph->edges, "");
-        if (fak_json_get(graph->edges, need->valuestring))
+        if (fak_json_get(graph->edges, need->valuestring)) {
             fak_json_push_unique(needs, need->valuestring);
-        else if (!graph->manifest->mistakes.lines_lost && !strstr(need->valuestring, "${"))
+            continue;
+        }
+        FAK_AUTO char *advice = advice_among(need->valuestring, graph->edges, "");
+        if (!graph->manifest->mistakes.lines_lost && !strstr(need->valuestring, "${"))
             mistake(&graph->manifest->mistakes,
                     manifest_place(graph->manifest, kind, entry->string, "needs"),
                     "%s \"%s\" needs \"%s\", which is no rung and no service; %s", kind,
                     entry->string, need->valuestring, advice);
     }
-    FAK_EACH (service, graph->services) {
-        if (service != entry && service_is_mentioned(service, entry))
+    FAK_AUTO char *text = fak_json_compact(entry);
+    FAK_EACH (service, strstr(text, "${") ? graph->services : NULL) {
+        FAK_AUTO char *opening = fak_format("${%s.", service->string);
+        if (service != entry && strstr(text, opening) && service_is_mentioned(service, entry))
             fak_json_push_unique(needs, service->string);
     }
 }

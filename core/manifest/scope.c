@@ -1,4 +1,5 @@
 /* What one rung rests on, and whether this machine has it for the rungs that are to run. */
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/manifest/deferred.h"
@@ -70,10 +71,15 @@ static void require_file(struct manifest *manifest, const char *kind, const char
 {
     FAK_AUTO char *written = manifest_trial_text(manifest, value);
     FAK_AUTO char *path = written ? manifest_path(manifest, written) : NULL;
+    struct stat file;
     if (path && access(path, R_OK) != 0)
         mistake(&manifest->mistakes, manifest_place(manifest, kind, id, key),
                 "%s \"%s\": can't read %s; a relative path starts at the manifest's folder", kind,
                 id, path);
+    else if (path && stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode))
+        mistake(&manifest->mistakes, manifest_place(manifest, kind, id, key),
+                "%s \"%s\": %s is a pipe or a device; an input is hashed too, so save it as a file",
+                kind, id, path);
 }
 
 static void require_for_arm(struct manifest *manifest, const cJSON *arm)

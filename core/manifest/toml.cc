@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <toml++/toml.h>
 #include <vector>
@@ -12,6 +13,8 @@ namespace
 {
 
 constexpr int max_depth = 32;
+constexpr size_t max_keys = 4096;
+constexpr size_t max_dots = 30000;
 constexpr int64_t max_exact_integer = int64_t{1} << 53;
 
 using owned_node = std::unique_ptr<node, decltype(&node_free)>;
@@ -25,6 +28,8 @@ node *convert(const toml::node &source, int depth);
 
 node *convert_table(const toml::table &table, int depth)
 {
+    if (table.size() > max_keys)
+        throw toml::parse_error("a table may have 4,096 keys at most", table.source());
     std::vector<const toml::key *> keys;
     for (const auto &member : table)
         keys.push_back(&member.first);
@@ -76,11 +81,22 @@ node *convert(const toml::node &source, int depth)
     return converted;
 }
 
+// toml++ recurses once for each part of a dotted key, before any depth can be checked.
+void keep_within_stack(std::string_view text)
+{
+    size_t dots = 0;
+    for (size_t at = 1; at < text.size(); at++)
+        dots += text[at] == '.' && text[at - 1] != '.';
+    if (dots > max_dots)
+        throw std::length_error("a manifest may have 30,000 dots at most");
+}
+
 } // namespace
 
 node *toml_parse(const char *text, size_t size, place *error_at, char **error)
 {
     try {
+        keep_within_stack({text, size});
         return convert(toml::parse(std::string_view(text, size)), 0);
     } catch (const toml::parse_error &problem) {
         *error_at = place_of(problem.source());

@@ -6,7 +6,7 @@
 #include "core/process/secrets.h"
 
 enum {
-    MAX_EXPANSION = 16 * MANIFEST_MAX_BYTES
+    MAX_EXPANSION = 4 * MANIFEST_MAX_BYTES
 };
 
 struct variable {
@@ -211,8 +211,8 @@ static struct node *look_up(struct expansion *expansion, const char *name, struc
         return node_new(NODE_UNKNOWN, reference);
     expansion->produced += weight_of(variable->value);
     if (expansion->produced > MAX_EXPANSION)
-        mistake(expansion->mistakes, at, "variables expand to over %d bytes here; nest fewer",
-                MAX_EXPANSION);
+        mistake(expansion->mistakes, at, "variables expand to over %d MiB here; nest fewer",
+                MAX_EXPANSION >> 20);
     return node_clone(variable->value);
 }
 

@@ -62,7 +62,7 @@ static size_t credential_word(const char *at)
 static void scan_assignment(struct scan *scan, const char *name, bool is_flag)
 {
     const char *end = name + credential_word(name);
-    size_t gap = strspn(end, "\"'\\ =:,"), size = strspn(end + gap, TOKEN_LETTERS);
+    size_t gap = strspn(end, "\"'\\ =:,"), size = gap ? strspn(end + gap, TOKEN_LETTERS) : 0;
     FAK_AUTO char *separator = fak_copy_bytes(end, gap);
     FAK_AUTO char *value = fak_copy_bytes(end + gap, size);
     double number;

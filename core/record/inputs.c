@@ -11,7 +11,7 @@ static cJSON *hash_input(const char *path, struct failure *failure)
     struct stat file;
     struct fak_digest digest;
     FAK_AUTO char *error = NULL;
-    if (stat(path, &file) != 0)
+    if (stat(path, &file) != 0 || (!S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode)))
         return NULL;
     FAK_AUTO_JSON cJSON *listing = S_ISDIR(file.st_mode) ? tree_hash(path, &error) : NULL;
     if (listing)

@@ -13,6 +13,7 @@ struct reply {
     struct fak_sse sse;
     struct fak_text last_chunk; /* the envelope for a chunk of our own */
     struct fak_text *out;
+    bool overflowed; /* it has too many choices or calls to hold */
 };
 
 static struct proposal *proposal_for(struct reply *reply, struct fak_span choice)
@@ -31,6 +32,7 @@ static bool judge_whole_choice(struct reply *reply, struct fak_text *choice)
 {
     struct proposal proposal = {0};
     proposal_add(&proposal, fak_span_get(fak_span_of(choice), "message"), true);
+    reply->overflowed |= proposal.calls.overflowed;
     return proposal_settle(&proposal, &reply->verdicts, choice, "message");
 }
 
@@ -44,6 +46,7 @@ static bool judge_streamed_choice(struct reply *reply, struct fak_text *choice)
     struct proposal *proposal = proposal_for(reply, fak_span_of(choice));
     struct fak_span delta = fak_span_get(fak_span_of(choice), "delta");
     bool changed = proposal_add(proposal, delta, false);
+    reply->overflowed |= proposal->calls.overflowed || reply->proposal_count > MAX_CHOICES;
     if (changed) {
         FAK_AUTO_TEXT struct fak_text stripped = {0};
         fak_span_write_with(&stripped, delta, "tool_calls", NULL);
@@ -62,7 +65,7 @@ static bool judge_choices(struct reply *reply, struct fak_text *object, bool str
     struct fak_span list = fak_span_get(fak_span_of(object), "choices");
     struct fak_cursor cursor = {0};
     bool changed = false, finished = !streamed;
-    while (fak_span_next(list, &cursor)) {
+    while (!reply->overflowed && fak_span_next(list, &cursor)) {
         FAK_AUTO_TEXT struct fak_text choice = {0};
         fak_text_add(&choice, cursor.value.at, cursor.value.size);
         finished |= has_finished(cursor.value);
@@ -121,7 +124,8 @@ static bool filter_whole(void *state, const struct fak_text *body, struct fak_te
         fak_text_cut(out, 0);
         fak_text_add(out, body->bytes, body->size);
     }
-    return true;
+    return !((struct reply *)state)->overflowed ||
+           fak_fail(error, "its reply has over " FAK_CALLS_LIMITS);
 }
 
 static void send_chunk(struct reply *reply, struct fak_text *chunk)
@@ -166,6 +170,15 @@ static bool is_only_text(const struct reply *reply, const struct fak_text *data)
            holds(data, "\"finish_reason\":null") && !holds(data, "_call") && !holds(data, "\\u");
 }
 
+static bool refuse_event(struct reply *reply, const char *why)
+{
+    fak_text_printf(reply->out,
+                    "data: {\"error\":{\"message\":\"the upstream sent %s\",\"type\":"
+                    "\"server_error\"}}\n\n",
+                    why);
+    return false;
+}
+
 static bool filter_event(void *state, const struct fak_sse_event *event)
 {
     struct reply *reply = state;
@@ -175,16 +188,15 @@ static bool filter_event(void *state, const struct fak_sse_event *event)
     } else if (data && data->size) {
         struct fak_span chunk = fak_span_check(data->bytes, data->size, NULL);
         bool is_text = chunk.at && is_only_text(reply, data);
-        if ((!chunk.at && !event->is_error) || (!is_text && evades_policy(reply, chunk, "delta")) ||
-            reply->proposal_count > MAX_CHOICES) {
-            fak_text_put(reply->out, "data: {\"error\":{\"message\":\"the upstream sent an event "
-                                     "that can't be judged\",\"type\":\"server_error\"}}\n\n");
-            return false;
-        }
+        if ((!chunk.at && !event->is_error) || (!is_text && evades_policy(reply, chunk, "delta")))
+            return refuse_event(reply, "an event that can't be judged");
         if (!is_text && fak_span_get(chunk, "choices").at) {
             fak_text_cut(&reply->last_chunk, 0);
             fak_text_add(&reply->last_chunk, chunk.at, chunk.size);
-            if (judge_choices(reply, &reply->last_chunk, true)) {
+            bool changed = judge_choices(reply, &reply->last_chunk, true);
+            if (reply->overflowed)
+                return refuse_event(reply, "over 1,024 choices, " FAK_CALLS_LIMITS);
+            if (changed) {
                 send_chunk(reply, &reply->last_chunk);
                 return true;
             }

@@ -52,7 +52,9 @@ static const char *add_member(cJSON *table, const cJSON *key, cJSON *value)
         for (const cJSON *from = cJSON_IsArray(value) ? value->child : value; from;
              from = from == value ? NULL : from->next)
             FAK_EACH (member, cJSON_IsObject(from) ? from : NULL)
-                if (!cJSON_GetObjectItemCaseSensitive(table, member->string))
+                if (fak_json_size(table) >= MOST_KEYS)
+                    return "this table has over 4,096 keys";
+                else if (!cJSON_GetObjectItemCaseSensitive(table, member->string))
                     cJSON_AddItemToObject(table, member->string, fak_json_clone(member));
         return NULL;
     }

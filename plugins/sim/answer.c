@@ -56,8 +56,9 @@ static cJSON *example_of(const cJSON *schema)
     if (fak_equal(type, "boolean") || fak_equal(type, "array"))
         return fak_equal(type, "array") ? fak_json("[]") : fak_json("true");
     cJSON *object = fak_json("{}");
+    size_t room = 1024;
     FAK_EACH (property, fak_json_get(schema, "properties"))
-        if (fak_json_lists(fak_json_get(schema, "required"), property->string))
+        if (room && room-- && fak_json_lists(fak_json_get(schema, "required"), property->string))
             fak_json_set(object, property->string, example_of(property));
     return object;
 }

@@ -7,7 +7,8 @@
 #define ROWS_MAX_BYTES ((size_t)512 << 20)
 
 enum {
-    TITLE_ROWS = 10 /* that may stand above a table's header */
+    TITLE_ROWS = 10, /* that may stand above a table's header */
+    HEAD_BYTES = 256 << 10,
 };
 
 struct reading {
@@ -122,14 +123,28 @@ static bool read_table(struct reading *reading, const cJSON *rows)
     return false;
 }
 
+/* The rows that start a text, so that a wrong file or separator is found without reading it all. */
+static char *head_of(const char *text)
+{
+    const char *at = text;
+    for (bool quoted = false; *at && (quoted || at - text < HEAD_BYTES || !strchr("\r\n", *at));
+         at++)
+        quoted ^= *at == '"';
+    return fak_copy_bytes(text, (size_t)(at - text));
+}
+
 static bool read_csv(struct reading *reading, const char *text, char **error)
 {
     FAK_AUTO char *first_problem = NULL;
+    FAK_AUTO char *head = head_of(text);
     for (const char *separator = ",;\t|"; *separator; separator++) {
-        FAK_AUTO_JSON cJSON *rows =
-            fak_csv_read(text, *separator, first_problem ? NULL : &first_problem);
-        if (read_table(reading, rows))
-            return true;
+        FAK_AUTO_JSON cJSON *tried = fak_json("[]");
+        FAK_AUTO_JSON cJSON *first =
+            fak_csv_read(head, *separator, first_problem ? NULL : &first_problem);
+        if (!read_table(&(struct reading){tried}, first))
+            continue;
+        FAK_AUTO_JSON cJSON *rows = fak_csv_read(text, *separator, error);
+        return read_table(reading, rows);
     }
     return fak_fail(
         error, "%s",

@@ -61,9 +61,9 @@ static uint32_t *agent_continued(const struct list *list, uint32_t index)
     const struct turn *turn = &trace->turns[index];
     uint32_t *best = NULL;
     uint32_t longest = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        if (i != list->main && i + RECENT_AGENTS < list->count)
-            continue;
+    size_t recent = list->count > RECENT_AGENTS ? list->count - RECENT_AGENTS : 0;
+    for (size_t i = list->main < recent ? list->main : recent; i < list->count;
+         i = i < recent ? recent : i + 1) {
         const struct turn *last = &trace->turns[list->lasts[i]];
         if (last->model != turn->model || !starts_after(turn, last))
             continue;
@@ -133,7 +133,7 @@ uint32_t agents_link(struct trace *trace, uint32_t first, uint32_t count, uint32
         *last = index;
     }
     for (size_t i = 0; i < list.count; i++)
-        if (i != list.main)
+        if (i != list.main && list.lasts[i] < list.lasts[list.main])
             agents_join(trace, list.lasts[i], main_agent, list.lasts[i],
                         trace->turns[list.lasts[i]].end);
     free(list.lasts);

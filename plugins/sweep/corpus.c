@@ -9,6 +9,7 @@
 
 #define WEKA_BLOCK_TOKENS 64
 #define MOONCAKE_BLOCK_TOKENS 512
+#define MAX_SESSION_TURNS 100000
 #define MAX_SECONDS 4e9 /* a timestamp may count from 1970 */
 
 struct reading {
@@ -31,7 +32,7 @@ static bool read_seconds(struct reading *reading, const cJSON *object, const cha
     *seconds =
         fak_json_number(object, key, required || fak_json_get(object, key) ? NAN : 0) / per_s;
     return (*seconds >= 0 && *seconds <= MAX_SECONDS) ||
-           refuse(reading, object, key, "a time from 0 up");
+           refuse(reading, object, key, "a time from 0 up to 4e9 seconds");
 }
 
 /* A negative `preset` makes the key required. */
@@ -196,6 +197,8 @@ static bool read_weka(struct reading *reading, const cJSON *document)
         return false;
     if (!reading->trace.block_tokens)
         return refuse(reading, document, "block_size", "at least 1");
+    if (reading->trace.prompt_count > MAX_SESSION_TURNS)
+        return refuse(reading, document, "requests", "at most 100,000 in one session");
     if (!read_list(reading, document, 0, NOBODY))
         return false;
     finish_trace(reading);

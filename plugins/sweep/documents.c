@@ -56,6 +56,9 @@ static bool take_ids(struct scanner *scanner, char **error)
                      (size_t)((close ? close : scanner->end) - scanner->at));
         scanner->at = close ? close + 1 : scanner->end;
     }
+    if (!close && ids->text.size >= DOCUMENT_MAX_BYTES)
+        return fak_fail(error, "%zu: \"hash_ids\" is over %zu MiB", scanner->line,
+                        DOCUMENT_MAX_BYTES >> 20);
     if (!ids_parse(ids) || !close)
         return fak_fail(error, "%zu: \"hash_ids\" must be a list of whole numbers", scanner->line);
     const struct document_reader *reader = scanner->reader;

@@ -39,7 +39,5 @@ int main(int argc, char **argv)
         generate_session(&line, (uint64_t)seed, number, (size_t)turns, (size_t)peak);
         fwrite(line.bytes, 1, line.size, stdout);
     }
-    return fflush(stdout) == 0 && !ferror(stdout)
-               ? FAK_EXIT_OK
-               : fak_complain(FAK_EXIT_FAILED, usage.command, "can't write the traces");
+    return fak_end_output(usage.command, FAK_EXIT_OK);
 }

@@ -26,7 +26,7 @@ static bool add_prompt(void *prompts, const cJSON *document, char **error)
     if (!fak_json_get(body, "messages") && fak_json_text(body, "prompt")) {
         fak_json_set(request, "messages",
                      fak_json("[{role: 'user', content: %s}]", fak_json_text(body, "prompt")));
-        cJSON_DeleteItemFromObjectCaseSensitive(request, "prompt");
+        fak_json_remove(request, "prompt");
     }
     bool has_user = false;
     FAK_EACH (message, fak_json_get(request, "messages"))

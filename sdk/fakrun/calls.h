@@ -4,6 +4,8 @@
 
 #include "fakrun/json.h"
 
+#define FAK_CALLS_LIMITS "1,024 tool calls, 64 members in one, or 64 MiB of them"
+
 struct fak_call {
     int64_t index;
     char *id;
@@ -16,6 +18,8 @@ struct fak_calls {
     struct fak_call *items;
     size_t count;
     bool shared_index; /* two calls came under one index, and were told apart by their ids */
+    bool overflowed;   /* they passed FAK_CALLS_LIMITS, and the rest was left out */
+    size_t bytes;
 };
 
 /* Adds a delta's `tool_calls`, or with `whole` a finished message's. */

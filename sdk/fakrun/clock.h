@@ -21,8 +21,11 @@ struct fak_date {
     char text[24];
 };
 
-/* The wall clock, for labels only: "2026-12-25T09:30:00Z". */
+/* The wall clock, for labels only: "2026-12-25T09:30:00Z". A process reads that clock once and
+ * counts on from there, so its dates stay in order when the clock steps. */
 struct fak_date fak_date_now(void);
+/* Moves this process's dates on to `date`, if they are behind it. NULL does nothing. */
+void fak_date_not_before(const char *date);
 /* The seconds since 1970 of such a date; NaN for any other text. */
 double fak_date_seconds(const char *date);
 

@@ -39,5 +39,8 @@ cJSON *fak_flags_read(const struct fak_usage *usage, int argc, char **argv, int 
 
 /* Prints "COMMAND: message" to standard error as plain text, and returns `exit_code`. */
 int fak_complain(int exit_code, const char *command, const char *format, ...) FAK_PRINTF(3);
+/* Flushes standard output, and returns `exit_code`; or complains and returns a failure, if results
+ * were lost. A reader that has left loses none. */
+int fak_end_output(const char *command, int exit_code);
 
 #endif

@@ -64,7 +64,7 @@ struct fak_reply {
         bool is_answer;
         int casts;
     } mould;
-    size_t received;
+    size_t received, blanks;
     int64_t now_ns;
     bool done;
 };

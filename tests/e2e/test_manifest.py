@@ -64,12 +64,16 @@ def test_all_mistakes_are_listed_at_once_and_nothing_starts(battery, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"#" * 70000, "larger than the limit"),
+        (b"#" * 1_100_000, "larger than the limit of 1 MiB"),
+        (b"a" + b".a" * 400_000 + b" = 1", "30,000 dots"),
+        (b"".join(b"k%d = 1\n" % i for i in range(4097)), "4,096 keys"),
+        (HEAD.encode() + b"[[arm]]\n" * 1025, "1024 arms at most"),
         (b"a" + b".a" * 25000 + b" = 1", "nest"),
         (HEAD.encode("utf-16"), "save it as UTF-8"),
         (b'name = "caf\xe9"', "UTF-8"),
         (b"format = 2\n", "later fakrun"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_unreadable_manifest_is_refused(tmp_path, content, message):
     (tmp_path / "m.toml").write_bytes(content)
