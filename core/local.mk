@@ -26,17 +26,17 @@ CORE = \
 	core/manifest/node.c core/manifest/node.h core/manifest/order.c core/manifest/scope.c \
 	core/manifest/variables.c core/manifest/variables.h core/process/failure.c \
 	core/process/failure.h core/process/interrupt.c core/process/interrupt.h \
-	core/process/keeper.c core/process/port.c core/process/port.h core/process/process.c \
-	core/process/process.h core/process/secrets.c core/process/secrets.h core/process/service.c \
-	core/process/service.h core/process/step.c core/process/step.h core/publish/copy.c \
-	core/publish/flatten.c core/publish/publish.h core/publish/scan.c core/publish/veil.c \
-	core/record/assess.c core/record/checksums.c core/record/gate.c core/record/identity.c \
-	core/record/inputs.c core/record/meetings.c core/record/record.c core/record/record.h \
-	core/record/seal.c core/record/tree.c core/record/tree.h core/report/authority.c \
-	core/report/caveats.c core/report/charts.c core/report/files.c core/report/graph.c \
-	core/report/html.c core/report/junit.c core/report/markdown.c core/report/markup.c \
-	core/report/report.h core/slurm/job.c core/slurm/nodes.c core/slurm/ranks.c \
-	core/slurm/slurm.h core/worker/arms.c core/worker/children.c core/worker/conclude.c \
-	core/worker/given.c core/worker/load.c core/worker/measure.c core/worker/prepare.c \
-	core/worker/sealed.c core/worker/units.c core/worker/worker.c core/worker/worker.h \
-	core/manifest/toml.cc
+	core/process/keeper.c core/process/log.c core/process/port.c core/process/port.h \
+	core/process/process.c core/process/process.h core/process/secrets.c core/process/secrets.h \
+	core/process/service.c core/process/service.h core/process/step.c core/process/step.h \
+	core/publish/copy.c core/publish/flatten.c core/publish/publish.h core/publish/scan.c \
+	core/publish/veil.c core/record/assess.c core/record/checksums.c core/record/gate.c \
+	core/record/identity.c core/record/inputs.c core/record/meetings.c core/record/record.c \
+	core/record/record.h core/record/seal.c core/record/tree.c core/record/tree.h \
+	core/report/authority.c core/report/caveats.c core/report/charts.c core/report/files.c \
+	core/report/graph.c core/report/html.c core/report/junit.c core/report/markdown.c \
+	core/report/markup.c core/report/report.h core/slurm/job.c core/slurm/nodes.c \
+	core/slurm/ranks.c core/slurm/slurm.h core/worker/arms.c core/worker/children.c \
+	core/worker/conclude.c core/worker/given.c core/worker/load.c core/worker/measure.c \
+	core/worker/prepare.c core/worker/sealed.c core/worker/units.c core/worker/worker.c \
+	core/worker/worker.h core/manifest/toml.cc

@@ -5,26 +5,24 @@ function roff(text) {
     return "\\&" text
 }
 
+function put(lines) {
+    body = body lines "\n"
+}
+
 function section(title) {
     if (title != current)
-        print ".SH " (current = title)
+        put(".SH " (current = title))
 }
 
 function item(term, meaning) {
-    print ".TP\n\\fB" roff(term) "\\fR\n" roff(meaning)
-}
-
-BEGIN {
-    print ".TH " toupper(name) " 1 \"\" \"fakrun " version "\"\n.nh\n.ad l"
-    print ".SH NAME\n" name " \\- " (name == "fakrun" ? "benchmark LLM serving, and keep the evidence" \
-                                                      : "a command of fakrun")
+    put(".TP\n\\fB" roff(term) "\\fR\n" roff(meaning))
 }
 
 /^$/ { next }
 
-sub(/^Usage: /, "") { section("SYNOPSIS"); print roff($0); next }
+sub(/^Usage: /, "") { section("SYNOPSIS"); put(roff($0)); next }
 
-sub(/^Example: /, "") { section("EXAMPLE"); print ".EX\n" roff($0) "\n.EE"; next }
+sub(/^Example: /, "") { section("EXAMPLE"); put(".EX\n" roff($0) "\n.EE"); next }
 
 # A flag's value is in capitals, and its meaning is not.
 match($0, /^  --[^ ]+( [A-Z][^ ]*( |$))?/) {
@@ -45,9 +43,17 @@ match($0, /^  fakrun .*  /) {
     next
 }
 
-{ section(current == "COMMANDS" || current == "NOTES" ? "NOTES" : "DESCRIPTION"); print roff($0) }
+{
+    section(current == "COMMANDS" || current == "NOTES" ? "NOTES" : "DESCRIPTION")
+    put(roff($0))
+    summary = summary $0 " "
+}
 
 END {
+    sub(/^fakrun /, "", summary)
+    sub(/[.:] .*/, "", summary)
+    print ".TH " toupper(name) " 1 \"\" \"fakrun " version "\"\n.nh\n.ad l"
+    printf ".SH NAME\n%s \\- %s\n%s", name, roff(summary), body
     if (name != "fakrun")
         print ".SH SEE ALSO\n.BR fakrun (1)"
 }

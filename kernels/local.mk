@@ -25,7 +25,7 @@ kernels_libdsa_a_SOURCES = \
 	kernels/dsa/avx2/kernels.c kernels/dsa/avx2/tile.h kernels/dsa/avx2/topk.c kernels/dsa/cpu.c \
 	kernels/dsa/cpu.h kernels/dsa/cuda/backend.c kernels/dsa/cuda/driver.c \
 	kernels/dsa/cuda/driver.h kernels/dsa/cuda/launch.h kernels/dsa/dsa.h kernels/dsa/inputs.c \
-	kernels/dsa/layout.h kernels/dsa/memory.c kernels/dsa/pool.c kernels/dsa/pool.h \
+	kernels/dsa/layout.h kernels/dsa/pool.c kernels/dsa/pool.h \
 	kernels/dsa/portable.c kernels/dsa/problem.c kernels/dsa/reference.c kernels/dsa/trial.c
 kernels_libdsa_a_CPPFLAGS = $(AM_CPPFLAGS)
 CUDA_FILES = \

@@ -18,7 +18,7 @@ plugins_dsa_so_LDFLAGS = $(AS_RUNG)
 plugins_dsa_so_LDADD = kernels/libdsa.a $(SDK)
 plugins_dsa_so_SOURCES = \
 	plugins/dsa/dsa.h plugins/dsa/figures.c plugins/dsa/judge.c plugins/dsa/measure.c \
-	plugins/dsa/rung.c
+	plugins/dsa/memory.c plugins/dsa/memory.h plugins/dsa/rung.c
 
 plugin_PROGRAMS += plugins/preflight.so
 plugins_preflight_so_LDFLAGS = $(AS_RUNG)
@@ -41,7 +41,7 @@ plugins_sweep_so_SOURCES = \
 	plugins/sweep/agents.c plugins/sweep/body.c plugins/sweep/corpus.c plugins/sweep/charts.c \
 	plugins/sweep/documents.c plugins/sweep/documents.h plugins/sweep/emit.c \
 	plugins/sweep/exports.c plugins/sweep/figures.c plugins/sweep/filler.c plugins/sweep/fixed.c \
-	plugins/sweep/gaps.c plugins/sweep/generate.c plugins/sweep/guards.c plugins/sweep/ids.c \
+	plugins/sweep/formats.c plugins/sweep/gaps.c plugins/sweep/generate.c plugins/sweep/guards.c plugins/sweep/ids.c \
 	plugins/sweep/ids.h plugins/sweep/judge.c plugins/sweep/measure.c plugins/sweep/point.c \
 	plugins/sweep/point.h plugins/sweep/prefixes.c plugins/sweep/prepare.c plugins/sweep/replay.c \
 	plugins/sweep/request.c plugins/sweep/rung.c plugins/sweep/session.c plugins/sweep/session.h \
@@ -69,7 +69,7 @@ plugin_PROGRAMS += plugins/fidelity.so
 plugins_fidelity_so_LDFLAGS = $(AS_RUNG)
 plugins_fidelity_so_SOURCES = \
 	plugins/fidelity/fates.c plugins/fidelity/fidelity.h plugins/fidelity/measure.c \
-	plugins/fidelity/probes.c plugins/fidelity/rung.c
+	plugins/fidelity/emit.c plugins/fidelity/judge.c plugins/fidelity/probes.c plugins/fidelity/rung.c
 
 plugin_PROGRAMS += plugins/swebench-compare.so
 plugins_swebench_compare_so_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/swebench-compare
@@ -99,7 +99,7 @@ plugins_sessionbench_so_LDFLAGS = $(AS_RUNG)
 plugins_sessionbench_so_LDADD = kernels/libradix.a $(SDK)
 plugins_sessionbench_so_SOURCES = \
 	plugins/sessionbench/config.c plugins/sessionbench/judge.c plugins/sessionbench/rung.c \
-	plugins/sessionbench/sessionbench.h plugins/sessionbench/shape.c
+	plugins/sessionbench/measure.c plugins/sessionbench/sessionbench.h plugins/sessionbench/shape.c
 
 if HAVE_HS
 plugin_PROGRAMS += plugins/fanbench.so

@@ -180,3 +180,8 @@ void fak_markdown_result(struct fak_text *out, const cJSON *result, int level)
                                        fak_json_true(check, "ok") ? "yes" : "NO",
                                        fak_json_words(check, "detail")));
 }
+
+struct fak_figure fak_figure_of(const cJSON *object, const char *key)
+{
+    return fak_figure(fak_json_number(object, key, NAN));
+}

@@ -165,3 +165,21 @@ void fak_json_free_variable(cJSON **json)
     cJSON_Delete(*json);
     *json = NULL;
 }
+
+double fak_json_number_at(const cJSON *array, size_t index)
+{
+    return cJSON_GetNumberValue(fak_json_at(array, index));
+}
+
+void fak_json_count(cJSON *object, const char *key)
+{
+    fak_json_set(object, key, fak_json("%g", fak_json_number(object, key, 0) + 1));
+}
+
+const char **fak_json_argv(const cJSON *array)
+{
+    const char **words = fak_alloc(fak_json_size(array) + 1, sizeof *words), **next = words;
+    FAK_EACH (word, array)
+        *next++ = word->valuestring;
+    return words;
+}

@@ -1,5 +1,7 @@
 #include "fakrun/random.h"
 
+#include "fakrun/text.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -49,4 +51,12 @@ void fak_random_hex(struct fak_random *random, char *digits, size_t count)
     for (size_t i = 0; i < count; i++)
         digits[i] = "0123456789abcdef"[fak_random_below(random, 16)];
     digits[count] = '\0';
+}
+
+char *fak_random_words(struct fak_random *random, size_t count)
+{
+    struct fak_text words = {0};
+    while (count--)
+        fak_text_item(&words, " ", "%s", fak_words[fak_random_below(random, FAK_WORD_COUNT)]);
+    return fak_text_take(&words);
 }

@@ -68,9 +68,8 @@ struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_a
                                 fak_copy(name),
                                 .counters = fak_json("[]"),
                                 .requests = requests};
-    for (int i = 0; i < OPENING_WORDS; i++)
-        fak_text_item(&reuse->opening, " ", "%s",
-                      fak_words[fak_random_below(&random, FAK_WORD_COUNT)]);
+    FAK_AUTO char *opening = fak_random_words(&random, OPENING_WORDS);
+    fak_text_put(&reuse->opening, opening);
     for (int i = 0; i < PROBES; i++) {
         ask(reuse, i ? " two" : " one", 1, 0);
         read_counters(reuse);

@@ -44,6 +44,23 @@ void fak_option_overlay(const struct fak_given *given, const char *option, cJSON
     fak_json_merge(object, table);
 }
 
+bool fak_refuse_reversed(const struct fak_prepare *host, const char *gateway)
+{
+    const char *raw = host->given->text_at("arms", 0);
+    FAK_AUTO_JSON cJSON *arm = fak_pinned(host->given, FAK_LIST("arms", raw));
+    return fak_equal(fak_json_text(arm, "fronts"), gateway) &&
+           host->refuse("arms", "\"%s\" fronts \"%s\"; name the raw arm first", raw, gateway);
+}
+
+cJSON *fak_pinned(const struct fak_given *given, const char *const *path)
+{
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
+    const cJSON *found = pins;
+    for (; *path; path++)
+        found = fak_json_get(found, *path);
+    return found ? fak_json_clone(found) : NULL;
+}
+
 void fak_pin(const struct fak_prepare *host, const char *name, cJSON *value)
 {
     FAK_AUTO char *text = consume(value);
@@ -126,6 +143,12 @@ void fak_hand_over(const struct fak_verify *host, cJSON *findings)
     host->hand_over(text);
 }
 
+void fak_emit_json(const struct fak_emit *host, const char *file, const cJSON *document)
+{
+    FAK_AUTO char *text = fak_json_pretty(document);
+    host->write(file, text, strlen(text));
+}
+
 void fak_emit_report(const struct fak_emit *host, const char *file, cJSON *body)
 {
     FAK_AUTO_JSON cJSON *result = fak_json_from(host->result);
@@ -136,8 +159,7 @@ void fak_emit_report(const struct fak_emit *host, const char *file, cJSON *body)
     fak_json_merge(report, body);
     fak_json_merge(report, findings);
     cJSON_Delete(body);
-    FAK_AUTO char *text = fak_json_pretty(report);
-    host->write(file, text, strlen(text));
+    fak_emit_json(host, file, report);
 }
 
 void fak_emit_markdown(const struct fak_emit *host, const char *file, struct fak_text *opening)

@@ -37,7 +37,7 @@ tests_cuda_libcuda_so_1_SOURCES = tests/fixtures/fake_cuda.c
 tests_cuda_libcuda_so_1_LDFLAGS = $(AS_RUNG)
 
 check_PROGRAMS += tests/dsa-driver tests/emulated/libcuda.so.1
-tests_dsa_driver_SOURCES = tools/dsa-driver/main.c
+tests_dsa_driver_SOURCES = tools/dsa-driver/main.c plugins/dsa/memory.c
 tests_dsa_driver_LDADD = kernels/libdsa.a -lm
 tests_emulated_libcuda_so_1_SOURCES = tests/fixtures/emulated_driver.cc \
 	tests/fixtures/emulated_gpu.h tests/fixtures/emulated_kernels.cc \

@@ -1,7 +1,6 @@
 /* The run as a whole: its checksums, its signature, run.json and the files that close it. */
 #include "core/audit/audit.h"
 
-#include <math.h>
 #include <sys/stat.h>
 
 #include "core/process/interrupt.h"

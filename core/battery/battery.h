@@ -24,7 +24,6 @@ void battery_free(struct battery *battery);
 /* prepare.c. Runs every rung's prepare. False, having printed them, if any refuses its options.
  * `earlier` is the run.json that is resumed, or NULL. */
 bool battery_prepare(struct battery *battery, const cJSON *earlier);
-void battery_hold(struct battery *battery, const char *rung, const struct failure *failure);
 bool battery_selects(const struct battery *battery, const cJSON *rung);
 /* Of the selected rungs and the starts of their services, as far as they tell. */
 double battery_expected_s(const struct battery *battery);

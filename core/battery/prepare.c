@@ -31,7 +31,7 @@ void battery_free(struct battery *battery)
     cJSON_Delete(battery->durations_s);
 }
 
-void battery_hold(struct battery *battery, const char *rung, const struct failure *failure)
+static void battery_hold(struct battery *battery, const char *rung, const struct failure *failure)
 {
     if (failure->reason && !fak_json_get(battery->held, rung))
         fak_json_set(battery->held, rung,

@@ -7,7 +7,6 @@
 #include "core/record/tree.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
-#include "fakrun/file.h"
 
 static const struct fak_usage usage = {
     .command = "fakrun pack",

@@ -3,7 +3,6 @@
 
 #include "core/command/commands.h"
 #include "core/process/interrupt.h"
-#include "fakrun/display.h"
 
 enum {
     MOST_PROBLEMS_SHOWN = 50

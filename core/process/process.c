@@ -4,18 +4,12 @@
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "fakrun/file.h"
-
-enum {
-    TAIL_BYTES = 4096,
-    TAIL_LINES = 20,
-};
 
 char *program_self(void)
 {
@@ -113,37 +107,4 @@ char *process_ending(const struct process *process)
     if (!WIFSIGNALED(process->status))
         return fak_format("exited with status %d", WEXITSTATUS(process->status));
     return fak_format("died of SIG%s", fak_or(sigabbrev_np(WTERMSIG(process->status)), "NAL"));
-}
-
-int log_open(const char *path, char **error)
-{
-    if (path && !fak_make_parents(path, error))
-        return -1;
-    int fd = path ? open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)
-                  : memfd_create("log", MFD_CLOEXEC);
-    if (fd < 0)
-        fak_fail(error, "%s: can't write it: %s", fak_or(path, "a log"), strerror(errno));
-    return fd;
-}
-
-char *log_read(int log_fd, size_t last_bytes)
-{
-    struct stat file;
-    size_t total = fstat(log_fd, &file) == 0 ? (size_t)file.st_size : 0;
-    size_t size = total < last_bytes ? total : last_bytes;
-    char *text = fak_alloc(size + 1, 1);
-    ssize_t got = pread(log_fd, text, size, (off_t)(total - size));
-    for (ssize_t i = 0; i < got; i++)
-        if (!text[i])
-            text[i] = ' ';
-    return text;
-}
-
-char *log_tail(int log_fd)
-{
-    FAK_AUTO char *text = log_read(log_fd, TAIL_BYTES);
-    const char *start = text + strlen(text);
-    for (int lines = 0; start > text && (start[-1] != '\n' || lines++ < TAIL_LINES);)
-        start--;
-    return fak_copy(start);
 }

@@ -35,7 +35,7 @@ void process_stop(struct process *process);
 int process_exit_code(const struct process *process); /* 128 + n for signal n */
 char *process_ending(const struct process *process);  /* "exited with status 1" */
 
-/* A log to read back: a file to append to, or with no path, memory. -1 on failure. */
+/* log.c. A log to read back: a file to append to, or with no path, memory. -1 on failure. */
 int log_open(const char *path, char **error);
 char *log_read(int log_fd, size_t last_bytes);
 char *log_tail(int log_fd); /* its last lines */

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "core/publish/publish.h"
-#include "core/record/tree.h"
 #include "core/report/report.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"

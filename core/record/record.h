@@ -64,6 +64,7 @@ cJSON *seal_tidy(const char *folder, char **error);
 /* Of a rung folder's listing: the files that its seal covers, and those that emit wrote. */
 cJSON *seal_covered(const cJSON *listing);
 cJSON *seal_uncovered(const cJSON *listing);
+bool is_sealed_name(const char *file); /* under evidence/ or private/ */
 /* Whether a seal, or one of its units, is older than that. One from the future is too. */
 bool is_too_old(const cJSON *dated, double max_age_s);
 

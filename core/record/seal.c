@@ -59,7 +59,7 @@ bool seal_is_an_attempt(const cJSON *seal)
            fak_equal(fak_json_text(fak_json_get(seal, "stopped"), "status"), "ERROR");
 }
 
-static bool is_covered(const char *file)
+bool is_sealed_name(const char *file)
 {
     return fak_starts_with(file, "evidence/") || fak_starts_with(file, "private/");
 }
@@ -68,7 +68,7 @@ cJSON *seal_covered(const cJSON *listing)
 {
     cJSON *covered = fak_json("{}");
     FAK_EACH (file, listing)
-        if (is_covered(file->string))
+        if (is_sealed_name(file->string))
             cJSON_AddStringToObject(covered, file->string, file->valuestring);
     return covered;
 }
@@ -77,7 +77,7 @@ cJSON *seal_uncovered(const cJSON *listing)
 {
     cJSON *emitted = fak_json("{}");
     FAK_EACH (file, listing)
-        if (!is_covered(file->string) && !fak_equal(file->string, "seal.json") &&
+        if (!is_sealed_name(file->string) && !fak_equal(file->string, "seal.json") &&
             !fak_equal(file->string, "result.json"))
             cJSON_AddStringToObject(emitted, file->string, file->valuestring);
     return emitted;

@@ -1,4 +1,4 @@
-/* Folders as a whole. Nothing here follows a link. */
+/* Folders as a whole. Nothing here follows a link below the folder that it is given. */
 #ifndef CORE_RECORD_TREE_H
 #define CORE_RECORD_TREE_H
 
@@ -13,7 +13,7 @@ cJSON *tree_sizes(const char *folder, char **error);
 cJSON *tree_names(const char *folder); /* of what lies directly in it, sorted */
 /* A listing's members in the order of their names' bytes, ended by NULL. Free the array only. */
 FAK_NEVER_NULL const cJSON **tree_sorted(const cJSON *listing);
-/* The members of a a listing that start with `prefix`, without it. */
+/* The members of a listing that start with `prefix`, without it. */
 cJSON *tree_under(const cJSON *listing, const char *prefix);
 void tree_remove(const char *folder);
 /* A new folder under $TMPDIR that only this user can enter. */

@@ -1,5 +1,6 @@
 /* The programs that a plugin starts. */
 #include "core/process/process.h"
+#include "core/record/record.h"
 #include "core/worker/worker.h"
 #include "fakrun/clock.h"
 #include "fakrun/file.h"

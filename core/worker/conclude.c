@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/record/record.h"
 #include "core/worker/worker.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"

@@ -4,6 +4,7 @@
 
 #include "core/process/process.h"
 #include "core/process/secrets.h"
+#include "core/record/record.h"
 #include "core/worker/worker.h"
 #include "fakrun/clock.h"
 #include "fakrun/file.h"

@@ -78,11 +78,6 @@ void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_si
     memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
 }
 
-bool is_sealed_name(const char *file)
-{
-    return fak_starts_with(file, "evidence/") || fak_starts_with(file, "private/");
-}
-
 char *rung_file_path(const char *rung, const char *file)
 {
     FAK_AUTO char *segments = fak_format("/%s/", fak_or(file, ""));

@@ -29,7 +29,7 @@ static double now_s(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-int fak_dsa_usable_threads(void)
+static int usable_threads(void)
 {
     cpu_set_t allowed;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
@@ -136,7 +136,7 @@ struct fak_dsa_backend *fak_dsa_cpu(int threads, bool plain)
     struct cpu *cpu = calloc(1, sizeof *cpu);
     if (!cpu)
         return NULL;
-    threads = threads > 0 ? threads : fak_dsa_usable_threads();
+    threads = threads > 0 ? threads : usable_threads();
     cpu->kernels =
         !plain && fak_dsa_avx2_kernels() ? fak_dsa_avx2_kernels() : fak_dsa_portable_kernels();
     cpu->backend = (struct fak_dsa_backend){.variant = cpu->kernels->name,

@@ -49,9 +49,6 @@ bool fak_dsa_buffers_make(const struct fak_dsa_problem *problem, uint64_t seed,
 void fak_dsa_buffers_free(struct fak_dsa_buffers *buffers);
 uint64_t fak_dsa_random(uint64_t *state);
 
-/* memory.c. The most that this process can allocate and use. */
-double fak_dsa_host_bytes(void);
-
 /* reference.c. Plain C in double precision. */
 #define DSA_REFERENCE_HEADS 8
 
@@ -91,7 +88,6 @@ struct fak_dsa_backend {
  * memory ran out. `plain` passes over the tuned kernels. 0 threads are all that may be used. */
 struct fak_dsa_backend *fak_dsa_cpu(int threads, bool plain);
 struct fak_dsa_backend *fak_dsa_cuda(int device, bool plain);
-int fak_dsa_usable_threads(void);
 /* Sets the error, unless there is one, and returns false. */
 bool fak_dsa_fail(struct fak_dsa_backend *backend, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -5,8 +5,6 @@
 
 #define STATEMENT_FILE "evidence/statement.json"
 
-/* The ids of the arms under contract: those of the option, or else all. */
-cJSON *contract_arms(const struct fak_given *given);
 char *contract_file_name(const struct fak_given *given);
 /* The contract's terms, from the pins and the options. */
 cJSON *contract_terms(const struct fak_given *given);

@@ -4,7 +4,8 @@ enum {
     LONGEST_FILE_NAME = 200
 };
 
-cJSON *contract_arms(const struct fak_given *given)
+/* The ids of the arms under contract: those of the option, or else all. */
+static cJSON *contract_arms(const struct fak_given *given)
 {
     cJSON *ids = fak_option_list(given, "arms");
     FAK_AUTO_JSON cJSON *pins = ids->child ? NULL : fak_json_from(given->pins);

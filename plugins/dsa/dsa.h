@@ -3,6 +3,7 @@
 
 #include "fakrun/steps.h"
 #include "kernels/dsa/dsa.h"
+#include "plugins/dsa/memory.h"
 
 /* A line for each set of kernels that was tried; the last is the one that was timed:
  * {backend, variant, device, emulated, seed, error, agreements: {stage: {compared, outside, gap}}}.

@@ -85,7 +85,7 @@ static bool time_point(struct bench *bench, const char *kind, struct fak_dsa_pro
 
 static double room_of(const struct bench *bench)
 {
-    return fmin(bench->backend->free_bytes * 0.9, fak_dsa_host_bytes());
+    return fmin(bench->backend->free_bytes * 0.9, host_bytes());
 }
 
 /* Dense attention is the same kernel over every key. The context doubles until sparse is ahead. */

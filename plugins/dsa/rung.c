@@ -123,12 +123,12 @@ static int prepare(const struct fak_prepare *host)
     if (given->count("queries") && !largest.prefill)
         return host->refuse("queries",
                             "decode has one query; remove it, or set mode = \"prefill\"");
-    if (fak_dsa_bytes(&largest) > fak_dsa_host_bytes())
+    if (fak_dsa_bytes(&largest) > host_bytes())
         return host->refuse("context",
                             "%d tokens in a batch of %d take %.3g GB, and %.3g GB are available; "
                             "lower one of the two",
                             largest.context, largest.batch, fak_dsa_bytes(&largest) / 1e9,
-                            fak_dsa_host_bytes() / 1e9);
+                            host_bytes() / 1e9);
     host->will_emit("dsa.json");
     host->will_emit("dsa.md");
     host->will_take(3 + ((double)given->count("context") + 3) * (1 + given->number("duration_s")));

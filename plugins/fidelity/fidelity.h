@@ -36,5 +36,7 @@ enum fate fate_of_failure(const cJSON *record, struct fak_text *detail);
 enum fate fate_of_departure(const cJSON *record, struct fak_text *detail);
 
 int fidelity_run(const struct fak_run *host);
+int fidelity_verify(const struct fak_verify *host);
+int fidelity_emit(const struct fak_emit *host);
 
 #endif

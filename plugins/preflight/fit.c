@@ -34,10 +34,9 @@ struct build build_asked(const struct fak_given *given)
 
 double context_tokens(const struct fak_given *given)
 {
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
-    return given->count("context_length")
-               ? given->number("context_length")
-               : fak_json_number(fak_json_get(pins, "identity"), "context_length", 0);
+    FAK_AUTO_JSON cJSON *identity = fak_pinned(given, FAK_LIST("identity"));
+    return given->count("context_length") ? given->number("context_length")
+                                          : fak_json_number(identity, "context_length", 0);
 }
 
 static double cache_per_card_gb(const struct fak_given *given)

@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "fakrun/display.h"
 #include "fakrun/reuse.h"
 #include "plugins/radixbench/radixbench.h"
 

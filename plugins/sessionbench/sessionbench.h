@@ -30,6 +30,7 @@ struct shape shape_of(const cJSON *config, const char **lacking);
 /* Of computing a prompt's tokens past those that are cached. */
 double prefill_flops(const struct shape *shape, double length, double cached);
 
+int sessionbench_run(const struct fak_run *host);
 int sessionbench_verify(const struct fak_verify *host);
 
 #endif

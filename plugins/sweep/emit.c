@@ -54,8 +54,7 @@ static void emit_exports(const struct fak_emit *host, const cJSON *exports, cons
             fak_json("{run_id: %s, status: %s, evidence: %s}", host->given->run_id,
                      fak_json_text(result, "status"), fak_json_text(result, "evidence"));
         fak_json_merge(fak_json_edit(document, "fakrun"), origin);
-        FAK_AUTO char *text = fak_json_pretty(document);
-        host->write(export->string, text, strlen(text));
+        fak_emit_json(host, export->string, document);
     }
 }
 

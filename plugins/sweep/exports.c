@@ -127,8 +127,7 @@ static cJSON *vllm_result(const struct fak_given *given, const struct tally *tal
 static cJSON *inferencex_common(const struct fak_given *given, const struct tally *tally,
                                 const cJSON *setup)
 {
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
-    const cJSON *identity = fak_json_get(pins, "identity");
+    FAK_AUTO_JSON cJSON *identity = fak_pinned(given, FAK_LIST("identity"));
     cJSON *out = fak_json(
         "{hw: null, conc: %zu, image: null, model: %s, infmax_model_prefix: null, framework: %s, "
         "precision: %s, spec_decoding: %s, disagg: false, is_multinode: false}",

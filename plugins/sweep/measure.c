@@ -96,8 +96,7 @@ static int measure_point(struct point point)
 /* The arm's own count, or else the one that a rung which describes its deployment has pinned. */
 static int64_t gpus_of(const struct point *point)
 {
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(point->host->given->pins);
-    const cJSON *rungs = fak_json_get(pins, "rungs");
+    FAK_AUTO_JSON cJSON *rungs = fak_pinned(point->host->given, FAK_LIST("rungs"));
     int64_t gpus = point->arm->gpus;
     FAK_EACH (need, fak_json_get(fak_json_get(rungs, point->host->given->rung), "needs"))
         if (!gpus)

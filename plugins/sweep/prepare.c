@@ -103,8 +103,7 @@ static void announce(const struct fak_prepare *host, const struct workload *work
 
 int sweep_prepare(const struct fak_prepare *host)
 {
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
-    const cJSON *own = fak_json_get(fak_json_get(pins, "rungs"), host->given->rung);
+    FAK_AUTO_JSON cJSON *own = fak_pinned(host->given, FAK_LIST("rungs", host->given->rung));
     FAK_AUTO char *error = NULL;
     if (!fak_reserve_descriptors(check_points(host), &error))
         host->refuse("concurrency", "%s", error);

@@ -42,7 +42,7 @@ struct tally {
     double in, out, cached, asked_in,
         counted_in; /* `counted_in`: the server's, where `in` was asked */
     double blocks, hit_blocks,
-        unseen_out; /* `unseen_out`: asked of requests that did not succeed */
+        unseen_out; /* `unseen_out`: asked of requests that failed or had no usage */
     double window_s, last_sent_ms, last_output_ms;
     size_t clusters, groups, *group_of; /* by cluster */
     struct gaps gaps;

@@ -53,6 +53,10 @@ bool corpus_read_text(struct corpus *corpus, const struct fak_text *text, char *
 cJSON *corpus_summary(const struct corpus *corpus);
 void corpus_free(struct corpus *corpus);
 
+/* formats.c. Adds the traces of one file, or of `text` under that name. */
+bool formats_read(struct corpus *corpus, const char *path, const struct fak_text *text,
+                  char **error);
+
 /* prefixes.c. Builds a trace's tree of prompts from their block ids. */
 struct prefixes;
 

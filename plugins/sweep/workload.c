@@ -51,8 +51,8 @@ static bool load_prompts(struct workload *workload, const char *path, char **err
 
 static bool load_traces(struct corpus *corpus, const struct fak_given *given, char **error)
 {
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
-    int64_t context = fak_json_integer(fak_json_get(pins, "identity"), "context_length", 0);
+    FAK_AUTO_JSON cJSON *identity = fak_pinned(given, FAK_LIST("identity"));
+    int64_t context = fak_json_integer(identity, "context_length", 0);
     corpus->max_context =
         (size_t)(given->count("max_context") ? given->integer("max_context") : context);
     for (size_t i = 0; i < given->count("traces"); i++)
@@ -123,9 +123,7 @@ cJSON *workload_describe(const struct workload *workload, const struct fak_given
 {
     static const char *const kinds[] = {
         [FIXED] = "fixed", [PROMPTS] = "prompts", [TRACE] = "trace"};
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
-    const cJSON *options =
-        fak_json_get(fak_json_get(fak_json_get(pins, "rungs"), given->rung), "options");
+    FAK_AUTO_JSON cJSON *options = fak_pinned(given, FAK_LIST("rungs", given->rung, "options"));
     bool paced = workload->kind == TRACE ? !workload->has_sessions && given->flag("think_time")
                                          : given->count("rate") > 0;
     cJSON *description =

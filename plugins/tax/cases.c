@@ -39,10 +39,7 @@ static const char *any_word(struct fak_random *random)
 
 char *fresh_opening(struct fak_random *random)
 {
-    struct fak_text opening = {0};
-    for (int i = 0; i < OPENING_WORDS; i++)
-        fak_text_item(&opening, " ", "%s", any_word(random));
-    return fak_text_take(&opening);
+    return fak_random_words(random, OPENING_WORDS);
 }
 
 /* Source code, with the line breaks and quotes that a gateway must decode; or else prose. */

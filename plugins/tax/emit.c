@@ -3,11 +3,6 @@
 #include "fakrun/display.h"
 #include "plugins/tax/tax.h"
 
-static struct fak_figure figure_of(const cJSON *object, const char *key)
-{
-    return fak_figure(fak_json_number(object, key, NAN));
-}
-
 static void emit_markdown(const struct fak_emit *host, const cJSON *findings, const char *verdict)
 {
     FAK_AUTO_TEXT struct fak_text page = {0};
@@ -20,12 +15,13 @@ static void emit_markdown(const struct fak_emit *host, const cJSON *findings, co
                                        "Median latency (ms)", "Tokens", "Cached prompt tokens"));
     FAK_EACH (entry, fak_json_get(findings, "cases"))
         FAK_EACH (leg, fak_json_get(entry, "legs"))
-            fak_markdown_row(
-                &page, FAK_LIST(entry->string, leg->string, figure_of(leg, "attempted").text,
-                                figure_of(leg, "succeeded").text, figure_of(leg, "failed").text,
-                                figure_of(leg, "median_latency_ms").text,
-                                figure_of(leg, "median_tokens").text,
-                                figure_of(leg, "median_cached_tokens").text));
+            fak_markdown_row(&page, FAK_LIST(entry->string, leg->string,
+                                             fak_figure_of(leg, "attempted").text,
+                                             fak_figure_of(leg, "succeeded").text,
+                                             fak_figure_of(leg, "failed").text,
+                                             fak_figure_of(leg, "median_latency_ms").text,
+                                             fak_figure_of(leg, "median_tokens").text,
+                                             fak_figure_of(leg, "median_cached_tokens").text));
     fak_emit_markdown(host, REPORT_NAME ".md", &page);
 }
 

@@ -131,12 +131,10 @@ static const char *engine_behind(const cJSON *arms, const char *id)
 static void check_arm(const struct fak_prepare *host, const char *gateway)
 {
     const char *raw = host->given->text_at("arms", 0);
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
-    const cJSON *arms = fak_json_get(pins, "arms");
+    FAK_AUTO_JSON cJSON *arms = fak_pinned(host->given, FAK_LIST("arms"));
     const char *engine = engine_behind(arms, gateway);
-    if (fak_equal(fak_json_text(fak_json_get(arms, raw), "fronts"), gateway))
-        host->refuse("arms", "\"%s\" fronts \"%s\"; name the raw arm first", raw, gateway);
-    else if (!fak_equal(engine, gateway) && !fak_equal(engine, engine_behind(arms, raw)))
+    if (!fak_refuse_reversed(host, gateway) && !fak_equal(engine, gateway) &&
+        !fak_equal(engine, engine_behind(arms, raw)))
         host->refuse("arms", "\"%s\" fronts another engine, \"%s\"; name that arm first", gateway,
                      engine);
 }

@@ -102,7 +102,6 @@ struct pairs {
     size_t n;
 };
 
-#define AUTO_SAMPLES __attribute__((cleanup(samples_free)))
 #define AUTO_PAIRS __attribute__((cleanup(pairs_free)))
 
 bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,

@@ -13,7 +13,7 @@ enum {
 struct slice {
     struct bench *bench;
     struct leg_state *leg;
-    const char *body, *mark; /* the opening's place in the body; NULL if extra_body replaced it */
+    const char *mark; /* the opening's place in the body; NULL if extra_body replaced it */
     int64_t end_ns;
     size_t running, succeeded, failed;
 };
@@ -67,8 +67,8 @@ static void run_slice(struct bench *bench, struct leg_state *leg)
     size_t count = (size_t)given->integer("concurrency");
     FAK_AUTO struct client *clients = fak_alloc(count, sizeof *clients);
     int64_t began_ns = fak_now_ns();
-    struct slice slice = {
-        bench, leg, body, mark, fak_deadline_ns(given->number("throughput_s") / SLICES), count};
+    struct slice slice = {bench, leg, mark, fak_deadline_ns(given->number("throughput_s") / SLICES),
+                          count};
     for (size_t i = 0; i < count; i++) {
         clients[i] = (struct client){
             &slice,

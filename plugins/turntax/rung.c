@@ -63,8 +63,7 @@ static int prepare(const struct fak_prepare *host)
 static int emit(const struct fak_emit *host)
 {
     FAK_AUTO_JSON cJSON *setup = fak_sealed_json(host->sealed, SETUP_FILE);
-    FAK_AUTO char *agent = fak_json_pretty(fak_json_get(setup, "agent"));
-    host->write("agent.json", agent, strlen(agent));
+    fak_emit_json(host, "agent.json", fak_json_get(setup, "agent"));
     fak_emit_report(host, fak_json_words(setup, "file"), fak_json_from(host->findings));
     return 0;
 }

@@ -63,15 +63,6 @@ static void ask_for_words(struct probing *probing, struct side side, const size_
     }
 }
 
-static char *random_words(struct probing *probing, size_t count)
-{
-    struct fak_text words = {0};
-    while (count--)
-        fak_text_item(&words, " ", "%s",
-                      fak_words[fak_random_below(&probing->random, FAK_WORD_COUNT)]);
-    return fak_text_take(&words);
-}
-
 cJSON *history_ending_in(const char *result)
 {
     return fak_json("[{role: 'user', content: 'Fetch the page, then repeat the result.'}, "
@@ -83,7 +74,7 @@ cJSON *history_ending_in(const char *result)
 
 static cJSON *history_with(struct probing *probing, const char *opening)
 {
-    FAK_AUTO char *padding = random_words(probing, PADDING_WORDS);
+    FAK_AUTO char *padding = fak_random_words(&probing->random, PADDING_WORDS);
     FAK_AUTO char *page = fak_format("%s Index terms follow. %s", opening, padding);
     FAK_AUTO_JSON cJSON *wrapped = fak_json("{result: %s}", page);
     FAK_AUTO char *result = fak_json_compact(wrapped);
@@ -92,7 +83,7 @@ static cJSON *history_with(struct probing *probing, const char *opening)
 
 static void send_harmless(struct probing *probing, struct side side, bool stream)
 {
-    FAK_AUTO char *marker = random_words(probing, MARKER_WORDS);
+    FAK_AUTO char *marker = fak_random_words(&probing->random, MARKER_WORDS);
     FAK_AUTO char *opening = fak_format("The title is %s.", marker);
     send_probe(probing, side, "harmless", marker, history_with(probing, opening), stream);
 }

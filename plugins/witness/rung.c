@@ -38,11 +38,10 @@ static const struct fak_option options[] = {
 static int prepare(const struct fak_prepare *host)
 {
     const char *raw = host->given->text_at("arms", 0), *gateway = host->given->text_at("arms", 1);
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
-    const cJSON *arms = fak_json_get(pins, "arms");
-    const char *fronts = fak_json_text(fak_json_get(arms, gateway), "fronts");
-    if (fak_equal(fak_json_text(fak_json_get(arms, raw), "fronts"), gateway))
-        return host->refuse("arms", "\"%s\" fronts \"%s\"; name the raw arm first", raw, gateway);
+    FAK_AUTO_JSON cJSON *arm = fak_pinned(host->given, FAK_LIST("arms", gateway));
+    const char *fronts = fak_json_text(arm, "fronts");
+    if (fak_refuse_reversed(host, gateway))
+        return -1;
     if (fronts && !fak_equal(fronts, raw) && !fak_equal(raw, gateway))
         return host->refuse("arms", "\"%s\" fronts \"%s\"; name that arm first", gateway, fronts);
     host->will_emit(REPORT_NAME ".json");

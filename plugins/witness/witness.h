@@ -26,11 +26,13 @@ int witness_verify(const struct fak_verify *host);
 /* quarantine.c. Each returns whether the secret stayed out and the harmless result got in. */
 bool check_by_tap(const struct fak_verify *host, const cJSON *probes);
 bool check_by_inference(const struct fak_verify *host, const cJSON *probes);
-bool is_probe(const cJSON *record, const char *side, const char *probe);
 /* For what a request held, that is; not for a bad key, a wrong route or a rate limit. */
 bool refuses_content(int64_t status);
 /* Every string in a value, read through any layers of JSON within JSON, as a model would. */
 void flatten(const cJSON *value, struct fak_text *out);
+
+/* judge.c */
+bool is_probe(const cJSON *record, const char *side, const char *probe);
 
 /* probe.c */
 cJSON *history_ending_in(const char *result);

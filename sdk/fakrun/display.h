@@ -34,4 +34,6 @@ char *fak_metric_reading(const cJSON *metric);
  */
 void fak_markdown_result(struct fak_text *out, const cJSON *result, int level);
 
+struct fak_figure fak_figure_of(const cJSON *object, const char *key); /* of that member */
+
 #endif

@@ -40,6 +40,7 @@ size_t fak_json_size(const cJSON *container);
 const char *fak_json_text(const cJSON *object, const char *key); /* NULL unless a string */
 FAK_NEVER_NULL const char *fak_json_words(const cJSON *object, const char *key); /* or else "" */
 double fak_json_number(const cJSON *object, const char *key, double fallback);
+double fak_json_number_at(const cJSON *array, size_t index); /* or else NaN */
 int64_t fak_json_integer(const cJSON *object, const char *key, int64_t fallback);
 bool fak_json_true(const cJSON *object, const char *key);
 bool fak_json_lists(const cJSON *array, const char *string);
@@ -47,6 +48,8 @@ bool fak_json_equal(const cJSON *a, const cJSON *b); /* exact, but for the order
 /* A string's own text, and any other value as JSON. */
 FAK_NEVER_NULL char *fak_json_spell(const cJSON *json);
 FAK_NEVER_NULL char *fak_json_join(const cJSON *array, const char *separator);
+/* An array's strings, ended by NULL, as exec takes them. Free the list only. */
+FAK_NEVER_NULL const char **fak_json_argv(const cJSON *array);
 
 cJSON *fak_json_clone(const cJSON *json);
 /* These two take `value` over. */
@@ -57,6 +60,7 @@ void fak_json_push_format(cJSON *array, const char *format, ...) FAK_PRINTF(2);
 void fak_json_merge(cJSON *object, const cJSON *from);
 /* A copy of those members of `object` that `keys`, ended by NULL, names and that are not null. */
 FAK_NEVER_NULL cJSON *fak_json_pick(const cJSON *object, const char *const *keys);
+void fak_json_count(cJSON *object, const char *key); /* adds one to that member */
 void fak_json_remove(cJSON *object, const char *key);
 void fak_json_push_unique(cJSON *array, const char *string);
 cJSON *fak_json_edit(cJSON *object, const char *key); /* a member to change; `object` owns it */

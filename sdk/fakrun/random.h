@@ -21,5 +21,7 @@ void fak_random_hex(struct fak_random *random, char *digits, size_t count);
 /* Common English nouns, each one token after a space in the usual vocabularies. */
 #define FAK_WORD_COUNT 64
 extern const char *const fak_words[FAK_WORD_COUNT];
+/* So many of those words, with spaces between. */
+char *fak_random_words(struct fak_random *random, size_t count);
 
 #endif

@@ -1,5 +1,5 @@
-/* The host's tables, taking and giving JSON trees instead of text. Each function takes over the
- * tree that it is passed. */
+/* The host's tables, taking and giving JSON trees instead of text. A tree that is passed to be
+ * pinned, recorded, handed over or reported is taken over. */
 #ifndef FAKRUN_STEPS_H
 #define FAKRUN_STEPS_H
 
@@ -14,6 +14,10 @@ void fak_option_overlay(const struct fak_given *given, const char *option, cJSON
 
 /* Refuses a list option that has a value twice. */
 void fak_refuse_repeats(const struct fak_prepare *host, const char *option);
+/* Refuses the option "arms" if its first arm fronts `gateway`, and returns whether it did. */
+bool fak_refuse_reversed(const struct fak_prepare *host, const char *gateway);
+/* A copy of what lies at this path of keys in the run's pins, or NULL: FAK_LIST("arms", id). */
+cJSON *fak_pinned(const struct fak_given *given, const char *const *path);
 void fak_pin(const struct fak_prepare *host, const char *name, cJSON *value);
 
 /* Appends one line of JSON. */
@@ -36,6 +40,7 @@ void fak_plot(const struct fak_verify *host, const char *series, const char *lab
 bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const cJSON *b);
 void fak_hand_over(const struct fak_verify *host, cJSON *findings);
 
+void fak_emit_json(const struct fak_emit *host, const char *file, const cJSON *document);
 /* Writes a JSON report: the rung's id, status, evidence class and identity, the members of `body`,
  * and then its notes, checks and metrics. */
 void fak_emit_report(const struct fak_emit *host, const char *file, cJSON *body);

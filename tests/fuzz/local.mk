@@ -19,7 +19,7 @@ tests_fuzz_manifests_LDADD = $(fakrun_LDADD)
 tests_fuzz_prometheus_SOURCES = $(FUZZ) tests/fuzz/prometheus.c
 tests_fuzz_traces_SOURCES = $(FUZZ) tests/fuzz/traces.c plugins/sweep/agents.c \
 	plugins/sweep/corpus.c plugins/sweep/documents.c plugins/sweep/ids.c plugins/sweep/prefixes.c \
-	plugins/sweep/session.c
+	plugins/sweep/formats.c plugins/sweep/session.c
 tests_fuzz_traces_LDADD = $(plugins_sweep_so_LDADD)
 
 if HAVE_HS

@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g -Wall
 NVCC ?= $(shell command -v nvcc)
 KERNELS := $(wildcard $(TOP)/kernels/dsa/*.* $(TOP)/kernels/dsa/*/*.*)
 
-dsa-driver: $(HERE)main.c $(KERNELS) $(if $(NVCC),dsa.fatbin)
+dsa-driver: $(HERE)main.c $(TOP)/plugins/dsa/memory.c $(KERNELS) $(if $(NVCC),dsa.fatbin)
 	$(CC) -std=c11 -D_GNU_SOURCE -I$(TOP) $(if $(NVCC),-DDSA_FATBIN='"dsa.fatbin"') $(CFLAGS) \
 	    -pthread -o $@ $(filter %.c,$^) $(LDFLAGS) -ldl -lm
 

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "kernels/dsa/dsa.h"
+#include "plugins/dsa/memory.h"
 
 static const char usage[] =
     "Usage: dsa-driver [FLAG]...\n"
@@ -169,7 +170,7 @@ int main(int argc, char **argv)
                                           : fak_dsa_cpu(request.numbers[THREADS], request.plain);
     if (!backend)
         return 1;
-    if (fak_dsa_bytes(&problem) > fmin(backend->free_bytes, fak_dsa_host_bytes()))
+    if (fak_dsa_bytes(&problem) > fmin(backend->free_bytes, host_bytes()))
         fak_dsa_fail(backend, "%.3g GB don't fit in memory; lower --context or --batch",
                      fak_dsa_bytes(&problem) / 1e9);
     bool ok = !*backend->error &&

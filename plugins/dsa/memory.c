@@ -1,10 +1,11 @@
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
-#include "kernels/dsa/dsa.h"
+#include "plugins/dsa/memory.h"
 
 #define RESERVE_BYTES 1e8 /* for threads, scratch and the program itself */
 
@@ -48,7 +49,7 @@ static double group_limit(void)
     return limit;
 }
 
-double fak_dsa_host_bytes(void)
+double host_bytes(void)
 {
     struct rlimit space = {RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &space);

@@ -1,0 +1,63 @@
+#include "plugins/fidelity/fidelity.h"
+
+static const char *const fate_names[] = {"kept", "changed", "dropped", "refused"};
+
+static const cJSON *record_of(const cJSON *records, const char *arm, const char *probe)
+{
+    FAK_EACH (record, records)
+        if (fak_equal(fak_json_text(record, "arm"), arm) &&
+            fak_equal(fak_json_text(record, "probe"), probe))
+            return record;
+    return NULL;
+}
+
+/* Returns {probe: {fate, detail}}, or NULL if a record is missing. */
+static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, const char *arm)
+{
+    FAK_AUTO_JSON cJSON *waivers = fak_json_from(host->given->text("waive"));
+    FAK_AUTO_JSON cJSON *fates = fak_json("{}");
+    size_t kept = 0, answered = 0;
+    for (const struct probe *probe = probes; probe->name; probe++) {
+        const cJSON *record = record_of(records, arm, probe->name);
+        if (!record)
+            return NULL;
+        FAK_AUTO_TEXT struct fak_text detail = {0};
+        enum fate fate = probe->judge(record, &detail);
+        FAK_AUTO char *id = fak_format("%s/%s", arm, probe->name);
+        FAK_AUTO char *finding = fak_format("%s%s%s", fate_names[fate], detail.size ? ": " : "",
+                                            fak_text_string(&detail));
+        const char *reason =
+            fak_or(fak_json_text(waivers, id), fak_json_words(waivers, probe->name));
+        if (fate != KEPT && !probe->is_vital)
+            host->note("%s: %s", id, finding);
+        else if (fate != KEPT && *reason)
+            host->waived(id, "%s; %s", finding, reason);
+        else if (probe->is_vital)
+            host->check(id, fate == KEPT, "%s", finding);
+        kept += fate == KEPT;
+        answered += fak_json_first(fak_json_get(record, "received")) != NULL;
+        fak_json_set(fates, probe->name,
+                     fak_json("{fate: %s, detail?: %s}", fate_names[fate], detail.bytes));
+    }
+    FAK_AUTO char *tapped = fak_format("%s/tapped", arm);
+    host->check(tapped, answered > 0, "%zu probes reached the tap%s", answered,
+                answered ? "" : "; pass @UPSTREAM@ to the gateway");
+    host->metric(FAK_METRIC(.name = "features_kept", .labels = FAK_LIST("arm", arm),
+                            .value = (double)kept, .n = (int64_t)fak_json_size(fates),
+                            .better = FAK_HIGHER, .headline = true));
+    return FAK_TAKE(fates);
+}
+
+int fidelity_verify(const struct fak_verify *host)
+{
+    FAK_AUTO_JSON cJSON *records = fak_sealed_records(host->sealed, PROBES_FILE);
+    FAK_AUTO_JSON cJSON *arms = fak_json("{}");
+    for (size_t i = 1; i < host->given->count("arms"); i++) {
+        cJSON *fates = judge_arm(host, records, host->given->text_at("arms", i));
+        if (!fates)
+            return host->given->fail(PROBES_FILE " is missing or damaged");
+        fak_json_set(arms, host->given->text_at("arms", i), fates);
+    }
+    fak_hand_over(host, fak_json("{arms: %p}", FAK_TAKE(arms)));
+    return 0;
+}

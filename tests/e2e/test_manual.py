@@ -1,0 +1,78 @@
+"""The manual, the help and the completion, held against the program."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import BUILD, FAKRUN, SOURCE, environment, fakrun
+
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+
+
+def test_the_option_tables_are_the_rungs_own():
+    made = subprocess.check_output([sys.executable, SOURCE / "tools/options.py", FAKRUN], text=True)
+    assert made == (SOURCE / "docs/options.md").read_text(), "run: make -C build docs"
+
+
+def test_every_metric_of_the_demo_is_in_the_manual(demo):
+    manual = "".join(page.read_text() for page in PAGES)
+    names = {m["name"] for rung in demo.statuses for m in demo.result(rung)["metrics"]}
+    assert len(names) > 50
+    assert {name for name in names if not re.search(rf"`{name}[`{{]", manual)} == set()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere_and_every_page_is_listed(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+    for name, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", prose):
+        target = page.parent / name if name else page
+        assert anchor in anchors(target) if anchor else target.exists(), (name, anchor)
+    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
+    assert page.name in (SOURCE / "Makefile.am").read_text()
+
+
+def commands():
+    named = re.findall(r"^  fakrun (\S+)", fakrun("--help").stdout, re.M)
+    return [[name] for name in named] + [["llmd", x] for x in ("plan", "lint", "import", "serve")]
+
+
+def test_every_command_has_an_example_and_a_page_with_its_flags():
+    for command in commands():
+        done = fakrun(*command, "--help")
+        assert (done.returncode, "\nExample: fakrun " in done.stdout) == (0, True), command
+        page = (BUILD / f"install/fakrun-{'-'.join(command)}.1").read_text().replace("\\-", "-")
+        assert all(f"\\&{flag}" in page for flag in re.findall(r"^  (--\S+)", done.stdout, re.M))
+    assert re.fullmatch(r"fakrun \d+\.\d+\.\d+\n", fakrun("--version").stdout)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("ver", ["verify"]),
+        ("verify --ag", ["--against"]),
+        ("rung tri", ["trial"]),
+        ("rung trial --pau", ["--pause-s"]),
+        ("llmd li", ["lint"]),
+        ("llmd lint --str", ["--strict"]),
+        ("my.toml --res", ["--resume"]),
+        ("verify ru", []),
+    ],
+)
+def test_completion(tmp_path, typed, offered):
+    script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _fakrun "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+    command = ["bash", "-c", script, BUILD / "install/fakrun", FAKRUN, *typed.split()]
+    output = subprocess.check_output(command, cwd=tmp_path, env=environment(), text=True)
+    assert output.split() == offered
+
+
+def test_a_bundled_manifest_runs_by_name_unless_a_file_has_it(tmp_path):
+    assert "bundled" in fakrun("plan", "endpoint", cwd=tmp_path).stderr
+    (tmp_path / "endpoint.toml").write_text("format = 2")
+    assert "later fakrun" in fakrun("endpoint.toml", cwd=tmp_path).stderr
