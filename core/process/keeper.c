@@ -17,6 +17,8 @@
 
 #define GRACE_S 2.0 /* between SIGTERM and SIGKILL */
 #define NESTED_GRACE_S 3.0
+#define RANK_GRACE_S 60.0 /* a container takes a while to give up its GPUs */
+#define SRUN_GRACE_S (RANK_GRACE_S + 10)
 
 struct keeper {
     pid_t child;
@@ -58,6 +60,12 @@ static void close_all_but(const int *kept, size_t count)
         closedir(listing);
 }
 
+/* core/slurm/ranks.c marks the two ends of a Slurm step: "srun", and a "rank"'s command. */
+static bool is_step_part(const struct launch *launch, const char *part)
+{
+    return fak_equal(fak_json_text(launch->env, "FAKRUN_STEP_PART"), part);
+}
+
 static void set_environment(const cJSON *additions)
 {
     static const char *const proxies[] = {"http_proxy",  "HTTP_PROXY", "https_proxy",
@@ -86,6 +94,8 @@ static _Noreturn void become_program(const struct launch *launch, const char *pr
     sigemptyset(&none);
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
+    if (is_step_part(launch, "rank")) /* Slurm signals every process of a step */
+        signal(SIGUSR1, SIG_IGN);
     sigprocmask(SIG_SETMASK, &none, NULL);
     set_environment(launch->env);
 
@@ -165,6 +175,15 @@ static void signal_children(int number)
         closedir(listing);
 }
 
+static void ask_to_end(struct keeper *keeper, pid_t target, int number, double grace_s)
+{
+    int64_t deadline_ns = fak_deadline_ns(grace_s);
+    if (keeper->child_ended || kill(target, number) != 0)
+        return;
+    while (!keeper->child_ended && fak_now_ns() < deadline_ns)
+        attend(keeper, 100);
+}
+
 static void end_descendants(struct keeper *keeper, double grace_s)
 {
     int64_t deadline_ns = fak_deadline_ns(grace_s);
@@ -205,6 +224,10 @@ void keeper_main(const struct launch *launch, const char *program, int lifeline)
 
     while (!keeper.child_ended && !keeper.stop_asked)
         attend(&keeper, -1);
+    if (is_step_part(launch, "srun")) /* it passes SIGUSR1 on, and answers SIGTERM with SIGKILL */
+        ask_to_end(&keeper, keeper.child, SIGUSR1, SRUN_GRACE_S);
+    if (is_step_part(launch, "rank"))
+        ask_to_end(&keeper, -keeper.child, SIGTERM, RANK_GRACE_S);
     end_descendants(&keeper, launch->nests ? NESTED_GRACE_S : GRACE_S);
     while (copy_output(&keeper))
         continue;

@@ -1,12 +1,17 @@
 /* srun starts this program on each node, and hands it the service's keys on standard input. So no
  * shell reads the command, no setting rests on an inherited variable, and no secret is in `ps`. */
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "core/process/interrupt.h"
 #include "core/process/secrets.h"
 #include "core/slurm/slurm.h"
 #include "fakrun/file.h"
+
+/* Tells the keeper to stop srun with SIGUSR1, and to give a rank's command time to clean up. */
+#define STEP_PART "FAKRUN_STEP_PART"
+
+static volatile sig_atomic_t stop_signal; /* SIGUSR1 if the run is stopping the whole step */
 
 /* In a container, the same paths must lead to this program, the manifest and the run. */
 static void add_container(cJSON *argv, const struct service_request *request, const char *self)
@@ -66,6 +71,7 @@ bool ranks_start(struct service *service, const struct service_request *request,
         return failure_set(failure, "%s: there is no memory for its settings", request->title);
     FAK_AUTO_JSON cJSON *keys = fak_json_pick(request->keys, FAK_LIST("ready", "timeout_s"));
     fak_json_set(keys, "command", srun_command(request, nodes, count));
+    fak_json_set(keys, "env", fak_json("{" STEP_PART ": 'srun'}"));
     struct service_request step = *request;
     step.keys = keys;
     step.passed_fd = input;
@@ -96,6 +102,39 @@ static cJSON *read_order(void)
     return order;
 }
 
+static cJSON *keys_of_rank(const cJSON *order)
+{
+    cJSON *keys = fak_json_clone(fak_json_get(order, "keys"));
+    cJSON *env = fak_json("{" STEP_PART ": 'rank'}");
+    fak_json_merge(env, fak_json_get(keys, "env"));
+    fak_json_set(keys, "env", env);
+    return keys;
+}
+
+static void note_stop(int number)
+{
+    stop_signal = number;
+}
+
+static void watch_for_stop(void)
+{
+    static const int numbers[] = {SIGUSR1, SIGTERM, SIGINT, SIGHUP};
+    struct sigaction note = {.sa_handler = note_stop, .sa_flags = SA_RESTART};
+    for (size_t i = 0; i < FAK_COUNT(numbers); i++)
+        sigaction(numbers[i], &note, NULL);
+}
+
+/* An exit status but 0 would have srun kill the other ranks before they have cleaned up. So a rank
+ * says that it failed, and the run, which reads that, stops them all. */
+static void report_failure(const char *title, const struct failure *failure)
+{
+    FAK_AUTO char *signalled = fak_format("%s was stopped by a signal", title);
+    fprintf(stderr, "%s\n" RANK_FAILURE_MARK "%s\n", fak_or(failure->log_tail, ""),
+            fak_or(failure->reason, signalled));
+    while (!stop_signal)
+        sleep(1);
+}
+
 int rank_main(void)
 {
     FAK_AUTO_JSON cJSON *order = read_order();
@@ -108,12 +147,13 @@ int rank_main(void)
     FAK_AUTO char *log =
         fak_format("%.*s-%s.log", (int)(strlen(step_log) - strlen(".log")), step_log, node);
     AUTO_FAILURE struct failure failure = {0};
+    FAK_AUTO_JSON cJSON *keys = keys_of_rank(order);
     struct service service;
-    interrupt_watch();
+    watch_for_stop();
     bool alive =
         service_start(&service,
                       &(struct service_request){.title = title,
-                                                .keys = fak_json_get(order, "keys"),
+                                                .keys = keys,
                                                 .port = (int)fak_json_integer(order, "port", 0),
                                                 .rank = rank,
                                                 .is_remote = true,
@@ -121,13 +161,12 @@ int rank_main(void)
                                                 .run_folder = fak_json_text(order, "run_folder"),
                                                 .log = log},
                       &failure);
-    while (alive && !interrupted()) {
+    while (alive && !stop_signal) {
         process_wait(&service.process, 1);
         alive = service_is_alive(&service, &failure);
     }
     service_stop(&service);
-    if (!interrupted())
-        fprintf(stderr, "%s\n" RANK_FAILURE_MARK "%s\n", fak_or(failure.log_tail, ""),
-                failure.reason);
-    return 1;
+    if (stop_signal != SIGUSR1)
+        report_failure(title, &failure);
+    return 0;
 }

@@ -24,6 +24,7 @@
 
 enum {
     MOST_PROCESSES = 4,
+    MOST_REMOVALS = 5,
     PAUSE_US = 50000,
 };
 
@@ -147,8 +148,8 @@ static char *take_container_id(const char *folder, const char *name)
 }
 
 /* A container outlives its client. One call names them all, so that the daemon finishes the work
- * even if this process is killed meanwhile. Returns that call's process, or 0. */
-static pid_t remove_containers(const struct crew *crew, const char *folder)
+ * even if this process is killed meanwhile. Returns that call, or NULL. */
+static cJSON *removal_of_containers(const struct crew *crew, const char *folder)
 {
     FAK_AUTO_JSON cJSON *command = fak_json("['docker', 'rm', '--force']");
     bool any = false;
@@ -158,7 +159,17 @@ static pid_t remove_containers(const struct crew *crew, const char *folder)
             fak_json_push_format(command, "%s", id);
         any |= id != NULL;
     }
-    return any ? spawn(command) : 0;
+    return any ? FAK_TAKE(command) : NULL;
+}
+
+/* A cancelled job's processes all get SIGTERM, more than once, and the call may be among them. */
+static void finish_removal(const cJSON *command, pid_t remover)
+{
+    for (int tries = 1, status; remover; tries++) {
+        bool signalled = TEMP_FAILURE_RETRY(waitpid(remover, &status, 0)) > 0 &&
+                         (WIFSIGNALED(status) || WEXITSTATUS(status) > 128);
+        remover = signalled && tries < MOST_REMOVALS ? spawn(command) : 0;
+    }
 }
 
 static void end_all(struct crew *crew)
@@ -285,15 +296,15 @@ int serve(const struct deployment *deployment)
     sigaction(SIGINT, &(struct sigaction){.sa_handler = ask_to_stop}, NULL);
     if (plan)
         run_node(&crew, deployment, &site, plan, rank);
-    pid_t remover = remove_containers(&crew, folder);
+    FAK_AUTO_JSON cJSON *removal = removal_of_containers(&crew, folder);
+    pid_t remover = removal ? spawn(removal) : 0;
     FAK_EACH (file, fak_json_get(plan, "files")) {
         FAK_AUTO char *path = fak_format("%s/%s", folder, file->string);
         unlink(path);
     }
     rmdir(folder);
     end_all(&crew);
-    if (remover)
-        waitpid(remover, NULL, 0);
+    finish_removal(removal, remover);
     error = crew.error;
     return error ? fak_complain(plan ? FAK_EXIT_FAILED : FAK_EXIT_USAGE, COMMAND, "rank %d: %s",
                                 rank, error)
