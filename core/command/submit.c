@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <spawn.h>
 #include <sys/stat.h>
@@ -94,6 +95,24 @@ static int call_sbatch(const struct job *job, const char *program)
     return WIFEXITED(status) ? WEXITSTATUS(status) : FAK_EXIT_FAILED;
 }
 
+/* Zeros if there is none. Opening it makes a shared file system look afresh. */
+static struct stat run_file_state(const char *out)
+{
+    FAK_AUTO char *path = fak_format("%s/" RUN_FILE, out);
+    FAK_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat file;
+    return fd >= 0 && fstat(fd, &file) == 0 ? file : (struct stat){0};
+}
+
+/* Against its earlier state and not the time, since the nodes have clocks of their own. */
+static bool run_was_written(const char *out, const struct stat *before)
+{
+    struct stat now = run_file_state(out);
+    return now.st_size &&
+           (now.st_ino != before->st_ino || now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
+            now.st_mtim.tv_nsec != before->st_mtim.tv_nsec);
+}
+
 static int submit(const struct job *job, const char *out, bool waits)
 {
     FAK_AUTO char *error = NULL;
@@ -112,6 +131,7 @@ static int submit(const struct job *job, const char *out, bool waits)
     if (!written)
         return fak_complain(FAK_EXIT_FAILED, usage.command, "%s", error);
     console_say("the run will be in %s, and the job's output in %s", out, job->log_path);
+    struct stat before = run_file_state(out);
     int exit_code = call_sbatch(job, program);
     if (waits || exit_code)
         unlink(job->secrets_path);
@@ -120,6 +140,11 @@ static int submit(const struct job *job, const char *out, bool waits)
     FAK_AUTO char *tail = log >= 0 ? log_tail(log) : NULL;
     if (tail)
         console_quote(tail);
+    if (waits && !exit_code && !run_was_written(out, &before))
+        return fak_complain(FAK_EXIT_PENDING, usage.command,
+                            "the job ended without writing a run in %s, as when it is cancelled in "
+                            "the queue; submit it again",
+                            out);
     return exit_code;
 }
 

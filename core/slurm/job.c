@@ -1,6 +1,6 @@
-/* The job inherits no variable. What the manifest took from the environment becomes an argument in
- * the script, or if it is secret, a line in a file that only its owner reads and the job removes.
- */
+/* Of this process's variables, the job inherits only SLURM_*. What the manifest took from the
+ * environment becomes an argument in the script, or if it is secret, a line in a file that only its
+ * owner reads and the job removes. */
 #include <math.h>
 #include <unistd.h>
 
@@ -114,6 +114,16 @@ double slurm_notice_s(double limit_s)
     return fmin(limit_s / 20, MOST_NOTICE_S);
 }
 
+/* --mem, --mem-per-cpu and --mem-per-gpu exclude each other. --mem-bind asks for no amount. */
+static bool asks_for_memory(const cJSON *slurm)
+{
+    FAK_EACH (argument, fak_json_get(slurm, "sbatch_args"))
+        if (fak_starts_with(argument->valuestring, "--mem") &&
+            !fak_starts_with(argument->valuestring, "--mem-bind"))
+            return true;
+    return false;
+}
+
 static void write_sbatch(struct job *job, const struct manifest *manifest, const cJSON *slurm,
                          const cJSON *flags)
 {
@@ -133,6 +143,8 @@ static void write_sbatch(struct job *job, const struct manifest *manifest, const
                              (long long)fak_json_integer(slurm, "gpus_per_node", 0));
     if (fak_json_true(slurm, "exclusive"))
         fak_json_push_format(job->sbatch, "--exclusive");
+    if (fak_json_true(slurm, "exclusive") && !asks_for_memory(slurm))
+        fak_json_push_format(job->sbatch, "--mem=0"); /* --exclusive covers only CPUs and GPUs */
     long minutes = (long)ceil(limit_s / 60);
     fak_json_push_format(job->sbatch, "--time=%02ld:%02ld:00", minutes / 60, minutes % 60);
     fak_json_push_format(job->sbatch, "--signal=B:TERM@%.0f", slurm_notice_s(limit_s));

@@ -39,6 +39,33 @@ def test_the_account_and_partition_reach_sbatch_and_the_job(submit, tmp_path):
     assert (tmp_path / "run.secrets").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("", ["--mem=0"]),
+        ("exclusive = false", []),
+        ('sbatch_args = ["--mem=9G"]', ["--mem=9G"]),
+        ('sbatch_args = ["--mem-per-gpu", "9G"]', ["--mem-per-gpu"]),
+        ('sbatch_args = ["--mem-bind=local"]', ["--mem=0", "--mem-bind=local"]),
+    ],
+)
+def test_an_exclusive_job_asks_for_all_memory_unless_told(submit, manifest, keys, expected):
+    asked = submit(manifest(JOB + keys + trial("a"))).asked
+    assert [word for word in asked if word.startswith("--mem")] == expected
+
+
+def test_a_wait_succeeds_only_if_the_job_wrote_the_run(submit, manifest, tmp_path):
+    def wait(job, *flags):
+        (tmp_path / "sbatch").write_text(f"#!/bin/sh\nfor script; do :; done; {job}\n")
+        done = submit(manifest(JOB + trial("a")), "--out=run", "--wait", *flags)
+        return done.returncode, "without writing a run" in done.output
+
+    for flags in ([], ["--resume"]):
+        assert wait("true", *flags) == (3, True)
+        assert wait("exit 1", *flags) == (1, False)
+        assert wait('sh "$script"', *flags) == (0, False)
+
+
 def test_a_dry_run_writes_and_queues_nothing(submit, tmp_path):
     done = submit(GLM, "--dry-run")
     assert (done.returncode, done.asked, "--account=team" in done.stdout) == (0, None, True)

@@ -15,6 +15,7 @@ import pytest
 from harness import FAKRUN, HEAD, MANIFESTS, Run, entry, eventually, fakrun, free_hundred
 
 NODES = [f"n{i}" for i in range(4)]
+JOB = '[slurm]\naccount = "a"\npartition = "test"\nnodes = 2\ntime = "5"\n'
 CONFIG = """\
 ClusterName=fakrun
 SlurmctldHost={host}(127.0.0.1)
@@ -164,6 +165,57 @@ def test_a_cancelled_job_leaves_nothing_and_resumes(slurm, tmp_path):
     assert fakrun("verify", folder).returncode != 1
 
 
+# Docker's client, where a container is a file that takes longer to remove than a local service is
+# given to stop, and longer on one node than on the other.
+SLOW_DOCKER = """\
+#!/bin/sh
+container="$(dirname "$0")/container-$SLURMD_NODENAME"
+case "$*" in
+*--help) ;;
+rm*) sleep $((1 + 4 * ${SLURMD_NODENAME#n})); rm "$container" ;;
+*) for word; do case $word in --cidfile=*) printf c1 >"${word#*=}" ;; esac; done
+   echo $$ >"$container"; exec sleep 99 ;;
+esac
+"""
+
+
+@pytest.mark.parametrize("cause", ["the run stops", "scancel", "a rank fails"])
+def test_every_rank_removes_its_containers(slurm, tmp_path, cause):
+    (tmp_path / "docker").write_text(SLOW_DOCKER)
+    (tmp_path / "docker").chmod(0o755)
+    ports = free_hundred()
+    command = ["fakrun", "llmd", "serve", str(MANIFESTS / "recipes/glm52-h200-stp.yaml")]
+    command += ["--rank=@RANK@", "--hosts=${s.hosts}", "--model=m", "--runtime=docker"]
+    command += ["--image=i:1", f"--base-port={ports}00"]
+    text = JOB + entry(
+        "service", "s", nodes=2, command=command, ready=f"http://127.0.0.1:{ports}41"
+    )
+    (tmp_path / "m.toml").write_text(HEAD + text + entry("rung", "sessionbench", needs="s"))
+    env = slurm | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    job = submit(env, tmp_path / "m.toml", "--out", tmp_path / "run").stdout.strip()
+    containers = [tmp_path / f"container-{node}" for node in NODES[:2]]
+    assert eventually(lambda: all(c.exists() and c.read_text() for c in containers), 60)
+    if cause == "a rank fails":
+        os.kill(int(containers[0].read_text()), signal.SIGKILL)
+    else:
+        ask(slurm, "scancel", *["--batch", "--signal=TERM"] * (cause == "the run stops"), job)
+    assert ends_cleanly(slurm), processes_of(slurm)
+    assert [container.name for container in containers if container.exists()] == []
+    reason = finished(tmp_path / "run").result("sessionbench")["reason"]
+    assert ("rank 0 on n0" if cause == "a rank fails" else "interrupted") in reason
+
+
+def test_waiting_for_a_job_that_is_cancelled_in_the_queue_is_pending(slurm, tmp_path):
+    text = JOB + 'sbatch_args = ["--hold"]\n' + entry("rung", "sessionbench")
+    (tmp_path / "m.toml").write_text(HEAD + text)
+    command = [FAKRUN, "submit", tmp_path / "m.toml", "--out", tmp_path / "run", "--wait"]
+    with subprocess.Popen(command, env=slurm) as waiting:
+        ask(
+            slurm, "scancel", eventually(lambda: ask(slurm, "squeue", "-h", "-t", "PD", "-o", "%i"))
+        )
+        assert waiting.wait(60) == 3
+
+
 def test_odd_values_and_secrets_reach_every_rank_intact(slurm, tmp_path):
     odd, secret = """a b 'c' "d" $HOME ${x} `e` \\ é,%j""", "s3cret $ 'value' here"
     script = (
@@ -172,7 +224,7 @@ def test_odd_values_and_secrets_reach_every_rank_intact(slurm, tmp_path):
     script += "; json.dump(seen, open(sys.argv[1], 'w')); time.sleep(99)"
     command = [sys.executable, "-c", script, f"{tmp_path}/seen-@RANK@", "${odd}", "${all.hosts}"]
     text = '[vars]\nodd = { env = "ODD" }\nkey = { env = "KEY", secret = true }\n'
-    text += '[slurm]\naccount = "a"\npartition = "test"\nnodes = 2\ntime = "5"\n'
+    text += JOB
     text += entry("service", "all", nodes=2, command=command) + 'env = { S = "${key}" }\n'
     (tmp_path / "m.toml").write_text(
         HEAD + text + entry("rung", "sessionbench", needs="all", turns=2000)
