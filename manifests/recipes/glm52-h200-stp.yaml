@@ -5,6 +5,7 @@
 # - Decode batches 256 tokens, not 64: 64 sequences with three drafts each need that many. Both arms
 #   have it, so that they differ in speculation alone. The queue's depth follows from it.
 # - Both roles name the block size and the MoE backend, so that their KV has one layout.
+# - Prefill does not set VLLM_USE_V2_MODEL_RUNNER to 0, with which vLLM 0.35.0 does not start.
 # - Replies tell their cached tokens, which the sweep reports.
 apiVersion: llm-d.ai/v1alpha1
 kind: EndpointPickerConfig
@@ -45,7 +46,6 @@ prefill:
     --gpu-memory-utilization 0.80 --enable-prompt-tokens-details
     --all2all-backend deepep_high_throughput --max-num-batched-tokens 2048
   env:
-    VLLM_USE_V2_MODEL_RUNNER: "0"
     <<: &both
       VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS: "1"
       VLLM_HTTP_TIMEOUT_KEEP_ALIVE: "120"

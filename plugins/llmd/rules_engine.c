@@ -7,6 +7,7 @@
 #define BATCH "--max-num-batched-tokens"
 #define UTILIZATION "--gpu-memory-utilization"
 #define NVSHMEM_OWN_DEPTH 1024
+#define VLLM_UTILIZATION 0.92
 #define VLLM_FEWEST_SEQUENCES 256 /* of its defaults, which depend on the card */
 
 static int line_at(const struct role *role, const char *flag)
@@ -50,7 +51,8 @@ static double card_gib(const struct deployment *deployment)
 
 static void memory_heap(struct linting *linting, const struct role *role)
 {
-    double share = flag_number(role->words, UTILIZATION, 0.9), card = card_gib(linting->deployment);
+    double share = flag_number(role->words, UTILIZATION, VLLM_UTILIZATION),
+           card = card_gib(linting->deployment);
     const char *size =
         fak_or(fak_json_text(fak_json_get(role->keys, "env"), "NVSHMEM_SYMMETRIC_SIZE"), "16G");
     double heap = strtod(size, NULL) / (strpbrk(size, "Gg")   ? 1
@@ -70,6 +72,14 @@ static void graph_memory(struct linting *linting, const struct role *role)
             linting, line_at(role, UTILIZATION),
             "%s profiles its CUDA graphs at a utilization near 0.95, which can starve the KV cache",
             role->name);
+}
+
+static void model_runner(struct linting *linting, const struct role *role)
+{
+    const cJSON *runner = fak_json_get(fak_json_get(role->keys, "env"), "VLLM_USE_V2_MODEL_RUNNER");
+    if (runner && !fak_equal(runner->valuestring, "1"))
+        in_recipe(linting, line_of(runner), "%s's %s is not 1, so vLLM 0.35.0 does not start",
+                  role->name, runner->string);
 }
 
 static void graph_size(struct linting *linting, const struct role *role)
@@ -121,6 +131,20 @@ static void owned_flag(struct linting *linting, const struct role *role)
                   host->string);
 }
 
+/* vLLM takes these too, but the plan and the other rules would see no speculation in them. */
+static bool is_unread_speculation(const char *word)
+{
+    FAK_AUTO_TEXT struct fak_text name = {0};
+    fak_text_add(&name, word, strcspn(word, "=."));
+    fak_text_replace(&name, "_", "-");
+    for (const char *const *flag =
+             FAK_LIST("-sc", "--spec-method", "--spec-model", "--spec-tokens");
+         *flag; flag++)
+        if (fak_equal(name.bytes, *flag))
+            return true;
+    return fak_equal(name.bytes, SPECULATION) && word[name.size] == '.';
+}
+
 static void bad_value(struct linting *linting, const struct role *role)
 {
     for (const char *const *flag = FAK_LIST(BATCH, "--max-num-seqs", "--block-size", UTILIZATION);
@@ -134,10 +158,11 @@ static void bad_value(struct linting *linting, const struct role *role)
     FAK_EACH (word, role->words) {
         if (*word->valuestring == '#')
             in_recipe(linting, line_of(word), "inside extra-args, a comment becomes arguments");
-        if (fak_starts_with(word->valuestring, SPECULATION ".") ||
-            fak_starts_with(word->valuestring, "--speculative_config."))
+        if (is_unread_speculation(word->valuestring))
             in_recipe(linting, line_of(word),
-                      "speculation is read only as one JSON value, not in dotted flags");
+                      "speculation is read only as " SPECULATION
+                      " with one JSON value, not as %.60s",
+                      word->valuestring);
     }
     const cJSON *switched = fak_json_get(role->keys, "enable-expert-parallel");
     if (switched && !role->expert_parallel &&
@@ -258,5 +283,6 @@ const struct rule engine_rules[] = {
      memory_heap},
     {"graph-memory", false, "lower " UTILIZATION, graph_memory},
     {"graph-size", false, "size it for one data-parallel rank", graph_size},
+    {"model-runner", false, "remove it, or waive this for an older image", model_runner},
     {0},
 };

@@ -39,7 +39,7 @@ struct prefill engine_prefill(struct engine *engine, const cJSON *request)
     engine->cached_tokens += prefill.cached;
     engine->transferred_tokens += prefill.tokens - prefill.cached - computed;
     if (pulls) /* the client is told of prefill's cache */
-        prefill.cached = (size_t)fak_json_integer(offer, "remote_cached_tokens", 0);
+        prefill.cached = (size_t)fak_json_integer(offer, "remote_prefill_cached_tokens", 0);
     return prefill;
 }
 
@@ -52,7 +52,7 @@ cJSON *engine_kv_offer(const struct engine *engine, const cJSON *request, struct
     return fak_json("{do_remote_decode: false, do_remote_prefill: true, remote_engine_id: "
                     "'simulated', remote_block_ids: [0], "
                     "remote_host: 'simulated', remote_port: 0, remote_request_id: %s, tp_size: 1, "
-                    "remote_num_tokens: %zu, remote_cached_tokens: %zu}",
+                    "remote_num_tokens: %zu, remote_prefill_cached_tokens: %zu}",
                     id, prefill.tokens, prefill.cached);
 }
 

@@ -117,7 +117,7 @@ def test_glm_is_wired_from_the_preflight_to_the_gate(run, tmp_path):
     assert list(done.statuses)[-1] == "dsa"
     log = (done.folder / "private/vllm.log").read_text()
     assert log.startswith("1 serve zai-org/GLM-5.2-FP8")
-    assert "--tool-call-parser glm47" in log
+    assert "--tool-call-parser glm47 --reasoning-parser glm47 --kv-cache-dtype fp8" in log
     assert {path.name for path in done.folder.glob("*/*")} >= FLOOR_FILES
     report = done.json("swebench-compare/compare.json")
     assert (report["checkpoint"], report["engine"]) == ("zai-org/GLM-5.2-FP8", "vllm")

@@ -48,6 +48,7 @@ TRIPS = {
     "memory-heap": [("utilization 0.80", "utilization 0.90")],
     "graph-memory": [("utilization 0.80", "utilization 0.95")],
     "graph-size": [(SEQUENCES, f"{SEQUENCES} --max-cudagraph-capture-size 256")],
+    "model-runner": [('NVSHMEM_QP_DEPTH: "514"', 'VLLM_USE_V2_MODEL_RUNNER: "0"')],
     "kv-mismatch": [(SEQUENCES, "--kv-cache-dtype auto")],
     "plugin-ref": [("pluginRef: queue-scorer", "pluginRef: queue")],
     "foreign-key": [("extra-args", "extra_args")],
@@ -106,6 +107,10 @@ def test_a_rule_trips(lint, rule):
         ("bad-value", "tokens 256", "tokens abc"),
         ("bad-value", SEQUENCES, "# a remark"),
         ("bad-value", SEQUENCES, "--speculative-config.num_speculative_tokens 7"),
+        ("bad-value", "--speculative-config", "-sc"),
+        ("bad-value", SEQUENCES, "-sc.method mtp"),
+        ("bad-value", SEQUENCES, "--spec-method mtp"),
+        ("bad-value", SEQUENCES, "--spec_tokens=3"),
         ("bad-value", "parallel: true", "parallel: ture"),
         ("owned-flag", SEQUENCES, "-dp 2"),
         ("owned-flag", "NVSHMEM_QP_DEPTH", "VLLM_NIXL_SIDE_CHANNEL_HOST"),
@@ -115,6 +120,15 @@ def test_a_rule_trips(lint, rule):
 )
 def test_a_rule_sees_other_spellings(lint, rule, old, new):
     assert rule in [finding["rule"] for finding in lint((old, new)).findings]
+
+
+def test_the_model_runner_may_be_switched_on(lint):
+    assert lint(('NVSHMEM_QP_DEPTH: "514"', "VLLM_USE_V2_MODEL_RUNNER: 1")).findings == []
+
+
+def test_an_unset_utilization_is_vllms_default(lint):
+    findings = lint(("--gpu-memory-utilization 0.80", "")).findings
+    assert "utilization of 0.92 leaves 11.2 of 140 GiB" in findings[0]["reason"]
 
 
 def test_a_warning_fails_only_when_strict_and_unwaived(lint):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 
 import pytest
@@ -69,6 +70,19 @@ def test_the_sidecar_asks_prefill_for_one_token_and_passes_its_error_on(sim, ser
     (asked,) = prefill.chats()
     assert (asked["max_tokens"], asked["stream"], "stream_options" in asked) == (1, False, False)
     assert asked["kv_transfer_params"]["do_remote_decode"] is True
+
+
+def test_prefill_tells_decode_of_its_cache_under_vllms_name(sim):
+    prefill, decode = (sim(f"--role={role}").split("/")[2] for role in ("prefill", "decode"))
+    body = {"messages": [{"role": "user", "content": "one two three " * 9}], "model": "m"}
+
+    def ask(address, parameters):
+        url = f"http://{address}/v1/chat/completions"
+        return json.loads(fetch(url, body | {"kv_transfer_params": parameters}).data)
+
+    _, offer = (ask(prefill, {"do_remote_decode": True})["kv_transfer_params"] for _ in range(2))
+    cached = ask(decode, offer)["usage"]["prompt_tokens_details"]["cached_tokens"]
+    assert offer["remote_prefill_cached_tokens"] == cached > 0
 
 
 def test_a_sweep_has_no_way_around_the_chat_template(battery, serve):
@@ -161,6 +175,20 @@ def test_a_container_is_removed_when_its_node_ends(tmp_path):
     fakrun(*flags, env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)})
     assert (tmp_path / "removed").read_text() == "rm --force c1\n"
     assert not list(tmp_path.glob("fakrun-llmd-*"))
+
+
+def test_a_second_signal_does_not_cut_the_removal_short(tmp_path):
+    (tmp_path / "docker").write_text(
+        f'#!/bin/sh\n[ "$1" = rm ] && cd {tmp_path} && touch begun && sleep 0.5 && touch removed\n'
+        'for word; do case $word in --cidfile=*) printf c1 >"${word#*=}";; esac; done\n'
+    )
+    (tmp_path / "docker").chmod(0o755)
+    flags = serve_flags(0, "--runtime=docker", "--image=i:1", f"--base-port={free_hundred()}00")
+    env = environment({"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    with subprocess.Popen([FAKRUN, *flags], env=env, start_new_session=True) as node:
+        assert eventually((tmp_path / "begun").exists)
+        os.killpg(node.pid, signal.SIGTERM)
+    assert (tmp_path / "removed").exists()
 
 
 def test_the_router_is_ready_only_when_every_node_is():
