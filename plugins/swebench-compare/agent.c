@@ -6,7 +6,6 @@
 #include "compare.h"
 
 #define CONFIG_MAX_BYTES ((size_t)1 << 20)
-#define REMOVE_TIMEOUT_S 120
 
 static char *home_of(const struct job *job, const char *id, const struct fak_arm *arm)
 {
@@ -73,9 +72,9 @@ static bool write_inputs(const struct job *job, const cJSON *row, const char *id
     return copy != NULL;
 }
 
-static void add_place(cJSON *argv, const struct fak_given *given, const cJSON *row,
-                      const char *home)
+static void add_place(cJSON *argv, const struct job *job, const cJSON *row, const char *home)
 {
+    const struct fak_given *given = job->host->given;
     if (given->flag("fixture")) {
         FAK_AUTO char *repository = fak_format("%s/repository", home);
         FAK_AUTO char *inside = fak_format("%s/.", repository);
@@ -92,11 +91,14 @@ static void add_place(cJSON *argv, const struct fak_given *given, const cJSON *r
     /* The container ends by itself, should this process be killed. */
     FAK_AUTO char *lifetime =
         fak_format("%lld", 3 * (long long)given->integer("task_timeout_s") + 600);
-    FAK_AUTO char *id_file = fak_format("--cidfile=%s/container", home);
+    /* The agent replaces a list where it merges settings, so this one repeats the user's. */
+    cJSON *run_args = job->run_args ? fak_json_clone(job->run_args) : fak_json("[]");
+    fak_json_push_format(run_args, "--rm");
+    fak_json_push_format(run_args, "--cidfile=%s/container", home);
     add_setting(argv, "environment",
                 fak_json("{environment_class: 'docker', executable: %s, container_timeout: %s, "
-                         "run_args: ['--rm', %s]}",
-                         given->text("container_engine"), lifetime, id_file));
+                         "run_args: %p}",
+                         given->text("container_engine"), lifetime, run_args));
 }
 
 int agent_start(const struct job *job, const char *id, const struct fak_arm *arm)
@@ -122,7 +124,7 @@ int agent_start(const struct job *job, const char *id, const struct fak_arm *arm
                 fak_json("{step_limit: %g, wall_time_limit_seconds: %g, cost_limit: 0}",
                          given->number("step_limit"), given->number("task_timeout_s")));
     add_setting(argv, "model", model_settings(given, arm));
-    add_place(argv, given, row, home);
+    add_place(argv, job, row, home);
     FAK_AUTO_JSON cJSON *env = environment_of(arm, home);
     int process = job_spawn(job, argv, env, home, log);
     if (process == FAK_NOT_STARTED)

@@ -21,6 +21,10 @@
 /* It holds nothing. A check that is named for it costs a resumed run no task. */
 #define GRADING_UNIT "grading"
 
+/* In the scratch folder while the harness runs: the names that its containers get, a line each. */
+#define GRADERS_FILE "graders.txt"
+#define REMOVE_TIMEOUT_S 120
+
 #define ARM_COUNT 2
 #define AGENT_PACKAGE "mini-swe-agent"
 #define HARNESS_PACKAGE "swebench"
@@ -73,6 +77,7 @@ cJSON *grade_digest(struct source *source, const cJSON *selection, const char *a
 struct job {
     const struct fak_run *host;
     cJSON *rows, *selection;
+    cJSON *run_args; /* for the agent's containers, from agent_config; the preflight reads them */
     char *python, *scratch, *folder;
     int janitor;
     const struct fak_arm *arms[ARM_COUNT];
@@ -84,6 +89,8 @@ void job_close(struct job *job);
 bool job_fail(const struct job *job, const char *format, ...) FAK_PRINTF(2); /* returns false */
 /* Writes a file under the scratch folder, and returns its path, or NULL after calling `fail`. */
 char *scratch_write(const struct job *job, const char *name, const char *text);
+/* Runs a program to its end, for its effect alone. */
+void job_call(const struct job *job, const cJSON *argv, double timeout_s);
 /* Starts a program whose arguments and added environment are arrays of text. */
 int job_spawn(const struct job *job, const cJSON *argv, const cJSON *env, const char *folder,
               const char *log);

@@ -104,8 +104,9 @@ static bool is_container_error(const cJSON *extra)
     bool complains = false;
     for (const char *const *opening =
              FAK_LIST("Error response from daemon", "Cannot connect to the Docker daemon",
-                      "error during connect", "Error: No such container",
-                      "Error: no container with", "Error: can only create exec sessions");
+                      "failed to connect to the docker API at", "error during connect",
+                      "Error: No such container", "Error: no container with",
+                      "Error: can only create exec sessions");
          *opening; opening++)
         complains |= fak_starts_with(fak_json_text(extra, "raw_output"), *opening);
     return complains && fak_json_integer(extra, "returncode", 0) != 0;

@@ -1,5 +1,8 @@
 /* The harness reuses any report that it finds under a run id, whatever the patch. So each arm is
  * graded anew in every attempt, in an empty folder, under an id made from its patches. */
+#include <ctype.h>
+#include <unistd.h>
+
 #include <fakrun/clock.h>
 #include <fakrun/digest.h>
 #include <fakrun/embed.h>
@@ -50,6 +53,29 @@ static cJSON *command_of(const struct job *job, const char *dataset, const char 
     return argv;
 }
 
+/* The harness leaves these running when a signal ends it, or when no `docker` is installed. */
+static cJSON *container_names(const struct job *job, const char *run_id)
+{
+    cJSON *names = fak_json("[]");
+    FAK_EACH (id, job->host->given->flag("fixture") ? NULL : job->selection) {
+        FAK_AUTO char *lower = fak_copy(id->valuestring);
+        for (char *letter = lower; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        fak_json_push_format(names, "sweb.eval.%s.%s", lower, run_id);
+    }
+    return names;
+}
+
+static void remove_containers(const struct job *job, const cJSON *names)
+{
+    FAK_AUTO_JSON cJSON *argv =
+        fak_json("[%s, 'rm', '-f']", job->host->given->text("container_engine"));
+    FAK_EACH (name, names)
+        fak_json_push(argv, fak_json_clone(name));
+    if (names->child)
+        job_call(job, argv, REMOVE_TIMEOUT_S);
+}
+
 /* The harness exits 0 even if its containers failed, and lists that among the errors of patches. */
 static const char *never_graded(const cJSON *digest)
 {
@@ -96,6 +122,11 @@ bool grade_arm(const struct job *job, const char *arm)
     FAK_AUTO char *file = fak_format(GRADE_FOLDER "/predictions.json", arm);
     FAK_AUTO char *log = fak_format(GRADE_LOG, arm);
     FAK_AUTO_JSON cJSON *argv = command_of(job, dataset, run_id);
+    FAK_AUTO_JSON cJSON *containers = container_names(job, run_id);
+    FAK_AUTO char *lines = fak_json_join(containers, "\n");
+    FAK_AUTO char *for_janitor = scratch_write(job, GRADERS_FILE, fak_or(lines, ""));
+    if (!for_janitor)
+        return false;
     fak_record(host, file, FAK_TAKE(predictions));
     host->progress(0, 0, "grading %s", arm);
     int64_t started_ns = fak_now_ns();
@@ -103,5 +134,8 @@ bool grade_arm(const struct job *job, const char *arm)
     int exit_code = host->wait(process, (double)fak_json_size(job->selection) *
                                             (host->given->number("grade_timeout_s") + GRACE_S));
     host->stop(process);
-    return record_grade(job, arm, run_id, exit_code, fak_now_ns() - started_ns);
+    int64_t wall_ns = fak_now_ns() - started_ns;
+    remove_containers(job, containers);
+    unlink(for_janitor);
+    return record_grade(job, arm, run_id, exit_code, wall_ns);
 }

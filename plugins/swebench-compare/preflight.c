@@ -43,7 +43,7 @@ static char *ask(const struct job *job, const char *const *argv)
 }
 
 static cJSON *probe_package(struct preflight *preflight, const char *id, const char *package,
-                            const char *major)
+                            const char *major, long least_minor)
 {
     const struct job *job = preflight->job;
     FAK_AUTO char *remedy = fak_format("run: %s " INSTALL, job->host->given->text("python"));
@@ -51,9 +51,12 @@ static cJSON *probe_package(struct preflight *preflight, const char *id, const c
         ask(job, FAK_LIST(job->python, "-c",
                           "import importlib.metadata as m, sys; print(m.version(sys.argv[1]))",
                           package));
-    bool fits = fak_starts_with(version, major);
+    bool same_major = fak_starts_with(version, major),
+         fits = same_major && strtol(version + strlen(major), NULL, 10) >= least_minor;
     add_item(preflight, id, fits, remedy, "%s %s%s", package, fak_or(version, "is not installed"),
-             version && !fits ? " is another major version" : "");
+             !version || fits ? ""
+             : same_major     ? " is too old"
+                              : " is another major version");
     return fak_json("%s", version);
 }
 
@@ -74,6 +77,27 @@ static cJSON *probe_containers(struct preflight *preflight)
              "with fixture = true",
              "%s %s", engine, fak_or(version, "reaches no engine"));
     return fak_json("%s", version);
+}
+
+/* By the agent's own YAML parser. NULL if there are none to read. */
+static cJSON *probe_run_args(struct preflight *preflight)
+{
+    static const char script[] =
+        "import json, sys, yaml; config = yaml.safe_load(open(sys.argv[1], 'rb')) or {}; "
+        "print(json.dumps((config.get('environment') or {}).get('run_args') or []))";
+    const struct job *job = preflight->job;
+    const char *config = job->host->given->text("agent_config");
+    if (!config || job->host->given->flag("fixture"))
+        return NULL;
+    FAK_AUTO char *line = ask(job, FAK_LIST(job->python, "-c", script, config));
+    FAK_AUTO_JSON cJSON *run_args = fak_json_from(line);
+    bool ok = cJSON_IsArray(run_args);
+    FAK_EACH (word, run_args)
+        ok &= cJSON_IsString(word);
+    add_item(preflight, "agent_config", ok,
+             "write it as a YAML table, with environment.run_args as a list of texts", "%s",
+             ok ? "agent_config is read" : "agent_config or its run_args can't be read");
+    return ok ? FAK_TAKE(run_args) : NULL;
 }
 
 static void probe_dataset(struct preflight *preflight)
@@ -207,9 +231,12 @@ bool preflight_run(struct job *job)
     cJSON *versions = fak_json("{engine: %p}", engine_version(job->arms[0])),
           *arms = fak_json("[]");
     job->host->progress(0, 0, "preflight");
-    fak_json_set(versions, "agent", probe_package(&preflight, "agent", AGENT_PACKAGE, "2."));
-    fak_json_set(versions, "harness", probe_package(&preflight, "harness", HARNESS_PACKAGE, "5."));
+    /* An agent before 2.4 has no wall_time_limit_seconds. */
+    fak_json_set(versions, "agent", probe_package(&preflight, "agent", AGENT_PACKAGE, "2.", 4));
+    fak_json_set(versions, "harness",
+                 probe_package(&preflight, "harness", HARNESS_PACKAGE, "5.", 0));
     fak_json_set(versions, "container_engine", probe_containers(&preflight));
+    job->run_args = probe_run_args(&preflight);
     probe_dataset(&preflight);
     cJSON *gpu = probe_gpus(&preflight);
     for (size_t i = 0; i < ARM_COUNT; i++)

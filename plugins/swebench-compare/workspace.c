@@ -9,10 +9,11 @@
 
 /* The host ends this with SIGTERM, however the step ends. $0 is the folder and $1 Docker's client.
  */
-static const char janitor[] = "tidy() { for id in \"$0\"/*/*/container; do test -s \"$id\" && "
-                              "\"$1\" rm -f \"$(cat \"$id\")\" & done; "
-                              "wait; rm -rf \"$0\"; exit; }; trap 'tidy \"$1\"' TERM; "
-                              "while sleep 86400; do :; done 2>/dev/null";
+static const char janitor[] =
+    "tidy() { for ids in \"$0\"/*/*/container \"$0\"/" GRADERS_FILE "; do "
+    "test -s \"$ids\" && \"$1\" rm -f $(cat \"$ids\") & done; "
+    "wait; rm -rf \"$0\"; exit; }; trap 'tidy \"$1\"' TERM; "
+    "while sleep 86400; do :; done 2>/dev/null";
 
 /* Not by realpath: an interpreter finds its virtual environment by the link's own name. */
 static char *anchored(const char *program)
@@ -59,6 +60,7 @@ void job_close(struct job *job)
         job->host->stop(job->janitor);
     cJSON_Delete(job->rows);
     cJSON_Delete(job->selection);
+    cJSON_Delete(job->run_args);
     free(job->python);
     free(job->scratch);
     free(job->folder);
@@ -80,6 +82,13 @@ static const char **words_of(const cJSON *array)
     FAK_EACH (word, array)
         *next++ = word->valuestring;
     return words;
+}
+
+void job_call(const struct job *job, const cJSON *argv, double timeout_s)
+{
+    FAK_AUTO const char **arguments = words_of(argv);
+    int exit_code;
+    job->host->capture(arguments, timeout_s, &exit_code);
 }
 
 int job_spawn(const struct job *job, const cJSON *argv, const cJSON *env, const char *folder,

@@ -93,6 +93,7 @@ def test_a_clear_loss_is_called_one(compare):
         ({"grade raw": "forgets"}, "grading.summary_matches_reports"),
         ({"grade gateway": "other patch"}, "grading.graded_submitted_patches"),
         ({f"{IDS[0]} raw": "edited"}, f"{IDS[0]}.agent_ran"),
+        ({f"{IDS[0]} raw": "dead engine"}, f"{IDS[0]}.agent_ran"),
         ({f"{IDS[2]} raw": "more steps"}, f"{IDS[2]}.agent_ran"),
     ],
 )
@@ -177,7 +178,7 @@ def test_other_grading_options_keep_the_tasks_and_another_agent_does_not(compare
     (tmp_path / "calls.jsonl").unlink()
     path = done.arguments[0]
     path.write_text(path.read_text().replace("grading_workers = 4", "grading_workers = 1"))
-    newer = done.resume(env=stand_ins(tmp_path, {"versions": {"mini-swe-agent": "2.9.0"}}))
+    newer = done.resume(env=stand_ins(tmp_path, {"versions": {"mini-swe-agent": "2.10.0"}}))
     assert agent_calls(tmp_path) == []
     assert newer.failed_checks(RUNG) == {f"{id}.agent_ran" for id in IDS}
 
@@ -193,16 +194,31 @@ def test_a_patch_that_does_not_apply_is_unresolved(compare):
     assert (done.code, value(done, "pass_rate", "raw")) == (0, 0)
 
 
-def test_a_killed_run_leaves_no_container_or_scratch(compare, tmp_path):
+def graders(tmp_path, ids):
+    """For each call of the harness, the command that removes its containers."""
+    calls = [call["argv"] for call in logged(tmp_path / "calls.jsonl") if "graded" in call]
+    run_ids = [argv[argv.index("--run_id") + 1] for argv in calls]
+    return [["rm", "-f", *(f"sweb.eval.{id}.{run_id}" for id in ids)] for run_id in run_ids]
+
+
+def test_the_harnesss_containers_are_removed_after_each_grade(compare, tmp_path):
+    compare({"grade gateway": "crash"}, ids=["Made__Up-1", "made__up-2"])
+    removals = [words for words in logged(tmp_path / "docker.jsonl") if words[0] == "rm"]
+    assert (removals, len(removals)) == (graders(tmp_path, IDS[:2]), 2)
+
+
+@pytest.mark.parametrize("who", ["raw", "grade raw"])
+def test_a_killed_run_leaves_no_container_or_scratch(compare, tmp_path, who):
     path = compare(preflight_only=True).arguments[0]
     path.write_text(path.read_text().replace("preflight_only = true", ""))
     (tmp_path / "tmp").mkdir()
-    env = stand_ins(tmp_path, {"raw": "hangs"}) | {"TMPDIR": str(tmp_path / "tmp")}
+    env = stand_ins(tmp_path, {who: "hangs"}) | {"TMPDIR": str(tmp_path / "tmp")}
     with subprocess.Popen([FAKRUN, path, "--out", tmp_path / "out"], env=environment(env)) as run:
         assert eventually((tmp_path / "hanging").exists)
         run.kill()
     assert eventually(lambda: not list((tmp_path / "tmp").glob("fakrun-swebench-*")))
-    assert ["rm", "-f", "c0ffee"] in logged(tmp_path / "docker.jsonl")
+    (removal,) = graders(tmp_path, IDS) or [["rm", "-f", "c0ffee"]]
+    assert removal in logged(tmp_path / "docker.jsonl")
 
 
 def test_unsafe_commands_are_told_from_source_code(compare):
@@ -229,6 +245,7 @@ def test_the_preflight_alone(compare, tmp_path):
     ("plan", "options", "check", "advice"),
     [
         ({"versions": {"mini-swe-agent": None}}, {}, "agent", "-m pip install 'mini-swe-agent"),
+        ({"versions": {"mini-swe-agent": "2.3.9"}}, {}, "agent", "2.3.9 is too old"),
         ({"versions": {"swebench": "4.1.0"}}, {}, "harness", "swebench>=5"),
         ({}, {"container_engine": "no-such-engine"}, "container_engine", "apt-get install docker"),
         ({}, {"dataset": ""}, "dataset", "datasets.load_dataset"),

@@ -75,7 +75,9 @@ def test_the_docker_path_with_folders_for_containers(battery, sim, tmp_path):
     rows = [row(RIGHT, problem_statement="minutes_to_seconds is wrong", eval_script=tests)]
     rows += [row("not__selected-1")]
     options = {"dataset": str(write_rows(tmp_path / "tasks.jsonl", rows)), "instance_ids": [RIGHT]}
-    (tmp_path / "more.yml").write_text("agent:\n  system_template: Be brief.\n")
+    (tmp_path / "more.yml").write_text(
+        "agent:\n  system_template: Be brief.\nenvironment:\n  run_args: [--network=none]\n"
+    )
     options |= {"python": str(PYTHON), "agent_config": "more.yml"}
     done = battery(
         two_arms(sim("--replies", MANIFESTS / "fixture-replies.jsonl"))
@@ -87,3 +89,17 @@ def test_the_docker_path_with_folders_for_containers(battery, sim, tmp_path):
     assert all("Be brief." in path.read_text() for path in done.folder.rglob("*.traj.json"))
     verbs = [words[0] for words in logged(tmp_path / "docker.jsonl") if words[0] != "stop"]
     assert verbs[:7] == ["version", "image", "pull", "run", "exec", "exec", "rm"]
+    calls = logged(tmp_path / "docker.jsonl")
+    assert [words[6:8] for words in calls if "--name" in words] == [["--network=none", "--rm"]] * 2
+    removed = [name for words in calls if words[:2] == ["rm", "-f"] for name in words[2:]]
+    graders = (tmp_path / "graders").read_text().split()
+    assert (len(graders), set(graders) <= set(removed)) == (2, True)
+
+
+def test_run_args_that_are_no_list_leave_it_pending(battery, sim, tmp_path):
+    (tmp_path / "more.yml").write_text("environment: {run_args: --network=none}\n")
+    options = {"dataset": str(write_rows(tmp_path / "tasks.jsonl", [row(RIGHT)])), "slice": ":"}
+    options |= {"python": str(PYTHON), "agent_config": "more.yml", "preflight_only": True}
+    rung = entry("rung", RUNG, arms=["raw", "gateway"], **options)
+    done = battery(two_arms(sim()) + rung, env=stand_ins(tmp_path))
+    assert (done.code, done.failed_checks(RUNG)) == (3, {"agent_config"})

@@ -61,6 +61,9 @@ def agent():
         time.sleep(60)
     if how == "dead container":
         messages += [{"extra": {"returncode": 1, "raw_output": "Error response from daemon: gone"}}]
+    if how == "dead engine":
+        complaint = "failed to connect to the docker API at unix:///absent.sock"
+        messages += [{"extra": {"returncode": 1, "raw_output": complaint}}]
     if how == "cut short":
         patch = ""
         info |= {"exit_status": "ServiceUnavailableError", "submission": ""}
@@ -80,6 +83,9 @@ def harness():
     arm, run_id = Path.cwd().name, flag("--run_id")
     note(graded=arm)
     how = PLAN.get(f"grade {arm}")
+    if how == "hangs":
+        (HOME / "hanging").touch()
+        time.sleep(60)
     if how == "crash":
         sys.exit(1)
     summary = {key: [] for key in ("resolved_ids", "empty_patch_ids", "error_ids")}

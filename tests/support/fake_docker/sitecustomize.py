@@ -13,6 +13,8 @@ class Container:
         command = ["docker", "run", image, "sleep", "1"]
         self.id = subprocess.check_output(command, text=True).strip()
         self.name = name
+        with open(f"{os.environ['STAND_IN']}/graders", "a") as names:
+            print(name, file=names)
         api = SimpleNamespace(
             exec_create=lambda _, command: {"Id": command},
             exec_start=lambda command, stream: [self.exec_run(command).output],
