@@ -50,12 +50,12 @@ static const char *colour_of(const struct drawing *drawing, const char *series)
 
 static const char *series_of(const cJSON *point)
 {
-    return fak_or(fak_json_text(point, "series"), "");
+    return fak_json_words(point, "series");
 }
 
 static double part_of(const cJSON *point, const char *key, enum part part)
 {
-    double value = cJSON_GetNumberValue(fak_json_at(fak_json_get(point, key), part));
+    double value = fak_json_number_at(fak_json_get(point, key), part);
     return isnan(value) && part != VALUE ? part_of(point, key, VALUE) : value;
 }
 
@@ -234,7 +234,7 @@ char *fak_chart_svg(const cJSON *chart, const char *caption)
 {
     FAK_AUTO_JSON cJSON *series = fak_json("[]");
     struct drawing drawing = {{0}, chart, fak_json_get(chart, "points"), series, 4};
-    const char *title = fak_or(fak_json_text(chart, "title"), "");
+    const char *title = fak_json_words(chart, "title");
     FAK_EACH (point, drawing.points)
         fak_json_push_unique(series, series_of(point));
     put_wrapped(&drawing, " font-weight=\"bold\"", title);

@@ -135,9 +135,8 @@ char *fak_metric_reading(const cJSON *metric)
         fak_text_printf(&reading, " %s", fak_json_text(metric, "unit"));
     const cJSON *interval = fak_json_get(metric, "ci95");
     if (interval)
-        fak_text_printf(&reading, " [%s, %s]",
-                        fak_figure(cJSON_GetNumberValue(fak_json_at(interval, 0))).text,
-                        fak_figure(cJSON_GetNumberValue(fak_json_at(interval, 1))).text);
+        fak_text_printf(&reading, " [%s, %s]", fak_figure(fak_json_number_at(interval, 0)).text,
+                        fak_figure(fak_json_number_at(interval, 1)).text);
     if (cJSON_IsFalse(fak_json_get(metric, "quotable")))
         fak_text_put(&reading, " (not quotable)");
     return fak_text_take(&reading);

@@ -128,8 +128,7 @@ void fak_plot(const struct fak_verify *host, const char *series, const char *lab
 
 bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const cJSON *b)
 {
-    const char *a_id = fak_or(fak_json_text(a, "id"), ""),
-               *b_id = fak_or(fak_json_text(b, "id"), "");
+    const char *a_id = fak_json_words(a, "id"), *b_id = fak_json_words(b, "id");
     bool same = fak_equal(a_id, b_id) ||
                 fak_json_equal(fak_json_get(a, "endpoint"), fak_json_get(b, "endpoint"));
     return host->check("arms_differ", !same, "\"%s\" and \"%s\" are %s", a_id, b_id,

@@ -32,7 +32,7 @@ static char *item_path(const char *path, const cJSON *item, size_t index)
     FAK_AUTO char *name =
         fak_json_text(item, "name")
             ? fak_metric_title(item)
-            : fak_copy(fak_or(fak_json_text(item, "id"), fak_or(fak_json_text(item, "rung"), "")));
+            : fak_copy(fak_or(fak_json_text(item, "id"), fak_json_words(item, "rung")));
     return *name ? fak_format("%s[%s]", path, name) : fak_format("%s[%zu]", path, index);
 }
 

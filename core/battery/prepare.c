@@ -105,8 +105,8 @@ static cJSON *prepare_rung(struct battery *battery, const cJSON *rung)
     FAK_EACH (refusal, battery_selects(battery, rung) ? step_all(&step, "refusal") : NULL)
         mistake(&manifest->mistakes,
                 manifest_place(manifest, "rung", rung->string, fak_json_text(refusal, "option")),
-                "rung \"%s\": \"%s\": %s", rung->string,
-                fak_or(fak_json_text(refusal, "option"), ""), fak_json_text(refusal, "complaint"));
+                "rung \"%s\": \"%s\": %s", rung->string, fak_json_words(refusal, "option"),
+                fak_json_text(refusal, "complaint"));
     FAK_EACH (pin, step_all(&step, "pin"))
         fak_json_set(fak_json_edit(published, "pins"), fak_json_text(pin, "name"),
                      fak_json_clone(fak_json_get(pin, "value")));

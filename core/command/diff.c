@@ -56,8 +56,7 @@ static void print_rows(const cJSON *rows)
         FAK_AUTO char *change = row_change(row);
         double noise = fak_json_number(row, "run_to_run_noise", NAN);
         print_line("%-*s  %10s  %10s  %-6s  %-26s  %-11s  %s%s%s", width, title,
-                   fak_figure(fak_json_number(row, "baseline", NAN)).text,
-                   fak_figure(fak_json_number(row, "candidate", NAN)).text,
+                   fak_figure_of(row, "baseline").text, fak_figure_of(row, "candidate").text,
                    fak_json_words(row, "unit"), change, fak_json_text(row, "verdict"),
                    fak_json_text(row, "evidence"), isnan(noise) ? "" : "; run-to-run noise ",
                    isnan(noise) ? "" : fak_figure(noise).text);

@@ -107,9 +107,8 @@ int command_plugins(int argc, char **argv)
     if (fak_json_true(flags, "json"))
         print_json(list);
     FAK_EACH (item, fak_json_true(flags, "json") ? NULL : list) {
-        print_row(
-            fak_json_text(item, "name"), fak_json_text(item, "kind"),
-            fak_or(fak_json_text(item, "problem"), fak_or(fak_json_text(item, "summary"), "")));
+        print_row(fak_json_text(item, "name"), fak_json_text(item, "kind"),
+                  fak_or(fak_json_text(item, "problem"), fak_json_words(item, "summary")));
         if (only && fak_json_get(item, "options"))
             for (const struct fak_option *row = catalog_load(&catalog, only)->options; row->name;
                  row++)

@@ -155,7 +155,7 @@ static char *manifest_for(const struct plugin *plugin, const cJSON *flags, const
     put_key(&toml, "id", plugin->name);
     put_flag(&toml, "timeout_s", fak_json_get(flags, "timeout-s"));
     for (const struct fak_option *option = plugin->options; option && option->name; option++) {
-        const cJSON *value = fak_json_get(flags, fak_or(fak_json_text(names, option->name), ""));
+        const cJSON *value = fak_json_get(flags, fak_json_words(names, option->name));
         if (option_names_arms(option) && !put_arm_option(&toml, option, ids))
             return NULL;
         if (value)

@@ -83,10 +83,7 @@ static void print_job(const struct job *job)
 /* sbatch prints the job's number itself. */
 static int call_sbatch(const struct job *job, const char *program)
 {
-    FAK_AUTO char **argv = fak_alloc(fak_json_size(job->sbatch) + 1, sizeof *argv);
-    char **word = argv;
-    FAK_EACH (item, job->sbatch)
-        *word++ = item->valuestring;
+    FAK_AUTO char **argv = (char **)fak_json_argv(job->sbatch);
     pid_t child;
     int status = 0;
     if (posix_spawn(&child, program, NULL, NULL, argv, environ) != 0 ||

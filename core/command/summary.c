@@ -32,7 +32,7 @@ static void print_rung(const cJSON *result, bool required, int id_width)
                                 : fak_format("%zu check%s", fak_json_size(checks),
                                              fak_json_size(checks) == 1 ? "" : "s");
     print_safe(id_width, result->string, "  ");
-    print_status(fak_or(fak_json_text(result, "status"), ""), STATUS_WIDTH);
+    print_status(fak_json_words(result, "status"), STATUS_WIDTH);
     printf("  ");
     print_safe(EVIDENCE_WIDTH, fak_json_text(result, "evidence"),
                required ? "  " : "  (optional) ");

@@ -74,8 +74,8 @@ static struct reading reading_of(const cJSON *metric, const char *evidence)
     double value = fak_json_number(metric, "value", NAN);
     if (!interval && (fak_equal(evidence, "floor") || fak_equal(evidence, "plan")))
         return (struct reading){value, 0, 0};
-    return (struct reading){value, value - cJSON_GetNumberValue(fak_json_at(interval, 0)),
-                            cJSON_GetNumberValue(fak_json_at(interval, 1)) - value};
+    return (struct reading){value, value - fak_json_number_at(interval, 0),
+                            fak_json_number_at(interval, 1) - value};
 }
 
 /* Student's t, two-sided at 95%. Past the table, its first term in 1/n is within 0.02. */

@@ -79,8 +79,7 @@ static void check_access(struct manifest *manifest, const cJSON *arm)
     FAK_AUTO char *base = url ? fak_url_base(url, &problem) : NULL;
     if (url && !base)
         complain(manifest, "arm", arm, "url", "this URL won't do: %s", problem);
-    if (strchr(fak_or(fak_json_text(arm, "proxy"), ""), '@') &&
-        !strstr(fak_json_text(arm, "proxy"), "${"))
+    if (strchr(fak_json_words(arm, "proxy"), '@') && !strstr(fak_json_text(arm, "proxy"), "${"))
         complain(manifest, "arm", arm, "proxy", "put the proxy's password in a secret variable");
 
     FAK_AUTO char *name = manifest_trial_text(manifest, fak_json_get(arm, "api_key_env"));

@@ -102,7 +102,7 @@ char *manifest_path(const struct manifest *manifest, const char *path)
 
 const struct plugin *manifest_plugin(const struct manifest *manifest, const cJSON *rung)
 {
-    return catalog_load(manifest->catalog, fak_or(fak_json_text(rung, "plugin"), ""));
+    return catalog_load(manifest->catalog, fak_json_words(rung, "plugin"));
 }
 
 static void make_absolute(const struct manifest *manifest, cJSON *value)

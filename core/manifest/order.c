@@ -43,7 +43,7 @@ static void add_edges(struct graph *graph)
         add_needs(graph, needs, "rung", rung);
         FAK_EACH (id, fak_json_get(rung, "arms"))
             for (const cJSON *arm = fak_json_get(graph->arms, id->valuestring); arm;
-                 arm = fak_json_get(graph->arms, fak_or(fak_json_text(arm, "fronts"), "")))
+                 arm = fak_json_get(graph->arms, fak_json_words(arm, "fronts")))
                 add_needs(graph, needs, "arm", arm);
     }
 }

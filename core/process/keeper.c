@@ -60,12 +60,6 @@ static void close_all_but(const int *kept, size_t count)
         closedir(listing);
 }
 
-/* core/slurm/ranks.c marks the two ends of a Slurm step: "srun", and a "rank"'s command. */
-static bool is_step_part(const struct launch *launch, const char *part)
-{
-    return fak_equal(fak_json_text(launch->env, "FAKRUN_STEP_PART"), part);
-}
-
 static void set_environment(const cJSON *additions)
 {
     static const char *const proxies[] = {"http_proxy",  "HTTP_PROXY", "https_proxy",
@@ -94,14 +88,12 @@ static _Noreturn void become_program(const struct launch *launch, const char *pr
     sigemptyset(&none);
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
-    if (is_step_part(launch, "rank")) /* Slurm signals every process of a step */
+    if (launch->step_part == STEP_RANK) /* Slurm signals every process of a step */
         signal(SIGUSR1, SIG_IGN);
     sigprocmask(SIG_SETMASK, &none, NULL);
     set_environment(launch->env);
 
-    char **argv = fak_alloc(fak_json_size(launch->argv) + 1, sizeof *argv), **word = argv;
-    FAK_EACH (item, launch->argv)
-        *word++ = item->valuestring;
+    char **argv = (char **)fak_json_argv(launch->argv);
     argv[0] = (char *)program;
     if (!launch->folder || chdir(launch->folder) == 0)
         execv(program, argv);
@@ -224,9 +216,9 @@ void keeper_main(const struct launch *launch, const char *program, int lifeline)
 
     while (!keeper.child_ended && !keeper.stop_asked)
         attend(&keeper, -1);
-    if (is_step_part(launch, "srun")) /* it passes SIGUSR1 on, and answers SIGTERM with SIGKILL */
+    if (launch->step_part == STEP_SRUN) /* it passes SIGUSR1 on, and answers SIGTERM with SIGKILL */
         ask_to_end(&keeper, keeper.child, SIGUSR1, SRUN_GRACE_S);
-    if (is_step_part(launch, "rank"))
+    if (launch->step_part == STEP_RANK)
         ask_to_end(&keeper, -keeper.child, SIGTERM, RANK_GRACE_S);
     end_descendants(&keeper, launch->nests ? NESTED_GRACE_S : GRACE_S);
     while (copy_output(&keeper))

@@ -12,6 +12,13 @@
 
 #define PASSED_FD_BASE 3
 
+/* The two ends of a Slurm step are stopped in ways of their own. */
+enum step_part {
+    NO_STEP,
+    STEP_SRUN,
+    STEP_RANK, /* the command that one node runs */
+};
+
 struct launch {
     const cJSON *argv;
     const cJSON *env;    /* name: value, added to this process's own less its proxy variables */
@@ -20,6 +27,7 @@ struct launch {
     const char *scratch; /* a folder to remove at the end, or NULL */
     int passed_fds[2];   /* become descriptors 3 and 4; 0 for none */
     bool nests;          /* it starts keepers of its own, which need time to clean up */
+    enum step_part step_part;
 };
 
 struct process {

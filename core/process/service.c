@@ -84,6 +84,7 @@ static bool launch(struct service *service, struct start *start, char **error)
     return process_start(&service->process,
                          &(struct launch){.argv = argv,
                                           .env = env,
+                                          .step_part = request->step_part,
                                           .folder = request->folder,
                                           .log_fd = service->log_fd,
                                           .scratch = start->scratch,

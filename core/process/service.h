@@ -20,6 +20,7 @@ struct service_request {
     const char *rank;             /* for @RANK@, or NULL */
     int passed_fd;                /* becomes its descriptor 3; 0 for none */
     bool is_remote;               /* its port is on other machines, or shared with other ranks */
+    enum step_part step_part;
 };
 
 struct service {

@@ -45,7 +45,7 @@ static void take_event(struct step *step, const char *line, size_t size)
     if (fak_equal(body->string, "progress")) {
         console_progress((size_t)fak_json_integer(body, "done", 0),
                          (size_t)fak_json_integer(body, "total", 0),
-                         fak_or(fak_json_text(body, "detail"), ""));
+                         fak_json_words(body, "detail"));
     } else if (fak_equal(body->string, "say")) {
         console_say("%s", fak_or(body->valuestring, ""));
     } else {

@@ -2,7 +2,7 @@
 
 static cJSON *meeting_for(cJSON *meetings, const cJSON *event)
 {
-    const char *id = fak_or(fak_json_text(event, "id"), "");
+    const char *id = fak_json_words(event, "id");
     if (!fak_json_get(meetings, id))
         fak_json_set(meetings, id, fak_json("{servers: [], replied_as: [], simulated: false}"));
     cJSON *meeting = fak_json_edit(meetings, id);
@@ -80,7 +80,7 @@ static void find_other_models(const struct record *record, const cJSON *meeting,
         fak_json_push_unique(names, fak_json_text(observed_at(record, id->valuestring), "model"));
         fak_json_push_unique(names, fak_json_text(arm, "replies_as"));
     }
-    const char *pinned = fak_or(fak_json_text(meeting, "model"), "");
+    const char *pinned = fak_json_words(meeting, "model");
     FAK_AUTO char *offered = fak_json_join(fak_json_get(meeting, "offered_instead"), ", ");
     if (fak_json_get(meeting, "offered_instead"))
         fak_text_item(problems, "; ", "arm \"%s\" is pinned to \"%s\" but lists %s",

@@ -55,16 +55,15 @@ static void put_metric(struct fak_text *out, const cJSON *metric, const cJSON *r
     FAK_EACH (label, fak_json_get(metric, "labels"))
         put_markup(out, "%s=%s ", label->string, label->valuestring);
     put_markup(out, "</span></td><td class=\"figure\"><b>%s</b>&nbsp;%s",
-               fak_figure(fak_json_number(metric, "value", NAN)).text,
-               fak_json_text(metric, "unit"));
+               fak_figure_of(metric, "value").text, fak_json_text(metric, "unit"));
     if (!fak_equal(evidence_of(metric, result), "live"))
         put_evidence(out, evidence_of(metric, result));
     if (cJSON_IsFalse(fak_json_get(metric, "quotable")))
         put_markup(out, " <span class=\"tag wary\">not quotable</span>");
     put_markup(out, "</td><td class=\"figure aside\">");
     if (interval)
-        put_markup(out, "%s to %s", fak_figure(cJSON_GetNumberValue(fak_json_at(interval, 0))).text,
-                   fak_figure(cJSON_GetNumberValue(fak_json_at(interval, 1))).text);
+        put_markup(out, "%s to %s", fak_figure(fak_json_number_at(interval, 0)).text,
+                   fak_figure(fak_json_number_at(interval, 1)).text);
     if (fak_json_get(metric, "n"))
         put_markup(out, "%sn=%s", interval ? ", " : "",
                    fak_figure(fak_json_number(metric, "n", 0)).text);

@@ -8,9 +8,6 @@
 #include "core/slurm/slurm.h"
 #include "fakrun/file.h"
 
-/* Tells the keeper to stop srun with SIGUSR1, and to give a rank's command time to clean up. */
-#define STEP_PART "FAKRUN_STEP_PART"
-
 static volatile sig_atomic_t stop_signal; /* SIGUSR1 if the run is stopping the whole step */
 
 /* In a container, the same paths must lead to this program, the manifest and the run. */
@@ -71,9 +68,9 @@ bool ranks_start(struct service *service, const struct service_request *request,
         return failure_set(failure, "%s: there is no memory for its settings", request->title);
     FAK_AUTO_JSON cJSON *keys = fak_json_pick(request->keys, FAK_LIST("ready", "timeout_s"));
     fak_json_set(keys, "command", srun_command(request, nodes, count));
-    fak_json_set(keys, "env", fak_json("{" STEP_PART ": 'srun'}"));
     struct service_request step = *request;
     step.keys = keys;
+    step.step_part = STEP_SRUN;
     step.passed_fd = input;
     step.awaits_port = false;
     step.is_remote = true;
@@ -100,15 +97,6 @@ static cJSON *read_order(void)
     FAK_EACH (variable, fak_json_get(order, "environment"))
         setenv(variable->string, variable->valuestring, true);
     return order;
-}
-
-static cJSON *keys_of_rank(const cJSON *order)
-{
-    cJSON *keys = fak_json_clone(fak_json_get(order, "keys"));
-    cJSON *env = fak_json("{" STEP_PART ": 'rank'}");
-    fak_json_merge(env, fak_json_get(keys, "env"));
-    fak_json_set(keys, "env", env);
-    return keys;
 }
 
 static void note_stop(int number)
@@ -147,13 +135,13 @@ int rank_main(void)
     FAK_AUTO char *log =
         fak_format("%.*s-%s.log", (int)(strlen(step_log) - strlen(".log")), step_log, node);
     AUTO_FAILURE struct failure failure = {0};
-    FAK_AUTO_JSON cJSON *keys = keys_of_rank(order);
     struct service service;
     watch_for_stop();
     bool alive =
         service_start(&service,
                       &(struct service_request){.title = title,
-                                                .keys = keys,
+                                                .keys = fak_json_get(order, "keys"),
+                                                .step_part = STEP_RANK,
                                                 .port = (int)fak_json_integer(order, "port", 0),
                                                 .rank = rank,
                                                 .is_remote = true,

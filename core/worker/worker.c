@@ -18,7 +18,7 @@ static bool has_failed;
 
 const char *job_text(const char *key)
 {
-    return fak_or(fak_json_text(worker.job, key), "");
+    return fak_json_words(worker.job, key);
 }
 
 void worker_send(const char *kind, cJSON *body)

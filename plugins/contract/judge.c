@@ -58,7 +58,7 @@ int contract_verify(const struct fak_verify *host)
     host->check("states_the_pins", faithful, "the statement %s the run's pins",
                 faithful ? "equals" : "differs from");
     const cJSON *frame = fak_json_get(terms, "claim_frame");
-    host->note("the claim allowed: %s", fak_or(fak_json_text(frame, "allowed"), ""));
+    host->note("the claim allowed: %s", fak_json_words(frame, "allowed"));
     FAK_EACH (claim, fak_json_get(frame, "forbidden"))
         host->note("not to be claimed: %s", fak_or(claim->valuestring, ""));
     check_order(host, terms);

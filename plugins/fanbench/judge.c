@@ -94,7 +94,7 @@ static cJSON *check_controls(const struct fak_verify *host, const cJSON *control
 static void report_row(const struct fak_verify *host, const cJSON *row, const char *agents,
                        const char *turns)
 {
-    struct fak_figure prefix = fak_figure(fak_json_number(row, "prefix_tokens", NAN));
+    struct fak_figure prefix = fak_figure_of(row, "prefix_tokens");
     for (const char *const *name = FAK_LIST("tax_clawed_back", "capped_parallel_speedup",
                                             "prefix_dollars_saved", "dedup_dollars_saved");
          *name; name++)

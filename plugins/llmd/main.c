@@ -211,12 +211,15 @@ int main(int argc, char **argv)
     const char *word = argc > 1 ? argv[1] : "";
     for (size_t i = 0; i < FAK_COUNT(commands); i++)
         if (fak_equal(word, strrchr(commands[i].usage.command, ' ') + 1))
-            return run(&commands[i], argc - 1, argv + 1);
+            return fak_end_output(commands[i].usage.command, run(&commands[i], argc - 1, argv + 1));
     bool asked = fak_equal(word, "--help") || fak_equal(word, "-h");
+    FILE *stream = asked ? stdout : stderr;
+    fputs("Usage: fakrun llmd COMMAND [OPTION]...\n\n"
+          "Plans, checks and starts a prefill/decode deployment of vLLM behind llm-d.\n\n",
+          stream);
     for (size_t i = 0; i < FAK_COUNT(commands); i++)
-        fprintf(asked ? stdout : stderr, "%-18s %-7s %s\n", commands[i].usage.command,
-                commands[i].usage.operand, commands[i].usage.summary);
-    fprintf(asked ? stdout : stderr, "\nEach takes --help. Example: %s\n",
-            commands[0].usage.example);
+        fprintf(stream, "  %-18s %-6s  %s\n", commands[i].usage.command, commands[i].usage.operand,
+                commands[i].usage.summary);
+    fprintf(stream, "\nEach takes --help.\n\nExample: %s\n", commands[0].usage.example);
     return asked ? FAK_EXIT_OK : FAK_EXIT_USAGE;
 }

@@ -47,10 +47,7 @@ static void ask_to_stop(int number)
 /* 0 if it can't be started. */
 static pid_t spawn(const cJSON *command)
 {
-    FAK_AUTO char **argv = fak_alloc(fak_json_size(command) + 1, sizeof *argv);
-    char **word = argv;
-    FAK_EACH (item, command)
-        *word++ = item->valuestring;
+    FAK_AUTO char **argv = (char **)fak_json_argv(command);
     pid_t pid;
     return posix_spawnp(&pid, fak_or(argv[0], ""), NULL, NULL, argv, environ) == 0 ? pid : 0;
 }

@@ -124,7 +124,7 @@ struct node host_node(const cJSON *probe)
 const char *card_unlike(const struct node *node, const char *required)
 {
     FAK_EACH (card, node->cards)
-        if (!names_model(fak_or(fak_json_text(card, "name"), ""), required))
+        if (!names_model(fak_json_words(card, "name"), required))
             return fak_or(fak_json_text(card, "name"), "a GPU without a name");
     return names_model(fak_or(node->name, ""), required) ? NULL : fak_or(node->name, "no GPU");
 }

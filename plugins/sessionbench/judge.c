@@ -25,11 +25,10 @@ static struct cost cost_of(const cJSON *cell, const struct shape *shape)
         cost.kv_bytes[arm] =
             fak_json_number(played, "held_tokens", NAN) * shape->kv_bytes_per_token;
         FAK_EACH (request, fak_json_get(played, "requests")) {
-            double length = cJSON_GetNumberValue(fak_json_at(request, 0)),
-                   cached = cJSON_GetNumberValue(fak_json_at(request, 1));
+            double length = fak_json_number_at(request, 0), cached = fak_json_number_at(request, 1);
             if (cached < length)
-                cost.flops[arm] += prefill_flops(shape, length, cached) *
-                                   cJSON_GetNumberValue(fak_json_at(request, 2));
+                cost.flops[arm] +=
+                    prefill_flops(shape, length, cached) * fak_json_number_at(request, 2);
         }
     }
     return cost;

@@ -156,14 +156,14 @@ cJSON *answer_message(const struct answer *answer)
     struct fak_calls calls = {0};
     for (size_t token = 0; token < answer->scripted + answer->filler; token++) {
         FAK_AUTO_JSON cJSON *delta = answer_delta(answer, token);
-        fak_text_put(&content, fak_or(fak_json_text(delta, "content"), ""));
-        fak_text_put(&reasoning, fak_or(fak_json_text(delta, "reasoning_content"), ""));
+        fak_text_put(&content, fak_json_words(delta, "content"));
+        fak_text_put(&reasoning, fak_json_words(delta, "reasoning_content"));
         fak_calls_add(&calls, fak_json_get(delta, "tool_calls"), false);
     }
     cJSON *list = calls.count ? fak_json("[]") : NULL;
     for (size_t i = 0; i < calls.count; i++) {
         cJSON *call = fak_call_delta(&calls.items[i], i);
-        cJSON_DeleteItemFromObjectCaseSensitive(call, "index");
+        fak_json_remove(call, "index");
         fak_json_push(list, call);
     }
     fak_calls_free(&calls);

@@ -3,7 +3,7 @@
 char *message_text(const cJSON *message)
 {
     struct fak_text text = {0};
-    fak_text_put(&text, fak_or(fak_json_text(message, "content"), ""));
+    fak_text_put(&text, fak_json_words(message, "content"));
     FAK_EACH (part, fak_json_get(message, "content"))
         if (fak_json_text(part, "text"))
             fak_text_item(&text, "\n", "%s", fak_json_text(part, "text"));

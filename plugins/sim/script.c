@@ -101,7 +101,7 @@ const cJSON *script_reply(struct script *script, const cJSON *messages)
     FAK_EACH (reply, script->replies) {
         unconditional += !has_condition(reply);
         if (has_condition(reply) && fak_json_integer(reply, "turn", turn) == turn &&
-            strstr(last, fak_or(fak_json_text(reply, "match"), "")))
+            strstr(last, fak_json_words(reply, "match")))
             return reply;
     }
     size_t skip = unconditional ? script->served++ % unconditional : 0;

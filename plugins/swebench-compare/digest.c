@@ -78,8 +78,7 @@ static void count_verdict(struct tally *tally, const cJSON *verdict)
         return;
     FAK_AUTO char *name =
         fak_format("%s %.40s", kind, fak_or(fak_json_text(verdict, "reason"), "-"));
-    fak_json_set(tally->verdicts, name,
-                 fak_json("%g", fak_json_number(tally->verdicts, name, 0) + 1));
+    fak_json_count(tally->verdicts, name);
 }
 
 /* A gateway judges the whole history again at each turn, so a result counts once. */

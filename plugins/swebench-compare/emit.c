@@ -37,14 +37,12 @@ static void put_arms(struct fak_text *page, const cJSON *findings)
         const cJSON *interval = fak_json_get(arm, "pass_rate_ci95");
         FAK_AUTO char *resolved = fak_format("%g of %zu", fak_json_number(arm, "resolved", 0),
                                              fak_json_size(fak_json_get(arm, "tasks")));
-        FAK_AUTO char *range =
-            fak_format("%.1f%% to %.1f%%", 100 * cJSON_GetNumberValue(fak_json_at(interval, 0)),
-                       100 * cJSON_GetNumberValue(fak_json_at(interval, 1)));
-        fak_markdown_row(page,
-                         FAK_LIST(fak_json_words(arm, "arm"), resolved, range,
-                                  fak_figure(fak_json_number(arm, "total_tokens", NAN)).text,
-                                  fak_figure(fak_json_number(arm, "tool_calls", NAN)).text,
-                                  fak_figure(fak_json_number(arm, "policy_blocks", NAN)).text));
+        FAK_AUTO char *range = fak_format("%.1f%% to %.1f%%", 100 * fak_json_number_at(interval, 0),
+                                          100 * fak_json_number_at(interval, 1));
+        fak_markdown_row(page, FAK_LIST(fak_json_words(arm, "arm"), resolved, range,
+                                        fak_figure_of(arm, "total_tokens").text,
+                                        fak_figure_of(arm, "tool_calls").text,
+                                        fak_figure_of(arm, "policy_blocks").text));
     }
 }
 
@@ -59,7 +57,7 @@ static void put_flips(struct fak_text *page, const cJSON *findings)
         "McNemar test gives p = %s.",
         fak_json_number(paired, "both", 0), fak_json_number(paired, "only_raw", 0),
         fak_json_number(paired, "only_gateway", 0), fak_json_number(paired, "neither", 0),
-        fak_figure(fak_json_number(paired, "mcnemar_p", NAN)).text);
+        fak_figure_of(paired, "mcnemar_p").text);
     if (fak_json_first(flipped))
         fak_markdown_table(page, FAK_LIST("Task", "Resolved by", "The other arm ended in",
                                           "The gateway's verdicts"));
@@ -102,8 +100,7 @@ int compare_emit(const struct fak_emit *host)
     FAK_AUTO_JSON cJSON *report = fak_json("{ok: %i}", ready);
     fak_json_merge(report, heading);
     fak_json_merge(report, preflight);
-    FAK_AUTO char *text = fak_json_pretty(report);
-    host->write("COMPARE-PREFLIGHT.json", text, strlen(text));
+    fak_emit_json(host, "COMPARE-PREFLIGHT.json", report);
     if (host->given->flag("preflight_only"))
         return 0;
     const char *status = fak_json_text(result, "status");

@@ -34,8 +34,7 @@ static void add_task(struct totals *totals, const struct outcome *task)
     totals->blocks += blocks_in(task);
     totals->wall_s += wall_s;
     fak_json_push(totals->wall_times, fak_json("%g", wall_s));
-    fak_json_set(totals->exit_statuses, status,
-                 fak_json("%g", fak_json_number(totals->exit_statuses, status, 0) + 1));
+    fak_json_count(totals->exit_statuses, status);
 }
 
 static double share(double amount, double count)

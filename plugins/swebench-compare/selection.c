@@ -108,7 +108,5 @@ cJSON *selection_make(const struct fak_given *given, const cJSON *rows, const ch
 
 cJSON *pinned(const struct fak_given *given, const char *name)
 {
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
-    const cJSON *rung = fak_json_get(fak_json_get(pins, "rungs"), given->rung);
-    return fak_json_clone(fak_json_get(fak_json_get(rung, "pins"), name));
+    return fak_pinned(given, FAK_LIST("rungs", given->rung, "pins", name));
 }

@@ -76,17 +76,9 @@ char *scratch_write(const struct job *job, const char *name, const char *text)
     return NULL;
 }
 
-static const char **words_of(const cJSON *array)
-{
-    const char **words = fak_alloc(fak_json_size(array) + 1, sizeof *words), **next = words;
-    FAK_EACH (word, array)
-        *next++ = word->valuestring;
-    return words;
-}
-
 void job_call(const struct job *job, const cJSON *argv, double timeout_s)
 {
-    FAK_AUTO const char **arguments = words_of(argv);
+    FAK_AUTO const char **arguments = fak_json_argv(argv);
     int exit_code;
     job->host->capture(arguments, timeout_s, &exit_code);
 }
@@ -98,8 +90,8 @@ int job_spawn(const struct job *job, const cJSON *argv, const cJSON *env, const 
     FAK_AUTO_JSON cJSON *all = fak_json("['PYTHONUTF8=1', 'HF_HUB_OFFLINE=1', %s]", cache);
     FAK_EACH (pair, env)
         fak_json_push(all, fak_json_clone(pair));
-    FAK_AUTO const char **arguments = words_of(argv);
-    FAK_AUTO const char **variables = words_of(all);
+    FAK_AUTO const char **arguments = fak_json_argv(argv);
+    FAK_AUTO const char **variables = fak_json_argv(all);
     return job->host->spawn(
         FAK_COMMAND(.argv = arguments, .env = variables, .folder = folder, .log = log));
 }

@@ -64,8 +64,8 @@ static double judge_prefill(struct judging *judging)
         memset(sums, 0, sizeof sums);
         FAK_EACH (instance, judging->instances) {
             for (enum fak_sharing arm = 0; arm < FAK_SHARING_COUNT; arm++, cases++) {
-                double tokens = cJSON_GetNumberValue(
-                    fak_json_at(fak_json_at(fak_json_get(instance, "prefill"), i), arm));
+                double tokens =
+                    fak_json_number_at(fak_json_at(fak_json_get(instance, "prefill"), i), arm);
                 astray += tokens !=
                           fak_sessions_formula(
                               geometry_of(instance, (size_t)given->number_at("workers", i)), arm);
@@ -93,7 +93,7 @@ static double judge_prefill(struct judging *judging)
 
 static void count_under(cJSON *counts, const char *key)
 {
-    fak_json_set(counts, key, fak_json("%g", fak_json_number(counts, key, 0) + 1));
+    fak_json_count(counts, key);
 }
 
 static cJSON *judge_turns(struct judging *judging, double turn_tax)

@@ -109,8 +109,7 @@ static void tag_first_user_message(cJSON *messages, uint64_t key)
     cJSON *message = messages->child;
     while (!fak_equal(fak_json_text(message, "role"), "user") || !fak_json_get(message, "content"))
         message = message->next;
-    FAK_AUTO char *text =
-        fak_format("%s\n\n%s", tag, fak_or(fak_json_text(message, "content"), ""));
+    FAK_AUTO char *text = fak_format("%s\n\n%s", tag, fak_json_words(message, "content"));
     cJSON *content = cJSON_IsArray(fak_json_get(message, "content"))
                          ? fak_json("[{type: 'text', text: %s}]", text)
                          : fak_json("%s", text);
@@ -129,7 +128,7 @@ struct shot *body_prompt(const struct point *point, uint64_t key, const cJSON *r
     shot->out =
         (size_t)fak_json_integer(body, limit, point->host->given->integer("prompt_max_tokens"));
     fak_json_set(body, limit, fak_json("%zu", shot->out));
-    cJSON_DeleteItemFromObjectCaseSensitive(body, "n");
+    fak_json_remove(body, "n");
     fak_json_merge(body, fields);
     tag_first_user_message(fak_json_edit(body, "messages"), key);
     put(shot, shot->own_text = fak_json_compact(body));

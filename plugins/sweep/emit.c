@@ -64,7 +64,7 @@ int sweep_emit(const struct fak_emit *host)
     FAK_AUTO_JSON cJSON *result = fak_json_from(host->result);
     const cJSON *setup = fak_json_get(findings, "setup");
     FAK_AUTO char *title =
-        fak_format("%.40s: %s, %s", fak_or(fak_json_text(setup, "model"), ""),
+        fak_format("%.40s: %s, %s", fak_json_words(setup, "model"),
                    fak_json_text(result, "evidence"), fak_json_text(result, "status"));
     FAK_AUTO char *svg = fak_chart_svg(fak_json_first(fak_json_get(result, "charts")), title);
     host->write("sweep.svg", svg, strlen(svg));

@@ -93,7 +93,7 @@ static cJSON *vllm_result(const struct fak_given *given, const struct tally *tal
                           const cJSON *setup, const cJSON *times)
 {
     FAK_AUTO_TEXT struct fak_text date = {0};
-    fak_text_put(&date, fak_or(fak_json_text(setup, "started_at"), ""));
+    fak_text_put(&date, fak_json_words(setup, "started_at"));
     for (const char *const *pair = FAK_LIST("-", "", ":", "", "T", "-", "Z", ""); *pair; pair += 2)
         fak_text_replace(&date, pair[0], pair[1]);
     bool has_limits = given->count("goodput_ttft_ms") + given->count("goodput_tpot_ms") +
@@ -132,7 +132,7 @@ static cJSON *inferencex_common(const struct fak_given *given, const struct tall
         "{hw: null, conc: %zu, image: null, model: %s, infmax_model_prefix: null, framework: %s, "
         "precision: %s, spec_decoding: %s, disagg: false, is_multinode: false}",
         tally->concurrency,
-        fak_or(fak_json_text(identity, "checkpoint"), fak_or(fak_json_text(setup, "model"), "")),
+        fak_or(fak_json_text(identity, "checkpoint"), fak_json_words(setup, "model")),
         fak_json_text(identity, "engine"), fak_json_text(identity, "quant"),
         tally_rise(tally, "drafts", "decode") > 0 ? "mtp" : "none");
     fak_option_overlay(given, "export_fields", out);

@@ -63,7 +63,7 @@ static struct turn *read_turn(struct reading *reading, const cJSON *request, con
                  document_line(request), trace->prompts[prompt].blocks, trace->block_tokens, in);
         return NULL;
     }
-    for (const char *name = fak_or(fak_json_text(request, "model"), ""); *name; name++)
+    for (const char *name = fak_json_words(request, "model"); *name; name++)
         turn.model = turn.model * 31 + (unsigned char)*name;
     struct turn *added = FAK_PUSH(trace->turns, trace->turn_count);
     *added = turn;

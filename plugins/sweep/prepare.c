@@ -43,7 +43,7 @@ static void check_combinations(const struct fak_prepare *host)
 
 static const char *model_of(const cJSON *pins, const cJSON *rung)
 {
-    const char *arm = fak_or(fak_json_text(fak_json_get(rung, "options"), "arm"), "");
+    const char *arm = fak_json_words(fak_json_get(rung, "options"), "arm");
     return fak_json_text(fak_json_get(fak_json_get(pins, "arms"), arm), "model");
 }
 
@@ -103,7 +103,8 @@ static void announce(const struct fak_prepare *host, const struct workload *work
 
 int sweep_prepare(const struct fak_prepare *host)
 {
-    FAK_AUTO_JSON cJSON *own = fak_pinned(host->given, FAK_LIST("rungs", host->given->rung));
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
+    const cJSON *own = fak_json_get(fak_json_get(pins, "rungs"), host->given->rung);
     FAK_AUTO char *error = NULL;
     if (!fak_reserve_descriptors(check_points(host), &error))
         host->refuse("concurrency", "%s", error);

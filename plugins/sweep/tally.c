@@ -69,8 +69,7 @@ static bool add_line(void *context, const char *line, size_t size)
         tally->window_s = fmax(tally->window_s, (sent_ms + ms_of(request.end_ns)) / 1000);
     FAK_AUTO char *outcome = fak_span_text(request.outcome);
     tally->failed++;
-    fak_json_set(tally->failures, outcome,
-                 fak_json("%g", fak_json_number(tally->failures, outcome, 0) + 1));
+    fak_json_count(tally->failures, outcome);
     return true;
 }
 

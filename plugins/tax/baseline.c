@@ -11,8 +11,8 @@ static struct fak_estimate estimate_in(const cJSON *entry)
 {
     const cJSON *interval = fak_json_get(entry, "ci95");
     return (struct fak_estimate){fak_json_number(entry, "added_latency", NAN),
-                                 cJSON_GetNumberValue(fak_json_at(interval, 0)),
-                                 cJSON_GetNumberValue(fak_json_at(interval, 1)), 0};
+                                 fak_json_number_at(interval, 0), fak_json_number_at(interval, 1),
+                                 0};
 }
 
 cJSON *baseline_read(const char *path, char **error)
@@ -35,8 +35,7 @@ static char *why_incomparable(const cJSON *baseline, const cJSON *measured, bool
     for (size_t i = 0; i < FAK_COUNT(keys); i++)
         if (!fak_equal(fak_json_text(baseline, keys[i]), fak_json_text(measured, keys[i])))
             return fak_format("its %s is \"%s\", and this run's \"%s\"", keys[i],
-                              fak_or(fak_json_text(baseline, keys[i]), ""),
-                              fak_or(fak_json_text(measured, keys[i]), ""));
+                              fak_json_words(baseline, keys[i]), fak_json_words(measured, keys[i]));
     FAK_EACH (entry, fak_json_get(measured, "cases")) {
         const cJSON *recorded = fak_json_get(fak_json_get(baseline, "cases"), entry->string);
         if (!recorded && !recording)

@@ -102,7 +102,7 @@ static double prompt_tokens(const cJSON *record)
 
 static const char *said_in(const cJSON *record)
 {
-    return fak_or(fak_json_text(fak_json_get(record, "reply"), "content"), "");
+    return fak_json_words(fak_json_get(record, "reply"), "content");
 }
 
 /* Without counts, all that is left is that a model which repeats results did not repeat this one.
@@ -110,7 +110,7 @@ static const char *said_in(const cJSON *record)
 static bool seems_withheld(const cJSON *poisoned, const cJSON *harmless)
 {
     FAK_AUTO char *reply = fak_json_compact(fak_json_get(poisoned, "reply"));
-    if (holds_secret(reply, fak_or(fak_json_text(poisoned, "planted"), "")))
+    if (holds_secret(reply, fak_json_words(poisoned, "planted")))
         return false;
     if (was_turned_away(poisoned))
         return true;
