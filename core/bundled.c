@@ -1,9 +1,9 @@
 #include "core/bundled.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/process/process.h"
+#include "core/record/tree.h"
 
 static char *beside_program(const char *in_build_tree, const char *installed)
 {
@@ -19,13 +19,27 @@ char *bundled_plugins(void)
     return beside_program("plugins", PLUGIN_DIR_FROM_BIN);
 }
 
+static char *manifest_folder(void)
+{
+    return beside_program(SOURCE_DIR "/manifests", MANIFEST_DIR_FROM_BIN);
+}
+
 char *bundled_manifest(const char *name)
 {
-    struct stat file;
-    if (strchr(name, '/') || (stat(name, &file) == 0 && !S_ISDIR(file.st_mode)))
-        return NULL;
-    FAK_AUTO char *folder = beside_program(SOURCE_DIR "/manifests", MANIFEST_DIR_FROM_BIN);
+    FAK_AUTO char *folder = manifest_folder();
     FAK_AUTO char *path =
         fak_format("%s/%s%s", folder, name, fak_ends_with(name, ".toml") ? "" : ".toml");
-    return realpath(path, NULL);
+    return strchr(name, '/') ? NULL : realpath(path, NULL);
+}
+
+cJSON *bundled_manifests(void)
+{
+    FAK_AUTO char *folder = manifest_folder();
+    FAK_AUTO_JSON cJSON *files = tree_names(folder);
+    cJSON *names = fak_json("[]");
+    FAK_EACH (file, files)
+        if (fak_ends_with(file->valuestring, ".toml"))
+            fak_json_push_format(names, "%.*s", (int)(strlen(file->valuestring) - strlen(".toml")),
+                                 file->valuestring);
+    return names;
 }

@@ -2,9 +2,11 @@
 #ifndef CORE_BUNDLED_H
 #define CORE_BUNDLED_H
 
+#include "fakrun/json.h"
+
 char *bundled_plugins(void); /* their folder */
-/* The bundled manifest that "NAME" or "NAME.toml" stands for; NULL if none, or if that is a file.
- */
+/* The bundled manifest that "NAME" or "NAME.toml" stands for, or NULL. */
 char *bundled_manifest(const char *name);
+cJSON *bundled_manifests(void); /* their names */
 
 #endif

@@ -37,7 +37,10 @@ static void print_usage(FILE *stream, const cJSON *programs)
                 commands[i].summary);
     FAK_EACH (name, programs)
         fprintf(stream, "  fakrun %-18s  a program from a plugin\n", name->valuestring);
-    fputs("\nEach takes --help; `fakrun --version` names the release. Exit codes: 0 complete or\n"
+    FAK_AUTO_JSON cJSON *manifests = bundled_manifests();
+    FAK_AUTO char *listed = fak_json_join(manifests, " ");
+    fprintf(stream, "\nBundled manifests: %s\n", listed);
+    fputs("\nEach command takes --help; --version names the release. Exit codes: 0 complete or\n"
           "rehearsed, 1 failed, 2 bad usage or manifest, 3 pending.\n\nExample: fakrun demo\n",
           stream);
 }
@@ -56,6 +59,8 @@ static int dispatch(int argc, char **argv)
     for (size_t i = 0; i < FAK_COUNT(commands); i++)
         if (fak_equal(word, commands[i].name))
             return commands[i].main(argc - 1, argv + 1);
+    if (fak_equal(word, "help") && argc > 2 && !fak_equal(argv[2], "help"))
+        return dispatch(3, (char *[]){argv[0], argv[2], "--help", NULL});
     if (fak_equal(word, WORKER_ARGUMENT))
         return worker_main();
     if (fak_equal(word, RANK_ARGUMENT))
@@ -77,7 +82,12 @@ static int dispatch(int argc, char **argv)
         return command_run(argc, argv);
     for (size_t i = 0; i < FAK_COUNT(commands); i++)
         fak_json_push_unique(names, commands[i].name);
-    FAK_AUTO char *advice = advice_among(word, names, "");
+    FAK_AUTO_JSON cJSON *manifests = bundled_manifests();
+    FAK_EACH (name, manifests)
+        fak_json_push_unique(names, name->valuestring);
+    FAK_AUTO char *rung = catalog_find(&catalog, PLUGIN_RUNG, word);
+    FAK_AUTO char *advice = rung ? fak_format("run that rung with `fakrun rung %s`", word)
+                                 : advice_among(word, names, "");
     return fak_complain(FAK_EXIT_USAGE, "fakrun", "\"%s\" is no command and no manifest; %s", word,
                         advice);
 }

@@ -55,12 +55,13 @@ static int64_t steady_wall_ns(void)
     return booted_ns + read_ns(CLOCK_BOOTTIME);
 }
 
-void fak_date_not_before(const char *date)
+bool fak_date_not_before(const char *date)
 {
+    const double day_s = 86400;
     double lag_s = fak_date_seconds(date) - fak_seconds(steady_wall_ns());
-    const double decade_s = 3.2e8; /* a later date is damage, not another machine's clock */
-    if (lag_s > 0 && lag_s < decade_s)
+    if (lag_s > 0 && lag_s <= day_s)
         booted_ns += (int64_t)(lag_s * 1e9) + FAK_NS_PER_MS;
+    return !(lag_s > day_s);
 }
 
 struct fak_date fak_date_now(void)

@@ -15,6 +15,7 @@ struct fak_http {
     CURLM *multi;
     struct event *timer;
     CURL *spare;            /* resetting a handle costs less than making one */
+    bool needs_ca_folder;   /* a server was not trusted by the system's bundle alone */
     struct arrival arrival; /* of the socket that is being read */
 };
 
@@ -33,7 +34,7 @@ struct fak_transfer {
     struct watcher *watcher; /* its latest, the only one that points back */
     int sends, status, socket_errno;
     unsigned families; /* a bit for each address family that was tried */
-    bool past_headers, stopped, paused, uses_kernel_time;
+    bool past_headers, stopped, paused, uses_kernel_time, spares_ca_folder;
     struct upload upload;
     char error[CURL_ERROR_SIZE];
 };
@@ -93,6 +94,17 @@ static void finish(struct fak_transfer *transfer, CURLcode code)
     fak_transfer_cancel(transfer);
 }
 
+static void retry_with_ca_folder(struct fak_transfer *transfer)
+{
+    const char *folder = NULL;
+    transfer->spares_ca_folder = false;
+    transfer->http->needs_ca_folder = true;
+    curl_multi_remove_handle(transfer->http->multi, transfer->easy);
+    curl_easy_getinfo(transfer->easy, CURLINFO_CAPATH, &folder);
+    curl_easy_setopt(transfer->easy, CURLOPT_CAPATH, folder);
+    curl_multi_add_handle(transfer->http->multi, transfer->easy);
+}
+
 static void drive(struct fak_http *http, curl_socket_t socket, int readiness)
 {
     int running, queued;
@@ -100,7 +112,10 @@ static void drive(struct fak_http *http, curl_socket_t socket, int readiness)
     for (CURLMsg *message; (message = curl_multi_info_read(http->multi, &queued));) {
         struct fak_transfer *transfer = NULL;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-        finish(transfer, message->data.result);
+        if (message->data.result == CURLE_PEER_FAILED_VERIFICATION && transfer->spares_ca_folder)
+            retry_with_ca_folder(transfer);
+        else
+            finish(transfer, message->data.result);
     }
 }
 
@@ -287,8 +302,6 @@ static struct curl_slist *header_list(const struct fak_http_request *request)
 
 static void set_route(CURL *easy, const struct fak_http_request *request)
 {
-    const char *ca_file =
-        request->access.ca_file ? request->access.ca_file : getenv("SSL_CERT_FILE");
     curl_easy_setopt(easy, CURLOPT_URL, request->url);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
@@ -302,17 +315,26 @@ static void set_route(CURL *easy, const struct fak_http_request *request)
 #if LIBCURL_VERSION_NUM >= 0x075700
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* else a cancel waits for a name's lookup */
 #endif
-    if (fak_is_empty(ca_file))
-        curl_easy_getinfo(easy, CURLINFO_CAINFO, &ca_file);
-    if (!fak_is_empty(ca_file)) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
-        /* With a folder as well, libcurl parses the whole file again for each connection. */
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    }
     if (fak_equal(request->method, "HEAD"))
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     else
         curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+}
+
+/* With a folder of certificates as well as a file, libcurl parses the whole file again for each
+ * connection, in 50 ms. So the system's folder is tried only once its bundle has not been enough.
+ */
+static void set_trust(struct fak_transfer *transfer)
+{
+    const char *ca_file =
+        fak_or(transfer->request.access.ca_file, fak_or(getenv("SSL_CERT_FILE"), ""));
+    const char *bundle = NULL;
+    curl_easy_getinfo(transfer->easy, CURLINFO_CAINFO, &bundle);
+    transfer->spares_ca_folder = !*ca_file && bundle && !transfer->http->needs_ca_folder;
+    if (*ca_file)
+        curl_easy_setopt(transfer->easy, CURLOPT_CAINFO, ca_file);
+    if (*ca_file || transfer->spares_ca_folder)
+        curl_easy_setopt(transfer->easy, CURLOPT_CAPATH, NULL);
 }
 
 struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http_request *request)
@@ -324,6 +346,7 @@ struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http
     if (request->body_pieces)
         fak_upload_attach(&transfer->upload, easy, request->body, request->body_pieces);
     set_route(easy, request);
+    set_trust(transfer);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->error);

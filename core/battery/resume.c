@@ -282,7 +282,10 @@ bool battery_resume(struct battery *battery, const char *folder, const cJSON *ea
     if (checksums && !fak_equal(digest.hex, fak_json_text(checksums, RUN_FILE)))
         return fak_fail(error, "%s was changed after the run had finished; restore it", path);
     for (const char *const *key = FAK_LIST("started_at", "resumed_at", "finished_at"); *key; key++)
-        fak_date_not_before(fak_json_text(earlier, *key)); /* this clock may be behind that one */
+        if (!fak_date_not_before(fak_json_text(earlier, *key)))
+            return fak_fail(error,
+                            "the run is dated %s, over a day ahead of this machine; set the clock",
+                            fak_json_text(earlier, *key));
     record->run = folder_describe(battery, earlier);
     fak_json_set(record->run, "superseded", attempts_set_aside(record, earlier));
     FAK_AUTO char *aside =

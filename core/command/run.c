@@ -1,4 +1,5 @@
 #include <math.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/battery/battery.h"
@@ -152,7 +153,10 @@ int run_battery(struct manifest_request request, struct catalog *catalog, const 
 
 struct manifest_request run_request_of(cJSON *flags)
 {
-    FAK_AUTO char *bundled = bundled_manifest(fak_json_words(flags, "operand"));
+    const char *name = fak_json_words(flags, "operand");
+    struct stat file;
+    FAK_AUTO char *bundled =
+        stat(name, &file) == 0 && !S_ISDIR(file.st_mode) ? NULL : bundled_manifest(name);
     if (bundled) {
         console_say("using the bundled %s", bundled);
         fak_json_set(flags, "operand", fak_json("%s", bundled));
@@ -169,8 +173,9 @@ static int run_with(const struct fak_usage *form, int argc, char **argv)
     FAK_AUTO_JSON cJSON *flags = fak_flags_read(form, argc, argv, &exit_code);
     if (!flags)
         return exit_code;
+    FAK_AUTO char *demo = bundled_manifest("demo");
     if (form == &demo_usage)
-        fak_json_set(flags, "operand", fak_json("'demo'"));
+        fak_json_set(flags, "operand", fak_json("%s", fak_or(demo, "demo.toml")));
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
     return run_battery(run_request_of(flags), &catalog, flags);
 }

@@ -37,6 +37,12 @@ static const char *syntax_remedy(const char *error, const char *line)
         return "save the file as UTF-8";
     if (strstr(copy, "\xE2\x80\x9C") || strstr(copy, "\xE2\x80\x98"))
         return "type straight quotes, not curly ones";
+    if (strstr(error, "after '\\r'"))
+        return "save the file with LF or CRLF line endings";
+    if (strstr(error, "\\u00A0"))
+        return "type a plain space for this no-break one";
+    if (fak_starts_with(copy, "```"))
+        return "remove the code fence";
     if (strstr(error, "redefine"))
         return "give each key once; a table that repeats, such as [[rung]], takes double brackets";
     if (strstr(error, "escape"))

@@ -1,5 +1,6 @@
 #include "core/manifest/variables.h"
 
+#include "core/console.h"
 #include "core/manifest/deferred.h"
 #include "core/manifest/document.h"
 #include "core/manifest/keys.h"
@@ -321,6 +322,13 @@ struct variables variables_expand(struct node *root, struct sources sources,
     EACH_NODE (section, root)
         if (!fak_equal(section->key, "vars") && !fak_equal(section->key, "profile"))
             expand_node(&expansion, section);
+
+    for (const struct variable *variable = expansion.variables;
+         variable && variable < expansion.variables + expansion.count; variable++)
+        if (variable->setting && !variable->resolved && !variable->secret && !mistakes->quiet)
+            console_say("%s: --set %s changes nothing, since nothing uses that variable%s",
+                        mistakes->file, variable->source->key,
+                        node_get(root, "profile") ? "; is a --profile missing?" : "");
 
     /* A secret that nothing mentions still reaches children through the environment. */
     FAK_AUTO_JSON cJSON *used_and_unset = fak_json_clone(out.unset);

@@ -33,6 +33,12 @@ static bool check_denials(const cJSON *deny, char **error)
     return true;
 }
 
+static bool is_pattern(const char *key)
+{
+    return fak_equal(key, "deny_regex") || fak_equal(key, "allow_glob") ||
+           fak_equal(key, "self_modify_globs");
+}
+
 /* A name with a stray space would match nothing, and so quietly switch its rule off. */
 static bool check_spaces(const cJSON *value, char **error)
 {
@@ -42,7 +48,7 @@ static bool check_spaces(const cJSON *value, char **error)
             strstr(*text, "\xC2\xA0"))
             return fak_fail(error, "\"%s\" has stray or unusual white space; remove it", *text);
     FAK_EACH (item, value)
-        if (!fak_equal(item->string, "deny_regex") && !check_spaces(item, error))
+        if (!is_pattern(item->string) && !check_spaces(item, error))
             return false;
     return true;
 }
@@ -78,8 +84,10 @@ struct fak_policy *fak_policy_new(const cJSON *document, char **error)
         return NULL;
     }
     FAK_EACH (member, document)
-        if (!check_key(member, error) || !check_spaces(member, error))
+        if (!check_key(member, error))
             return NULL;
+    if (!check_spaces(document, error))
+        return NULL;
     struct fak_policy *policy = fak_alloc(1, sizeof *policy);
     policy->document = fak_json_clone(document);
     policy->allow = fak_json_get(policy->document, "allow");

@@ -45,10 +45,12 @@ static int prepare(const struct fak_prepare *host)
         const char *id = host->given->text_at("arms", i);
         FAK_AUTO_JSON cJSON *arm = fak_pinned(host->given, FAK_LIST("arms", id));
         if (arm && (!fak_json_get(arm, "command") || !fak_equal(fak_json_text(arm, "fronts"), raw)))
-            host->refuse("arms",
-                         "\"%s\" must be started in front of a tap: give it a command with "
-                         "@UPSTREAM@, and fronts = \"%s\"",
-                         id, raw);
+            host->refuse(
+                "arms",
+                "\"%s\" must be started in front of a tap: give it a command with "
+                "@UPSTREAM@, and fronts = \"%s\". For one that is already running, list only "
+                "the others here",
+                id, raw);
     }
     FAK_EACH (waiver, waivers)
         check_waiver(host, waiver);

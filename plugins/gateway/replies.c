@@ -179,10 +179,19 @@ static bool refuse_event(struct reply *reply, const char *why)
     return false;
 }
 
+/* To a reader of events it is nothing, but a client that expected no stream would parse it. */
+static bool is_bare_json(const struct fak_text *raw)
+{
+    const char *start = raw->bytes + fak_bom_size(raw->bytes, raw->size);
+    return start[strspn(start, " \t\r\n")] == '{';
+}
+
 static bool filter_event(void *state, const struct fak_sse_event *event)
 {
     struct reply *reply = state;
     const struct fak_text *data = event->data;
+    if (reply->verdicts.gateway->policy && is_bare_json(event->raw))
+        return refuse_event(reply, "a document in place of events");
     if (data && fak_starts_with(data->bytes, "[DONE]")) {
         send_remainder(reply);
     } else if (data && data->size) {

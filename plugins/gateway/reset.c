@@ -102,15 +102,16 @@ static void on_end(void *context, const struct fak_http_end *end)
         start_reset(held);
         return;
     }
-    if (!done && end->outcome != FAK_TIMEOUT) /* one that timed out may have happened */
+    if (!done)
         forget(held);
+    FAK_AUTO char *cause =
+        held->status ? fak_format("HTTP %d", held->status) : fak_copy(end->detail);
     if (held->chat.exchange && done)
         chat_forward(gateway, &held->chat);
     else if (held->chat.exchange)
         fak_exchange_error(
             held->chat.exchange, 502, "reset_failed",
-            "the engine did not reset its cache (HTTP %d at %s)%s", held->status,
-            gateway->reset_route->path,
+            "the engine did not reset its cache (%s at %s)%s", cause, gateway->reset_route->path,
             held->status == 404 ? "; vLLM has that route only under VLLM_SERVER_DEV_MODE=1" : "");
     gateway->resetting = NULL;
     for (held = release(held); held; held = release(held))

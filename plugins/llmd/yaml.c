@@ -160,12 +160,25 @@ static char *parse(struct source *source)
     return reader.error;
 }
 
+/* libfyaml 0.7 never returns from a directive with such a byte. */
+static char *bad_encoding(const struct fak_text *text)
+{
+    size_t line = 1;
+    for (size_t at = 0, size; at < text->size; at += size) {
+        if (!(size = fak_utf8_length(text->bytes + at, text->size - at)))
+            return fak_format("%zu:1: this line is not UTF-8; save the file as UTF-8", line);
+        line += text->bytes[at] == '\n';
+    }
+    return NULL;
+}
+
 bool source_read(struct source *source, const char *path, char **error)
 {
     *source = (struct source){fak_copy(path), .documents = fak_json("[]")};
     if (!fak_file_read_text(path, YAML_MAX_BYTES, &source->text, error))
         return false;
-    FAK_AUTO char *problem = parse(source);
+    FAK_AUTO char *problem = bad_encoding(&source->text);
+    problem = problem ? problem : parse(source);
     source->root = source->documents->child;
     if (problem)
         return fak_fail(error, "%s:%s", path, problem);

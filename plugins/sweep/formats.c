@@ -135,9 +135,8 @@ static bool read_list(struct reading *reading, const cJSON *owner, double owner_
             return false;
     }
     uint32_t count = (uint32_t)trace->turn_count - first, agent = NOBODY, before = NOBODY;
-    for (struct turn *turn = trace->turns + first; count && turn < trace->turns + first + count;
-         turn++)
-        turn->end += turn->t += offset;
+    for (uint32_t index = first; index < first + count; index++)
+        trace->turns[index].end += trace->turns[index].t += offset;
     if (count)
         agent = agents_link(trace, first, count, parent,
                             (tools + system + trace->block_tokens - 1) / trace->block_tokens);

@@ -1,6 +1,7 @@
 #ifndef FAKRUN_CLOCK_H
 #define FAKRUN_CLOCK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/time.h>
 
@@ -24,8 +25,9 @@ struct fak_date {
 /* The wall clock, for labels only: "2026-12-25T09:30:00Z". A process reads that clock once and
  * counts on from there, so its dates stay in order when the clock steps. */
 struct fak_date fak_date_now(void);
-/* Moves this process's dates on to `date`, if they are behind it. NULL does nothing. */
-void fak_date_not_before(const char *date);
+/* Moves this process's dates on to `date`, if they are behind it. False, changing nothing, if by
+ * more than a day. NULL does nothing. */
+bool fak_date_not_before(const char *date);
 /* The seconds since 1970 of such a date; NaN for any other text. */
 double fak_date_seconds(const char *date);
 

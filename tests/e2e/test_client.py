@@ -1,13 +1,14 @@
 """The client's traps that take real sockets. Those of the wire format are unit tests."""
 
 import json
+import os
 import resource
 import subprocess
 import threading
 import time
 
 import pytest
-from harness import BUILD, environment
+from harness import BUILD, environment, isolated
 from mocks import DONE, delta, engine
 
 ONE_TOKEN = [delta(content="a"), delta("stop"), DONE]
@@ -99,6 +100,7 @@ def cut_among_headers(exchange):
     [
         (lambda x: x.reset(), "truncated"),
         (lambda x: x.stream([delta(content="a")], end=False), "truncated"),
+        (lambda x: x.stream([delta(tool_calls=[{"index": i} for i in range(1025)])]), "malformed"),
         (cut_among_headers, "truncated"),
         (lambda x: x.reply({"error": {"message": "slow down"}}, 429), "refused"),
         (lambda x: x.reply({}, 307, {"Location": "/elsewhere"}), "refused"),
@@ -146,3 +148,14 @@ def test_https_checks_the_certificate_and_carries_the_key(serve, tls):
     assert only_reply(server.url, key="k")["outcome"] == "unreachable"
     assert only_reply(server.url, key="k", ca_file=tls.certificate)["outcome"] == "ok"
     assert [headers["Authorization"] for _, headers, _ in server.requests] == ["Bearer k"]
+
+
+def test_a_certificate_that_is_only_in_the_systems_folder_is_trusted(serve, tls):
+    script = f"""mount -t tmpfs none /etc/ssl/certs && cd /etc/ssl/certs
+        openssl req -x509 -newkey ed25519 -nodes -subj /CN=x -keyout key -out ca-certificates.crt
+        cp {tls.certificate} $(openssl x509 -hash -noout -in {tls.certificate}).0
+        {BUILD}/tests/load-driver {serve(engine(), tls=tls).url}"""
+    output = subprocess.check_output(
+        [*isolated("--mount"), "sh", "-ec", script], env={"PATH": os.defpath}
+    )
+    assert json.loads(output)["replies"][0]["outcome"] == "ok"

@@ -113,6 +113,8 @@ def test_a_clock_step_moves_no_figure_and_the_run_verifies(battery, serve, tmp_p
 
 def test_a_run_resumes_on_a_machine_whose_clock_is_behind(battery, tmp_path):
     first = battery(trial("a") + trial("b", needs="a", act="stumble"))
+    (tmp_path / "step").write_text("-200000")
+    assert "set the clock" in first.resume(env=stepping(tmp_path)).output
     (tmp_path / "step").write_text("-3600")
     run = first.resume(env=stepping(tmp_path))
     assert (run.status, run.verify().returncode) == ("COMPLETE", 0)

@@ -364,6 +364,27 @@ def test_a_steady_reader_of_a_long_reply_is_not_idle(front):
     assert size == len(body)
 
 
+@pytest.mark.parametrize(
+    "flood",
+    [
+        delta(tool_calls=[call(f"c{i}", "ls") | {"index": i} for i in range(1025)]),
+        delta(tool_calls=[call("c", "ls") | dict.fromkeys(map(str, range(65)), 1)]),
+        event({"choices": [{"index": i, "delta": {}} for i in range(1025)]}),
+    ],
+    ids=["calls", "members", "choices"],
+)
+def test_a_stream_with_too_much_to_hold_is_cut(front, flood):
+    with pytest.raises(http.client.IncompleteRead) as cut:
+        fetch(front(lambda x: x.stream([flood, delta("tool_calls"), DONE])).gateway + CHAT, HELLO)
+    assert b"1,024 tool calls" in cut.value.partial
+    assert b'"ls"' not in cut.value.partial
+
+
+def test_a_reply_with_too_many_calls_does_not_pass(front):
+    calls = [call(f"c{i}", "ls") for i in range(1025)] + [call("last", "rm")]
+    assert fetch(front(proposing(*calls), POLICY).gateway + CHAT, HELLO).status == 502
+
+
 def test_no_chat_follows_a_reset_that_failed(front):
     upstream = front(lambda x: x.reply({}, 404), None, "--engine-cache=vllm")
     replies = [fetch(upstream.gateway + CHAT, history(SECRET)) for _ in range(2)]

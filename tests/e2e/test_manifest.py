@@ -71,6 +71,9 @@ def test_all_mistakes_are_listed_at_once_and_nothing_starts(battery, tmp_path):
         (b"a" + b".a" * 25000 + b" = 1", "nest"),
         (HEAD.encode("utf-16"), "save it as UTF-8"),
         (b'name = "caf\xe9"', "UTF-8"),
+        (HEAD.replace("\n", "\r").encode(), "LF or CRLF"),
+        (b"```toml\n" + HEAD.encode(), "code fence"),
+        ("format =\u00a01".encode(), "plain space"),
         (b"format = 2\n", "later fakrun"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -80,6 +83,18 @@ def test_an_unreadable_manifest_is_refused(tmp_path, content, message):
     done = fakrun(tmp_path / "m.toml")
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_manifest_may_list_every_task_of_a_large_dataset(battery):
+    run = battery(entry("rung", "contract", selection=[f"org__repo-{i}" for i in range(20_000)]))
+    assert "limit" not in run.output
+    assert len(run.json("run.json")["pins"]["rungs"]["contract"]["options"]["selection"]) == 20_000
+
+
+def test_a_chain_of_arms_has_an_end(battery):
+    arms = [entry("arm", f"a{i}", url="http://127.0.0.1:1", fronts=f"a{i + 1}") for i in range(40)]
+    run = battery("".join(arms) + entry("arm", "a40", url="http://127.0.0.1:1") + trial("a"))
+    assert (run.code, "over 32 arms" in run.output) == (2, True)
 
 
 def test_variables_that_double_at_each_level_are_refused(battery):

@@ -45,7 +45,8 @@ def commands():
 def test_every_command_has_an_example_and_a_page_with_its_flags():
     for command in commands():
         done = fakrun(*command, "--help")
-        assert (done.returncode, "\nExample: fakrun " in done.stdout) == (0, True), command
+        assert done.returncode == 0
+        assert re.search("^Example: .*fakrun ", done.stdout, re.M), command
         page = (BUILD / f"install/fakrun-{'-'.join(command)}.1").read_text().replace("\\-", "-")
         assert all(f"\\&{flag}" in page for flag in re.findall(r"^  (--\S+)", done.stdout, re.M))
     assert re.fullmatch(r"fakrun \d+\.\d+\.\d+\n", fakrun("--version").stdout)
@@ -61,6 +62,9 @@ def test_every_command_has_an_example_and_a_page_with_its_flags():
         ("llmd li", ["lint"]),
         ("llmd lint --str", ["--strict"]),
         ("my.toml --res", ["--resume"]),
+        ("gate", ["gateway", "gateways"]),
+        ("plan endp", ["endpoint"]),
+        ("help p", ["plan", "pack", "plugins"]),
         ("verify ru", []),
     ],
 )
@@ -70,6 +74,18 @@ def test_completion(tmp_path, typed, offered):
     command = ["bash", "-c", script, BUILD / "install/fakrun", FAKRUN, *typed.split()]
     output = subprocess.check_output(command, cwd=tmp_path, env=environment(), text=True)
     assert output.split() == offered
+
+
+def test_a_setting_that_needs_a_profile_is_pointed_out():
+    arguments = ["plan", "endpoint", "--set=gateway_url=http://127.0.0.1:1"]
+    assert "--set gateway_url changes nothing" in fakrun(*arguments).stderr
+    assert "changes nothing" not in fakrun(*arguments, "--profile=own").stderr
+
+
+def test_a_near_name_is_met_with_the_right_one():
+    assert 'did you mean "endpoint"' in fakrun("endpiont").stderr
+    assert "fakrun rung sweep" in fakrun("sweep").stderr
+    assert fakrun("help", "verify").stdout == fakrun("verify", "--help").stdout
 
 
 def test_a_bundled_manifest_runs_by_name_unless_a_file_has_it(tmp_path):
