@@ -191,7 +191,8 @@ cJSON *document_claims(const char *text, const char *authority, bool is_authorit
     FAK_AUTO char *copy = fak_copy(text);
     struct reading reading = {copy, NULL, authority, is_authority, {0}, fak_json("[]"), copy, 1};
     read_blocks(&reading);
-    FAK_AUTO char *with_code = reading.with_code = fak_copy(copy);
+    FAK_AUTO char *with_code = fak_copy(copy);
+    reading.with_code = with_code;
     read_spans(&reading);
     index_free(&reading.targets);
     reading.counted = copy;
