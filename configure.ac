@@ -24,9 +24,16 @@ FAK_REQUIRE([CJSON], [libcjson >= 1.7.13], [libcjson-dev])
 FAK_REQUIRE([CURL], [libcurl >= 7.85], [libcurl4-openssl-dev])
 FAK_REQUIRE([EVENT], [libevent >= 2.1.12], [libevent-dev])
 FAK_REQUIRE([CRYPTO], [libcrypto], [libssl-dev])
-FAK_REQUIRE([TOML], [tomlplusplus >= 3.3], [libtomlplusplus-dev])
+dnl Outside Debian, toml++ often comes as headers alone.
+PKG_CHECK_MODULES([TOML], [tomlplusplus >= 3.3], [],
+  [AC_LANG_PUSH([C++])
+   AC_PREPROC_IFELSE([AC_LANG_SOURCE([@%:@include <toml++/impl/version.h>])], [],
+     [FAK_REQUIRE([TOML], [tomlplusplus >= 3.3], [libtomlplusplus-dev])])
+   AC_LANG_POP([C++])])
 FAK_REQUIRE([ARCHIVE], [libarchive >= 3.4], [libarchive-dev])
 FAK_OPTIONAL([HS], [libhs], [libvectorscan-dev], [the gateway, turntax, fanbench and swebench-floor])
+dnl Its .pc leaves these out even where it is a static library.
+HS_LIBS="$HS_LIBS -lstdc++ -lm"
 FAK_OPTIONAL([FYAML], [libfyaml >= 0.7.12], [libfyaml-dev], [llmd])
 FAK_OPTIONAL([CHECK], [check], [check], [the unit tests])
 AC_ARG_VAR([NVCC], [the CUDA compiler; NVCC=no builds without the GPU's kernels])

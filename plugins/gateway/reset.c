@@ -43,8 +43,9 @@ static void forget(struct held_chat *held)
 {
     FAK_EACH (stub, held->stubs) {
         char **found = tfind(stub->valuestring, &held->gateway->reset_for, compare_stubs);
-        FAK_AUTO char *key = found ? *found : NULL;
+        char *key = found ? *found : NULL;
         tdelete(stub->valuestring, &held->gateway->reset_for, compare_stubs);
+        free(key);
     }
 }
 

@@ -134,15 +134,15 @@ int sweep_run(const struct fak_run *host)
     if (!arm)
         return -1;
     struct filler filler = filler_new();
-    FAK_AUTO char *filler_text = filler.text;
+    FAK_AUTO char *filler_text __attribute__((unused)) = filler.text;
     if (workload.kind != PROMPTS)
         filler_calibrate(&filler, host, arm, workload.kind == TRACE);
 
     struct point point = {.host = host, .arm = arm, .workload = &workload, .filler = &filler};
     FAK_AUTO_JSON cJSON *fields = body_fields(&point);
     FAK_AUTO char *object = fak_json_compact(fields);
-    FAK_AUTO char *head = point.head =
-        fak_format("%.*s,\"max_tokens\":", (int)strlen(object) - 1, object);
+    FAK_AUTO char *head = fak_format("%.*s,\"max_tokens\":", (int)strlen(object) - 1, object);
+    point.head = head;
     point.forces_length = fak_json_true(fields, "ignore_eos");
     record_setup(&point);
     for (size_t i = 0; i < given->count("concurrency"); i++) {
