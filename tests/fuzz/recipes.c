@@ -2,6 +2,14 @@
 #include "plugins/llmd/llmd.h"
 #include "tests/fuzz/fuzz.h"
 
+/* libfyaml 0.7 loses a buffer of its own when it refuses a long scalar. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libfyaml";
+}
+
 int LLVMFuzzerTestOneInput(const char *bytes, size_t size)
 {
     const char *path = path_holding(bytes, size);
