@@ -1,5 +1,6 @@
 """The sweep's figures, guards, comparisons and exports, on independent requests."""
 
+import contextlib
 import csv
 import itertools
 import json
@@ -8,8 +9,8 @@ import resource
 import signal
 import statistics
 import subprocess
-import sys
 import threading
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -157,20 +158,22 @@ def test_the_first_token_is_timed_by_the_kernel_and_not_by_its_role_chunk(serve,
 
 
 def test_a_starved_client_is_flagged(sim, tmp_path):
-    url = sim("--ttft-ms", 5, "--tpot-ms", 0.2)
-    core = {min(os.sched_getaffinity(0))}
-    spin = "import time\nend = time.time() + 60\nwhile time.time() < end: pass"
-    flags = ["--concurrency=200", "--requests=600", "--warmup=0", "--output-tokens=40"]
-    with subprocess.Popen([sys.executable, "-c", spin]) as busy:
-        os.sched_setaffinity(busy.pid, core)
-        done = subprocess.run(
-            [FAKRUN, "rung", "sweep", "--url", url, *flags, "--out", tmp_path / "out"],
-            preexec_fn=lambda: (os.sched_setaffinity(0, core), os.nice(10)),
-            capture_output=True,
-            text=True,
-        )
-        busy.kill()
-    assert (done.returncode, "c200.client_kept_up: client-bound" in done.stdout) == (1, True)
+    """It is stopped three quarters of the time: beside a busy loop it may or may not starve."""
+    flags = ["--concurrency=8", "--requests=80", "--warmup=0", "--output-tokens=40"]
+    command = [FAKRUN, "rung", "sweep", "--url", sim("--tpot-ms", 2), *flags]
+    env = environment({"MARKER": str(tmp_path)})
+    with subprocess.Popen(
+        [*command, "--out", tmp_path / "out"], env=env, stdout=subprocess.PIPE, text=True
+    ) as client:
+        while client.poll() is None:
+            ours = processes_with(f"MARKER={tmp_path}")
+            for number, seconds in ((signal.SIGSTOP, 0.045), (signal.SIGCONT, 0.015)):
+                for pid in ours:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, number)
+                time.sleep(seconds)
+        output = client.stdout.read()
+    assert (client.returncode, "c8.client_kept_up: client-bound" in output) == (1, True)
 
 
 def test_a_hard_descriptor_limit_is_refused_up_front(tmp_path):
