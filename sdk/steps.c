@@ -27,15 +27,20 @@ cJSON *fak_option_numbers(const struct fak_given *given, const char *option)
     return list;
 }
 
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 void fak_refuse_repeats(const struct fak_prepare *host, const char *option)
 {
     FAK_AUTO_JSON cJSON *values = fak_option_list(host->given, option);
-    FAK_AUTO_JSON cJSON *seen = fak_json("[]");
-    FAK_EACH (value, values) {
-        if (fak_json_lists(seen, value->valuestring))
-            host->refuse(option, "\"%s\" is listed twice; remove one", value->valuestring);
-        fak_json_push_unique(seen, value->valuestring);
-    }
+    FAK_AUTO const char **sorted = fak_json_argv(values);
+    size_t count = fak_json_size(values);
+    qsort(sorted, count, sizeof *sorted, compare_texts);
+    for (size_t i = 1; i < count; i++)
+        if (fak_equal(sorted[i - 1], sorted[i]))
+            host->refuse(option, "\"%s\" is listed twice; remove one", sorted[i]);
 }
 
 void fak_option_overlay(const struct fak_given *given, const char *option, cJSON *object)

@@ -2,10 +2,6 @@
 
 #include "core/console.h"
 
-enum {
-    MOST_MISTAKES = 200
-};
-
 struct mistake {
     struct place at;
     char *message;

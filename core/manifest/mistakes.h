@@ -5,6 +5,8 @@
 #include "core/manifest/node.h"
 #include "fakrun/json.h"
 
+#define MOST_MISTAKES 200 /* any more are dropped */
+
 struct mistakes {
     const char *file;
     bool typed;      /* made from a command line, so places in the text would mean nothing */

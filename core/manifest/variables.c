@@ -176,6 +176,8 @@ static size_t weight_of(const struct node *node)
 
 static void refuse_reference(struct expansion *expansion, const char *name, struct place at)
 {
+    if (expansion->mistakes->count == MOST_MISTAKES)
+        return;
     FAK_AUTO char *advice = advice_for(expansion, name);
     if (find(expansion, name))
         mistake(expansion->mistakes, at,

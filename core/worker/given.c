@@ -9,18 +9,37 @@ static const cJSON *option_value(const char *option)
     return fak_json_get(fak_json_get(worker.job, "options"), option);
 }
 
+/* A place in the list that was last asked for, so that a loop over it does not start anew each
+ * time. */
+static _Thread_local struct bookmark {
+    const cJSON *list, *item;
+    size_t size, index;
+} bookmark;
+
+static struct bookmark *bookmark_in(const cJSON *list)
+{
+    if (bookmark.list != list)
+        bookmark = (struct bookmark){list, list->child, fak_json_size(list), 0};
+    return &bookmark;
+}
+
 static const cJSON *value_at(const char *option, size_t index)
 {
     const cJSON *value = option_value(option);
-    if (cJSON_IsArray(value))
-        return fak_json_at(value, index);
-    return index == 0 ? value : NULL;
+    if (!value || !cJSON_IsArray(value))
+        return index == 0 ? value : NULL;
+    struct bookmark *mark = bookmark_in(value);
+    if (index < mark->index)
+        *mark = (struct bookmark){value, value->child, mark->size, 0};
+    for (; mark->item && mark->index < index; mark->index++)
+        mark->item = mark->item->next;
+    return mark->item;
 }
 
 static size_t count(const char *option)
 {
     const cJSON *value = option_value(option);
-    return cJSON_IsArray(value) ? fak_json_size(value) : value != NULL;
+    return value && cJSON_IsArray(value) ? bookmark_in(value)->size : value != NULL;
 }
 
 static const char *text_at(const char *option, size_t index)
