@@ -10,23 +10,20 @@
 
 #include "fakrun/clock.h"
 
-/* The kernel's stamps are on the wall clock, so none from before it last stepped can be used. */
-static _Thread_local int64_t wall_lead_ns, steady_since_ns;
-
 /* How far the wall clock is ahead of ours. Reading it first makes any delay here err late. */
-static int64_t read_wall_lead(void)
+static int64_t read_wall_lead(struct wall_watch *watch)
 {
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
     int64_t now_ns = fak_now_ns(), lead_ns = wall.tv_sec * FAK_NS_PER_S + wall.tv_nsec - now_ns;
-    if (llabs(lead_ns - wall_lead_ns) > FAK_NS_PER_MS)
-        steady_since_ns = now_ns;
-    return wall_lead_ns = lead_ns;
+    if (llabs(lead_ns - watch->lead_ns) > FAK_NS_PER_MS)
+        watch->steady_since_ns = now_ns;
+    return watch->lead_ns = lead_ns;
 }
 
-void fak_arrival_enable(int socket)
+void fak_arrival_enable(struct wall_watch *watch, int socket)
 {
-    read_wall_lead();
+    read_wall_lead(watch);
     setsockopt(socket, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int));
 }
 
@@ -39,7 +36,7 @@ static uint64_t bytes_received(int socket)
 
 /* The stamp is that of the last byte peeked. Peeking at all that is queued therefore errs late, if
  * at all: a role chunk ahead of the token never lends it an earlier time. */
-struct arrival fak_arrival_peek(int socket, const void *reader)
+struct arrival fak_arrival_peek(struct wall_watch *watch, int socket, const void *reader)
 {
     struct arrival arrival = {.socket = socket, .bytes_received = bytes_received(socket)};
     char queued[32768];
@@ -56,9 +53,9 @@ struct arrival fak_arrival_peek(int socket, const void *reader)
 
     struct timespec stamp;
     memcpy(&stamp, CMSG_DATA(header), sizeof stamp);
-    arrival.at_ns = stamp.tv_sec * FAK_NS_PER_S + stamp.tv_nsec - read_wall_lead();
+    arrival.at_ns = stamp.tv_sec * FAK_NS_PER_S + stamp.tv_nsec - read_wall_lead(watch);
     arrival.reader =
-        arrival.at_ns >= steady_since_ns && arrival.at_ns <= fak_now_ns() ? reader : NULL;
+        arrival.at_ns >= watch->steady_since_ns && arrival.at_ns <= fak_now_ns() ? reader : NULL;
     return arrival;
 }
 

@@ -5,6 +5,11 @@
 
 #include <stdint.h>
 
+/* The kernel's stamps are on the wall clock, so none from before it last stepped can be used. */
+struct wall_watch {
+    int64_t lead_ns, steady_since_ns;
+};
+
 struct arrival {
     const void *reader; /* whom the bytes are for; NULL when there is no time */
     int socket;
@@ -12,8 +17,8 @@ struct arrival {
     int64_t at_ns;
 };
 
-void fak_arrival_enable(int socket);
-struct arrival fak_arrival_peek(int socket, const void *reader);
+void fak_arrival_enable(struct wall_watch *watch, int socket);
+struct arrival fak_arrival_peek(struct wall_watch *watch, int socket, const void *reader);
 /* For bytes just read: the peeked time if it is theirs, and otherwise now. */
 int64_t fak_arrival_time_ns(const struct arrival *arrival, const void *reader);
 

@@ -14,8 +14,9 @@ struct fak_http {
     bool owns_loop;
     CURLM *multi;
     struct event *timer;
-    CURL *spare;            /* resetting a handle costs less than making one */
-    bool needs_ca_folder;   /* a server was not trusted by the system's bundle alone */
+    CURL *spare;          /* resetting a handle costs less than making one */
+    bool needs_ca_folder; /* a server was not trusted by the system's bundle alone */
+    struct wall_watch wall;
     struct arrival arrival; /* of the socket that is being read */
 };
 
@@ -124,7 +125,7 @@ static void socket_is_ready(evutil_socket_t socket, short what, void *context)
     struct watcher *watcher = context;
     struct fak_http *http = watcher->http;
     if (what & EV_READ && watcher->transfer && watcher->transfer->uses_kernel_time)
-        http->arrival = fak_arrival_peek(socket, watcher->transfer);
+        http->arrival = fak_arrival_peek(&http->wall, socket, watcher->transfer);
     drive(http, socket,
           (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
     http->arrival.reader = NULL;
@@ -225,7 +226,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     transfer->families |= address->family == AF_INET6 ? 2 : 1;
     transfer->socket_errno = fd < 0 && errno != EAFNOSUPPORT ? errno : 0;
     if (fd >= 0 && transfer->uses_kernel_time)
-        fak_arrival_enable(fd);
+        fak_arrival_enable(&transfer->http->wall, fd);
     return fd;
 }
 
