@@ -25,6 +25,11 @@ void tag_write(char tag[TAG_SIZE], uint64_t key)
     tag[strlen(tag)] = ']';
 }
 
+void filler_free(struct filler *filler)
+{
+    free(filler->text);
+}
+
 /* Each stretch of the vocabulary's length has every word once. So even where words differ in
  * tokens, a passage is within a few tokens of the mean. */
 struct filler filler_new(void)

@@ -133,8 +133,7 @@ int sweep_run(const struct fak_run *host)
     const struct fak_arm *arm = host->open_arm(given->text("arm"), NULL);
     if (!arm)
         return -1;
-    struct filler filler = filler_new();
-    FAK_AUTO char *filler_text __attribute__((unused)) = filler.text;
+    __attribute__((cleanup(filler_free))) struct filler filler = filler_new();
     if (workload.kind != PROMPTS)
         filler_calibrate(&filler, host, arm, workload.kind == TRACE);
 

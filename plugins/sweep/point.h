@@ -19,6 +19,7 @@ struct filler {
 };
 
 struct filler filler_new(void);
+void filler_free(struct filler *filler);
 /* Learns the counts from a few requests. They stay at one token a word if the server gives none. */
 void filler_calibrate(struct filler *filler, const struct fak_run *host, const struct fak_arm *arm,
                       bool for_traces);

@@ -99,13 +99,14 @@ def stepping(tmp_path):
 @pytest.mark.parametrize("seconds", [-3600, 3600])
 def test_a_clock_step_moves_no_figure_and_the_run_verifies(battery, serve, tmp_path, seconds):
     def ttft(body):
-        if len(server.chats()) == 2:
+        if len(server.chats()) >= 2:
             (tmp_path / "step").write_text(str(seconds))
         return 0.05
 
     server = serve(engine(ttft=ttft))
     rungs = trial("a") + entry("rung", "sweep", **SWEEP, needs="a") + trial("b", needs="sweep")
     run = battery(ARM + entry("arm", "raw", url=server.url) + rungs, env=stepping(tmp_path))
+    assert (tmp_path / "step").exists()
     assert (run.status, run.verify().returncode) == ("COMPLETE", 0), run
     requests = run.lines("sweep/evidence/c1/requests.jsonl")
     assert all(0.05e9 <= request["reply"]["first_token_ns"] < 5e9 for request in requests)

@@ -165,25 +165,25 @@ def test_an_absent_router_is_found_before_the_model_loads():
     assert "starting vllm" not in done.stderr
 
 
-def test_a_container_is_removed_when_its_node_ends(tmp_path):
-    (tmp_path / "docker").write_text(
-        f'#!/bin/sh\n[ "$1" = rm ] && echo "$@" >{tmp_path}/removed\n'
+def with_fake_docker(folder, on_removal):
+    """The flags of a node whose `docker`, in that folder, runs this when told to remove."""
+    (folder / "docker").write_text(
+        f'#!/bin/sh\n[ "$1" = rm ] && cd {folder} && {on_removal}\n'
         'for word; do case $word in --cidfile=*) printf c1 >"${word#*=}";; esac; done\n'
     )
-    (tmp_path / "docker").chmod(0o755)
-    flags = serve_flags(0, "--runtime=docker", "--image=i:1", f"--base-port={free_hundred()}00")
+    (folder / "docker").chmod(0o755)
+    return serve_flags(0, "--runtime=docker", "--image=i:1", f"--base-port={free_hundred()}00")
+
+
+def test_a_container_is_removed_when_its_node_ends(tmp_path):
+    flags = with_fake_docker(tmp_path, 'echo "$@" >removed')
     fakrun(*flags, env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)})
     assert (tmp_path / "removed").read_text() == "rm --force c1\n"
     assert not list(tmp_path.glob("fakrun-llmd-*"))
 
 
 def test_a_second_signal_does_not_cut_the_removal_short(tmp_path):
-    (tmp_path / "docker").write_text(
-        f'#!/bin/sh\n[ "$1" = rm ] && cd {tmp_path} && touch begun && sleep 0.5 && touch removed\n'
-        'for word; do case $word in --cidfile=*) printf c1 >"${word#*=}";; esac; done\n'
-    )
-    (tmp_path / "docker").chmod(0o755)
-    flags = serve_flags(0, "--runtime=docker", "--image=i:1", f"--base-port={free_hundred()}00")
+    flags = with_fake_docker(tmp_path, "touch begun && sleep 0.5 && touch removed")
     env = environment({"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     with subprocess.Popen([FAKRUN, *flags], env=env, start_new_session=True) as node:
         assert eventually((tmp_path / "begun").exists)
