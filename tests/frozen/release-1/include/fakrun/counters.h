@@ -1,0 +1,18 @@
+/* An engine's own counters, from its Prometheus pages: generated_tokens, prompt_tokens, requests,
+ * cache_queries, cache_hits, drafts, draft_tokens and accepted_tokens; and for a KV connector,
+ * computed_tokens, transferred_tokens, external_queries and external_hits. */
+#ifndef FAKRUN_COUNTERS_H
+#define FAKRUN_COUNTERS_H
+
+#include "fakrun/json.h"
+
+/* {counter: value}: each known series of one page, summed over all its labels. */
+cJSON *fak_counters_parse(const char *text);
+/* [{role, counters}] for the arm's pages; `counters` is null for one that could not be read. */
+cJSON *fak_counters_read(const struct fak_arm *arm);
+/* Summed over the pages of that role or of none. NaN if one was not read, or none has the counter.
+ */
+double fak_counters_rise(const cJSON *before, const cJSON *after, const char *counter,
+                         const char *role);
+
+#endif

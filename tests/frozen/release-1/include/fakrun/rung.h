@@ -1,0 +1,314 @@
+/* The whole ABI between fakrun and a rung. A plugin includes this header and links nothing.
+ *
+ * Compatibility. Every struct starts with its size and only grows at the end, so a plugin built
+ * against this header loads in every later fakrun. A plugin that wants a member added later asks
+ * FAK_HAS first.
+ *
+ * Ownership. No memory changes owner. What the host returns stays valid until the step ends; what
+ * the plugin passes is copied before the call returns.
+ *
+ * Steps. Each runs in a process of its own, so nothing survives in memory from one to the next.
+ * A step returns 0, or the result of `fail`. Call the host from one thread at a time. */
+#ifndef FAKRUN_RUNG_H
+#define FAKRUN_RUNG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define FAK_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define FAK_EXPORT __attribute__((visibility("default")))
+#endif
+
+#define FAK_ABI 1
+#define FAK_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define FAK_HAS(table, member)                                                                     \
+    ((size_t)((const char *)&(table)->member - (const char *)(table)) < (table)->size)
+
+enum fak_type {
+    FAK_TEXT = 1,
+    FAK_INT,
+    FAK_NUMBER,
+    FAK_BOOL,
+    FAK_TABLE,   /* read as JSON text */
+    FAK_ARM,     /* an arm's id; the rung then needs the services behind that arm */
+    FAK_ARMS,    /* a list of FAK_ARM */
+    FAK_FILE,    /* an input file or folder, hashed into the seal; absolute in prepare and run */
+    FAK_RUNG_ID, /* another rung, which becomes a dependency */
+};
+
+/* One row of a rung's option table, which ends with {0}. The table drives validation, defaults
+ * and help. An option with no preset is required unless it is `optional`. */
+struct fak_option {
+    const char *name;
+    enum fak_type type;
+    const char *preset; /* the default as it would be typed: "200", "true", "small,stream" */
+    double min, max;    /* bounds of a number; a `max` of 0 means none */
+    const char *help;
+    const char *choices; /* the texts allowed, separated by commas */
+    bool optional;
+    bool list;
+    bool name_only; /* an arm that is never opened, or a file that need not exist yet */
+    uint32_t min_count, max_count; /* bounds of a list's length; a `max_count` of 0 means none */
+    bool spares_units; /* no unit depends on it, so a resumed run may change it and keep them */
+};
+
+/* What every step is given. Asking for an option that the table lacks ends the step. */
+struct fak_given {
+    size_t size;
+    const char *rung;   /* this rung's id */
+    const char *run_id; /* empty in prepare */
+    const char *pins;   /* JSON: identity, arms, services, rungs; prepare sees no rung's pins */
+
+    size_t (*count)(const char *option);     /* 0 when unset, else 1 or a list's length */
+    const char *(*text)(const char *option); /* NULL when unset */
+    int64_t (*integer)(const char *option);  /* 0 when unset */
+    double (*number)(const char *option);
+    bool (*flag)(const char *option);
+    const char *(*text_at)(const char *option, size_t index);
+    double (*number_at)(const char *option, size_t index);
+
+    /* The step could not do its work: the rung is an ERROR. Returns -1. */
+    int (*fail)(const char *format, ...) FAK_PRINTF(1);
+};
+
+/* What `wait` and `capture` report in place of an exit code. A signal gives 128 + its number. */
+enum {
+    FAK_NOT_STARTED = -1,
+    FAK_TIMED_OUT = -2,
+};
+
+/* prepare: find what would stop the run, and publish pins. It also runs for `fakrun plan`, so it
+ * starts no server and changes nothing. */
+struct fak_prepare {
+    size_t size;
+    const struct fak_given *given;
+
+    /* Fixes a fact, given as JSON, before anything is measured. The final gate holds the run to
+     * the pin "metrics_required", a list of metric names. `fakrun submit` queues no job with the
+     * pin "will_fail", a text that says why verify is sure to fail. The pin "arms" lists the only
+     * arms that later rungs may open. */
+    void (*pin)(const char *name, const char *json);
+    /* An option's value is a mistake: the run exits 2 before anything starts. Returns -1. */
+    int (*refuse)(const char *option, const char *format, ...) FAK_PRINTF(2);
+    /* A prerequisite is absent: the rung is PENDING and does not run. */
+    void (*pending)(const char *format, ...) FAK_PRINTF(1);
+    void (*will_emit)(const char *file);
+    void (*will_take)(double seconds);
+    /* Runs a program to its end and returns its standard output and error. */
+    const char *(*capture)(const char *const *argv, double timeout_s, int *exit_code);
+};
+
+/* An endpoint under test, ready for requests. */
+struct fak_arm {
+    size_t size;
+    const char *id;
+    const char *url; /* the base: append "/chat/completions" */
+    const char *model;
+    const char *api_key, *proxy, *ca_file; /* each NULL when there is none */
+    const char *fronts;                    /* the id of the arm behind this one, or NULL */
+    const char
+        *endpoint; /* opaque; within a step, equal for two arms that reach one address and path */
+    bool started;  /* the host started it for this rung, so it takes another upstream */
+    bool simulated;
+    int64_t gpus; /* its own, else those of the arm behind it; 0 when not stated */
+    /* Its Prometheus pages, ended by NULL: "URL", "prefill=URL" or "decode=URL". */
+    const char *const *metrics_urls;
+    bool managed;       /* the engine at the end of it is a service of this run */
+    int64_t supervisor; /* if `started`, the process whose descendants are the gateway; else 0 */
+};
+
+struct fak_command {
+    size_t size;
+    const char *const *argv;
+    const char *const *env; /* "NAME=value" additions, ended by NULL; may be NULL */
+    const char *folder;     /* the working folder; NULL for the manifest's */
+    const char *log;        /* "private/…", for standard output and error; NULL discards them */
+};
+
+/* run: measure and append raw evidence; draw no conclusion. A file's name starts with "evidence/"
+ * (timings, counts, verdicts) or "private/" (prompts, replies, logs, host names, paths). */
+struct fak_run {
+    size_t size;
+    const struct fak_given *given;
+
+    /* Appends whole records, with secrets masked. A write that fails ends the step. */
+    void (*append)(const char *file, const void *bytes, size_t size);
+    /* The absolute path of a file or folder, for another program to write. */
+    const char *(*path)(const char *file);
+    /* Makes a finished unit of what was appended, or written to a `path` asked for, since the last
+     * commit. A resumed run starts with the units that passed, so ask `committed` before measuring
+     * one. A failed check named "UNIT.something" costs that unit alone. With NULL, what was written
+     * belongs to no unit, and each attempt writes it anew. */
+    void (*commit)(const char *unit);
+    bool (*committed)(const char *unit);
+    void (*progress)(size_t done, size_t total, const char *format, ...) FAK_PRINTF(3);
+    /* A prerequisite is absent: the rung is PENDING and is not verified. */
+    void (*pending)(const char *format, ...) FAK_PRINTF(1);
+
+    /* Opens an arm that an option names. A gateway with a command is started afresh, in front of
+     * `upstream` when that is not NULL. Returns NULL, having called `fail`, when it can't. */
+    const struct fak_arm *(*open_arm)(const char *id, const char *upstream);
+    void (*close_arm)(const struct fak_arm *arm);
+    /* Reports what a reply said of itself, for the host to hold against the pins. */
+    void (*met)(const struct fak_arm *arm, const char *model, bool simulated);
+
+    /* Starts a program that ends with the step at the latest. Returns a handle or
+     * FAK_NOT_STARTED. `wait` returns its exit code, or FAK_TIMED_OUT and leaves it running. */
+    int (*spawn)(const struct fak_command *command);
+    int (*wait)(int process, double timeout_s);
+    void (*stop)(int process);
+    const char *(*capture)(const char *const *argv, double timeout_s, int *exit_code);
+
+    int64_t attempt; /* at this rung, from 1: a server may remember the prompts of earlier ones */
+};
+
+enum fak_evidence {
+    FAK_LIVE = 1,
+    FAK_PLAN,
+    FAK_SIMULATED,
+    FAK_FLOOR,
+    FAK_KERNEL,
+};
+
+enum fak_better {
+    FAK_NEITHER,
+    FAK_LOWER,
+    FAK_HIGHER,
+};
+
+struct fak_metric {
+    size_t size;
+    const char *name;
+    const char *const *labels; /* name, value, name, value, … NULL; may be NULL */
+    double value;              /* NaN is stored as null */
+    const char *unit;
+    enum fak_better better;
+    bool has_ci95;
+    double ci95_low, ci95_high;
+    int64_t n;                  /* the samples behind it; 0 leaves it out */
+    bool headline;              /* shown in the table that ends a run */
+    enum fak_evidence evidence; /* 0 for the rung's own class */
+    bool unquotable;            /* reported, but kept out of the authority draft */
+};
+
+enum fak_chart_kind {
+    FAK_LINES, /* each series joins its points, in order */
+    FAK_BARS,  /* a bar for each point's label, as long as its y */
+};
+
+struct fak_chart {
+    size_t size;
+    enum fak_chart_kind kind;
+    const char *title, *x_title, *y_title;
+    bool log_x, log_y;
+    bool tight_y;               /* the y axis of lines need not reach zero */
+    enum fak_evidence evidence; /* 0 for the rung's own class */
+};
+
+/* The ends of a 95% interval are left equal when there is none. A point with a NaN is left out. */
+struct fak_point {
+    size_t size;
+    const char *series, *label; /* each may be NULL */
+    double x, x_low, x_high;
+    double y, y_low, y_high;
+};
+
+/* Sealed files. `rung` is NULL for this rung's own, or the id of a dependency. A public archive
+ * lacks the private ones: there, verify ends at its first read of one, so read them last. */
+struct fak_sealed {
+    size_t size;
+    uint32_t schema; /* of the plugin that wrote this rung's evidence */
+    bool simulated;  /* an arm that this rung opened is */
+
+    /* A whole file with a NUL after it, or NULL when the seal has no such file. */
+    const char *(*read)(const char *rung, const char *file, size_t *size);
+    /* Streams a file's lines until `each` returns false. False if it did, or there is no file. */
+    bool (*lines)(const char *rung, const char *file,
+                  bool (*each)(void *context, const char *line, size_t size), void *context);
+    /* The name of a committed unit, or NULL past the last. */
+    const char *(*unit)(const char *rung, size_t index);
+    /* Whether a dependency met a simulated arm. What rests on its evidence is then simulated too.
+     */
+    bool (*was_simulated)(const char *rung);
+};
+
+/* verify: a pure function from sealed evidence to checks and metrics. It runs again offline, years
+ * later, and must then say the same. Passing takes at least one check and no failed one. */
+struct fak_verify {
+    size_t size;
+    const struct fak_given *given;
+    const struct fak_sealed *sealed;
+
+    /* Returns `ok`. */
+    bool (*check)(const char *id, bool ok, const char *detail_format, ...) FAK_PRINTF(3);
+    void (*metric)(const struct fak_metric *metric);
+    /* A caveat that readers see beside the figures. */
+    void (*note)(const char *format, ...) FAK_PRINTF(1);
+    /* FAK_LIVE unless called. A simulated arm makes the rung FAK_SIMULATED regardless. */
+    void (*classify)(enum fak_evidence evidence);
+    /* The failed checks describe an absent prerequisite: the rung is PENDING, not FAIL. */
+    void (*pending)(const char *format, ...) FAK_PRINTF(1);
+    /* Text for emit, so that it need not compute again. */
+    void (*hand_over)(const char *findings);
+    /* Begins a chart for report.html; `plot` adds a point to the latest. */
+    void (*chart)(const struct fak_chart *chart);
+    void (*plot)(const struct fak_point *point);
+    /* In place of a check that would fail, but that the manifest waives. Every report shows it. */
+    void (*waived)(const char *id, const char *detail_format, ...) FAK_PRINTF(2);
+};
+
+/* emit: write the rung's own reports, the same bytes for the same evidence. */
+struct fak_emit {
+    size_t size;
+    const struct fak_given *given;
+    const struct fak_sealed *sealed;
+    const char *result;   /* JSON, as in result.json */
+    const char *findings; /* what verify handed over, or NULL */
+
+    void (*write)(const char *file, const void *bytes, size_t size);
+    /* Replaces the input file that a FAK_FILE option names, such as a baseline. It takes effect
+     * only in the run itself, and only if the rung passed. */
+    void (*update_input)(const char *option, const void *bytes, size_t size);
+};
+
+struct fak_rung {
+    size_t size;
+    uint32_t abi;
+    uint32_t option_size;
+    const char *name; /* the file is NAME.so */
+    const char *summary;
+    uint32_t schema; /* of the evidence; verify reads this one and every older one */
+    const struct fak_option *options;
+    int (*prepare)(const struct fak_prepare *host); /* may be NULL */
+    int (*run)(const struct fak_run *host);
+    int (*verify)(const struct fak_verify *host);
+    int (*emit)(const struct fak_emit *host); /* may be NULL */
+    const char *version; /* change it when verify's or emit's output changes; may be NULL */
+};
+
+#define FAK_ENTRY_POINT "fak_rung_entry"
+
+/* Defines the plugin's descriptor from designated initialisers; write it once, at file scope. */
+#define FAK_RUNG(...)                                                                              \
+    FAK_EXPORT const struct fak_rung *fak_rung_entry(void);                                        \
+    static const struct fak_rung fak_this_rung = {.size = sizeof(struct fak_rung),                 \
+                                                  .abi = FAK_ABI,                                  \
+                                                  .option_size = sizeof(struct fak_option),        \
+                                                  __VA_ARGS__};                                    \
+    const struct fak_rung *fak_rung_entry(void)                                                    \
+    {                                                                                              \
+        return &fak_this_rung;                                                                     \
+    }                                                                                              \
+    struct fak_rung
+
+/* Shorthands for C: host->metric(FAK_METRIC(.name = "ttft", .labels = FAK_LIST("case", c))). */
+#define FAK_METRIC(...) (&(struct fak_metric){.size = sizeof(struct fak_metric), __VA_ARGS__})
+#define FAK_CHART(...) (&(struct fak_chart){.size = sizeof(struct fak_chart), __VA_ARGS__})
+#define FAK_POINT(...) (&(struct fak_point){.size = sizeof(struct fak_point), __VA_ARGS__})
+#define FAK_COMMAND(...) (&(struct fak_command){.size = sizeof(struct fak_command), __VA_ARGS__})
+#define FAK_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+#endif
