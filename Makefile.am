@@ -35,7 +35,8 @@ dist_manual_DATA = docs/architecture.md docs/battery.md docs/commands.md docs/co
 	docs/dsa.md docs/floors.md docs/install.md docs/limits.md docs/llmd.md docs/manifests.md \
 	docs/metrics.md docs/options.md docs/performance.md docs/programs.md docs/publishing.md \
 	docs/quoting.md docs/report.png docs/runs.md docs/sdk.md docs/swebench.md docs/sweep.md
-EXTRA_DIST = bootstrap tools/dsa-driver/Makefile tools/lint tools/options.py tools/smollm2_gguf.py
+EXTRA_DIST = bootstrap tools/dsa-driver/Makefile tools/lint tools/options.py tools/smollm2_gguf.py \
+	tools/vllm-cpu/build.py tools/vllm-cpu/constraints.txt
 
 .PHONY: docs
 docs: $(bin_PROGRAMS) $(plugin_PROGRAMS)
