@@ -12,6 +12,7 @@ CORE = \
 	core/audit/audit.c core/audit/audit.h core/audit/compare.c core/audit/intent.c \
 	core/audit/rung.c core/battery/battery.h core/battery/carry.c core/battery/climb.c \
 	core/battery/folder.c core/battery/freshness.c core/battery/lock.c core/battery/prepare.c \
+	core/battery/gateways.c \
 	core/battery/resume.c core/battery/services.c core/command/claims.c core/command/commands.h \
 	core/command/diff.c core/command/new.c core/command/pack.c core/command/plan.c \
 	core/command/plan.h core/command/plan_forms.c core/command/plugin_check.c \
@@ -31,6 +32,7 @@ CORE = \
 	core/process/service.c core/process/service.h core/process/step.c core/process/step.h \
 	core/publish/copy.c core/publish/flatten.c core/publish/publish.h core/publish/scan.c \
 	core/publish/veil.c core/record/assess.c core/record/checksums.c core/record/gate.c \
+	core/record/arm_caveats.c \
 	core/record/identity.c core/record/inputs.c core/record/meetings.c core/record/record.c \
 	core/record/record.h core/record/seal.c core/record/tree.c core/record/tree.h \
 	core/report/authority.c core/report/caveats.c core/report/charts.c core/report/files.c \

@@ -182,7 +182,9 @@ static void take_on_trust(const struct subject *subject, struct assessment *foun
 static cJSON *recompute(const struct subject *subject, const struct plugin *plugin)
 {
     struct audit *audit = subject->audit;
-    AUTO_ASSESSMENT struct assessment found = assess(&audit->record, subject->rung, plugin, NULL);
+    struct record as_stored = audit->record; /* each stored result is checked in its own turn */
+    as_stored.results = audit->stored;
+    AUTO_ASSESSMENT struct assessment found = assess(&as_stored, subject->rung, plugin, NULL);
     bool same_version = is_same_version(plugin, subject->seal) && audit_has_our_layout(audit);
     if (!same_version)
         compare_versions(subject, &found);

@@ -10,6 +10,8 @@ struct battery {
     struct record record; /* a rung that has a seal is done with */
     cJSON *bindings;      /* the values of the secrets and ports, for deferred_resolve */
     cJSON *held;          /* rung id: {reason, pending}, for those that can't run */
+    cJSON *lacking;       /* rung id: what its prepare found missing; it runs without services */
+    cJSON *gateways;      /* arm id: {reason, pending}, for each gateway that has been tried */
     cJSON *durations_s;   /* rung id: what its prepare expects it to take */
     struct slot *slots;   /* one for each service */
     cJSON *nodes;         /* of the Slurm job, if a service has `nodes` */
@@ -25,6 +27,10 @@ void battery_free(struct battery *battery);
  * `earlier` is the run.json that is resumed, or NULL. */
 bool battery_prepare(struct battery *battery, const cJSON *earlier);
 bool battery_selects(const struct battery *battery, const cJSON *rung);
+/* Whether a rung is still to run, and may then use its services. */
+bool battery_wants_services(const struct battery *battery, const cJSON *rung);
+/* Why prepare expects a rung not to pass, or NULL. */
+const char *battery_obstacle(const struct battery *battery, const char *rung);
 /* Of the selected rungs and the starts of their services, as far as they tell. */
 double battery_expected_s(const struct battery *battery);
 /* The job of a prepare or run step. Its options are resolved, and their paths absolute. */
@@ -39,6 +45,9 @@ void services_settle(struct battery *battery, const cJSON *rung);
 /* Stops those that no rung from `next` on needs; all of them when it is NULL. */
 void services_release(struct battery *battery, const cJSON *next);
 void services_close(struct battery *battery);
+
+/* gateways.c. Before the first service starts, this tries the gateways of all rungs to come. */
+bool gateways_can_start(struct battery *battery, const cJSON *rung, struct failure *failure);
 
 /* lock.c. Makes this process the folder's only writer for as long as it lives. */
 bool folder_lock(const char *folder, char **error);
@@ -59,6 +68,9 @@ bool folder_write_manifest(const struct battery *battery, char **error);
  */
 bool battery_resume(struct battery *battery, const char *folder, const cJSON *earlier,
                     char **error);
+
+/* Draws a kept rung's conclusions again, and writes them. */
+bool battery_conclude_again(struct battery *battery, const cJSON *rung, char **error);
 
 /* freshness.c. Why the evidence under a seal no longer answers to the manifest, or NULL. `files`
  * lists the seal's folder. */

@@ -15,6 +15,7 @@ struct climb {
     cJSON *facts;       /* for the seal */
     cJSON *inputs;      /* file option: absolute path or paths */
     size_t units_noted; /* of the run step's own */
+    bool without_services;
 };
 
 static bool is_managed(const cJSON *pins, const char *arm)
@@ -79,7 +80,8 @@ static bool may_go_on(void *context, struct step *step)
         return false;
     if (why_stop_measuring() && !step_all(step, "done"))
         return failure_set_pending(&step->failure, "%s", why_stop_measuring());
-    return services_are_alive(climb->battery, climb->rung, &step->failure);
+    return climb->without_services ||
+           services_are_alive(climb->battery, climb->rung, &step->failure);
 }
 
 static bool measure(struct climb *climb, char **error)
@@ -98,6 +100,7 @@ static bool measure(struct climb *climb, char **error)
     cJSON *job = battery_job(battery, climb->rung);
     fak_json_set(job, "arms", live_arms(battery));
     fak_json_set(job, "attempt", fak_json("%lld", (long long)attempt));
+    fak_json_set(job, "without_services", fak_json("%i", climb->without_services));
     fak_json_set(job, "carried", fak_json_clone(fak_json_get(climb->facts, "units")));
     FAK_AUTO char *log = record_path(&battery->record, "%s/private/run.log", id);
     console_begin("running %s", id);
@@ -111,7 +114,7 @@ static bool measure(struct climb *climb, char **error)
         .context = climb,
     });
     failure_copy(&climb->failure, &step.failure);
-    if (!climb->failure.reason) {
+    if (!climb->failure.reason && !climb->without_services) {
         services_settle(battery, climb->rung);
         services_are_alive(battery, climb->rung, &climb->failure);
     }
@@ -152,7 +155,11 @@ static bool may_start(struct climb *climb)
         return failure_set(&climb->failure, "it needs \"%s\", which did not pass",
                            need->valuestring);
     }
-    return services_start(climb->battery, climb->rung, &climb->failure);
+    climb->without_services = fak_json_get(climb->battery->lacking, climb->rung->string) &&
+                              fak_json_first(fak_json_get(climb->rung, "services"));
+    return climb->without_services ||
+           (gateways_can_start(climb->battery, climb->rung, &climb->failure) &&
+            services_start(climb->battery, climb->rung, &climb->failure));
 }
 
 /* The clock's date, but never before the run's start or a dependency's end: clocks get stepped. */

@@ -15,6 +15,8 @@ struct battery battery_new(struct manifest *manifest)
         .record = {.seals = fak_json("{}"), .results = fak_json("{}")},
         .bindings = fak_json_clone(manifest->variables.secrets),
         .held = fak_json("{}"),
+        .lacking = fak_json("{}"),
+        .gateways = fak_json("{}"),
         .durations_s = fak_json("{}"),
         .max_age_s = INFINITY,
     };
@@ -28,6 +30,8 @@ void battery_free(struct battery *battery)
     record_free(&battery->record);
     cJSON_Delete(battery->bindings);
     cJSON_Delete(battery->held);
+    cJSON_Delete(battery->lacking);
+    cJSON_Delete(battery->gateways);
     cJSON_Delete(battery->durations_s);
 }
 
@@ -42,6 +46,18 @@ static void battery_hold(struct battery *battery, const char *rung, const struct
 bool battery_selects(const struct battery *battery, const cJSON *rung)
 {
     return fak_json_lists(battery->manifest->selected, rung->string);
+}
+
+const char *battery_obstacle(const struct battery *battery, const char *rung)
+{
+    const cJSON *held = fak_json_get(battery->held, rung);
+    return held ? fak_json_text(held, "reason") : fak_json_text(battery->lacking, rung);
+}
+
+bool battery_wants_services(const struct battery *battery, const cJSON *rung)
+{
+    return !battery_obstacle(battery, rung->string) &&
+           !fak_json_get(battery->record.seals, rung->string);
 }
 
 double battery_expected_s(const struct battery *battery)
@@ -102,6 +118,7 @@ static cJSON *prepare_rung(struct battery *battery, const cJSON *rung)
         .timeout_s = step_allowance_s(rung),
     });
     battery_hold(battery, rung->string, &step.failure);
+    fak_json_set(battery->lacking, rung->string, fak_json_clone(step_last(&step, "lacking")));
     FAK_EACH (refusal, battery_selects(battery, rung) ? step_all(&step, "refusal") : NULL)
         mistake(&manifest->mistakes,
                 manifest_place(manifest, "rung", rung->string, fak_json_text(refusal, "option")),

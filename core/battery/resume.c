@@ -22,6 +22,7 @@ struct resumption {
     cJSON *unmeasured;      /* the ids of rungs whose folders hold no evidence */
     const cJSON *checksums; /* of a run that had finished, or NULL */
     cJSON *unconcluded;     /* those of kept rungs whose reports must be written again */
+    cJSON *stored;          /* rung id: the result that the last attempt left */
 };
 
 static cJSON *read_if_there(const struct record *record, const char *rung, const char *file)
@@ -92,7 +93,7 @@ static const char *try_to_keep(struct resumption *resumption, const cJSON *rung,
     const char *id = rung->string;
     FAK_AUTO_JSON cJSON *covered = seal_covered(files);
     FAK_AUTO_JSON cJSON *emitted = seal_uncovered(files);
-    FAK_AUTO_JSON cJSON *stored = read_if_there(record, id, "result.json");
+    const cJSON *stored = fak_json_get(resumption->stored, id);
     if (!fak_json_get(seal, "files") ||
         (fak_json_get(seal, "stopped") && battery_selects(battery, rung)))
         return fak_json_true(seal, "measured") ? "it did not finish" : "it could not start";
@@ -103,8 +104,10 @@ static const char *try_to_keep(struct resumption *resumption, const cJSON *rung,
         return "it is older than --max-age";
     fak_date_not_before(fak_json_text(seal, "finished_at"));
     fak_json_set(record->seals, id, fak_json_clone(seal));
+    struct record as_stored = *record;
+    as_stored.results = resumption->stored;
     AUTO_ASSESSMENT struct assessment found =
-        assess(record, rung, manifest_plugin(battery->manifest, rung), NULL);
+        assess(&as_stored, rung, manifest_plugin(battery->manifest, rung), NULL);
     bool had_passed = fak_equal(fak_json_text(stored, "status"), "PASS");
     if (!fak_equal(fak_json_text(found.result, "status"), "PASS") &&
         (had_passed || battery_selects(battery, rung))) {
@@ -127,6 +130,8 @@ static bool decide_rung(struct resumption *resumption, const cJSON *rung, char *
     FAK_AUTO_JSON cJSON *seal = read_if_there(&battery->record, rung->string, "seal.json");
     if (!files)
         return false;
+    fak_json_set(resumption->stored, rung->string,
+                 read_if_there(&battery->record, rung->string, "result.json"));
     bool measured = fak_json_true(seal, "measured");
     if (!covered->child && !seal_is_an_attempt(seal)) {
         FAK_AUTO_JSON cJSON *strays = seal_uncovered(files);
@@ -236,19 +241,23 @@ static bool rearrange(const struct resumption *resumption, char **error)
     return folder_write_manifest(resumption->battery, error);
 }
 
+bool battery_conclude_again(struct battery *battery, const cJSON *rung, char **error)
+{
+    FAK_AUTO_JSON cJSON *inputs = manifest_inputs(battery->manifest, rung, battery->bindings);
+    AUTO_ASSESSMENT struct assessment found =
+        assess(&battery->record, rung, manifest_plugin(battery->manifest, rung), inputs);
+    if (found.failure.pending)
+        return fak_fail(error, "%s", found.failure.reason);
+    return record_write_result(&battery->record, rung->string, found.result, error);
+}
+
 static bool conclude_again(const struct resumption *resumption, char **error)
 {
     struct battery *battery = resumption->battery;
-    FAK_EACH (id, resumption->unconcluded) {
-        const cJSON *rung = fak_json_get(record_rungs(&battery->record), id->valuestring);
-        FAK_AUTO_JSON cJSON *inputs = manifest_inputs(battery->manifest, rung, battery->bindings);
-        AUTO_ASSESSMENT struct assessment found =
-            assess(&battery->record, rung, manifest_plugin(battery->manifest, rung), inputs);
-        if (found.failure.pending)
-            return fak_fail(error, "%s", found.failure.reason);
-        if (!record_write_result(&battery->record, id->valuestring, found.result, error))
+    FAK_EACH (id, resumption->unconcluded)
+        if (!battery_conclude_again(
+                battery, fak_json_get(record_rungs(&battery->record), id->valuestring), error))
             return false;
-    }
     return true;
 }
 
@@ -293,6 +302,8 @@ bool battery_resume(struct battery *battery, const char *folder, const cJSON *ea
     FAK_AUTO_JSON cJSON *moves = fak_json("{}");
     FAK_AUTO_JSON cJSON *unmeasured = fak_json("[]");
     FAK_AUTO_JSON cJSON *unconcluded = fak_json("[]");
-    return resume(&(struct resumption){battery, aside, moves, unmeasured, checksums, unconcluded},
-                  earlier, error);
+    FAK_AUTO_JSON cJSON *stored = fak_json("{}");
+    struct resumption resumption = {battery,   aside,       moves, unmeasured,
+                                    checksums, unconcluded, stored};
+    return resume(&resumption, earlier, error);
 }

@@ -111,8 +111,7 @@ static bool is_needed(const struct battery *battery, const struct slot *slot, co
 {
     for (; next; next = next->next)
         if (fak_json_lists(fak_json_get(next, "services"), slot->keys->string) &&
-            !fak_json_get(battery->held, next->string) &&
-            !fak_json_get(battery->record.seals, next->string))
+            battery_wants_services(battery, next))
             return true;
     return false;
 }

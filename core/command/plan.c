@@ -62,7 +62,7 @@ static cJSON *plan_of(const struct battery *battery, const cJSON *flags)
     cJSON *rungs = listed(fak_json_get(pins, "rungs"));
     for (cJSON *rung = rungs->child; rung; rung = rung->next) {
         const char *id = fak_json_text(rung, "id");
-        const char *obstacle = fak_json_text(fak_json_get(battery->held, id), "reason");
+        const char *obstacle = battery_obstacle(battery, id);
         fak_json_set(rung, "expected_s", fak_json_clone(fak_json_get(battery->durations_s, id)));
         if (obstacle)
             fak_json_set(rung, "obstacle", fak_json("%s", obstacle));

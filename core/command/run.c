@@ -33,16 +33,36 @@ static int stop(int exit_code, const char *error)
     return exit_code;
 }
 
+/* Said first, so that the user need not wait for a model to load to learn of it. */
+static void announce_obstacles(const struct battery *battery)
+{
+    const cJSON *pins = battery->manifest->pins;
+    FAK_EACH (arm, fak_json_get(pins, "left_out_arms"))
+        console_say("arm \"%s\" is left out: %s", arm->string, arm->valuestring);
+    FAK_EACH (rung,
+              fak_json_first(fak_json_get(pins, "services")) ? fak_json_get(pins, "rungs") : NULL)
+        if (battery_obstacle(battery, rung->string) && battery_selects(battery, rung) &&
+            !fak_json_get(battery->record.seals, rung->string))
+            console_say("%s will not be measured: %s", rung->string,
+                        battery_obstacle(battery, rung->string));
+}
+
+/* A rung before this one may have run again, and found something else about its arms. */
+static bool keep(struct battery *battery, const cJSON *rung, char **error)
+{
+    const struct record *record = &battery->record;
+    console_say("%s: %s, kept", rung->string,
+                fak_json_text(fak_json_get(record->results, rung->string), "status"));
+    return arm_caveats_are_current(record, rung) || battery_conclude_again(battery, rung, error);
+}
+
 static cJSON *climb_all(struct battery *battery, char **error)
 {
-    FAK_EACH (arm, fak_json_get(battery->manifest->pins, "left_out_arms"))
-        console_say("arm \"%s\" is left out: %s", arm->string, arm->valuestring);
+    announce_obstacles(battery);
     FAK_EACH (rung, fak_json_get(battery->manifest->pins, "rungs")) {
-        if (fak_json_get(battery->record.seals, rung->string))
-            console_say(
-                "%s: %s, kept", rung->string,
-                fak_json_text(fak_json_get(battery->record.results, rung->string), "status"));
-        else if (!battery_climb(battery, rung, error))
+        if (!(fak_json_get(battery->record.seals, rung->string)
+                  ? keep(battery, rung, error)
+                  : battery_climb(battery, rung, error)))
             return NULL;
         services_release(battery, rung->next);
     }

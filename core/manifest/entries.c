@@ -75,6 +75,24 @@ static const struct fak_option rung_keys[] = {
     {0},
 };
 
+/* A list of tables stands for one table, in which later entries win. */
+static void merge_tables(struct node *list)
+{
+    if (!list || list->kind != NODE_LIST)
+        return;
+    EACH_NODE (table, list)
+        if (table->kind != NODE_TABLE)
+            return;
+    struct node *merged = node_new(NODE_TABLE, NULL);
+    EACH_NODE (table, list)
+        EACH_NODE (entry, table) {
+            struct node *copy = node_clone(entry);
+            copy->key_at = entry->key_at;
+            node_add(merged, entry->key, copy);
+        }
+    node_become(list, merged);
+}
+
 static void check_tables(struct manifest *manifest, const struct node *source, const char *owner)
 {
     EACH_NODE (variable, node_get(source, "env"))
@@ -158,6 +176,7 @@ static void read_entries(struct manifest *manifest, const char *kind, const stru
     EACH_NODE (source, list) {
         const char *id = node_text(source, "id");
         FAK_AUTO char *owner = id ? fak_format("%s \"%s\"", kind, id) : fak_format("this %s", kind);
+        merge_tables(keys ? node_get(source, "env") : NULL);
         FAK_AUTO_JSON cJSON *entry = keys
                                          ? keys_read(source, keys, NULL, owner, &manifest->mistakes)
                                          : read_rung(manifest, source, owner);

@@ -4,6 +4,7 @@
 #include "core/manifest/deferred.h"
 #include "core/manifest/document.h"
 #include "core/manifest/keys.h"
+#include "core/process/process.h"
 #include "core/process/secrets.h"
 
 enum {
@@ -29,6 +30,7 @@ struct expansion {
 
 static const struct fak_option declaration_keys[] = {
     {.name = "env", .type = FAK_TEXT, .optional = true},
+    {.name = "on_path", .type = FAK_TEXT, .optional = true},
     {.name = "default"},
     {.name = "help", .type = FAK_TEXT, .optional = true},
     {.name = "secret", .type = FAK_BOOL, .optional = true},
@@ -84,17 +86,26 @@ static struct node *read_outside(struct expansion *expansion, const struct varia
     return value;
 }
 
+/* The value of its `env`, else its `on_path` if there is such a program. */
+static const char *found_on_machine(const struct node *source)
+{
+    const char *env = node_text(source, "env"), *program = node_text(source, "on_path");
+    const char *text = env ? getenv(env) : NULL;
+    FAK_AUTO char *path = program && fak_is_empty(text) ? program_find(program, NULL, NULL) : NULL;
+    return path ? program : text;
+}
+
 static const char *outside_value(struct expansion *expansion, const struct variable *variable,
                                  const struct node *preset)
 {
     const struct sources *sources = &expansion->sources;
-    const char *name = variable->source->key, *env = node_text(variable->source, "env");
+    const char *name = variable->source->key;
     const char *text = variable->setting;
     cJSON *record = expansion->out->settings;
     if (!text)
         text = fak_json_text(sources->recorded_settings, name);
-    if (!text && env) {
-        text = sources->reads_environment ? getenv(env) : NULL;
+    if (!text && (node_text(variable->source, "env") || node_text(variable->source, "on_path"))) {
+        text = sources->reads_environment ? found_on_machine(variable->source) : NULL;
         if (!text || (!*text && (!preset || preset->kind != NODE_TEXT)))
             text = fak_json_text(sources->recorded_environment, name);
         record = expansion->out->environment;

@@ -1,6 +1,7 @@
 /* A child's output, kept so that its end can be shown. */
 #include <errno.h>
 #include <fcntl.h>
+#include <regex.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,4 +45,38 @@ char *log_tail(int log_fd)
     for (int lines = 0; start > text && (start[-1] != '\n' || lines++ < TAIL_LINES);)
         start--;
     return fak_copy(start);
+}
+
+static void remove_matches(char *text, const char *expression)
+{
+    regex_t pattern;
+    regmatch_t match;
+    if (regcomp(&pattern, expression, REG_EXTENDED) != 0)
+        return;
+    while (regexec(&pattern, text, 1, &match, 0) == 0 && match.rm_eo > match.rm_so)
+        memmove(text + match.rm_so, text + match.rm_eo, strlen(text + match.rm_eo) + 1);
+    regfree(&pattern);
+}
+
+char *log_latest(int log_fd)
+{
+    static const char colours[] = "\033\\[[0-9;?]*[A-Za-z]";
+    /* As in "(Worker pid=12) INFO 01-31 12:00:00 [loader.py:88] ". */
+    static const char opening[] = "^( +|\\([^)]*pid=[0-9]+\\)|(INFO|DEBUG):? "
+                                  "|[0-9]+-[0-9-]+[ T][0-9:.,]+|\\[[^] ]+:[0-9]+])";
+    static const char warning[] = "^(WARNING|W[0-9]{4} ).*";
+    FAK_AUTO char *text = log_read(log_fd, TAIL_BYTES);
+    remove_matches(text, colours);
+    for (char *end = text + strlen(text); end > text;) {
+        char *line = end;
+        while (line > text && !strchr("\r\n", line[-1]))
+            line--;
+        FAK_AUTO char *words = fak_copy_bytes(line, (size_t)(end - line));
+        remove_matches(words, opening);
+        remove_matches(words, warning);
+        if (*words)
+            return FAK_TAKE(words);
+        end = line > text ? line - 1 : text;
+    }
+    return fak_copy("");
 }

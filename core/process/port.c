@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "fakrun/file.h"
@@ -12,9 +13,9 @@ static struct sockaddr_in address_of(in_addr_t host, int port)
         .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr = {htonl(host)}};
 }
 
-int port_reserve(int *port)
+static int bind_free_port(in_addr_t host, int *port)
 {
-    struct sockaddr_in address = address_of(INADDR_ANY, 0);
+    struct sockaddr_in address = address_of(host, 0);
     socklen_t size = sizeof address;
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) != 0 ||
@@ -22,6 +23,24 @@ int port_reserve(int *port)
         fak_close_variable(&fd);
     *port = ntohs(address.sin_port);
     return fd;
+}
+
+int port_reserve(int *port)
+{
+    return bind_free_port(INADDR_ANY, port);
+}
+
+int port_listen(int *port)
+{
+    int fd = bind_free_port(INADDR_LOOPBACK, port);
+    if (fd >= 0 && listen(fd, SOMAXCONN) != 0)
+        fak_close_variable(&fd);
+    return fd;
+}
+
+bool port_was_called(int listener)
+{
+    return poll(&(struct pollfd){listener, POLLIN, 0}, 1, 0) > 0;
 }
 
 bool port_is_taken(int port)

@@ -47,6 +47,8 @@ char *process_ending(const struct process *process);  /* "exited with status 1" 
 int log_open(const char *path, char **error);
 char *log_read(int log_fd, size_t last_bytes);
 char *log_tail(int log_fd); /* its last lines */
+/* The last line that is no warning, without colours and without a logger's opening. */
+char *log_latest(int log_fd);
 
 /* The absolute path that a command's first word stands for, or NULL. "fakrun" is this program. */
 char *program_find(const char *name, const char *folder, const cJSON *env);

@@ -12,6 +12,11 @@
 
 #define PROBE_TIMEOUT_S 2.0
 
+enum {
+    QUICK_ROUNDS = 100, /* of the wait for readiness */
+    PROGRESS_BYTES = 160,
+};
+
 struct start {
     const struct service_request *request;
     char *scratch; /* holds `files`, outside the run's folder because they may hold secrets */
@@ -144,6 +149,16 @@ static char *unreadiness(const struct service_request *request, const char *read
                        : fak_copy(page.error);
 }
 
+/* A server that loads for an hour says in its log what it is doing. */
+static void show_progress(const struct service *service)
+{
+    FAK_AUTO char *latest = log_latest(service->log_fd);
+    FAK_AUTO char *shown = fak_format("%.*s", PROGRESS_BYTES, latest);
+    if (*shown)
+        console_progress(0, 0, shown);
+    console_tick();
+}
+
 static bool await_ready(struct service *service, const struct service_request *request,
                         const char *ready, struct failure *failure)
 {
@@ -151,6 +166,8 @@ static bool await_ready(struct service *service, const struct service_request *r
     int64_t deadline_ns = fak_deadline_ns(timeout_s);
     for (int round = 0;; round++) {
         FAK_AUTO char *obstacle = unreadiness(request, ready);
+        if (request->upstream_listener && port_was_called(request->upstream_listener))
+            return true;
         if (!service_is_alive(service, failure))
             return false;
         if (!obstacle)
@@ -163,8 +180,9 @@ static bool await_ready(struct service *service, const struct service_request *r
             process_stop(&service->process);
             return fail_with_log(service, failure, what);
         }
-        process_wait(&service->process, round < 100 ? 0.01 : 0.2);
-        console_tick();
+        process_wait(&service->process, round < QUICK_ROUNDS ? 0.01 : 0.2);
+        if (round >= QUICK_ROUNDS)
+            show_progress(service);
     }
 }
 
@@ -187,17 +205,24 @@ static bool place_is_free(const struct service_request *request, const char *rea
                        request->title);
 }
 
+bool service_is_installed(const struct service_request *request, struct failure *failure)
+{
+    const cJSON *keys = request->keys;
+    const char *name = fak_json_first(fak_json_get(keys, "command"))->valuestring;
+    FAK_AUTO char *program = program_find(name, request->folder, fak_json_get(keys, "env"));
+    return program ||
+           failure_set_pending(failure, "%s needs the program \"%s\"; %s", request->title, name,
+                               fak_or(fak_json_text(keys, "help"), "install it"));
+}
+
 bool service_start(struct service *service, const struct service_request *request,
                    struct failure *failure)
 {
     *service = (struct service){fak_copy(request->title), fak_copy(request->log), -1, {0}};
     struct start start = {request, NULL};
     const cJSON *keys = request->keys;
-    const char *name = fak_json_first(fak_json_get(keys, "command"))->valuestring;
-    FAK_AUTO char *program = program_find(name, request->folder, fak_json_get(keys, "env"));
-    if (!program)
-        return failure_set_pending(failure, "%s needs the program \"%s\"; %s", request->title, name,
-                                   fak_or(fak_json_text(keys, "help"), "install it"));
+    if (!service_is_installed(request, failure))
+        return false;
     FAK_AUTO char *ready =
         fak_json_get(keys, "ready") ? fill(&start, fak_json_get(keys, "ready")) : NULL;
     if (!place_is_free(request, ready, failure))

@@ -21,6 +21,9 @@ struct service_request {
     int passed_fd;                /* becomes its descriptor 3; 0 for none */
     bool is_remote;               /* its port is on other machines, or shared with other ranks */
     enum step_part step_part;
+    /* In a trial, the socket that listens in the upstream's place, or 0. Nothing answers there, so
+     * a gateway that connects to it has got as far as it can, and counts as ready. */
+    int upstream_listener;
 };
 
 struct service {
@@ -30,6 +33,8 @@ struct service {
     off_t log_start; /* where this start's ranks begin to report; -1 without ranks */
 };
 
+/* False, as pending, if its program is absent. */
+bool service_is_installed(const struct service_request *request, struct failure *failure);
 /* Returns once it is ready. Stop it either way. */
 bool service_start(struct service *service, const struct service_request *request,
                    struct failure *failure);

@@ -85,6 +85,11 @@ void meetings_check(const struct record *record, const cJSON *meetings, cJSON *c
 /* identity.c. {field: {value, basis, server_says}}; the basis is "observed" or "declared". */
 cJSON *identity_basis(const struct record *record);
 
+/* arm_caveats.c. [{arm, rung, text}]: what the results of earlier rungs say of this one's arms. */
+cJSON *arm_caveats_inherited(const struct record *record, const cJSON *rung);
+/* Whether the rung's result has just those. */
+bool arm_caveats_are_current(const struct record *record, const cJSON *rung);
+
 /* assess.c. Runs a sealed rung's verify and emit. */
 struct assessment {
     cJSON *result;

@@ -89,6 +89,8 @@ static void put_entries(struct draft *draft, const cJSON *result)
         put_field(out, "Figure", title);
         put_field(out, "Value", reading);
         put_field(out, "Evidence", evidence_of(metric, result));
+        FAK_EACH (caveat, fak_json_get(result, "caveats"))
+            put_field(out, "Caveat", fak_json_words(caveat, "text"));
         put_field(out, "Run", fak_json_words(result, "run_id"));
         put_code_field(out, "Artifact", artifact);
         put_code_field(out, "SHA-256", digest.hex);

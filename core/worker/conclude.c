@@ -97,6 +97,13 @@ static void note(const char *format, ...)
     worker_send("note", fak_json("%s", text));
 }
 
+static void caveat(const char *arm, const char *format, ...)
+{
+    FAK_FORMATTED(text, format);
+    worker_send("caveat", fak_json("{arm: %s, rung: %s, text: %s}", fak_or(arm, "?"),
+                                   job_text("rung"), text));
+}
+
 static void classify(enum fak_evidence evidence)
 {
     worker_send("class", fak_json("%s", class_name(evidence)));
@@ -128,6 +135,7 @@ int step_verify(void)
         .chart = chart,
         .plot = plot,
         .waived = waived,
+        .caveat = caveat,
     });
 }
 

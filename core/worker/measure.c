@@ -117,6 +117,7 @@ int step_measure(void)
         .stop = child_stop,
         .capture = child_capture,
         .attempt = fak_json_integer(worker.job, "attempt", 1),
+        .without_services = fak_json_true(worker.job, "without_services"),
     });
     close_all_durably();
     return outcome;

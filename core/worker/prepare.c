@@ -25,6 +25,12 @@ static void will_take(double seconds)
     worker_send("duration", fak_json("%g", seconds));
 }
 
+static void will_be_pending(const char *format, ...)
+{
+    FAK_FORMATTED(reason, format);
+    worker_send("lacking", fak_json("%s", reason));
+}
+
 int step_prepare(void)
 {
     return worker.rung.prepare(&(struct fak_prepare){
@@ -36,5 +42,6 @@ int step_prepare(void)
         .will_emit = will_emit,
         .will_take = will_take,
         .capture = child_capture,
+        .will_be_pending = will_be_pending,
     });
 }

@@ -99,6 +99,9 @@ struct fak_prepare {
     void (*will_take)(double seconds);
     /* Runs a program to its end and returns its standard output and error. */
     const char *(*capture)(const char *const *argv, double timeout_s, int *exit_code);
+    /* A prerequisite is absent, but the rung is to run and report that itself. No service is
+     * started for it, and `without_services` tells its run step so. */
+    void (*will_be_pending)(const char *format, ...) FAK_PRINTF(1);
 };
 
 /* An endpoint under test, ready for requests. */
@@ -163,6 +166,7 @@ struct fak_run {
     const char *(*capture)(const char *const *argv, double timeout_s, int *exit_code);
 
     int64_t attempt; /* at this rung, from 1: a server may remember the prompts of earlier ones */
+    bool without_services; /* prepare called `will_be_pending`, so open no arm */
 };
 
 enum fak_evidence {
@@ -258,6 +262,8 @@ struct fak_verify {
     void (*plot)(const struct fak_point *point);
     /* In place of a check that would fail, but that the manifest waives. Every report shows it. */
     void (*waived)(const char *id, const char *detail_format, ...) FAK_PRINTF(2);
+    /* A note on an arm. Every later rung that uses the arm shows it beside its own figures. */
+    void (*caveat)(const char *arm, const char *format, ...) FAK_PRINTF(2);
 };
 
 /* emit: write the rung's own reports, the same bytes for the same evidence. */
