@@ -46,13 +46,29 @@ static cJSON *first_received(const cJSON *record)
 }
 
 /* Saying how to deliver the reply, or who asks, changes nothing that the engine computes. */
-static enum fate find_additions(const cJSON *sent, const cJSON *got, struct fak_text *detail)
+cJSON *fields_added(const cJSON *record)
 {
     FAK_AUTO_JSON cJSON *harmless = fak_json("['stream', 'stream_options', 'user', 'metadata']");
-    FAK_EACH (field, got)
+    FAK_AUTO_JSON cJSON *got = first_received(record);
+    cJSON *added = fak_json("{}");
+    FAK_EACH (field, cJSON_IsObject(got) ? got : NULL)
         if (!cJSON_IsNull(field) && !fak_json_lists(harmless, field->string) &&
-            !fak_json_get(sent, field->string))
-            fak_text_item(detail, ", ", "added %.64s", field->string);
+            !fak_json_get(fak_json_get(record, "sent"), field->string))
+            fak_json_set(added, field->string, fak_json_clone(field));
+    return added;
+}
+
+static enum fate find_additions(const cJSON *record, struct fak_text *detail)
+{
+    FAK_AUTO_JSON cJSON *added = fields_added(record);
+    FAK_EACH (field, added) {
+        FAK_AUTO char *value = fak_json_compact(field);
+        if (fak_json_equal(field, fak_json_get(fak_json_get(record, "defaults"), field->string)))
+            continue;
+        fak_text_item(detail, ", ", "added %.64s", field->string);
+        if (cJSON_IsNumber(field) || cJSON_IsBool(field))
+            fak_text_printf(detail, " %s", value);
+    }
     return detail->size ? CHANGED : KEPT;
 }
 
@@ -64,7 +80,7 @@ enum fate fate_of_fields(const cJSON *record, struct fak_text *detail)
         return refused(record, detail);
     const cJSON *model =
         fak_json_get(fak_json_get(fak_json_get(record, "script"), "body"), "model");
-    enum fate fate = find_additions(fak_json_get(record, "sent"), got, detail);
+    enum fate fate = find_additions(record, detail);
     FAK_EACH (field, fak_json_get(record, "sent")) {
         enum fate own = compare(model && fak_equal(field->string, "model") ? model : field,
                                 fak_json_get(got, field->string));

@@ -25,7 +25,12 @@ struct probe {
 
 extern const struct probe probes[]; /* ends with {0} */
 
-/* fates.c */
+/* The probe that sets no field, and so shows which ones a gateway fills in. */
+#define PLAIN_PROBE "unset_fields"
+
+/* fates.c. The fields that the engine got and the client did not send. */
+cJSON *fields_added(const cJSON *record);
+/* An added field that is among the record's `defaults` is not held against this probe. */
 enum fate fate_of_fields(const cJSON *record, struct fak_text *detail);
 enum fate fate_of_answer(const cJSON *record, struct fak_text *detail);
 enum fate fate_of_reasoning(const cJSON *record, struct fak_text *detail);

@@ -11,6 +11,33 @@ static const cJSON *record_of(const cJSON *records, const char *arm, const char 
     return NULL;
 }
 
+/* What a gateway adds to every request is charged to the plain probe alone. */
+static enum fate judge_probe(const struct probe *probe, const cJSON *record, const cJSON *plain,
+                             struct fak_text *detail)
+{
+    FAK_AUTO_JSON cJSON *copy = fak_json_clone(record);
+    fak_json_set(copy, "defaults", record == plain ? NULL : fields_added(plain));
+    return probe->judge(copy, detail);
+}
+
+static void state_changes(const struct fak_verify *host, const char *arm, const cJSON *fates)
+{
+    FAK_AUTO_TEXT struct fak_text changes = {0};
+    size_t count = 0;
+    FAK_EACH (probe, fates) {
+        if (fak_equal(fak_json_text(probe, "fate"), fate_names[KEPT]))
+            continue;
+        fak_text_item(&changes, "; ", "%s %s (%s)", probe->string, fak_json_words(probe, "fate"),
+                      fak_json_words(probe, "detail"));
+        count++;
+    }
+    if (count)
+        host->caveat(arm,
+                     "the arms differ in more than the gateway's cost: in the rung \"%s\", \"%s\" "
+                     "did not keep %zu of %zu features: %s",
+                     host->given->rung, arm, count, fak_json_size(fates), changes.bytes);
+}
+
 /* Returns {probe: {fate, detail}}, or NULL if a record is missing. */
 static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, const char *arm)
 {
@@ -22,7 +49,7 @@ static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, con
         if (!record)
             return NULL;
         FAK_AUTO_TEXT struct fak_text detail = {0};
-        enum fate fate = probe->judge(record, &detail);
+        enum fate fate = judge_probe(probe, record, record_of(records, arm, PLAIN_PROBE), &detail);
         FAK_AUTO char *id = fak_format("%s/%s", arm, probe->name);
         FAK_AUTO char *finding = fak_format("%s%s%s", fate_names[fate], detail.size ? ": " : "",
                                             fak_text_string(&detail));
@@ -45,6 +72,7 @@ static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, con
     host->metric(FAK_METRIC(.name = "features_kept", .labels = FAK_LIST("arm", arm),
                             .value = (double)kept, .n = (int64_t)fak_json_size(fates),
                             .better = FAK_HIGHER, .headline = true));
+    state_changes(host, arm, fates);
     return FAK_TAKE(fates);
 }
 

@@ -1,8 +1,10 @@
 import re
+import shutil
 import sys
 
 import pytest
-from harness import OUR_GATEWAY, SOURCE, entry, two_arms
+from forger import edit_json, rewrite_every_hash
+from harness import OUR_GATEWAY, SOURCE, entry, fakrun, problems, trial, two_arms
 from mocks import engine
 
 PROBES = re.findall(r'\{"(\w+)", (true|false),', (SOURCE / "plugins/fidelity/probes.c").read_text())
@@ -71,3 +73,53 @@ def test_a_gateway_that_leaves_the_client_waiting_fails(battery, serve):
     text = two_arms(serve(engine()).url, unfaithful("hangs")) + FIDELITY
     run = battery(text + "request_timeout_s = 3\n")
     assert run.failed_checks("fidelity") == {"gateway/dropped_connection"}
+
+
+def test_fields_that_are_added_to_every_request_count_against_one_probe(battery, serve):
+    run = battery(two_arms(serve(engine()).url, unfaithful("defaults")) + FIDELITY)
+    assert faults(run, "gateway") == {"unset_fields": "changed"}
+    assert "added max_tokens 1024, added temperature 0" in run.notes("fidelity")
+
+
+def measuring_after_fidelity(url, gateway):
+    return (
+        two_arms(url, gateway)
+        + FIDELITY
+        + "required = false\n"
+        + entry("rung", "tax", arms=["raw", "gateway"], count=8, cases="small")
+        + trial("direct", arm="raw")
+    )
+
+
+def test_what_a_gateway_changes_stands_beside_every_later_figure_of_its_arm(
+    battery, serve, tmp_path
+):
+    run = battery(measuring_after_fidelity(serve(engine()).url, unfaithful("seed")))
+    assert (run.status, run.statuses["fidelity"]) == ("COMPLETE", "FAIL"), run
+    change = "seed dropped (lost from seed)"
+    assert (change in run.notes("tax"), change in run.notes("direct")) == (True, False)
+    assert change in (run.folder / "tax/adjudication-tax-witness.md").read_text()
+    assert change in run.stdout.split("tax (live):")[1]
+    entries = (run.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text().split("\n### ")[1:]
+    assert {e.split("-")[0] for e in entries} == {"tax", "direct"}
+    assert all((change in e.split("\n## ")[0]) == e.startswith("tax") for e in entries)
+
+    assert run.verify().returncode == 0
+    assert fakrun("pack", run.folder, "--public", "-o", tmp_path / "a.tar.zst").returncode == 0
+    assert fakrun("verify", tmp_path / "a.tar.zst").returncode == 0
+    forged = shutil.copytree(run.folder, tmp_path / "forged")
+    edit_json(forged / "tax/result.json", lambda result: result.pop("caveats"))
+    rewrite_every_hash(forged)
+    assert "tax/result.json" in {file for file, _ in problems(forged)}
+
+
+def test_a_kept_rung_follows_what_fidelity_finds_on_resume(battery, serve, tmp_path):
+    script = f'exec {" ".join(unfaithful("$(cat fault)")[:3])} "$0" "$1"'
+    (tmp_path / "fault").write_text("seed")
+    gateway = ["sh", "-c", script, "@PORT@", "@UPSTREAM@"]
+    first = battery(measuring_after_fidelity(serve(engine()).url, gateway))
+    assert "seed dropped" in first.notes("tax")
+    (tmp_path / "fault").write_text("sampling")
+    again = first.resume()
+    assert ("tax: PASS, kept" in again.output, again.verify().returncode) == (True, 0), again
+    assert ("seed" in again.notes("tax"), "sampling dropped" in again.notes("tax")) == (False, True)

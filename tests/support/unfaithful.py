@@ -29,6 +29,8 @@ def spoil(body):
         del last["content"][1:]
     if FAULT == "unset_fields" and "unset_fields" in last["content"]:
         body.setdefault("max_tokens", 1024)
+    if FAULT == "defaults":
+        body = {"max_tokens": 1024, "temperature": 0} | body
     if FAULT == "long_history":
         del body["messages"][:-17]
     if FAULT == "large_tool_result" and last["role"] == "tool":
