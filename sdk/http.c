@@ -9,6 +9,10 @@
 #include "sdk/arrival.h"
 #include "sdk/upload.h"
 
+/* vLLM closes a connection after 5 idle seconds, and a request that meets the close is lost unless
+ * it may be sent again. libcurl compares whole seconds, so this reuses none that is 4 s idle. */
+#define LONGEST_IDLE_S 3L
+
 struct fak_http {
     struct event_base *loop;
     bool owns_loop;
@@ -313,6 +317,8 @@ static void set_route(CURL *easy, const struct fak_http_request *request)
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    if (request->sent_once)
+        curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, LONGEST_IDLE_S);
 #if LIBCURL_VERSION_NUM >= 0x075700
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* else a cancel waits for a name's lookup */
 #endif

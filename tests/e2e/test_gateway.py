@@ -399,3 +399,14 @@ def test_a_call_in_a_form_that_is_not_judged_does_not_pass(front):
     with pytest.raises(http.client.IncompleteRead) as cut:
         fetch(front(lambda x: x.stream([whole, DONE]), POLICY).gateway + CHAT, HELLO)
     assert b'"rm"' not in cut.value.partial
+
+
+def test_a_connection_that_the_engine_is_about_to_close_is_not_reused(program, serve):
+    """vLLM closes one after 5 idle seconds."""
+    uses = []
+    server = serve(lambda exchange: (uses.append(exchange.nth), exchange.reply(ANSWER)))
+    url = program("gateway", "--upstream", server.url).removesuffix("/v1") + CHAT
+    for pause_s in (0, 0.2, 4.1):
+        time.sleep(pause_s)
+        assert fetch(url, HELLO).status == 200
+    assert uses == [1, 2, 1]
