@@ -9,7 +9,6 @@
 
 #define UNIT "live-%s"
 #define REQUESTS_FILE "evidence/" UNIT "/requests.jsonl"
-#define COUNTERS_FILE "evidence/" UNIT "/counters.json"
 #define ERRORS_FILE "private/errors.jsonl"
 
 enum {
@@ -25,9 +24,23 @@ struct fak_reuse {
     struct fak_http *http;
     char *name;
     struct fak_text opening;
-    cJSON *counters; /* after each probe, and at the end */
+    cJSON *counters;     /* the latest reading */
+    bool reports_cached; /* a reply has told its cached tokens, so the counters are not needed */
     size_t sent, requests, failures;
 };
+
+/* The engine's cache hits since the last reading, or NaN. */
+static double count_hits(struct fak_reuse *reuse)
+{
+    bool counts =
+        !isnan(fak_counters_rise(reuse->counters, reuse->counters, "cache_hits", "prefill"));
+    if (reuse->reports_cached || (!counts && reuse->sent))
+        return NAN;
+    usleep(SETTLE_US);
+    FAK_AUTO_JSON cJSON *before = reuse->counters;
+    reuse->counters = fak_counters_read(reuse->arm);
+    return fak_counters_rise(before, reuse->counters, "cache_hits", "prefill");
+}
 
 static void ask(struct fak_reuse *reuse, const char *text, size_t words, size_t possible)
 {
@@ -39,19 +52,14 @@ static void ask(struct fak_reuse *reuse, const char *text, size_t words, size_t 
         fak_chat_ask(reuse->http, reuse->arm, body, host->given->number("request_timeout_s"));
     FAK_AUTO char *file = fak_format(REQUESTS_FILE, reuse->name);
     host->met(reuse->arm, reply.model, reply.simulated);
+    reuse->reports_cached |= reply.cached_tokens != FAK_NONE;
     fak_record(host, file,
-               fak_json("{words: %zu, possible: %zu, reply: %p}", words, possible,
-                        fak_reply_evidence(&reply)));
+               fak_json("{words: %zu, possible: %zu, counted_hits?: %g, reply: %p}", words,
+                        possible, count_hits(reuse), fak_reply_evidence(&reply)));
     if (reply.outcome == FAK_OK || reply.outcome == FAK_EMPTY)
         return;
     reuse->failures++;
     fak_record(host, ERRORS_FILE, fak_json("{workload: %s, error: %s}", reuse->name, reply.error));
-}
-
-static void read_counters(struct fak_reuse *reuse)
-{
-    usleep(SETTLE_US);
-    fak_json_push(reuse->counters, fak_counters_read(reuse->arm));
 }
 
 struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_arm *arm,
@@ -62,18 +70,12 @@ struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_a
         return NULL;
     struct fak_reuse *reuse = fak_alloc(1, sizeof *reuse);
     struct fak_random random = {fak_random_seed()};
-    *reuse = (struct fak_reuse){host,
-                                arm,
-                                fak_http_new(NULL),
-                                fak_copy(name),
-                                .counters = fak_json("[]"),
-                                .requests = requests};
+    *reuse =
+        (struct fak_reuse){host, arm, fak_http_new(NULL), fak_copy(name), .requests = requests};
     FAK_AUTO char *opening = fak_random_words(&random, OPENING_WORDS);
     fak_text_put(&reuse->opening, opening);
-    for (int i = 0; i < PROBES; i++) {
+    for (int i = 0; i < PROBES; i++)
         ask(reuse, i ? " two" : " one", 1, 0);
-        read_counters(reuse);
-    }
     return reuse;
 }
 
@@ -99,20 +101,24 @@ void fak_reuse_send(struct fak_reuse *reuse, const uint32_t *words, size_t count
 void fak_reuse_end(struct fak_reuse *reuse)
 {
     FAK_AUTO char *unit = fak_format(UNIT, reuse->name);
-    FAK_AUTO char *file = fak_format(COUNTERS_FILE, reuse->name);
-    read_counters(reuse);
-    fak_record(reuse->host, file, reuse->counters);
     reuse->host->commit(unit);
+    cJSON_Delete(reuse->counters);
     fak_http_free(reuse->http);
     fak_text_free(&reuse->opening);
     free(reuse->name);
     free(reuse);
 }
 
+/* A request's cached tokens, from two sources. Each is NaN if it does not tell. */
+struct hits {
+    double usage, counters;
+};
+
 struct tally {
     size_t seen, answered, reporting;
-    double words, possible, prompt_tokens, cached_tokens, busy_ms, *ttft_ms;
-    double template_tokens, template_cached; /* in each request, besides the workload's */
+    double words, possible, prompt_tokens, busy_ms, *ttft_ms;
+    double template_tokens; /* in each request, besides the workload's */
+    struct hits probe, *hits;
     bool simulated;
 };
 
@@ -123,60 +129,100 @@ static bool add_line(void *context, const char *line, size_t size)
     const cJSON *reply = fak_json_get(record, "reply");
     const char *outcome = fak_json_text(reply, "outcome");
     double end_ns = fak_json_number(reply, "end_ns", NAN);
+    struct hits hits = {fak_json_number(reply, "cached_tokens", NAN),
+                        fak_json_number(record, "counted_hits", NAN)};
     tally->simulated |= fak_json_true(reply, "simulated");
     if (++tally->seen <= PROBES) {
         tally->template_tokens = fak_json_number(reply, "prompt_tokens", NAN) - 1;
-        tally->template_cached = fak_json_number(reply, "cached_tokens", 0);
+        tally->probe = hits;
     } else if (fak_equal(outcome, "ok") || fak_equal(outcome, "empty")) {
+        tally->hits = fak_grow(tally->hits, tally->answered, sizeof hits);
+        tally->hits[tally->answered] = hits;
         *FAK_PUSH(tally->ttft_ms, tally->answered) =
             fak_json_number(reply, "first_token_ns", end_ns) / 1e6;
         tally->busy_ms += end_ns / 1e6;
         tally->words += fak_json_number(record, "words", 0);
         tally->possible += fak_json_number(record, "possible", 0);
         tally->prompt_tokens += fak_json_number(reply, "prompt_tokens", NAN);
-        tally->cached_tokens += fak_json_number(reply, "cached_tokens", 0);
-        tally->reporting += fak_json_get(reply, "cached_tokens") != NULL;
+        tally->reporting += !isnan(hits.usage);
     }
     return record != NULL;
 }
 
-/* Where no reply tells its cached tokens, the engine's counters may. */
-static const char *find_cached(const struct fak_verify *host, const char *name, struct tally *tally)
+/* Where no reply tells its cached tokens, the engine's counters may. Some engines leave a zero out
+ * of their usage. */
+static double cached_in(const struct tally *tally, struct hits hits)
+{
+    if (!tally->reporting)
+        return hits.counters;
+    return isnan(hits.usage) ? 0 : hits.usage;
+}
+
+static double cached_total(const struct tally *tally)
+{
+    double total = 0;
+    for (size_t i = 0; i < tally->answered; i++)
+        total += cached_in(tally, tally->hits[i]);
+    return total;
+}
+
+/* The engine caches whole blocks, so their size divides every count. */
+static double block_tokens(const struct tally *tally)
+{
+    double divisor = cached_in(tally, tally->probe);
+    for (size_t i = 0; i < tally->answered; i++) {
+        for (double count = cached_in(tally, tally->hits[i]); count > 0;) {
+            double rest = fmod(divisor, count);
+            divisor = count;
+            count = rest;
+        }
+    }
+    return fmax(divisor, 1);
+}
+
+/* A hit covers the template's opening before it reaches the workload. The probe shows that opening
+ * only in whole blocks, and none of it if it is shorter than one. So take the longest that it can
+ * be: the rate is then never too high, and at most the template's ending too low in each request.
+ */
+static double workload_hit_rate(const struct tally *tally)
+{
+    double probed = cached_in(tally, tally->probe), hits = 0;
+    if (isnan(probed + cached_total(tally)))
+        return NAN;
+    double opening = fmin(tally->template_tokens, probed + block_tokens(tally) - 1);
+    for (size_t i = 0; i < tally->answered; i++)
+        hits += fmax(cached_in(tally, tally->hits[i]) - opening, 0);
+    return hits / (tally->prompt_tokens - (double)tally->answered * tally->template_tokens);
+}
+
+static const char *name_source(const struct fak_verify *host, const char *name,
+                               const struct tally *tally)
 {
     if (tally->reporting)
         return "usage";
-    FAK_AUTO char *file = fak_format(COUNTERS_FILE, name);
-    FAK_AUTO_JSON cJSON *readings = fak_sealed_json(host->sealed, file);
-    const cJSON *probed = fak_json_at(readings, 1);
-    tally->template_cached =
-        fak_counters_rise(fak_json_first(readings), probed, "cache_hits", "prefill");
-    tally->cached_tokens =
-        fak_counters_rise(probed, fak_json_at(readings, 2), "cache_hits", "prefill");
-    if (isnan(tally->cached_tokens))
+    if (isnan(cached_total(tally))) {
         host->note(
-            "%s: the engine reported no cached tokens, in its replies or its counters, so only "
-            "its times are known; vLLM needs --enable-prompt-tokens-details",
+            "%s: the engine reported no cached tokens for each request, in its replies or its "
+            "counters, so only the times are known; vLLM needs --enable-prompt-tokens-details",
             name);
-    else
-        host->note(
-            "%s: the cached tokens are from the engine's counters, which other traffic also moves",
-            name);
-    return isnan(tally->cached_tokens) ? NULL : "counters";
+        return NULL;
+    }
+    host->note(
+        "%s: the cached tokens are from the engine's counters, which other traffic also moves",
+        name);
+    return "counters";
 }
 
 static void report(const struct fak_verify *host, const struct tally *tally,
                    const char *const *labels, cJSON *figures)
 {
-    double n = (double)tally->answered, possible = tally->possible / tally->words;
-    double rate = fmax(tally->cached_tokens - n * tally->template_cached, 0) /
-                  (tally->prompt_tokens - n * tally->template_tokens);
-    if (isnan(tally->cached_tokens))
-        rate = NAN;
+    double possible = tally->possible / tally->words, rate = workload_hit_rate(tally);
     if (isnan(tally->prompt_tokens))
         host->note("some replies had no usage, so there is no live hit rate");
     if (rate > possible)
-        host->note("a share above 1 comes from an engine that caches whole blocks, which hides up "
-                   "to a block of its template in each request; longer prompts narrow that");
+        host->note(
+            "a share above 1 means that the engine's tokenizer splits some words, or that it "
+            "also reuses text that is no prefix");
     const struct fak_metric metrics[] = {
         {.name = "possible_cache_hit_rate", .value = possible, .evidence = FAK_FLOOR},
         {.name = "live_cache_hit_rate", .value = rate, .better = FAK_HIGHER},
@@ -185,7 +231,7 @@ static void report(const struct fak_verify *host, const struct tally *tally,
          .better = FAK_HIGHER,
          .headline = true},
         {.name = "live_prompt_tokens", .value = tally->prompt_tokens},
-        {.name = "live_cached_tokens", .value = tally->cached_tokens, .better = FAK_HIGHER},
+        {.name = "live_cached_tokens", .value = cached_total(tally), .better = FAK_HIGHER},
         {.name = "live_time", .value = tally->busy_ms, .unit = "ms", .better = FAK_LOWER},
     };
     for (size_t i = 0; i < FAK_COUNT(metrics); i++) {
@@ -219,9 +265,10 @@ cJSON *fak_reuse_judge(const struct fak_verify *host, const char *name, const ch
     if (host->check(id, whole, "%zu of %zu requests%s", tally.answered, requests,
                     whole ? "" : "; see " ERRORS_FILE)) {
         fak_json_set(figures, "cached_tokens_source",
-                     fak_json("%s", find_cached(host, name, &tally)));
+                     fak_json("%s", name_source(host, name, &tally)));
         report(host, &tally, labels, figures);
     }
     free(tally.ttft_ms);
+    free(tally.hits);
     return figures;
 }

@@ -88,5 +88,5 @@ static int emit(const struct fak_emit *host)
 }
 
 FAK_RUNG(.name = "radixbench", .summary = "A radix cache's hits, by workload, budget and scheduler",
-         .schema = 1, .options = options, .prepare = prepare, .run = radixbench_run,
-         .verify = radixbench_verify, .emit = emit, .version = "1");
+         .schema = 2, .options = options, .prepare = prepare, .run = radixbench_run,
+         .verify = radixbench_verify, .emit = emit, .version = "2");

@@ -6,7 +6,7 @@ import json
 import pytest
 from forger import edit_json, rewrite_every_hash
 from harness import MANIFESTS, problems
-from mocks import engine
+from mocks import DONE, delta, engine, event
 
 FLOORS = ("turntax", "sessionbench", "fanbench", "radixbench", "swebench-floor")
 SMALL_SESSIONS = ("--turns=4", "--agents=2", "--prefix=512")
@@ -211,3 +211,41 @@ def test_an_engine_that_refuses_the_workload_fails_it(run, serve):
     server = serve(lambda exchange: exchange.reply({"error": "too long"}, status=400))
     done = run("rung", "sessionbench", "--url", server.url, "--model=m", *SMALL_SESSIONS)
     assert done.failed_checks("sessionbench") == {"live-t4-a2.answered"}
+
+
+def block_cache(block, source, hits):
+    """An engine with a template of 24 tokens before the prompt and 5 after it. `hits` gets the
+    cached and the total words of each prompt past its opening of 8."""
+    known, counted = set(), [0]
+
+    def behave(exchange):
+        if exchange.path == "/metrics" and source == "counters":
+            return exchange.reply(b"vllm:prefix_cache_hits_total %d\n" % counted[0])
+        if not exchange.raw:
+            return engine()(exchange)
+        words = exchange.body["messages"][0]["content"].split()
+        tokens = ["<"] * 24 + words + [">"] * 5
+        prefixes = [tuple(tokens[:end]) for end in range(block, len(tokens), block)]
+        cached = block * sum(prefix in known for prefix in prefixes)
+        known.update(prefixes)
+        counted[0] += cached
+        hits.append((max(cached - 32, 0), len(words) - 8))
+        usage = {"prompt_tokens": len(tokens), "completion_tokens": 1}
+        if source == "usage" and cached:
+            usage["prompt_tokens_details"] = {"cached_tokens": cached}
+        return exchange.stream([delta(content="a"), delta("stop"), event({"usage": usage}), DONE])
+
+    return behave
+
+
+@pytest.mark.parametrize("source", ["usage", "counters"])
+@pytest.mark.parametrize("block", [1, 16, 128, 256])
+def test_the_template_is_no_part_of_the_live_hit_rate(run, serve, block, source):
+    hits = []
+    sizes = ["--turns=4", "--agents=2", "--prefix=301", "--decode=20", "--result=21"]
+    done = run("rung", "sessionbench", "--url", serve(block_cache(block, source, hits)).url, *sizes)
+    cached, words = map(sum, zip(*hits[2:], strict=True))
+    rate = done.metric("sessionbench", "live_cache_hit_rate")["value"]
+    ending = 0 if block == 1 else 5 * len(hits[2:])
+    assert (cached - ending) / words - 1e-9 <= rate <= cached / words + 1e-9
+    assert done.verify().returncode == 0
