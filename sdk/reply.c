@@ -232,6 +232,8 @@ void fak_reply_end(struct fak_reply *reply, enum fak_outcome transport, const ch
         fail(reply, FAK_EMPTY, "the reply holds no token");
     reply->simulated |= fak_starts_with(reply->content.bytes, "[" FAK_SIMULATED_MARK "]");
     if (reply->outcome != FAK_OK) {
+        if (reply->outcome == FAK_EMPTY && reply->completion_tokens > 0)
+            reply->unshown_tokens = reply->completion_tokens;
         reply->completion_tokens = 0;
         return;
     }

@@ -7,7 +7,6 @@ enum {
     OPENING_WORDS = 12,
     HISTORY_BYTES = 128 << 10,
     TURNS = 60,
-    CALL_TOKENS = 96,
 };
 
 bool is_streamed(const char *case_name)
@@ -27,9 +26,9 @@ bool calls_a_tool(const char *case_name)
 
 int64_t tokens_for(const struct fak_given *given, const char *case_name)
 {
-    return calls_a_tool(case_name)
-               ? CALL_TOKENS
-               : given->integer(is_streamed(case_name) ? "stream_tokens" : "small_tokens");
+    return given->integer(calls_a_tool(case_name)  ? "call_tokens"
+                          : is_streamed(case_name) ? "stream_tokens"
+                                                   : "small_tokens");
 }
 
 static const char *any_word(struct fak_random *random)
@@ -94,12 +93,12 @@ cJSON *body_for(const struct fak_given *given, const char *case_name, const char
         fak_json_push(messages, fak_json_clone(message));
     cJSON *body =
         fak_chat_body(model, messages, tokens_for(given, case_name), is_streamed(case_name));
-    if (calls_a_tool(case_name)) {
+    if (calls_a_tool(case_name)) { /* vLLM holds the arguments to the schema only when strict */
         fak_json_set(
             body, "tools",
-            fak_json("[{type: 'function', function: {name: 'bash', parameters: {type: 'object', "
-                     "properties: {command: {type: 'string', enum: ['ls']}}, required: "
-                     "['command']}}}]"));
+            fak_json("[{type: 'function', function: {name: 'bash', strict: true, parameters: "
+                     "{type: 'object', properties: {command: {type: 'string', enum: ['ls']}}, "
+                     "required: ['command'], additionalProperties: false}}}]"));
         fak_json_set(body, "tool_choice", fak_json("'required'"));
     } else if (given->flag("ignore_eos")) {
         fak_json_set(body, "ignore_eos", fak_json("true"));

@@ -82,10 +82,13 @@ static bool report_throughput(struct trial *trial, const cJSON *slices, size_t l
     FAK_EACH (slice, slices) {
         if (!fak_equal(fak_json_text(slice, "leg"), leg_name(leg).text))
             continue;
-        succeeded += fak_json_number(slice, "succeeded", 0);
-        failed += fak_json_number(slice, "failed", 0);
-        fak_json_push(rates, fak_json("%g", 1e9 * fak_json_number(slice, "succeeded", 0) /
-                                                fak_json_number(slice, "elapsed_ns", NAN)));
+        double unshown = fak_json_number(slice, "unshown", 0);
+        double accepted = leg != RAW && trial->samples.accepts_unshown ? unshown : 0;
+        double answered = fak_json_number(slice, "succeeded", 0) + accepted;
+        succeeded += answered;
+        failed += fak_json_number(slice, "failed", 0) + unshown - accepted;
+        fak_json_push(rates,
+                      fak_json("%g", 1e9 * answered / fak_json_number(slice, "elapsed_ns", NAN)));
     }
     trial_report(trial, FAK_METRIC(.name = name, .unit = "requests/s", .better = FAK_HIGHER),
                  fak_median_of(rates));
@@ -93,17 +96,29 @@ static bool report_throughput(struct trial *trial, const cJSON *slices, size_t l
            failed <= trial->host->given->number("max_error_rate") * (succeeded + failed);
 }
 
+static bool check_calls(const struct trial *trial, const char *id)
+{
+    const struct leg_samples *legs = trial->samples.legs;
+    double raw = trial_median(trial, CALLS, RAW), gateway = trial_median(trial, CALLS, GATEWAY);
+    bool ok = raw >= 1 && gateway >= 1;
+    FAK_AUTO_TEXT struct fak_text cause = {0};
+    if (!ok && legs[RAW].cut_before_call + legs[GATEWAY].cut_before_call)
+        fak_text_printf(&cause,
+                        "; %zu raw replies and %zu of the gateway's were truncated at %lld tokens, "
+                        "before any call: raise call_tokens",
+                        legs[RAW].cut_before_call, legs[GATEWAY].cut_before_call,
+                        (long long)tokens_for(trial->host->given, trial->case_name));
+    return trial->host->check(id, ok, "a median of %g tool calls raw, and %g through the gateway%s",
+                              raw, gateway, fak_text_string(&cause));
+}
+
 /* A gateway that forwards less than it was sent would look cheap. */
 static bool check_work(const struct trial *trial)
 {
     const struct fak_verify *host = trial->host;
     FAK_AUTO char *id = fak_format("%s/same_work", trial->name);
-    if (calls_a_tool(trial->case_name)) {
-        double raw = trial_median(trial, CALLS, RAW), gateway = trial_median(trial, CALLS, GATEWAY);
-        return host->check(id, raw >= 1 && gateway >= 1,
-                           "a median of %g tool calls raw, and %g through the gateway", raw,
-                           gateway);
-    }
+    if (calls_a_tool(trial->case_name))
+        return check_calls(trial, id);
     double raw = trial_median(trial, PROMPT_TOKENS, RAW),
            gateway = trial_median(trial, PROMPT_TOKENS, GATEWAY);
     if (has_history(trial->case_name) && isnan(raw + gateway))

@@ -66,13 +66,32 @@ static void report_decode(struct trial *trial)
         report(trial, "decode_tps_tax", "x", tax);
 }
 
+/* The gateway's first token is then the answer's, long after the raw arm's first. */
+static void note_dropped_reasoning(struct trial *trial)
+{
+    const struct samples *samples = &trial->samples;
+    FAK_AUTO char *empty =
+        fak_format(", so %zu of its replies had no text; they count, since the server reports "
+                   "their tokens",
+                   samples->legs[GATEWAY].unshown);
+    fak_json_set(trial->findings, "gateway_drops_reasoning", fak_json("true"));
+    trial->host->note("%s: the gateway drops the model's reasoning%s%s", trial->name,
+                      samples->accepts_unshown ? empty : "",
+                      is_streamed(trial->case_name)
+                          ? ". The two streams do not hold the same tokens, so there is no "
+                            "added_ttft and no decode_tps_tax"
+                          : "");
+}
+
 static void report_metrics(struct trial *trial)
 {
     trial->added = difference(trial, LATENCY_MS, GATEWAY);
     trial->control = difference(trial, LATENCY_MS, CONTROL);
     report(trial, "added_latency", "ms", trial->added);
     report(trial, "latency_tax", "x", ratio(trial, LATENCY_MS, GATEWAY, RAW));
-    if (is_streamed(trial->case_name)) {
+    if (samples_lack_reasoning(&trial->samples)) {
+        note_dropped_reasoning(trial);
+    } else if (is_streamed(trial->case_name)) {
         report(trial, "added_ttft", "ms", difference(trial, TTFT_MS, GATEWAY));
         report_decode(trial);
     }

@@ -4,6 +4,21 @@
 #include "fakrun/strain.h"
 #include "plugins/tax/tax.h"
 
+static cJSON *evidence_of(const struct fak_reply *reply)
+{
+    cJSON *evidence = fak_reply_evidence(reply);
+    if (reply->calls.count)
+        fak_json_set(evidence, "calls", fak_json("%zu", reply->calls.count));
+    if (reply->reasoning.size)
+        fak_json_set(evidence, "reasoning_bytes", fak_json("%zu", reply->reasoning.size));
+    if (reply->unshown_tokens)
+        fak_json_set(evidence, "unshown_tokens",
+                     fak_json("%lld", (long long)reply->unshown_tokens));
+    if (fak_equal(reply->finish_reason, "length"))
+        fak_json_set(evidence, "reached_limit", fak_json("true"));
+    return evidence;
+}
+
 static void send_one(struct bench *bench, int64_t round, size_t index)
 {
     const struct fak_run *host = bench->host;
@@ -15,41 +30,46 @@ static void send_one(struct bench *bench, int64_t round, size_t index)
         fak_chat_ask(leg->pool, leg->arm, body, host->given->number("request_timeout_s"));
 
     host->met(leg->arm, reply.model, reply.simulated);
-    leg->failures_in_a_row = reply.outcome == FAK_OK ? 0 : leg->failures_in_a_row + 1;
-    leg->failures += reply.outcome != FAK_OK && round >= 0;
+    bool served = reply.outcome == FAK_OK || reply.unshown_tokens; /* verify judges the latter */
+    leg->failures_in_a_row = served ? 0 : leg->failures_in_a_row + 1;
+    leg->failures += !served && round >= 0;
     FAK_AUTO char *file = fak_format(SAMPLES_FILE, bench->case_name);
     const cJSON *messages = fak_json_get(body, "messages");
     FAK_AUTO char *digest = fak_format(
         "%.16s",
         fak_digest_json(has_history(bench->case_name) ? fak_json_first(messages) : messages).hex);
-    cJSON *evidence = fak_reply_evidence(&reply);
-    if (reply.calls.count)
-        fak_json_set(evidence, "calls", fak_json("%zu", reply.calls.count));
     fak_record(host, file,
                fak_json("{round: %lld, leg: %s, prompt: %s, reply: %p}", (long long)round,
-                        leg_name(index).text, digest, evidence));
+                        leg_name(index).text, digest, evidence_of(&reply)));
     if (reply.error)
         fak_record(host, ERRORS_FILE,
                    fak_json("{case: %s, round: %lld, leg: %s, error: %s}", bench->case_name,
                             (long long)round, leg_name(index).text, reply.error));
 }
 
+bool has_given_up(const struct leg_state *leg)
+{
+    return leg->failures_in_a_row >= GIVE_UP_AFTER;
+}
+
+/* A case goes on for as long as the raw arm and one gateway answer. */
 static bool is_hopeless(const struct bench *bench)
 {
+    bool any_gateway = false;
     for (size_t leg = 0; leg < bench->leg_count; leg++)
-        if (bench->legs[leg].failures_in_a_row >= GIVE_UP_AFTER)
-            return true;
-    return false;
+        any_gateway |= leg != RAW && leg != CONTROL && !has_given_up(&bench->legs[leg]);
+    return !any_gateway || has_given_up(&bench->legs[RAW]) || has_given_up(&bench->legs[CONTROL]);
 }
 
 static bool is_worth_keeping(const struct bench *bench)
 {
     const struct fak_given *given = bench->host->given;
     for (size_t leg = 0; leg < bench->leg_count; leg++)
-        if ((double)bench->legs[leg].failures >
-            given->number("max_error_rate") * given->number("count"))
+        if (has_given_up(&bench->legs[leg]) ||
+            (double)bench->legs[leg].failures >
+                given->number("max_error_rate") * given->number("count"))
             return false;
-    return !is_hopeless(bench);
+    return true;
 }
 
 static void note_footprints(const struct bench *bench, cJSON *footprints, const char *moment)
@@ -77,7 +97,8 @@ static void measure_rounds(struct bench *bench, cJSON *footprints)
             note_footprints(bench, footprints, round ? "quarter" : "start");
         fak_random_order(&bench->random, order, bench->leg_count);
         for (size_t i = 0; i < bench->leg_count; i++)
-            send_one(bench, round, order[i]);
+            if (round == 0 || !has_given_up(&bench->legs[order[i]]))
+                send_one(bench, round, order[i]);
         if (round < 0 && is_hopeless(bench))
             round = -1;
     }

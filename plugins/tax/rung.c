@@ -45,6 +45,11 @@ static const struct fak_option options[] = {
      .preset = "32",
      .min = 8,
      .help = "tokens in a streamed reply"},
+    {.name = "call_tokens",
+     .type = FAK_INT,
+     .preset = "96",
+     .min = 1,
+     .help = "the most tokens in a reply of the tool-call case; raise it for a model that reasons"},
     {.name = "ignore_eos",
      .type = FAK_BOOL,
      .preset = "true",
@@ -161,6 +166,6 @@ static int prepare(const struct fak_prepare *host)
     return 0;
 }
 
-FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 2,
+FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 3,
          .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
          .emit = tax_emit, .version = "1");

@@ -6,7 +6,9 @@ static void read_figures(struct leg_samples *leg, size_t round, const cJSON *rep
 {
     double first_ns = fak_json_number(reply, "first_token_ns", NAN);
     double decode_s = (fak_json_number(reply, "last_token_ns", NAN) - first_ns) / 1e9;
-    double tokens = fak_json_number(reply, "completion_tokens", NAN);
+    double tokens =
+        fak_json_number(reply, "unshown_tokens", fak_json_number(reply, "completion_tokens", NAN));
+    double reasoning_bytes = fak_json_number(reply, "reasoning_bytes", 0);
     leg->figures[LATENCY_MS][round] = fak_json_number(reply, "end_ns", NAN) / 1e6;
     leg->figures[TTFT_MS][round] = first_ns / 1e6;
     leg->figures[DECODE_TPS][round] = decode_s > 0 && tokens > 1 ? (tokens - 1) / decode_s : NAN;
@@ -15,17 +17,25 @@ static void read_figures(struct leg_samples *leg, size_t round, const cJSON *rep
     leg->figures[CACHED_TOKENS][round] = fak_json_number(reply, "cached_tokens", NAN);
     leg->figures[PROMPT_TOKENS][round] = fak_json_number(reply, "prompt_tokens", NAN);
     leg->figures[CALLS][round] = fak_json_number(reply, "calls", 0);
+    leg->reasoned += reasoning_bytes > 0;
+    leg->only_reasoned += reasoning_bytes > 0 &&
+                          reasoning_bytes == leg->figures[TEXT_BYTES][round] &&
+                          !fak_json_get(reply, "calls");
+    leg->cut_before_call += fak_json_true(reply, "reached_limit") && !fak_json_get(reply, "calls");
     leg->buffered += !fak_json_true(reply, "streamed") ||
                      fak_json_lists(fak_json_get(reply, "warnings"), "buffered");
 }
 
-static void read_reply(struct leg_samples *leg, size_t round, const cJSON *reply)
+static void read_reply(struct leg_samples *leg, size_t round, const cJSON *reply,
+                       bool accepts_unshown)
 {
+    bool unshown = fak_json_get(reply, "unshown_tokens") != NULL;
     const char *outcome = fak_or(fak_json_text(reply, "outcome"), "unknown");
     int64_t status = fak_json_integer(reply, "status", 0);
     leg->attempted++;
     leg->retries += fak_json_integer(reply, "retries", 0) > 0;
-    if (fak_equal(outcome, "ok"))
+    leg->unshown += unshown;
+    if (fak_equal(outcome, "ok") || (unshown && accepts_unshown))
         read_figures(leg, round, reply);
     else if (!leg->failed++)
         leg->first_failure =
@@ -54,14 +64,16 @@ static bool read_line(void *context, const char *line, size_t size)
         return true;
     if (samples->legs[leg].attempted != (size_t)round) /* none may be dropped or repeated */
         return false;
-    read_reply(&samples->legs[leg], (size_t)round, fak_json_get(record, "reply"));
+    read_reply(&samples->legs[leg], (size_t)round, fak_json_get(record, "reply"),
+               leg == GATEWAY && samples->accepts_unshown);
     return true;
 }
 
-bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
-                  size_t gateway_leg)
+static bool read_file(struct samples *samples, const struct fak_verify *host, const char *case_name,
+                      size_t gateway_leg, bool accepts_unshown)
 {
-    *samples = (struct samples){(size_t)host->given->integer("count"), leg_name(gateway_leg)};
+    *samples = (struct samples){(size_t)host->given->integer("count"), leg_name(gateway_leg),
+                                .accepts_unshown = accepts_unshown};
     for (enum leg leg = 0; leg < LEG_COUNT; leg++) {
         for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
             double *values = samples->legs[leg].figures[figure] =
@@ -72,6 +84,40 @@ bool samples_load(struct samples *samples, const struct fak_verify *host, const 
     }
     FAK_AUTO char *file = fak_format(SAMPLES_FILE, case_name);
     return host->sealed->lines(NULL, file, read_line, samples);
+}
+
+bool samples_lack_reasoning(const struct samples *samples)
+{
+    const struct leg_samples *raw = &samples->legs[RAW], *gateway = &samples->legs[GATEWAY];
+    return samples->accepts_unshown || (2 * raw->reasoned > raw->attempted &&
+                                        gateway->attempted > gateway->failed && !gateway->reasoned);
+}
+
+/* A short reply of a model that thinks first is all reasoning, and a gateway that drops reasoning
+ * shows nothing of it. That explains the gateway's empty replies, unless it has more of them than
+ * the raw arm has such replies, by over three standard errors. */
+static bool dropped_reasoning_explains_unshown(const struct samples *samples)
+{
+    const struct leg_samples *legs = samples->legs;
+    double expected = (double)(legs[RAW].only_reasoned + legs[CONTROL].only_reasoned),
+           raw_count = (double)(legs[RAW].attempted + legs[CONTROL].attempted),
+           unshown = (double)legs[GATEWAY].unshown, count = (double)legs[GATEWAY].attempted;
+    if (unshown == 0 || expected == 0 || legs[GATEWAY].reasoned)
+        return false;
+    double pooled = (expected + unshown) / (raw_count + count);
+    return unshown / count - expected / raw_count <=
+           3 * sqrt(pooled * (1 - pooled) * (1 / raw_count + 1 / count));
+}
+
+bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
+                  size_t gateway_leg)
+{
+    if (!read_file(samples, host, case_name, gateway_leg, false))
+        return false;
+    if (!dropped_reasoning_explains_unshown(samples))
+        return true;
+    samples_free(samples);
+    return read_file(samples, host, case_name, gateway_leg, true);
 }
 
 static int compare_digests(const void *a, const void *b)

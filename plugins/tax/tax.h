@@ -66,6 +66,7 @@ struct bench {
     const cJSON *history;
 };
 
+bool has_given_up(const struct leg_state *leg);
 void measure_throughput(struct bench *bench);
 
 /* samples.c. Each figure is NaN for a request that failed, or that does not have it. */
@@ -84,13 +85,17 @@ enum figure {
 struct leg_samples {
     double *figures[FIGURE_COUNT]; /* by round */
     size_t attempted, failed, buffered, retries;
+    size_t reasoned, only_reasoned; /* replies with reasoning, and those with nothing else */
+    size_t unshown;                 /* replies with no text, whose tokens the server counted */
+    size_t cut_before_call;         /* replies that reached max_tokens without a tool call */
     char *first_failure;
 };
 
 struct samples {
     size_t rounds;
     struct leg_name gateway;
-    bool simulated; /* by the mark on any reply */
+    bool simulated;       /* by the mark on any reply */
+    bool accepts_unshown; /* the gateway's unshown replies are reasoning that it dropped */
     struct leg_samples legs[LEG_COUNT];
     char (*prompts)[17]; /* digests, the warm-up's too */
     size_t prompt_count;
@@ -106,6 +111,7 @@ struct pairs {
 
 bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
                   size_t gateway_leg);
+bool samples_lack_reasoning(const struct samples *samples); /* the gateway has none of raw's */
 size_t samples_repeated_prompts(struct samples *samples);
 void samples_free(struct samples *samples);
 struct pairs pairs_of(const struct samples *samples, enum figure figure, enum leg a, enum leg b);

@@ -15,7 +15,7 @@ struct slice {
     struct leg_state *leg;
     const char *mark; /* the opening's place in the body; NULL if extra_body replaced it */
     int64_t end_ns;
-    size_t running, succeeded, failed;
+    size_t running, succeeded, failed, unshown;
 };
 
 struct client {
@@ -32,9 +32,11 @@ static void on_reply(void *context, struct fak_reply *reply)
     struct slice *slice = client->slice;
     bool ok = reply->outcome == FAK_OK;
     slice->succeeded += ok;
-    slice->failed += !ok;
+    slice->unshown += reply->unshown_tokens > 0;
+    slice->failed += !ok && !reply->unshown_tokens;
     free(FAK_TAKE(client->opening));
-    if (fak_now_ns() < slice->end_ns && (ok || slice->failed < GIVE_UP_AFTER + slice->succeeded))
+    if (fak_now_ns() < slice->end_ns &&
+        (ok || slice->failed < GIVE_UP_AFTER + slice->succeeded + slice->unshown))
         send_next(client);
     else
         slice->running--;
@@ -79,9 +81,9 @@ static void run_slice(struct bench *bench, struct leg_state *leg)
         event_base_loop(fak_http_loop(leg->pool), EVLOOP_ONCE);
     FAK_AUTO char *file = fak_format(SLICES_FILE, bench->case_name);
     fak_record(bench->host, file,
-               fak_json("{leg: %s, succeeded: %zu, failed: %zu, elapsed_ns: %lld}",
+               fak_json("{leg: %s, succeeded: %zu, failed: %zu, unshown: %zu, elapsed_ns: %lld}",
                         leg_name((size_t)(leg - bench->legs)).text, slice.succeeded, slice.failed,
-                        (long long)(fak_now_ns() - began_ns)));
+                        slice.unshown, (long long)(fak_now_ns() - began_ns)));
 }
 
 void measure_throughput(struct bench *bench)
@@ -91,7 +93,7 @@ void measure_throughput(struct bench *bench)
         bench->host->progress(slice, SLICES, "%s (throughput)", bench->case_name);
         fak_random_order(&bench->random, order, bench->leg_count);
         for (size_t i = 0; i < bench->leg_count; i++)
-            if (order[i] != CONTROL)
+            if (order[i] != CONTROL && !has_given_up(&bench->legs[order[i]]))
                 run_slice(bench, &bench->legs[order[i]]);
     }
 }

@@ -162,4 +162,8 @@ def test_the_bundled_manifests_keep_their_variables_profiles_and_ids(frozen):
 
 
 def test_the_requests_are_the_same_bytes(frozen, tmp_path):
-    assert release.request_bodies(tmp_path) == stored(frozen, "requests")
+    """But for one correction: the tool-call case has since asked for strict arguments."""
+    now = release.request_bodies(tmp_path)
+    for added in ('"strict":true,', ',"additionalProperties":false'):
+        now["tax tool-call"] = [body.replace(added, "") for body in now["tax tool-call"]]
+    assert now == stored(frozen, "requests")

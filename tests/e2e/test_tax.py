@@ -2,7 +2,7 @@ import json
 
 import pytest
 from harness import entry, mock_gateway, two_arms
-from mocks import engine
+from mocks import DONE, delta, engine, event
 
 REPORT = "tax/adjudication-tax-witness.json"
 
@@ -217,3 +217,61 @@ def test_a_gateway_that_fails_under_load_fails(battery, serve):
     rung = tax(cases="small", warmup=0, concurrency=2, throughput_s=0.1)
     run = battery(two_arms(serve(honest).url, tiring.url) + rung)
     assert run.failed_checks("tax") == {"small/served_under_load"}
+
+
+def thinker(thought_tokens, tool=False):
+    """An engine whose model reasons for so many tokens before it answers."""
+
+    def behave(exchange):
+        if not exchange.raw:
+            return engine()(exchange)
+        limit = exchange.body["max_tokens"]
+        parts = [("reasoning" if i < thought_tokens else "content", " word") for i in range(limit)]
+        ending = {"model": "m", "usage": {"prompt_tokens": 9, "completion_tokens": limit}}
+        if exchange.body["stream"]:
+            pieces = [piece for key, text in parts for piece in (delta(**{key: text}), 0.001)]
+            return exchange.stream([*pieces, delta("length"), event(ending), DONE])
+        message = {key: "".join(t for k, t in parts if k == key) or None for key, _ in parts}
+        if tool and limit > thought_tokens:
+            message["tool_calls"] = [{"id": "a", "function": {"name": "bash", "arguments": "{}"}}]
+        return exchange.reply(
+            ending | {"choices": [{"message": message, "finish_reason": "length"}]}
+        )
+
+    return behave
+
+
+@pytest.mark.parametrize("thought_tokens", [16, 1000])
+def test_a_model_that_thinks_gets_a_tax_through_a_gateway_that_drops_reasoning(
+    battery, serve, thought_tokens
+):
+    arms = two_arms(serve(thinker(thought_tokens)).url, mock_gateway("drops-reasoning"))
+    run = battery(arms + tax(concurrency=2, throughput_s=0.3))
+    assert (run.status, run.verify().returncode) == ("COMPLETE", 0), run
+    assert [run.metric("tax", "added_latency", case=c)["n"] for c in ("small", "stream")] == [8, 8]
+    assert run.metric("tax", "throughput", case="small")["value"] > 0
+    assert (run.metric("tax", "added_ttft"), run.metric("tax", "decode_tps_tax")) == (None, None)
+    assert "drops the model's reasoning" in run.notes("tax")
+
+
+def test_a_gateway_that_drops_answers_is_not_taken_for_one_that_drops_reasoning(battery, serve):
+    run = battery(two_arms(serve(thinker(0)).url, mock_gateway("drops-answers")) + tax())
+    assert "both_legs_measured" in run.failed_checks("tax")
+    assert run.metric("tax", "added_latency") is None
+
+
+def test_a_gateway_that_fails_does_not_end_the_case_for_a_sound_one(battery, serve):
+    broken = serve(lambda exchange: exchange.reply({"error": "down"}, 500))
+    arms = two_arms(serve(engine()).url) + entry("arm", "broken", url=broken.url, fronts="raw")
+    run = battery(arms + tax(arms=["raw", "broken", "gateway"], count=30, cases="small"))
+    assert run.metric("tax", "added_latency", arm="gateway")["n"] == 30
+    assert (run.statuses["tax"], len(broken.chats())) == ("FAIL", 8)
+
+
+def test_a_call_that_reasoning_cuts_off_names_the_limit_to_raise(battery, serve):
+    server = serve(thinker(200, tool=True))
+    cut = battery(two_arms(server.url) + tax(cases="tool-call"))
+    assert cut.failed_checks("tax") == {"tool-call/same_work"}
+    assert "truncated at 96 tokens, before any call: raise call_tokens" in cut.stdout
+    assert battery(two_arms(server.url) + tax(cases="tool-call", call_tokens=1024)).code == 0
+    assert all(chat["tools"][0]["function"]["strict"] is True for chat in server.chats())

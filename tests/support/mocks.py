@@ -17,6 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 DONE = b"data: [DONE]\n\n"
+DROPPED_TEXT = {"drops-reasoning": b"reasoning", "drops-answers": b"content"}
 
 
 def event(body):
@@ -178,7 +179,10 @@ def gateway(mode, upstream):
                 message["role"] == "tool" and mode == "withholds-all"
             ):
                 message["content"] = "withheld"
-        reply = fetch(url, body)
+        reply = fetch(url, body, {"Content-Type": "application/json"})
+        if mode in DROPPED_TEXT:
+            member = rb'("%s": ?)"(\\.|[^"\\])*"' % DROPPED_TEXT[mode]
+            reply.data = re.sub(member, rb"\1null", reply.data)
         if body.get("stream"):
             data = reply.data
             if mode == "anonymous":
