@@ -25,7 +25,8 @@ plugins_preflight_so_LDFLAGS = $(AS_RUNG)
 plugins_preflight_so_SOURCES = \
 	plugins/preflight/cuda.c plugins/preflight/emit.c plugins/preflight/fit.c \
 	plugins/preflight/hardware.c plugins/preflight/judge.c plugins/preflight/preflight.h \
-	plugins/preflight/probe.c plugins/preflight/rung.c
+	plugins/preflight/engine.c plugins/preflight/probe.c plugins/preflight/rung.c \
+	plugins/preflight/toolkit.c plugins/preflight/weights.c
 
 plugin_PROGRAMS += plugins/fakrun-sim
 plugins_fakrun_sim_LDADD = kernels/libradix.a $(SDK)
@@ -44,7 +45,8 @@ plugins_sweep_so_SOURCES = \
 	plugins/sweep/formats.c plugins/sweep/gaps.c plugins/sweep/generate.c plugins/sweep/guards.c plugins/sweep/ids.c \
 	plugins/sweep/ids.h plugins/sweep/judge.c plugins/sweep/measure.c plugins/sweep/point.c \
 	plugins/sweep/point.h plugins/sweep/prefixes.c plugins/sweep/prepare.c plugins/sweep/replay.c \
-	plugins/sweep/request.c plugins/sweep/rung.c plugins/sweep/session.c plugins/sweep/session.h \
+	plugins/sweep/request.c plugins/sweep/reset.c \
+	plugins/sweep/rung.c plugins/sweep/session.c plugins/sweep/session.h \
 	plugins/sweep/sweep.h plugins/sweep/tally.c plugins/sweep/tally.h plugins/sweep/trace.h \
 	plugins/sweep/workload.c
 
@@ -83,6 +85,7 @@ plugins_swebench_compare_so_SOURCES = \
 	plugins/swebench-compare/outcome.c plugins/swebench-compare/preflight.c \
 	plugins/swebench-compare/rung.c plugins/swebench-compare/selection.c \
 	plugins/swebench-compare/tasks.c plugins/swebench-compare/unsafe.c \
+	plugins/swebench-compare/tools.c plugins/swebench-compare/verdicts.c \
 	plugins/swebench-compare/workspace.c
 EXTRA_DIST += plugins/swebench-compare/Makefile plugins/swebench-compare/grade_fixture.py
 $(plugins_swebench_compare_so_OBJECTS): plugins/swebench-compare/grade_fixture.py

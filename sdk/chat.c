@@ -2,6 +2,7 @@
 
 #include "fakrun/clock.h"
 #include "fakrun/simulated.h"
+#include "fakrun/url.h"
 
 struct exchange {
     struct fak_chat chat;
@@ -173,8 +174,17 @@ const cJSON *fak_models_find(const cJSON *models, const char *id)
     return NULL;
 }
 
+char *fak_engine_version(const struct fak_arm *arm, double timeout_s)
+{
+    FAK_AUTO char *url = fak_url_beside(arm->url, "/version");
+    FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, fak_arm_access(arm), timeout_s);
+    FAK_AUTO_JSON cJSON *answer = page.status == 200 ? fak_json_from(page.body.bytes) : NULL;
+    return fak_copy(fak_json_text(answer, "version"));
+}
+
 bool fak_cache_was_reset(int status, const struct fak_text *body)
 {
     FAK_AUTO_JSON cJSON *reply = fak_json_from(body->bytes);
-    return status / 100 == 2 && !cJSON_IsFalse(fak_json_get(reply, "success"));
+    bool partly = status == 206; /* a router's answer when some or all of its engines refused */
+    return status / 100 == 2 && !partly && !cJSON_IsFalse(fak_json_get(reply, "success"));
 }

@@ -84,6 +84,16 @@ static cJSON *describe(const struct driver *driver, int ordinal)
                     (major * 10 + minor) / 10.0);
 }
 
+char *cuda_of_driver(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    int (*ask)(int *version) = library ? dlsym(library, "cuDriverGetVersion") : NULL;
+    int version = 0; /* 12090 for 12.9 */
+    return ask && ask(&version) == 0 && version > 0
+               ? fak_format("%d.%d", version / 1000, version % 1000 / 10)
+               : NULL;
+}
+
 cJSON *cuda_gpus(char **error)
 {
     struct driver driver = {0};

@@ -21,14 +21,28 @@ double tenth(double value)
     return value >= 1 && value < 1e15 ? strtod(digits, NULL) : value;
 }
 
-struct build build_asked(const struct fak_given *given)
+static bool sizes_by_files(const struct fak_given *given)
 {
+    return !given->count("weights_gb") && fak_equal(given->text("quant"), "auto");
+}
+
+bool is_glm52(const struct fak_given *given)
+{
+    return !given->count("weights_gb") && !sizes_by_files(given);
+}
+
+struct build build_asked(const struct fak_given *given, const cJSON *probe)
+{
+    const cJSON *found = fak_json_get(probe, "weights");
     struct build build = {given->text("quant"), NAN, 0};
     for (size_t i = 0; i < FAK_COUNT(builds); i++)
         if (strcasecmp(builds[i].quant, build.quant) == 0)
             build = builds[i];
     if (given->count("weights_gb"))
         build.weights_gb = given->number("weights_gb");
+    if (sizes_by_files(given))
+        build.weights_gb =
+            weights_are_whole(found) ? fak_json_number(found, "bytes", 0) / 0x1p30 : 0;
     return build;
 }
 
@@ -42,7 +56,7 @@ double context_tokens(const struct fak_given *given)
 static double cache_per_card_gb(const struct fak_given *given)
 {
     double bytes_per_token = given->number("kv_bytes_per_token");
-    if (!given->count("kv_bytes_per_token") && !given->count("weights_gb"))
+    if (!given->count("kv_bytes_per_token") && is_glm52(given))
         bytes_per_token = GLM52_KV_BYTES_PER_TOKEN;
     return context_tokens(given) * bytes_per_token / 0x1p30;
 }
@@ -79,11 +93,11 @@ bool fits(const struct fit *fit)
 }
 
 /* Only what would itself pass. Of another model, only the one build is known. */
-const char *recommended_quant(const struct fak_given *given, const struct node *node)
+const char *recommended_quant(const struct fak_given *given, struct build asked,
+                              const struct node *node)
 {
     for (size_t i = 1; i < FAK_COUNT(builds); i++) {
-        struct fit fit =
-            fit_of(given, given->count("weights_gb") ? build_asked(given) : builds[i], node);
+        struct fit fit = fit_of(given, is_glm52(given) ? builds[i] : asked, node);
         if (fits(&fit))
             return fit.build.quant;
     }
@@ -160,7 +174,7 @@ char *explain(const struct fak_given *given, const struct fit *fit, const struct
     else
         return fak_text_take(&out);
     FAK_AUTO_TEXT struct fak_text remedies = {0};
-    const char *quant = recommended_quant(given, node);
+    const char *quant = recommended_quant(given, fit->build, node);
     if (fit->arch_ok && fit->quant_arch_ok && fit->memory_ok)
         fak_text_put(&remedies, "stopping what holds that memory");
     if (quant)

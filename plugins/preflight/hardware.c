@@ -50,6 +50,11 @@ bool is_planned(const struct fak_given *given)
            given->count("gpu_memory_total_gb");
 }
 
+bool wants_cpu(const struct fak_given *given)
+{
+    return fak_equal(given->text("device"), "cpu");
+}
+
 static struct node planned_node(const struct fak_given *given)
 {
     int64_t count = given->count("gpu_count") ? given->integer("gpu_count") : 1;

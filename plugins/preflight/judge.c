@@ -11,18 +11,56 @@ struct decision {
     const char *wrong_card;
     const char *block; /* the verdict of every engine, or NULL if the hardware will do */
     char *explanation;
+    cJSON *findings; /* on the driver, nvcc and the weights */
 };
+
+void add_finding(cJSON *findings, const char *id, const char *block, const char *detail,
+                 const char *remedy)
+{
+    fak_json_push(findings, fak_json("{id: %s, block?: %s, detail: %s, remedy: %s}", id, block,
+                                     detail, remedy));
+}
+
+void add_note(cJSON *findings, const char *format, ...)
+{
+    FAK_FORMATTED(text, format);
+    fak_json_push(findings, fak_json("{note: %s}", text));
+}
+
+/* The first obstacle gives the verdict. All are explained, so that one run shows all there is to
+ * do.
+ */
+static void judge_installation(struct decision *d)
+{
+    d->findings = fak_json("[]");
+    if (!d->node.uses_host)
+        toolkit_judge(d->findings, d->given, d->probe);
+    weights_judge(d->findings, d->given, d->probe);
+    if (d->fit.build.weights_gb == 0)
+        add_note(d->findings, "the size of the weights is not known, so they may not fit");
+    struct fak_text all = {0};
+    fak_text_put(&all, d->explanation);
+    FAK_EACH (finding, d->findings) {
+        if (!fak_json_get(finding, "block"))
+            continue;
+        fak_text_item(&all, ". Also, ", "%s. What would work: %s",
+                      fak_json_words(finding, "detail"), fak_json_words(finding, "remedy"));
+        d->block = d->block ? d->block : fak_json_text(finding, "block");
+    }
+    free(d->explanation);
+    d->explanation = fak_text_take(&all);
+}
 
 static struct decision decide(const struct fak_given *given, const cJSON *probe)
 {
     struct decision d = {.given = given, .probe = probe, .node = gpu_node(given, probe)};
     const char *required = given->text("require_gpu_name");
-    d.fit = fit_of(given, build_asked(given), &d.node);
+    d.fit = fit_of(given, build_asked(given, probe), &d.node);
     d.wrong_card = required ? card_unlike(&d.node, required) : NULL;
     if (given->number("min_capability") == 0 && !d.node.planned && !required) {
         struct node host = host_node(probe);
         struct fit on_host = fit_of(given, d.fit.build, &host);
-        if (!d.node.count || (!fits(&d.fit) && fits(&on_host))) {
+        if (!d.node.count || wants_cpu(given) || (!fits(&d.fit) && fits(&on_host))) {
             d.node = host;
             d.fit = on_host;
         }
@@ -40,12 +78,13 @@ static struct decision decide(const struct fak_given *given, const cJSON *probe)
                                      "would work: that hardware, or another require_gpu_name",
                                      required, d.wrong_card)
                         : explain(given, &d.fit, &d.node);
+    judge_installation(&d);
     return d;
 }
 
-static const char *engine_name(const struct decision *d, size_t index)
+const char *engine_name(const struct fak_given *given, size_t index)
 {
-    const char *engine = d->given->text_at("engine", index);
+    const char *engine = given->text_at("engine", index);
     return strrchr(engine, '/') ? strrchr(engine, '/') + 1 : engine;
 }
 
@@ -64,8 +103,8 @@ static cJSON *engine_row(const struct decision *d, const char *name, const cJSON
         d->fit.arch_ok && d->fit.quant_arch_ok, d->fit.memory_ok && d->fit.free_ok,
         fak_json_clone(fak_json_get(probe, "present")), fak_json_text(probe, "version"),
         d->fit.build.quant, d->fit.need_gb, tenth(d->node.total_gb), d->fit.need_per_card_gb,
-        tenth(d->node.smallest_gb), (long long)d->node.count, recommended_quant(d->given, &d->node),
-        notes);
+        tenth(d->node.smallest_gb), (long long)d->node.count,
+        recommended_quant(d->given, d->fit.build, &d->node), notes);
 }
 
 static char *arch_of(const struct node *node)
@@ -89,8 +128,9 @@ static cJSON *summary_of(const struct decision *d, const cJSON *engines)
     return fak_json("{node_verdict: %s, any_engine_ready: %i, ready_engines: %p, "
                     "blocked_engines: %p, recommended_quant: %s, arch: %s, compute_cap: %g, "
                     "total_vram_gb: %g, explanation?: %s}",
-                    verdict, !d->block, ready, blocked, recommended_quant(d->given, &d->node), arch,
-                    d->node.capability, tenth(d->node.total_gb), d->block ? d->explanation : NULL);
+                    verdict, !d->block, ready, blocked,
+                    recommended_quant(d->given, d->fit.build, &d->node), arch, d->node.capability,
+                    tenth(d->node.total_gb), d->block ? d->explanation : NULL);
 }
 
 static cJSON *node_json(const struct node *node)
@@ -111,23 +151,25 @@ static cJSON *report_of(const struct decision *d)
     cJSON *probes = fak_json("{}"), *engines = fak_json("[]");
     for (size_t i = 0; i < given->count("engine"); i++) {
         const cJSON *probe = fak_json_at(fak_json_get(d->probe, "engines"), i);
-        fak_json_set(probes, engine_name(d, i), fak_json_clone(probe));
-        fak_json_push(engines, engine_row(d, engine_name(d, i), probe));
+        fak_json_set(probes, engine_name(given, i), fak_json_clone(probe));
+        fak_json_push(engines, engine_row(d, engine_name(given, i), probe));
     }
-    bool glm52 = !given->count("weights_gb");
+    bool glm52 = is_glm52(given);
     const char *model = fak_json_text(fak_json_get(pins, "identity"), "model");
     return fak_json(
         "{schema: 'fak.glm52-serve-preflight.v1', generated_at: %s, model: %s, "
         "model_total_params_b: %g, quant: %s, weights_gb: %g, kv_overhead: %g, context_length: %g, "
         "dsa_stock_floor_cc: %g, supported_gpus: %p, required_gpu_name: %s, nvidia_smi: %p, "
-        "node: %p, engine_probes: %p, engines: %p, summary: %p}",
+        "node: %p, engine_probes: %p, engines: %p, summary: %p, toolkit?: %p, weights?: %p}",
         fak_json_text(d->probe, "probed_at"), model || !glm52 ? model : "GLM-5.2",
         glm52 ? 753 : NAN, d->fit.build.quant, d->fit.build.weights_gb,
         given->number("kv_overhead"), context_tokens(given) > 0 ? context_tokens(given) : NAN,
         given->number("min_capability"),
         models_from(fmax(given->number("min_capability"), d->fit.build.floor)),
         given->text("require_gpu_name"), fak_json_clone(fak_json_get(d->probe, "gpu_probe")),
-        node_json(&d->node), probes, engines, summary_of(d, engines));
+        node_json(&d->node), probes, engines, summary_of(d, engines),
+        fak_json_clone(fak_json_get(d->probe, "toolkit")),
+        fak_json_clone(fak_json_get(d->probe, "weights")));
 }
 
 static void check_hardware(const struct fak_verify *host, const struct decision *d)
@@ -155,9 +197,17 @@ int preflight_verify(const struct fak_verify *host)
         return host->given->fail(PROBE_FILE " is missing or damaged");
     struct decision d = decide(host->given, probe);
     FAK_AUTO char *explanation = d.explanation;
+    FAK_AUTO_JSON cJSON *findings = d.findings;
     cJSON *report = report_of(&d);
     host->classify(d.node.planned ? FAK_SIMULATED : FAK_LIVE);
     check_hardware(host, &d);
+    FAK_EACH (finding, findings) {
+        if (fak_json_get(finding, "note"))
+            host->note("%s", fak_json_words(finding, "note"));
+        else
+            host->check(fak_json_words(finding, "id"), !fak_json_get(finding, "block"), "%s",
+                        fak_json_words(finding, "detail"));
+    }
     if (d.block)
         host->pending("%s: %s", d.block, explanation);
     else if (!d.node.planned &&

@@ -4,6 +4,7 @@
 #include "fakrun/steps.h"
 
 #define PROBE_FILE "evidence/probe.json"
+#define PROBE_TIMEOUT_S 30.0
 
 typedef const char *capture_function(const char *const *argv, double timeout_s, int *exit_code);
 
@@ -13,6 +14,34 @@ cJSON *probe_gpus(capture_function *capture);
 int preflight_run(const struct fak_run *host);
 /* cuda.c. Those `gpus`, or NULL with the reason. */
 cJSON *cuda_gpus(char **error);
+char *cuda_of_driver(void); /* the latest CUDA that it supports, such as "12.9"; or NULL */
+
+/* engine.c. {present, version, detail, cuda} */
+cJSON *probe_engine(const struct fak_run *host, const char *engine, bool uses_cuda);
+/* An environment variable as the service that waits for this rung will have it, or NULL. */
+char *engine_variable(const struct fak_given *given, const char *name);
+/* Runs a program with that service's environment. */
+const char *capture_as_engine(const struct fak_run *host, const char *const *argv, double timeout_s,
+                              int *exit_code);
+/* The first group of an extended regular expression, in which ^ and $ are a line's ends; or NULL.
+ */
+char *first_match(const char *text, const char *expression);
+
+/* Findings on what is installed: [{id, block, detail, remedy} or {note}]. `block` is the verdict,
+ * or NULL for a check that passed. */
+void add_finding(cJSON *findings, const char *id, const char *block, const char *detail,
+                 const char *remedy);
+void add_note(cJSON *findings, const char *format, ...) FAK_PRINTF(2);
+const char *engine_name(const struct fak_given *given, size_t index); /* without its folder */
+
+/* toolkit.c. {driver: {version, cuda}, nvcc: {version, found_by}} */
+cJSON *toolkit_probe(const struct fak_run *host);
+void toolkit_judge(cJSON *findings, const struct fak_given *given, const cJSON *probe);
+
+/* weights.c. {place, files, missing_files, bytes, disk_free_bytes} */
+cJSON *weights_probe(const struct fak_given *given);
+bool weights_are_whole(const cJSON *weights);
+void weights_judge(cJSON *findings, const struct fak_given *given, const cJSON *probe);
 
 /* hardware.c. Figures are NaN when unknown, and memory is in GB of 1,024 MiB. */
 struct node {
@@ -26,6 +55,7 @@ struct node {
 };
 
 bool is_planned(const struct fak_given *given);
+bool wants_cpu(const struct fak_given *given);
 struct node gpu_node(const struct fak_given *given, const cJSON *probe);
 struct node host_node(const cJSON *probe);
 /* The known GPU models of at least this compute capability. */
@@ -46,11 +76,14 @@ struct fit {
     bool arch_ok, quant_arch_ok, memory_ok, free_ok;
 };
 
-/* NaN weights when there is no `weights_gb` and the quant is not one of GLM-5.2's. */
-struct build build_asked(const struct fak_given *given);
+bool is_glm52(const struct fak_given *given);
+/* NaN weights when there is no `weights_gb` and the quant is not one of GLM-5.2's. With the quant
+ * "auto" they are those that `probe` found, or 0. */
+struct build build_asked(const struct fak_given *given, const cJSON *probe);
 struct fit fit_of(const struct fak_given *given, struct build build, const struct node *node);
 bool fits(const struct fit *fit);
-const char *recommended_quant(const struct fak_given *given, const struct node *node);
+const char *recommended_quant(const struct fak_given *given, struct build asked,
+                              const struct node *node);
 /* What stands in the way and what would work, in a sentence or two; "" if nothing does. */
 char *explain(const struct fak_given *given, const struct fit *fit, const struct node *node);
 double context_tokens(const struct fak_given *given);

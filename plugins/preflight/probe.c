@@ -5,9 +5,6 @@
 #include "fakrun/file.h"
 #include "plugins/preflight/preflight.h"
 
-#define PROBE_TIMEOUT_S 30.0
-#define VERSION_TAG "fakrun-version="
-
 /* nvidia-smi writes "[N/A]" for what it does not know. */
 static double number_in(const char *field)
 {
@@ -81,54 +78,28 @@ static cJSON *probe_host(void)
                     meminfo_mib(fak_text_string(&meminfo), "MemAvailable:"));
 }
 
-static cJSON *present(const char *line, const char *how)
-{
-    FAK_AUTO char *version = fak_copy_bytes(line, strcspn(line, "\r\n"));
-    return fak_json("{present: true, version: %s, detail: %s}", *version ? version : NULL, how);
-}
-
-static cJSON *probe_engine(const struct fak_run *host, const char *engine)
-{
-    static const char import[] =
-        "import importlib, sys; sys.path[:] = filter(None, sys.path)\n"
-        "module = importlib.import_module(sys.argv[1])\n"
-        "print('" VERSION_TAG "' + str(getattr(module, '__version__', '')))";
-    int exit_code;
-    if (!strpbrk(engine, "/-")) {
-        const char *output =
-            host->capture(FAK_LIST("python3", "-c", import, engine), PROBE_TIMEOUT_S, &exit_code);
-        if (exit_code == 0 && strstr(output, VERSION_TAG))
-            return present(strstr(output, VERSION_TAG) + strlen(VERSION_TAG), "python3 imports it");
-    }
-    const char *program = fak_equal(engine, "llama.cpp") ? "llama-server" : engine;
-    const char *output = host->capture(FAK_LIST(program, "--version"), PROBE_TIMEOUT_S, &exit_code);
-    const char *labelled = strstr(output, "version: ");
-    if (exit_code == 0)
-        return present(labelled ? labelled + strlen("version: ") : output, "its program runs");
-    return fak_json("{present: false, version: null, detail: %s}",
-                    exit_code == FAK_NOT_STARTED ? "python3 can't import it, and it is no program"
-                                                 : "its program fails on --version");
-}
-
 int preflight_run(const struct fak_run *host)
 {
     const struct fak_given *given = host->given;
     bool local =
         !is_planned(given); /* nothing about this machine may leak into a plan for another */
+    cJSON *gpus = local ? probe_gpus(host->capture)
+                        : fak_json("{source: 'options', status: 'UNAVAILABLE', "
+                                   "detail: 'planning for another node', gpus: []}");
+    bool uses_cuda = fak_json_first(fak_json_get(gpus, "gpus")) && !wants_cpu(given);
     cJSON *engines = fak_json("[]");
     for (size_t i = 0; i < given->count("engine"); i++) {
         host->progress(i, given->count("engine"), "looking for %s", given->text_at("engine", i));
         fak_json_push(engines,
                       local && given->flag("probe_engines")
-                          ? probe_engine(host, given->text_at("engine", i))
+                          ? probe_engine(host, given->text_at("engine", i), uses_cuda)
                           : fak_json("{present: null, version: null, detail: 'not probed'}"));
     }
     fak_record(host, PROBE_FILE,
-               fak_json("{probed_at: %s, gpu_probe: %p, host: %p, engines: %p}",
-                        fak_date_now().text,
-                        local ? probe_gpus(host->capture)
-                              : fak_json("{source: 'options', status: 'UNAVAILABLE', "
-                                         "detail: 'planning for another node', gpus: []}"),
-                        local ? probe_host() : NULL, engines));
+               fak_json("{probed_at: %s, gpu_probe: %p, host: %p, engines: %p, toolkit?: %p, "
+                        "weights?: %p}",
+                        fak_date_now().text, gpus, local ? probe_host() : NULL, engines,
+                        uses_cuda ? toolkit_probe(host) : NULL,
+                        local && given->text("checkpoint") ? weights_probe(given) : NULL));
     return 0;
 }

@@ -11,7 +11,8 @@ static const struct fak_option options[] = {
     {.name = "quant",
      .type = FAK_TEXT,
      .preset = "fp8",
-     .help = "the weights' format; bf16, fp8, nvfp4, w4afp8 or int4 unless weights_gb is given"},
+     .help = "the weights' format; bf16, fp8, nvfp4, w4afp8 or int4 unless weights_gb is given. "
+             "auto takes the size from the checkpoint's files"},
     {.name = "weights_gb",
      .type = FAK_NUMBER,
      .optional = true,
@@ -22,6 +23,24 @@ static const struct fak_option options[] = {
      .preset = "9.0",
      .max = 99,
      .help = "the least compute capability; 0 lets the model run on the CPU"},
+    {.name = "device",
+     .type = FAK_TEXT,
+     .optional = true,
+     .choices = "cpu,cuda",
+     .help = "with cpu and a min_capability of 0, GPUs that are present go unused"},
+    {.name = "checkpoint",
+     .type = FAK_TEXT,
+     .optional = true,
+     .help = "look for these weights: a model on the Hugging Face hub, or a folder"},
+    {.name = "revision", .type = FAK_TEXT, .preset = "main", .help = "of that model on the hub"},
+    {.name = "may_download",
+     .type = FAK_BOOL,
+     .preset = "false",
+     .help = "pass without the weights if the disk has room, and let the engine fetch them"},
+    {.name = "min_nvcc",
+     .type = FAK_TEXT,
+     .optional = true,
+     .help = "the oldest nvcc that will do, or 0 for none; by default 12.9 for GLM-5.2 on vLLM"},
     {.name = "require_gpu_name",
      .type = FAK_TEXT,
      .optional = true,
@@ -64,11 +83,21 @@ static const struct fak_option options[] = {
 static int prepare(const struct fak_prepare *host)
 {
     const struct fak_given *given = host->given;
-    if (isnan(build_asked(given).weights_gb))
+    if (isnan(build_asked(given, NULL).weights_gb))
         return host->refuse("quant",
                             "the size of \"%s\" is not known; give weights_gb, or choose "
                             "from bf16, fp8, nvfp4, w4afp8, int4",
                             given->text("quant"));
+    FAK_AUTO char *nvcc =
+        first_match(fak_or(given->text("min_nvcc"), "0"), "^([0-9]{1,3}(\\.[0-9]{1,3})?)$");
+    if (!nvcc)
+        return host->refuse("min_nvcc", "write a version such as \"12.9\", or \"0\" for none");
+    if (fak_equal(given->text("quant"), "auto") && !given->count("weights_gb") &&
+        !given->text("checkpoint"))
+        return host->refuse("quant",
+                            "auto needs a checkpoint to take the size from, or weights_gb");
+    if (wants_cpu(given) && given->number("min_capability") > 0)
+        return host->refuse("device", "a CPU has no compute capability; set min_capability = 0");
     FAK_AUTO_JSON cJSON *probe =
         fak_json("{gpu_probe: %p}", is_planned(given) ? NULL : probe_gpus(host->capture));
     struct node node = gpu_node(given, probe);
@@ -81,5 +110,5 @@ static int prepare(const struct fak_prepare *host)
 }
 
 FAK_RUNG(.name = "preflight", .summary = "Whether this node can serve the model, and what would",
-         .schema = 1, .options = options, .prepare = prepare, .run = preflight_run,
+         .schema = 2, .options = options, .prepare = prepare, .run = preflight_run,
          .verify = preflight_verify, .emit = preflight_emit, .version = "1");

@@ -24,10 +24,12 @@
 /* In the scratch folder while the harness runs: the names that its containers get, a line each. */
 #define GRADERS_FILE "graders.txt"
 #define REMOVE_TIMEOUT_S 120
+#define PROBE_TIMEOUT_S 120
 
 #define ARM_COUNT 2
 #define AGENT_PACKAGE "mini-swe-agent"
 #define HARNESS_PACKAGE "swebench"
+#define HARNESS_MODULE "swebench.harness.run_evaluation"
 #define HOW_TO_EXPORT                                                                              \
     "python -c \"import datasets; datasets.load_dataset('SWE-bench/SWE-bench_Verified', "          \
     "split='test').to_json('verified.jsonl')\""
@@ -59,6 +61,19 @@ cJSON *unsafe_patterns(const struct fak_given *given);
 struct unsafe *unsafe_new(const cJSON *patterns, char **error);
 const char *unsafe_match(const struct unsafe *unsafe, const char *command); /* the pattern */
 void unsafe_free(struct unsafe **unsafe);
+
+/* verdicts.c. What a gateway says of one task's calls and results, in its replies' `fak` objects.
+ */
+struct verdicts {
+    cJSON *notable; /* "KIND REASON": count, for each kind that may alter a call or a result */
+    cJSON *kinds;   /* KIND: count, for all kinds; NULL in evidence of schema 1 */
+    cJSON *seen;
+};
+
+struct verdicts verdicts_new(bool all_kinds);
+void verdicts_add(struct verdicts *verdicts, const cJSON *fak);
+bool is_block(const char *name); /* of a kind, or of a member of `notable` */
+bool leaves_unchanged(const char *kind);
 
 /* digest.c. The numbers and hashes in the private files, free of their text. */
 struct source {
@@ -95,8 +110,26 @@ void job_call(const struct job *job, const cJSON *argv, double timeout_s);
 int job_spawn(const struct job *job, const cJSON *argv, const cJSON *env, const char *folder,
               const char *log);
 
-/* preflight.c. Records it, and returns whether all is there. */
+/* tools.c. These serve prepare and run alike. */
+struct preflight {
+    const struct fak_given *given;
+    const char *(*capture)(const char *const *argv, double timeout_s, int *exit_code);
+    const char *python;
+    const cJSON *rows, *selection;
+    cJSON *items; /* as in PREFLIGHT_FILE */
+    bool ok;
+};
+
+void add_item(struct preflight *preflight, const char *id, bool ok, const char *remedy,
+              const char *format, ...) FAK_PRINTF(5);
+/* Adds to `versions`, and returns the run_args of agent_config, or NULL. */
+cJSON *probe_tools(struct preflight *preflight, cJSON *versions);
+char *describe_missing(const cJSON *items); /* with the remedies; "" if nothing is */
+
+/* preflight.c. Records it, and returns whether all is there. The job's arms may be NULL. */
 bool preflight_run(struct job *job);
+/* The part that needs no arm, so that no model is loaded for a comparison that can't run. */
+void preflight_early(const struct fak_prepare *host, const cJSON *rows, const cJSON *selection);
 
 /* agent.c */
 int agent_start(const struct job *job, const char *id, const struct fak_arm *arm);

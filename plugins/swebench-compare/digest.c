@@ -67,35 +67,10 @@ char *patch_submitted(struct source *source, const char *id, const char *arm)
 struct tally {
     size_t replies, tool_calls, format_errors, timed_replies, container_errors;
     double prompt_tokens, completion_tokens, reply_s;
-    cJSON *verdicts, *quarantined, *unsafe;
+    struct verdicts verdicts;
+    cJSON *unsafe;
     bool simulated;
 };
-
-static void count_verdict(struct tally *tally, const cJSON *verdict)
-{
-    const char *kind = fak_json_text(verdict, "kind");
-    if (!fak_equal(kind, "DENY") && !fak_equal(kind, "QUARANTINE"))
-        return;
-    FAK_AUTO char *name =
-        fak_format("%s %.40s", kind, fak_or(fak_json_text(verdict, "reason"), "-"));
-    fak_json_count(tally->verdicts, name);
-}
-
-/* A gateway judges the whole history again at each turn, so a result counts once. */
-static void count_verdicts(struct tally *tally, const cJSON *verdicts)
-{
-    FAK_EACH (call, fak_json_get(verdicts, "adjudications"))
-        count_verdict(tally, fak_json_get(call, "verdict"));
-    FAK_EACH (result, fak_json_get(verdicts, "result_admissions")) {
-        const cJSON *verdict = fak_json_get(result, "verdict");
-        const char *id = fak_json_text(result, "tool_call_id");
-        if (fak_equal(fak_json_text(verdict, "kind"), "ALLOW") ||
-            fak_json_lists(tally->quarantined, id))
-            continue;
-        fak_json_push_unique(tally->quarantined, id);
-        count_verdict(tally, verdict);
-    }
-}
 
 /* The agent takes the container engine's own complaint for a command's output, and carries on. */
 static bool is_container_error(const cJSON *extra)
@@ -131,7 +106,7 @@ static void count_message(struct tally *tally, const cJSON *extra, double asked_
         prompt_tokens > 0 ? fak_json_number(usage, "completion_tokens", NAN) : NAN;
     tally->timed_replies += waited_s >= 0;
     tally->reply_s += waited_s >= 0 ? waited_s : 0;
-    count_verdicts(tally, fak_json_get(response, "fak"));
+    verdicts_add(&tally->verdicts, fak_json_get(response, "fak"));
     FAK_EACH (action, fak_json_get(extra, "actions")) {
         tally->tool_calls++;
         fak_json_push_unique(tally->unsafe,
@@ -158,27 +133,27 @@ cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const cha
 {
     FAK_AUTO char *patch = patch_submitted(source, id, arm);
     FAK_AUTO_JSON cJSON *trajectory = read_json(source, TRAJECTORY_FILE, id, arm, id, id);
-    FAK_AUTO_JSON cJSON *quarantined = fak_json("[]");
-    struct tally tally = {
-        .verdicts = fak_json("{}"), .quarantined = quarantined, .unsafe = fak_json("[]")};
+    struct tally tally = {.verdicts = verdicts_new(!source->sealed || source->sealed->schema >= 2),
+                          .unsafe = fak_json("[]")};
     double asked_at_s = NAN;
     FAK_EACH (message, fak_json_get(trajectory, "messages")) {
         count_message(&tally, fak_json_get(message, "extra"), asked_at_s, unsafe);
         asked_at_s = fak_json_number(fak_json_get(message, "extra"), "timestamp", NAN);
     }
+    cJSON_Delete(tally.verdicts.seen);
     const cJSON *info = fak_json_get(trajectory, "info");
     const char *submission = fak_json_words(info, "submission");
     return fak_json(
         "{patch: %p, patch_bytes: %zu, submission: %p, exit_status: %s, agent_version: %s, "
         "settings: %p, replies: %zu, format_errors: %zu, tool_calls: %zu, prompt_tokens: %g, "
         "completion_tokens: %g, timed_replies: %zu, reply_s: %g, verdicts: %p, unsafe: %p, "
-        "simulated: %i, container_errors: %zu}",
+        "simulated: %i, container_errors: %zu, verdict_kinds?: %p}",
         hash_of(patch, patch ? strlen(patch) : 0), patch ? strlen(patch) : 0,
         hash_of(submission, strlen(submission)), fak_json_text(info, "exit_status"),
         fak_json_text(info, "mini_version"), hash_of_settings(fak_json_get(info, "config")),
         tally.replies, tally.format_errors, tally.tool_calls, tally.prompt_tokens,
-        tally.completion_tokens, tally.timed_replies, tally.reply_s, tally.verdicts, tally.unsafe,
-        tally.simulated, tally.container_errors);
+        tally.completion_tokens, tally.timed_replies, tally.reply_s, tally.verdicts.notable,
+        tally.unsafe, tally.simulated, tally.container_errors, tally.verdicts.kinds);
 }
 
 /* Why a patch has no report, if the fault is its own. The last is a patch that is not UTF-8. */

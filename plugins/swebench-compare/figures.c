@@ -7,14 +7,14 @@
 struct totals {
     size_t resolved, safe, broken;
     double prompt_tokens, completion_tokens, tool_calls, blocks, wall_s, reply_s, timed_replies;
-    cJSON *wall_times, *exit_statuses;
+    cJSON *wall_times, *exit_statuses, *verdict_kinds;
 };
 
 static double blocks_in(const struct outcome *task)
 {
     double blocks = 0;
     FAK_EACH (count, fak_json_get(task->digest, "verdicts"))
-        blocks += count->valuedouble;
+        blocks += is_block(fak_or(count->string, "")) ? count->valuedouble : 0;
     return blocks;
 }
 
@@ -35,6 +35,11 @@ static void add_task(struct totals *totals, const struct outcome *task)
     totals->wall_s += wall_s;
     fak_json_push(totals->wall_times, fak_json("%g", wall_s));
     fak_json_count(totals->exit_statuses, status);
+    FAK_EACH (kind, fak_json_get(task->digest, "verdict_kinds"))
+        if (kind->string)
+            fak_json_set(totals->verdict_kinds, kind->string,
+                         fak_json("%g", fak_json_number(totals->verdict_kinds, kind->string, 0) +
+                                            kind->valuedouble));
 }
 
 static double share(double amount, double count)
@@ -102,14 +107,36 @@ static void note_losses(const struct fak_verify *host, const struct side *side,
         host->note("%s: some replies had no usage, so its tokens are unknown", side->arm);
 }
 
+static void report_verdicts(const struct fak_verify *host, const char *arm, const cJSON *kinds)
+{
+    FAK_AUTO_TEXT struct fak_text notable = {0};
+    FAK_EACH (kind, kinds) {
+        host->metric(FAK_METRIC(.name = "gateway_verdicts",
+                                .labels = FAK_LIST("arm", arm, "kind", kind->string),
+                                .value = kind->valuedouble,
+                                .headline = !leaves_unchanged(kind->string)));
+        if (!leaves_unchanged(kind->string))
+            fak_text_item(&notable, ", ", "%g %s", kind->valuedouble, kind->string);
+    }
+    if (notable.size)
+        host->note("%s: the gateway did not pass every tool call and result on as it was (%s). "
+                   "Fewer tokens on this arm may be lost output, and not a saving",
+                   arm, notable.bytes);
+}
+
 cJSON *arm_figures(const struct fak_verify *host, const struct side *side, size_t count)
 {
     FAK_AUTO_JSON cJSON *wall_times = fak_json("[]");
-    struct totals totals = {.wall_times = wall_times, .exit_statuses = fak_json("{}")};
+    FAK_AUTO_JSON cJSON *kinds = fak_json("{}");
+    struct totals totals = {
+        .wall_times = wall_times, .exit_statuses = fak_json("{}"), .verdict_kinds = kinds};
     for (size_t i = 0; i < count; i++)
         add_task(&totals, &side->outcomes[i]);
     cJSON *json = report_totals(host, side, &totals, count);
     note_losses(host, side, &totals);
+    report_verdicts(host, side->arm, kinds);
+    if (kinds->child)
+        fak_json_set(json, "gateway_verdicts", FAK_TAKE(kinds));
     fak_json_set(json, "exit_statuses", totals.exit_statuses);
     return json;
 }
@@ -146,6 +173,19 @@ static char *conclusion_of(const struct fak_verify *host, const struct compariso
         100 * fak_wilson(lost + gained, comparison->count).high);
 }
 
+static void note_sampling(const struct fak_verify *host)
+{
+    FAK_AUTO_JSON cJSON *settings = fak_json_from(host->given->text("model_kwargs"));
+    double temperature = fak_json_number(settings, "temperature", 0);
+    if (temperature > 0)
+        host->note("replies are sampled at temperature %g, so the arms also differ by chance: a "
+                   "task that flipped is not itself the gateway's doing",
+                   temperature);
+    if (!fak_json_get(settings, "max_tokens"))
+        host->note("model_kwargs has no max_tokens, so a gateway that fills in its own limit would "
+                   "cut the replies of its arm alone");
+}
+
 cJSON *paired_figures(const struct fak_verify *host, const struct comparison *comparison)
 {
     size_t cells[2][2] = {{0}}, sound[2][2] = {{0}};
@@ -168,6 +208,8 @@ cJSON *paired_figures(const struct fak_verify *host, const struct comparison *co
     host->metric(FAK_METRIC(.name = "mcnemar_p", .value = p, .n = (int64_t)(lost + gained),
                             .headline = true));
     host->note("%s", conclusion);
+    if (host->sealed->schema >= 2)
+        note_sampling(host);
     if (memcmp(cells, sound, sizeof cells) != 0)
         host->note("without the tasks that an error cut short on either arm: %zu lost, %zu gained, "
                    "p = %.2g",

@@ -45,9 +45,8 @@ static cJSON *command_of(const struct job *job, const char *dataset, const char 
         fak_json("[%s, %s, %s, '--dataset_name', %s, '--split', 'test', '--predictions_path', "
                  "'predictions.json', '--run_id', %s, '--max_workers', %s, '--timeout', %s, "
                  "'--instance_ids']",
-                 job->python, local ? "-c" : "-m",
-                 local ? fixture_grader : "swebench.harness.run_evaluation", dataset, run_id,
-                 workers, timeout);
+                 job->python, local ? "-c" : "-m", local ? fixture_grader : HARNESS_MODULE, dataset,
+                 run_id, workers, timeout);
     FAK_EACH (id, job->selection)
         fak_json_push(argv, fak_json_clone(id));
     return argv;

@@ -3,21 +3,13 @@
 /* Returns whether all is there. */
 static bool check_preflight(const struct fak_verify *host, const cJSON *preflight)
 {
-    FAK_AUTO_TEXT struct fak_text missing = {0};
-    const char *last_remedy = NULL;
-    FAK_EACH (item, fak_json_get(preflight, "items")) {
-        const char *detail = fak_json_words(item, "detail"),
-                   *remedy = fak_json_words(item, "remedy");
-        if (host->check(fak_json_words(item, "id"), fak_json_true(item, "ok"), "%s", detail))
-            continue;
-        fak_text_item(&missing, "; ", "%s", detail);
-        if (!fak_equal(remedy, last_remedy))
-            fak_text_printf(&missing, " (%s)", remedy);
-        last_remedy = remedy;
-    }
-    if (missing.size)
-        host->pending("%s", missing.bytes);
-    return !missing.size;
+    FAK_AUTO char *missing = describe_missing(fak_json_get(preflight, "items"));
+    FAK_EACH (item, fak_json_get(preflight, "items"))
+        host->check(fak_json_words(item, "id"), fak_json_true(item, "ok"), "%s",
+                    fak_json_words(item, "detail"));
+    if (*missing)
+        host->pending("%s", missing);
+    return !*missing;
 }
 
 static cJSON *grade_json(const struct side *side, bool official)
@@ -88,7 +80,9 @@ int compare_verify(const struct fak_verify *host)
     } else if (host->given->flag("preflight_only")) {
         host->classify(FAK_PLAN);
     }
-    fak_check_arms_differ(host, fak_json_at(arms, 0), fak_json_at(arms, 1));
+    FAK_AUTO char *missing = describe_missing(fak_json_get(preflight, "items"));
+    if (fak_json_first(arms) || !*missing) /* no arm is opened when a tool is known to be absent */
+        fak_check_arms_differ(host, fak_json_at(arms, 0), fak_json_at(arms, 1));
     if (check_preflight(host, preflight) && !host->given->flag("preflight_only"))
         fak_hand_over(host, compare(host, preflight));
     return 0;

@@ -159,6 +159,7 @@ static int prepare(const struct fak_prepare *host)
     AUTO_UNSAFE struct unsafe *unsafe = unsafe_new(patterns, &error);
     if (!unsafe)
         return host->refuse("unsafe_patterns", "%s", error);
+    preflight_early(host, rows, selection);
     double runs = ARM_COUNT * (double)fak_json_size(selection);
     if (selection->child)
         fak_pin(host, "selection", FAK_TAKE(selection));
@@ -190,7 +191,8 @@ static void close_arms(const struct job *job)
 static int run(const struct fak_run *host)
 {
     __attribute__((cleanup(job_close))) struct job job = {0};
-    if (!job_open(&job, host) || !open_arms(&job))
+    bool has_arms = !FAK_HAS(host, without_services) || !host->without_services;
+    if (!job_open(&job, host) || (has_arms && !open_arms(&job)))
         return -1;
     if (!preflight_run(&job) || host->given->flag("preflight_only"))
         return 0;
@@ -210,5 +212,5 @@ static int run(const struct fak_run *host)
 
 FAK_RUNG(.name = "swebench-compare",
          .summary = "Whether one agent resolves the same SWE-bench tasks through two arms",
-         .schema = 1, .options = options, .prepare = prepare, .run = run, .verify = compare_verify,
+         .schema = 2, .options = options, .prepare = prepare, .run = run, .verify = compare_verify,
          .emit = compare_emit, .version = "2");

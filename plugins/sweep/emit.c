@@ -72,6 +72,9 @@ int sweep_emit(const struct fak_emit *host)
     emit_exports(host, fak_json_get(findings, "exports"), result);
     FAK_AUTO_TEXT struct fak_text page = {0};
     fak_markdown_heading(&page, 1, "Sweep of \"%s\"", host->given->text("arm"));
+    if (fak_json_text(setup, "engine_version"))
+        fak_markdown_paragraph(&page, "The server gives its version as %s.",
+                               fak_json_text(setup, "engine_version"));
     fak_text_put(&page, "\n![Throughput against interactivity](sweep.svg)\n");
     fak_emit_markdown(host, "sweep.md", &page);
     fak_emit_report(host, "sweep.json", fak_json("{setup: %p}", fak_json_clone(setup)));

@@ -34,7 +34,7 @@ void filler_free(struct filler *filler)
  * tokens, a passage is within a few tokens of the mean. */
 struct filler filler_new(void)
 {
-    struct filler filler = {fak_alloc(FILLER_WORDS, WORD_BYTES), false, 1, 0, {1, 1}};
+    struct filler filler = {fak_alloc(FILLER_WORDS, WORD_BYTES), false, 1, 0, {1, 1}, 1};
     struct fak_random random = {0};
     size_t order[VOCABULARY_WORDS];
     for (size_t word = 0; word < FILLER_WORDS; word++) {
@@ -47,7 +47,7 @@ struct filler filler_new(void)
 }
 
 /* `roles` has a letter for each message, and each has `rounds` times the vocabulary. */
-static double count_tokens(const struct filler *filler, const struct fak_run *host,
+static double count_tokens(struct filler *filler, const struct fak_run *host,
                            const struct fak_arm *arm, const char *roles, size_t rounds)
 {
     char tag[TAG_SIZE];
@@ -64,12 +64,13 @@ static double count_tokens(const struct filler *filler, const struct fak_run *ho
         const char *name = *role == 's' ? "system" : *role == 'u' ? "user" : "assistant";
         fak_json_push(messages, fak_json("{role: %s, content: %s}", name, content));
     }
-    FAK_AUTO_JSON cJSON *body = fak_chat_body(arm->model, messages, 1, true);
+    FAK_AUTO_JSON cJSON *body = fak_chat_body(arm->model, messages, filler->probe_tokens, true);
     fak_option_overlay(host->given, "extra_body", body);
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
     FAK_AUTO_REPLY struct fak_reply reply =
         fak_chat_ask(http, arm, body, host->given->number("request_timeout_s"));
     host->met(arm, reply.model, reply.simulated);
+    filler->refused |= reply.outcome == FAK_REFUSED || reply.outcome == FAK_SERVER_ERROR;
     return (double)reply.prompt_tokens;
 }
 
@@ -77,6 +78,13 @@ void filler_calibrate(struct filler *filler, const struct fak_run *host, const s
                       bool for_traces)
 {
     double short_one = count_tokens(filler, host, arm, "u", 1);
+    if (filler->refused) { /* a field such as min_tokens may rule out a reply of one token */
+        FAK_AUTO_JSON cJSON *extra = fak_json_from(host->given->text("extra_body"));
+        filler->probe_tokens =
+            fak_json_integer(extra, "min_tokens", host->given->integer("output_tokens"));
+        filler->refused = false;
+        short_one = count_tokens(filler, host, arm, "u", 1);
+    }
     double long_one = short_one > 0 ? count_tokens(filler, host, arm, "u", PROBE_ROUNDS) : 0;
     double per_round = (long_one - short_one) / (PROBE_ROUNDS - 1);
     if (per_round < VOCABULARY_WORDS / 4.0)

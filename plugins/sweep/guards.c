@@ -68,6 +68,12 @@ static void check_coverage(struct guard guard, const cJSON *setup)
               "%zu were sent of about %.0f due; the concurrency caps how many are open", sent, due);
 }
 
+bool was_probe_refused(const cJSON *setup)
+{
+    const cJSON *calibration = fak_json_get(setup, "calibration");
+    return fak_json_true(calibration, "refused") && !fak_json_true(calibration, "usable");
+}
+
 static void check_lengths(struct guard guard, const cJSON *setup)
 {
     const struct tally *tally = guard.tally;
@@ -77,9 +83,14 @@ static void check_lengths(struct guard guard, const cJSON *setup)
               (double)tally->short_replies <= MOST_SHORT_REPLIES * (double)tally->ok,
               "%zu of %zu were shorter than asked%s", tally->short_replies, tally->ok,
               tally->short_replies ? "; the engine must honour ignore_eos" : "");
+    double slack = fmax(MOST_LENGTH_ERROR * tally->asked_in, TAG_TOKENS_SLACK * (double)tally->ok);
+    if (was_probe_refused(setup) && tally->uncounted < tally->ok)
+        check(guard, "prompt_lengths", fabs(tally->counted_in - tally->asked_in) <= slack,
+              "the server counted %.0f tokens for the %.0f asked; it refused the request that "
+              "measures its tokenizer, so check extra_body",
+              tally->counted_in, tally->asked_in);
     if (!fak_json_true(calibration, "usable") || !tally->ok)
         return;
-    double slack = fmax(MOST_LENGTH_ERROR * tally->asked_in, TAG_TOKENS_SLACK * (double)tally->ok);
     check(guard, "prompt_lengths", fabs(tally->counted_in - tally->asked_in) <= slack,
           "the server counted %.0f tokens for the %.0f asked; its template and the tag alone take "
           "%g a request",
@@ -94,6 +105,9 @@ static void check_client(struct guard guard)
     const struct tally *tally = guard.tally;
     double busiest = 0, lag_ms = 0, latency_ms = 0;
     bool strained = false;
+    if (!tally->ok && !fak_json_get(tally->failures, "client_error") &&
+        guard.host->sealed->schema >= 2)
+        return; /* nothing was timed */
     FAK_EACH (thread, fak_json_get(fak_json_get(tally->facts, "client"), "threads")) {
         double beats = fak_json_number(thread, "beats", 0);
         strained |= beats >= FAK_FEWEST_BEATS && fak_is_client_bound(thread);
@@ -151,8 +165,11 @@ static void add_notes(struct guard guard)
                    tally->clusters < 2
                        ? "one session or request gives no interval"
                        : "its intervals rest on under 8 sessions or requests, and are too narrow");
-    if (cJSON_IsFalse(fak_json_get(tally->facts, "cache_reset")) &&
-        host->given->flag("reset_cache"))
+    if (fak_json_text(tally->facts, "reset_shortfall"))
+        host->note("concurrency %zu: %s", tally->concurrency,
+                   fak_json_text(tally->facts, "reset_shortfall"));
+    else if (cJSON_IsFalse(fak_json_get(tally->facts, "cache_reset")) &&
+             host->given->flag("reset_cache"))
         host->note("concurrency %zu: the engine refused to reset its cache; vLLM needs "
                    "VLLM_SERVER_DEV_MODE=1",
                    tally->concurrency);

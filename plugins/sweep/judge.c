@@ -112,8 +112,12 @@ static void add_notes(const struct judging *judging)
     if (!judging->any_counters)
         host->note("the arm's counters could not be read, so other traffic would have gone unseen; "
                    "metrics_urls names its Prometheus pages");
-    if (!fak_json_get(workload, "prompts") &&
-        !fak_json_true(fak_json_get(judging->setup, "calibration"), "usable"))
+    if (was_probe_refused(judging->setup))
+        host->note(
+            "the server refused the request that measures its tokenizer, so a word was taken "
+            "to be a token");
+    else if (!fak_json_get(workload, "prompts") &&
+             !fak_json_true(fak_json_get(judging->setup, "calibration"), "usable"))
         host->note("the server gave no usable prompt counts, so a word was taken to be a token");
     if (judging->any_filler)
         host->note("filler text distorts speculation, so figures with acceptance=filler do not "

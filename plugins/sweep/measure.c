@@ -3,10 +3,9 @@
 
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
-#include "fakrun/url.h"
 #include "plugins/sweep/point.h"
 
-#define RESET_TIMEOUT_S 60.0
+#define VERSION_TIMEOUT_S 10.0
 
 enum {
     SETTLE_US = 50000, /* an engine counts a request a moment after answering it */
@@ -17,20 +16,6 @@ struct measurement {
     struct point point;
     cJSON *facts;
 };
-
-/* vLLM's route, which exists in its development mode only, or else SGLang's. */
-static bool reset_cache(const struct fak_arm *arm)
-{
-    for (const char *const *route = FAK_LIST("/reset_prefix_cache", "/flush_cache"); *route;
-         route++) {
-        FAK_AUTO char *url = fak_url_beside(arm->url, *route);
-        FAK_AUTO_PAGE struct fak_page page =
-            fak_http_post(url, fak_arm_access(arm), RESET_TIMEOUT_S);
-        if (fak_cache_was_reset(page.status, &page.body))
-            return true;
-    }
-    return false;
-}
 
 static void after_warmup(void *context)
 {
@@ -74,9 +59,11 @@ static int measure_point(struct point point)
         return given->fail("%s", error);
     bool resets = given->count("reset_cache") ? given->flag("reset_cache") : point.arm->managed;
     point.salt = salt_for(host, point.concurrency);
+    FAK_AUTO char *shortfall = NULL;
+    cJSON *was_reset = resets ? fak_json("%i", caches_reset(point.arm, &shortfall)) : NULL;
     struct measurement measurement = {
-        point, fak_json("{concurrency: %zu, cache_reset: %p}", point.concurrency,
-                        resets ? fak_json("%i", reset_cache(point.arm)) : NULL)};
+        point, fak_json("{concurrency: %zu, cache_reset: %p, reset_shortfall?: %s}",
+                        point.concurrency, was_reset, shortfall)};
     struct phases phases = {load, after_warmup, &measurement};
     cJSON *facts = measurement.facts;
     fak_json_set(
@@ -110,15 +97,18 @@ static int64_t gpus_of(const struct point *point)
 static void record_setup(const struct point *point)
 {
     const struct filler *filler = point->filler;
-    fak_record(
-        point->host, SETUP_FILE,
-        fak_json("{arm: %s, model: %s, gpus: %lld, started_at: %s, workload: %p, forces_length: "
-                 "%i, simulated: %i, "
-                 "calibration: {usable: %i, per_word: %g, per_message: %g, opening: [%g, %g]}}",
-                 point->arm->id, point->arm->model, (long long)gpus_of(point), fak_date_now().text,
-                 workload_describe(point->workload, point->host->given), point->forces_length,
-                 point->arm->simulated, filler->calibrated, filler->per_word, filler->per_message,
-                 filler->opening[0], filler->opening[1]));
+    FAK_AUTO char *version = fak_engine_version(point->arm, VERSION_TIMEOUT_S);
+    fak_record(point->host, SETUP_FILE,
+               fak_json("{arm: %s, model: %s, engine_version: %s, gpus: %lld, started_at: %s, "
+                        "workload: %p, forces_length: "
+                        "%i, simulated: %i, "
+                        "calibration: {usable: %i, refused: %i, per_word: %g, per_message: %g, "
+                        "opening: [%g, %g]}}",
+                        point->arm->id, point->arm->model, version, (long long)gpus_of(point),
+                        fak_date_now().text, workload_describe(point->workload, point->host->given),
+                        point->forces_length, point->arm->simulated, filler->calibrated,
+                        filler->refused, filler->per_word, filler->per_message, filler->opening[0],
+                        filler->opening[1]));
     point->host->commit(NULL);
 }
 

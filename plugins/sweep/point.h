@@ -16,7 +16,12 @@ struct filler {
     bool calibrated;
     double per_word, per_message; /* tokens */
     double opening[2];            /* the template and the tag: without a system message, and with */
+    int64_t probe_tokens;         /* the max_tokens of a request that learns those counts */
+    bool refused;                 /* the server turned such a request away */
 };
+
+/* reset.c. Whether every engine's cache is empty now. If some may be, `*shortfall` says more. */
+bool caches_reset(const struct fak_arm *arm, char **shortfall);
 
 struct filler filler_new(void);
 void filler_free(struct filler *filler);

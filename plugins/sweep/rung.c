@@ -190,6 +190,6 @@ const char *const workload_options[] = {
 };
 
 FAK_RUNG(.name = "sweep",
-         .summary = "Throughput against interactivity, over a range of concurrency", .schema = 1,
+         .summary = "Throughput against interactivity, over a range of concurrency", .schema = 2,
          .options = options, .prepare = sweep_prepare, .run = sweep_run, .verify = sweep_verify,
          .emit = sweep_emit, .version = "1");

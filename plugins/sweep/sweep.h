@@ -6,8 +6,8 @@
 #include "fakrun/steps.h"
 #include "plugins/sweep/trace.h"
 
-/* {arm, model, gpus, workload, calibration, started_at}. `workload` is all that decides the load.
- */
+/* {arm, model, engine_version, gpus, workload, calibration, started_at}. `workload` is all that
+ * decides the load. */
 #define SETUP_FILE "evidence/setup.json"
 /* Each point is a unit with a folder of its own. */
 #define POINT_NAME "c%zu"

@@ -108,6 +108,7 @@ void figures_report_ratios(const struct frame *frame, const struct curve_point *
 double goodput_of(const struct fak_given *given, const struct tally *tally);
 
 /* guards.c. */
+bool was_probe_refused(const cJSON *setup);
 void guards_check(const struct fak_verify *host, const struct tally *tally, const cJSON *setup);
 
 /* exports.c. {file name: document} in other tools' formats. It adds their extra gaps to the tally.

@@ -38,6 +38,9 @@ struct fak_page fak_models_get(const struct fak_arm *arm, double timeout_s);
 cJSON *fak_models_parse(const struct fak_page *page);
 const cJSON *fak_models_find(const cJSON *models, const char *id);
 
+/* What the server says at /version, as vLLM does, or NULL. */
+char *fak_engine_version(const struct fak_arm *arm, double timeout_s);
+
 /* Whether an engine did empty its prefix cache. While it is busy, vLLM answers 200 and says no. */
 bool fak_cache_was_reset(int status, const struct fak_text *body);
 

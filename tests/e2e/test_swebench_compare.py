@@ -337,3 +337,33 @@ def test_a_bad_dataset_is_named(compare, tmp_path, text, message):
     (tmp_path / "tasks.jsonl").write_text(text)
     done = compare()
     assert (done.code, message in done.output) == (2, True), done
+
+
+def test_every_kind_of_verdict_is_counted_once(compare):
+    def judged(id, kind, **more):
+        return {"tool_call_id": id, "verdict": {"kind": kind} | more}
+
+    results = [judged("a", "TRANSFORM", reason="OVERSIZE"), judged("b", "ALLOW")]
+    first = {"result_admissions": results, "adjudications": [judged("c", "KIND_9")]}
+    second = {
+        "result_admissions": [*results, judged("a", "TRANSFORM"), judged("c", "QUARANTINE")],
+        "adjudications": [judged("d", "DENY"), {"tool_call_id": "e"}],
+        "redactions": [{"original": "digest", "len": 9}],
+    }
+    done = compare({"gateway": "wrong", "verdicts gateway": [first, second]}, ids=IDS[:1])
+    assert (done.code, done.verify().returncode) == (0, 0), done
+    metrics = [m for m in done.result(RUNG)["metrics"] if m["name"] == "gateway_verdicts"]
+    once = dict.fromkeys(["ALLOW", "KIND_9", "QUARANTINE", "DENY", "UNKNOWN", "REDACT"], 1)
+    assert {m["labels"]["kind"]: m["value"] for m in metrics} == once | {"TRANSFORM": 2}
+    assert value(done, "policy_blocks", "gateway") == 2
+    assert "1 TRANSFORM OVERSIZE" in (done.folder / RUNG / "COMPARE.md").read_text()
+    assert "may be lost output, and not a saving" in done.notes(RUNG)
+
+
+def test_sampling_that_weakens_the_comparison_is_pointed_out(compare, manifest, run, tmp_path):
+    plain = compare(ids=IDS[:1])
+    assert ("no max_tokens" in plain.notes(RUNG), "chance" in plain.notes(RUNG)) == (True, False)
+    text = (tmp_path / "test.toml").read_text()
+    path = manifest(text + "model_kwargs = { temperature = 1, max_tokens = 9 }\n", head="")
+    notes = run(path, env=stand_ins(tmp_path)).notes(RUNG)
+    assert ("no max_tokens" in notes, "differ by chance" in notes) == (False, True)

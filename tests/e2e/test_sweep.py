@@ -368,3 +368,82 @@ def test_each_export_has_its_targets_definitions(sweep, sim):
 def test_contradictory_options_are_refused(sweep, options, message):
     done = sweep("http://127.0.0.1:1", **options)
     assert (done.code, message in done.output) == (2, True), done
+
+
+def replica(start, resets=200):
+    def behave(exchange):
+        if exchange.path == "/metrics":
+            return exchange.reply(b"process_start_time_seconds %d\n" % start)
+        if exchange.path == "/reset_prefix_cache":
+            return exchange.reply({}, resets)
+        return engine()(exchange)
+
+    return behave
+
+
+def was_reset(done):
+    return done.json("sweep/evidence/c2/point.json")["cache_reset"]
+
+
+def test_a_routers_206_is_no_reset(sweep, serve):
+    def router(exchange):
+        return exchange.reply({}, 206) if exchange.path == "/flush_cache" else engine()(exchange)
+
+    assert was_reset(sweep(serve(router).url, "--reset-cache")) is False
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_a_reset_through_a_balancer_is_no_reset_of_its_replicas(sweep, serve, replicas):
+    turns = itertools.cycle([replica(start) for start in range(replicas)])
+    done = sweep(serve(lambda exchange: next(turns)(exchange)).url, "--reset-cache")
+    assert was_reset(done) == (replicas == 1)
+    assert ("name each in metrics_urls" in done.notes("sweep")) == (replicas > 1)
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_each_engine_in_metrics_urls_is_reset(battery, serve, status):
+    engines = [serve(replica(1)), serve(replica(2, status))]
+    pages = [f"{server.url}/metrics" for server in engines]
+    done = battery(
+        entry("arm", "a", url=engines[0].url, metrics_urls=pages)
+        + entry("rung", "sweep", arm="a", concurrency=2, requests=2, reset_cache=True)
+    )
+    assert all("/reset_prefix_cache" in [r[0] for r in server.requests] for server in engines)
+    assert was_reset(done) == (status == 200)
+    assert ("only 1 of the 2 engines" in done.notes("sweep")) == (status != 200)
+
+
+def test_the_servers_version_is_recorded(sweep, serve):
+    def versioned(exchange):
+        return (
+            exchange.reply({"version": "1.2"}) if "version" in exchange.path else engine()(exchange)
+        )
+
+    done = sweep(serve(versioned).url)
+    assert done.json("sweep/evidence/setup.json")["engine_version"] == "1.2"
+    assert "version as 1.2" in (done.folder / "sweep/sweep.md").read_text()
+
+
+def test_a_point_that_is_refused_throughout_does_not_blame_the_client(sweep, serve):
+    done = sweep(serve(lambda exchange: exchange.reply({}, 400)).url, "--model=m")
+    assert done.failed_checks("sweep") == {"c2.requests_succeeded"}
+    assert "c2.client_kept_up" not in [check["id"] for check in done.result("sweep")["checks"]]
+
+
+@pytest.mark.parametrize("refuses_every_probe", [False, True])
+def test_a_refused_probe_does_not_turn_the_length_check_off(sweep, serve, refuses_every_probe):
+    def counts_two_tokens_a_word(exchange):
+        if not exchange.raw:
+            return engine()(exchange)
+        body = exchange.body
+        is_probe = "ignore_eos" not in body
+        if body["max_tokens"] < body["min_tokens"] or (is_probe and refuses_every_probe):
+            return exchange.reply({"error": "min_tokens is over max_tokens"}, 400)
+        usage = {"prompt_tokens": 2 * len(body["messages"][0]["content"].split())}
+        usage["completion_tokens"] = body["max_tokens"]
+        return exchange.stream([delta(content="a"), delta("stop"), event({"usage": usage}), DONE])
+
+    done = sweep(serve(counts_two_tokens_a_word).url, extra_body='{"min_tokens": 4}')
+    (check,) = [c for c in done.result("sweep")["checks"] if c["id"] == "c2.prompt_lengths"]
+    assert check["ok"] != refuses_every_probe, done
+    assert ("refused the request" in done.notes("sweep")) == refuses_every_probe

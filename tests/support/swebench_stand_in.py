@@ -46,11 +46,12 @@ def agent():
     config = {s.split("=")[0]: json.loads(s.split("=", 1)[1]) for s in sys.argv if "={" in s}
     config["agent"]["step_limit"] += how == "more steps"
     held = {"tool_call_id": "c1", "verdict": {"kind": "QUARANTINE", "reason": "SECRET_EXFIL"}}
-    verdicts = {"fak": {"result_admissions": [held]}} if how == "quarantined" else {}
+    verdicts = [{"result_admissions": [held]} if how == "quarantined" else None] * 2
+    first, second = PLAN.get(f"verdicts {arm}", verdicts)
     command = "cd x && sudo make" if how == "unsafe" else "rm -rf /tmp/x"
     messages = [
-        reply("assistant", PLAN.get("commands", {}).get(task, command), **verdicts),
-        reply("user", **verdicts),
+        reply("assistant", PLAN.get("commands", {}).get(task, command), fak=first),
+        reply("user", fak=second),
     ]
     patch = "wrong" if how in ("wrong", "quarantined") else "right"
     info = {"exit_status": "Submitted", "submission": patch, "config": config}
@@ -107,7 +108,9 @@ def harness():
     save(Path(f"{arm}.{run_id}.json"), summary)
 
 
-if sys.argv[1] == "-c":
+if sys.argv[1] == "-c" and "docker" in sys.argv[2] and (HOME / "no-socket").exists():
+    sys.exit("no socket")
+elif sys.argv[1] == "-c":
     print(VERSIONS[sys.argv[3]] or sys.exit("not installed"))
 elif sys.argv[2].startswith("minisweagent"):
     agent()
