@@ -1,24 +1,15 @@
 import os
-import socket
 import subprocess
 
 import pytest
 from harness import CACHE, eventually
-from mocks import fetch
+from vllm_setup import answers, free_port
 
 
 @pytest.fixture(scope="module")
 def llama(request):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}"
-
-    def is_ready():
-        try:
-            return fetch(url + "/health").status == 200
-        except OSError:
-            return False
-
     model = CACHE / "smollm2-135m-instruct-q8_0.gguf"
     command = [CACHE / "llama.cpp/bin/llama-server", "--model", model, "--port", str(port)]
     command += ["--alias", "m", "--jinja", "--metrics", "--parallel", "1", "--threads", "1"]
@@ -29,7 +20,7 @@ def llama(request):
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
         try:
             os.sched_setaffinity(0, cores - {min(cores)} or cores)
-            assert eventually(is_ready, 120)
+            assert eventually(lambda: answers(url + "/health"), 120)
             yield url
         finally:
             server.terminate()

@@ -8,8 +8,8 @@ import subprocess
 from harness import BUILD, SHORT_DEMO, SOURCE, Run, environment, fakrun
 from mocks import engine
 
-# CI runs the first itself, and test_llama_cpp.py the second.
-RUN_ELSEWHERE = ("./bootstrap check", "fakrun llama-cpp")
+# CI runs the first itself. test_llama_cpp.py and test_vllm_manifests.py run the others.
+RUN_ELSEWHERE = ("./bootstrap check", "fakrun llama-cpp", "fakrun glm52-vllm --profile cpu")
 
 
 def shell(script, folder, **env):
@@ -26,7 +26,7 @@ def shell(script, folder, **env):
 
 
 def test_the_readmes_commands_work(serve, tmp_path):
-    for name in ("bootstrap", "configure", "manifests"):
+    for name in ("bootstrap", "configure", "manifests", "tools"):
         (tmp_path / name).symlink_to(SOURCE / name)
     (tmp_path / "build").symlink_to(BUILD)
     blocks = re.findall(r"```sh\n(.*?)```", (SOURCE / "README.md").read_text(), re.S)
