@@ -9,6 +9,7 @@
 
 #define UNIT "live-%s"
 #define REQUESTS_FILE "evidence/" UNIT "/requests.jsonl"
+#define COUNTERS_FILE "evidence/" UNIT "/counters.json" /* in older evidence only */
 #define ERRORS_FILE "private/errors.jsonl"
 
 enum {
@@ -119,6 +120,7 @@ struct tally {
     double words, possible, prompt_tokens, busy_ms, *ttft_ms;
     double template_tokens; /* in each request, besides the workload's */
     struct hits probe, *hits;
+    bool only_totals; /* `hits` has the counters' mean, and not each request's own */
     bool simulated;
 };
 
@@ -147,6 +149,22 @@ static bool add_line(void *context, const char *line, size_t size)
         tally->reporting += !isnan(hits.usage);
     }
     return record != NULL;
+}
+
+/* Older evidence has the counters after each probe and at the end. */
+static void add_totals(const struct fak_verify *host, const char *name, struct tally *tally)
+{
+    FAK_AUTO char *file = fak_format(COUNTERS_FILE, name);
+    FAK_AUTO_JSON cJSON *readings = tally->reporting ? NULL : fak_sealed_json(host->sealed, file);
+    const cJSON *probed = fak_json_at(readings, 1);
+    if (!readings)
+        return;
+    tally->only_totals = true;
+    tally->probe.counters =
+        fak_counters_rise(fak_json_first(readings), probed, "cache_hits", "prefill");
+    double total = fak_counters_rise(probed, fak_json_at(readings, 2), "cache_hits", "prefill");
+    for (size_t i = 0; i < tally->answered; i++)
+        tally->hits[i].counters = total / (double)tally->answered;
 }
 
 /* Where no reply tells its cached tokens, the engine's counters may. Some engines leave a zero out
@@ -180,16 +198,23 @@ static double block_tokens(const struct tally *tally)
     return fmax(divisor, 1);
 }
 
-/* A hit covers the template's opening before it reaches the workload. The probe shows that opening
- * only in whole blocks, and none of it if it is shorter than one. So take the longest that it can
- * be: the rate is then never too high, and at most the template's ending too low in each request.
- */
+/* Whether the second probe's hit reached into the opening words. It falls short if the blocks are
+ * long, or if it met another replica than the first. */
+static bool probe_shows_opening(const struct tally *tally)
+{
+    return tally->template_tokens - cached_in(tally, tally->probe) <= OPENING_WORDS;
+}
+
+/* A hit covers the template's opening before it reaches the workload. Take the longest that the
+ * opening can be: the rate is then never too high, and at most the template's ending too low in
+ * each request. */
 static double workload_hit_rate(const struct tally *tally)
 {
-    double probed = cached_in(tally, tally->probe), hits = 0;
-    if (isnan(probed + cached_total(tally)))
+    double probed = cached_in(tally, tally->probe), opening = tally->template_tokens, hits = 0;
+    if (isnan(probed + cached_total(tally)) || (tally->only_totals && !probe_shows_opening(tally)))
         return NAN;
-    double opening = fmin(tally->template_tokens, probed + block_tokens(tally) - 1);
+    if (probe_shows_opening(tally))
+        opening = tally->only_totals ? probed : fmin(opening, probed + block_tokens(tally) - 1);
     for (size_t i = 0; i < tally->answered; i++)
         hits += fmax(cached_in(tally, tally->hits[i]) - opening, 0);
     return hits / (tally->prompt_tokens - (double)tally->answered * tally->template_tokens);
@@ -210,6 +235,10 @@ static const char *name_source(const struct fak_verify *host, const char *name,
     host->note(
         "%s: the cached tokens are from the engine's counters, which other traffic also moves",
         name);
+    if (tally->only_totals && !probe_shows_opening(tally))
+        host->note("%s: the stored totals do not show how many of them were the template's, so "
+                   "there is no live hit rate",
+                   name);
     return "counters";
 }
 
@@ -264,6 +293,7 @@ cJSON *fak_reuse_judge(const struct fak_verify *host, const char *name, const ch
         host->classify(FAK_SIMULATED);
     if (host->check(id, whole, "%zu of %zu requests%s", tally.answered, requests,
                     whole ? "" : "; see " ERRORS_FILE)) {
+        add_totals(host, name, &tally);
         fak_json_set(figures, "cached_tokens_source",
                      fak_json("%s", name_source(host, name, &tally)));
         report(host, &tally, labels, figures);

@@ -19,14 +19,41 @@ static const cJSON *arm_behind(const struct battery *battery, const cJSON *arm)
     return arm_named(battery, fak_json_text(arm, "fronts"));
 }
 
-/* Whether the gateway reaches the engine through @UPSTREAM@ alone, and waits for nothing else. */
-static bool can_start_alone(const struct battery *battery, const cJSON *arm)
+static bool stands_behind_an_arm(const struct battery *battery, const cJSON *service)
 {
+    FAK_EACH (arm, fak_json_get(battery->manifest->pins, "arms"))
+        if (service_is_mentioned(service, fak_json_get(arm, "url")))
+            return true;
+    return false;
+}
+
+/* Unless the manifest says: if it reaches the engine by @UPSTREAM@ and no other service is about.
+ */
+static bool can_start_alone(const struct battery *battery, const cJSON *arm, const cJSON *rung)
+{
+    if (fak_json_get(arm, "starts_alone"))
+        return fak_json_true(arm, "starts_alone");
     FAK_AUTO char *keys = fak_json_compact(arm);
     FAK_EACH (service, fak_json_get(battery->manifest->pins, "services"))
-        if (service_is_mentioned(service, arm))
+        if (service_is_mentioned(service, arm) ||
+            (fak_json_lists(fak_json_get(rung, "services"), service->string) &&
+             !stands_behind_an_arm(battery, service)))
             return false;
     return strstr(keys, "@UPSTREAM") && !fak_json_first(fak_json_get(arm, "needs"));
+}
+
+/* A gateway may depend on something that a service leaves behind, such as a file. So a failure is
+ * final only if the manifest rules that out, or already makes the engine wait for a check. */
+static bool failure_is_final(const struct battery *battery, const cJSON *arm, const cJSON *rung)
+{
+    const cJSON *pins = battery->manifest->pins;
+    bool waits_for_a_rung = false;
+    FAK_EACH (id, fak_json_get(rung, "services"))
+        FAK_EACH (need, fak_json_get(fak_json_get(fak_json_get(pins, "services"), id->valuestring),
+                                     "needs"))
+            waits_for_a_rung |=
+                fak_json_get(fak_json_get(pins, "rungs"), need->valuestring) != NULL;
+    return waits_for_a_rung || fak_json_true(arm, "starts_alone");
 }
 
 static void start_and_stop(struct service_request request, struct failure *failure)
@@ -52,7 +79,7 @@ static void start_and_stop(struct service_request request, struct failure *failu
         unlink(log);
 }
 
-static void try_gateway(struct battery *battery, const cJSON *arm)
+static void try_gateway(struct battery *battery, const cJSON *arm, const cJSON *rung)
 {
     FAK_AUTO_JSON cJSON *keys = deferred_resolve(arm, battery->bindings);
     FAK_AUTO char *title = fak_format("gateway \"%s\"", arm->string);
@@ -67,14 +94,18 @@ static void try_gateway(struct battery *battery, const cJSON *arm)
         .run_folder = battery->record.folder,
         .log = log,
     };
-    if (can_start_alone(battery, arm))
+    if (can_start_alone(battery, arm, rung))
         start_and_stop(request, &failure);
-    else if (!fak_json_first(fak_json_get(arm, "needs"))) /* what it needs may install it */
+    else if (!fak_json_get(arm, "starts_alone") && !fak_json_first(fak_json_get(arm, "needs")))
         service_is_installed(&request, &failure);
-    fak_json_set(battery->gateways, arm->string,
-                 fak_json("{reason?: %s, pending: %i}", failure.reason, failure.pending));
+    bool is_final = failure_is_final(battery, arm, rung);
+    fak_json_set(
+        battery->gateways, arm->string,
+        fak_json("{reason?: %s, pending: %i}", is_final ? failure.reason : NULL, failure.pending));
     if (failure.reason) {
-        console_say("%s. No rung that uses it will run", failure.reason);
+        console_say("%s. %s", failure.reason,
+                    is_final ? "No rung that uses it will run"
+                             : "It is tried again once the engine has started");
         console_quote(failure.pending ? NULL : failure.log_tail);
     }
 }
@@ -89,7 +120,7 @@ static void try_all(struct battery *battery)
             for (const cJSON *arm = arm_named(battery, id->valuestring); arm_behind(battery, arm);
                  arm = arm_behind(battery, arm))
                 if (fak_json_get(arm, "command") && !fak_json_get(battery->gateways, arm->string))
-                    try_gateway(battery, arm);
+                    try_gateway(battery, arm, rung);
     }
 }
 

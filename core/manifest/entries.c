@@ -60,6 +60,7 @@ static const struct fak_option arm_keys[] = {
     {.name = "gpus", .type = FAK_INT, .optional = true},
     {.name = "metrics_urls", .type = FAK_TEXT, .optional = true, .list = true},
     {.name = "fronts", .type = FAK_TEXT, .optional = true},
+    {.name = "starts_alone", .type = FAK_BOOL, .optional = true},
     {.name = "optional", .type = FAK_BOOL, .optional = true},
     {.name = "command", .type = FAK_TEXT, .optional = true, .list = true},
     SERVER_KEYS,

@@ -37,6 +37,8 @@ static char *fill(const struct start *start, const cJSON *value)
         fak_text_replace(&text, "@UPSTREAM_ADDRESS@", address);
         fak_text_replace(&text, "@UPSTREAM@", url);
     }
+    fak_text_replace(&text, "@NO_PROXY@",
+                     fak_or(getenv("no_proxy"), fak_or(getenv("NO_PROXY"), "")));
     if (start->request->rank)
         fak_text_replace(&text, "@RANK@", start->request->rank);
     return fak_text_take(&text);

@@ -16,12 +16,30 @@ static bool uses_arm(const struct record *record, const cJSON *rung, const char 
     return false;
 }
 
+/* Silence must not read as a clean finding. */
+static void add_unchecked(cJSON *caveats, const struct record *record, const cJSON *checker,
+                          const cJSON *rung)
+{
+    const char *status = fak_json_words(fak_json_get(record->results, checker->string), "status");
+    if (fak_equal(status, "PASS") || fak_equal(status, "FAIL"))
+        return;
+    FAK_EACH (arm, fak_json_get(fak_json_get(checker, "pins"), "checks_arms")) {
+        FAK_AUTO char *text =
+            fak_format("the rung \"%s\" has no result, so what \"%s\" changes was not checked",
+                       checker->string, fak_or(arm->valuestring, ""));
+        if (uses_arm(record, rung, arm->valuestring))
+            fak_json_push(caveats, fak_json("{arm: %s, rung: %s, text: %s}", arm->valuestring,
+                                            checker->string, text));
+    }
+}
+
 cJSON *arm_caveats_inherited(const struct record *record, const cJSON *rung)
 {
     cJSON *inherited = fak_json("[]");
     FAK_EACH (earlier, record_rungs(record)) {
         if (fak_equal(earlier->string, rung->string))
             break;
+        add_unchecked(inherited, record, earlier, rung);
         FAK_EACH (caveat, fak_json_get(fak_json_get(record->results, earlier->string), "caveats"))
             if (fak_equal(fak_json_text(caveat, "rung"), earlier->string) &&
                 uses_arm(record, rung, fak_json_text(caveat, "arm")))

@@ -55,6 +55,9 @@ static int prepare(const struct fak_prepare *host)
     FAK_EACH (waiver, waivers)
         check_waiver(host, waiver);
     fak_refuse_repeats(host, "arms");
+    cJSON *gateways = fak_option_list(host->given, "arms");
+    cJSON_DeleteItemFromArray(gateways, 0);
+    fak_pin(host, "checks_arms", gateways);
     host->will_emit("fidelity.json");
     host->will_emit("fidelity.md");
     host->will_take(host->given->number("disconnect_s") * (double)host->given->count("arms"));

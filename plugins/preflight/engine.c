@@ -32,7 +32,7 @@ static cJSON *engine_environment(const struct fak_given *given)
             continue;
         FAK_EACH (variable, fak_json_get(service, "env")) {
             FAK_AUTO char *value = fak_json_spell(variable);
-            FAK_AUTO char *later = first_match(value, "(\\$\\{|@[A-Z]+@)");
+            FAK_AUTO char *later = first_match(value, "(\\$\\{|@[A-Z_]+@)");
             if (!later)
                 fak_json_set(environment, variable->string, fak_json("%s", value));
         }

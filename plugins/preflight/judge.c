@@ -33,11 +33,16 @@ void add_note(cJSON *findings, const char *format, ...)
 static void judge_installation(struct decision *d)
 {
     d->findings = fak_json("[]");
+    if (d->node.uses_host && fak_equal(d->given->text("device"), "cuda"))
+        add_finding(d->findings, "device", "BLOCKED_ARCH",
+                    "the device is cuda, and no GPU was found",
+                    "a machine with a GPU, or cpu as the device");
     if (!d->node.uses_host)
         toolkit_judge(d->findings, d->given, d->probe);
     weights_judge(d->findings, d->given, d->probe);
     if (d->fit.build.weights_gb == 0)
-        add_note(d->findings, "the size of the weights is not known, so they may not fit");
+        add_note(d->findings, "the size of the weights is not known, so they may not fit the "
+                              "memory or the disk; weights_gb states it");
     struct fak_text all = {0};
     fak_text_put(&all, d->explanation);
     FAK_EACH (finding, d->findings) {
@@ -60,7 +65,8 @@ static struct decision decide(const struct fak_given *given, const cJSON *probe)
     if (given->number("min_capability") == 0 && !d.node.planned && !required) {
         struct node host = host_node(probe);
         struct fit on_host = fit_of(given, d.fit.build, &host);
-        if (!d.node.count || wants_cpu(given) || (!fits(&d.fit) && fits(&on_host))) {
+        if (!d.node.count || wants_cpu(given) ||
+            (!given->text("device") && !fits(&d.fit) && fits(&on_host))) {
             d.node = host;
             d.fit = on_host;
         }

@@ -65,7 +65,8 @@ static struct files weights_in(const char *folder)
     struct files files = {0};
     FAK_AUTO_JSON cJSON *paths = indexed_shards(folder);
     bool indexed = paths != NULL;
-    for (const char *const *form = FAK_LIST("*.safetensors", "*.bin", "*.gguf", "*.pt");
+    for (const char *const *form =
+             FAK_LIST("*.safetensors", "*model*.bin", "*.gguf", "consolidated*.pt*");
          *form && !fak_json_first(paths); form++) {
         cJSON_Delete(paths);
         paths = matches_in(folder, *form);

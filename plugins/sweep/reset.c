@@ -83,7 +83,12 @@ static bool reset_each(const struct fak_arm *arm, const cJSON *engines, char **s
     size_t done = 0, count = fak_json_size(engines);
     FAK_EACH (base, engines)
         done += reset_at(arm, base->valuestring) != NULL;
-    if (done && done < count)
+    if (!done && reset_at(arm, arm->url))
+        *shortfall =
+            fak_format("the cache was reset through the arm's URL alone, which may not have "
+                       "reached all %zu engines in metrics_urls",
+                       count);
+    else if (done && done < count)
         *shortfall = fak_format("only %zu of the %zu engines in metrics_urls reset their caches",
                                 done, count);
     return done == count;

@@ -17,6 +17,8 @@ static void read_figures(struct leg_samples *leg, size_t round, const cJSON *rep
     leg->figures[CACHED_TOKENS][round] = fak_json_number(reply, "cached_tokens", NAN);
     leg->figures[PROMPT_TOKENS][round] = fak_json_number(reply, "prompt_tokens", NAN);
     leg->figures[CALLS][round] = fak_json_number(reply, "calls", 0);
+    leg->text_bytes += fak_json_number(reply, "text_bytes", 0);
+    leg->reasoning_bytes += reasoning_bytes;
     leg->reasoned += reasoning_bytes > 0;
     leg->only_reasoned += reasoning_bytes > 0 &&
                           reasoning_bytes == leg->figures[TEXT_BYTES][round] &&
@@ -86,11 +88,23 @@ static bool read_file(struct samples *samples, const struct fak_verify *host, co
     return host->sealed->lines(NULL, file, read_line, samples);
 }
 
+/* Some gateways pass reasoning on as part of the answer. The replies' sizes show that, if reasoning
+ * is a large part of them. */
+static bool has_reasoning_as_answer(const struct leg_samples *raw,
+                                    const struct leg_samples *gateway)
+{
+    double scale =
+        (double)(raw->attempted - raw->failed) / (double)(gateway->attempted - gateway->failed);
+    return 3 * raw->reasoning_bytes >= raw->text_bytes &&
+           gateway->text_bytes * scale > raw->text_bytes - raw->reasoning_bytes / 2;
+}
+
 bool samples_lack_reasoning(const struct samples *samples)
 {
     const struct leg_samples *raw = &samples->legs[RAW], *gateway = &samples->legs[GATEWAY];
-    return samples->accepts_unshown || (2 * raw->reasoned > raw->attempted &&
-                                        gateway->attempted > gateway->failed && !gateway->reasoned);
+    return samples->accepts_unshown ||
+           (2 * raw->reasoned > raw->attempted && gateway->attempted > gateway->failed &&
+            !gateway->reasoned && !has_reasoning_as_answer(raw, gateway));
 }
 
 /* A short reply of a model that thinks first is all reasoning, and a gateway that drops reasoning

@@ -85,9 +85,10 @@ enum figure {
 struct leg_samples {
     double *figures[FIGURE_COUNT]; /* by round */
     size_t attempted, failed, buffered, retries;
-    size_t reasoned, only_reasoned; /* replies with reasoning, and those with nothing else */
-    size_t unshown;                 /* replies with no text, whose tokens the server counted */
-    size_t cut_before_call;         /* replies that reached max_tokens without a tool call */
+    size_t reasoned, only_reasoned;     /* replies with reasoning, and those with nothing else */
+    double text_bytes, reasoning_bytes; /* over all replies; the first includes the second */
+    size_t unshown;                     /* replies with no text, whose tokens the server counted */
+    size_t cut_before_call;             /* replies that reached max_tokens without a tool call */
     char *first_failure;
 };
 

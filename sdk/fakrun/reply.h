@@ -42,7 +42,6 @@ struct fak_reply {
     int64_t *chunk_ns; /* of each chunk with tokens; a chunk may hold several */
     size_t chunks;
     int64_t prompt_tokens, completion_tokens, cached_tokens; /* the server's own counts */
-    int64_t unshown_tokens; /* of a FAK_EMPTY reply: those that the server counted; else 0 */
 
     struct fak_text content, reasoning;
     struct fak_calls calls;
@@ -68,6 +67,8 @@ struct fak_reply {
     size_t received, blanks;
     int64_t now_ns;
     bool done;
+
+    int64_t unshown_tokens; /* of a FAK_EMPTY reply: those that the server counted; else 0 */
 };
 
 #define FAK_AUTO_REPLY __attribute__((cleanup(fak_reply_free)))

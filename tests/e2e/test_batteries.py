@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tomllib
@@ -153,7 +154,7 @@ def test_glm_is_wired_from_the_preflight_to_the_gate(run, tmp_path):
     done = run(GLM, *flags, env=NO_GPU | node)
     proxies = (tmp_path / "proxies").read_text().split()
     assert proxies == [node["https_proxy"], "127.0.0.1,localhost,.invalid"]
-    assert "password" not in (done.folder / "run.json").read_text()
+    assert not re.search("password|[.]invalid", (done.folder / "run.json").read_text())
     assert {rung for rung, status in done.statuses.items() if status != "PASS"} == {"dsa"}, done
     assert list(done.statuses)[-1] == "dsa"
     log = (done.folder / "private/vllm.log").read_text()

@@ -12,10 +12,10 @@ ARMS = ["raw", "gateway"]
 TAX = entry("rung", "tax", arms=ARMS, count=8, cases="small")
 
 
-def with_engine(gateway=OUR_GATEWAY, before="touch started"):
+def with_engine(gateway=OUR_GATEWAY, before="touch started", alone="starts_alone = true\n"):
     script = f"{before}; exec {FAKRUN} sim --listen $0 --model m --ttft-ms 1"
     service = entry("service", "engine", command=["sh", "-c", script, "127.0.0.1:${engine.port}"])
-    return two_arms("http://127.0.0.1:${engine.port}", gateway) + service
+    return two_arms("http://127.0.0.1:${engine.port}", gateway) + alone + service
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,6 @@ def with_engine(gateway=OUR_GATEWAY, before="touch started"):
     [
         ([*OUR_GATEWAY, "--policy", "absent.json"], "ERROR", "absent.json"),
         (["absent-gateway", "@PORT@", "@UPSTREAM@"], "PENDING", "needs the program"),
-        (["absent-gateway", "@PORT@", "${engine.port}"], "PENDING", "needs the program"),
     ],
 )
 def test_a_gateway_that_cannot_start_keeps_the_engine_from_loading(
@@ -33,6 +32,28 @@ def test_a_gateway_that_cannot_start_keeps_the_engine_from_loading(
     assert (done.statuses, said in done.output) == ({"tax": status, "witness": status}, True)
     assert not (tmp_path / "started").exists()
     assert "The run verifies" in done.verify().stdout
+
+
+@pytest.mark.parametrize(
+    ("alone", "gate", "status"),
+    [
+        ("", "", "PASS"),
+        ("", 'needs = "check"\n', "ERROR"),
+        ("starts_alone = false\n", 'needs = "check"\n', "PASS"),
+    ],
+)
+def test_a_gateway_may_read_what_the_engine_writes(battery, alone, gate, status):
+    engine = with_engine([*OUR_GATEWAY, "--policy=late.json"], "echo {} >late.json", alone)
+    done = battery(engine + gate + trial("check") + TAX)
+    assert done.statuses["tax"] == status, done
+    assert ("late.json" in done.output) == (not alone)
+
+
+def test_a_gateway_is_not_started_before_a_service_that_its_rung_needs(battery):
+    side = entry("service", "side", command=["sh", "-c", "echo {} >side.json; sleep 60"])
+    engine = with_engine([*OUR_GATEWAY, "--policy=side.json"], alone="") + 'needs = "check"\n'
+    done = battery(side + engine + trial("check") + TAX + 'needs = "side"\n')
+    assert (done.statuses["tax"], "checking that" in done.output) == ("PASS", False), done
 
 
 def test_a_later_rungs_gateway_is_tried_before_the_engine_loads_for_an_earlier_one(battery):

@@ -123,3 +123,12 @@ def test_a_kept_rung_follows_what_fidelity_finds_on_resume(battery, serve, tmp_p
     again = first.resume()
     assert ("tax: PASS, kept" in again.output, again.verify().returncode) == (True, 0), again
     assert ("seed" in again.notes("tax"), "sampling dropped" in again.notes("tax")) == (False, True)
+
+
+def test_figures_say_so_when_their_gateway_was_not_checked(battery, serve):
+    run = battery(measuring_after_fidelity(serve(engine()).url, OUR_GATEWAY), "--only=tax")
+    assert 'what "gateway" changes was not checked' in run.notes("tax")
+    assert "The run verifies" in run.verify().stdout
+    again = run.resume()
+    assert ("tax: PASS, kept" in again.output, "not checked" in again.notes("tax")) == (True, False)
+    assert again.verify().returncode == 0

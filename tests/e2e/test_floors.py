@@ -1,6 +1,7 @@
 """sessionbench, radixbench and fanbench, and what holds for all five floors."""
 
 import csv
+import itertools
 import json
 
 import pytest
@@ -249,3 +250,15 @@ def test_the_template_is_no_part_of_the_live_hit_rate(run, serve, block, source)
     ending = 0 if block == 1 else 5 * len(hits[2:])
     assert (cached - ending) / words - 1e-9 <= rate <= cached / words + 1e-9
     assert done.verify().returncode == 0
+
+
+@pytest.mark.parametrize("block", [1, 16])
+def test_the_live_hit_rate_holds_when_the_probes_meet_different_replicas(run, serve, block):
+    hits = []
+    replicas = itertools.cycle([block_cache(block, "usage", hits) for _ in range(2)])
+    server = serve(lambda exchange: (next(replicas) if exchange.raw else engine())(exchange))
+    sizes = ["--turns=4", "--agents=3", "--prefix=40", "--decode=5", "--result=6"]
+    done = run("rung", "sessionbench", "--url", server.url, *sizes)
+    cached, words = map(sum, zip(*hits[2:], strict=True))
+    rate = done.metric("sessionbench", "live_cache_hit_rate")["value"]
+    assert (cached - 5 * len(hits[2:])) / words <= rate <= cached / words

@@ -133,6 +133,13 @@ def test_a_model_on_the_cpu_needs_no_driver(preflight):
     assert (done.verdict, done.report["summary"]["arch"]) == ("READY", "cpu")
 
 
+def test_a_model_that_is_meant_for_a_gpu_does_not_pass_on_the_hosts_memory(preflight):
+    done = preflight(
+        {"FAKE_CUDA": "0 9 0 1 1 none"}, device="cuda", min_capability=0, weights_gb=0.5
+    )
+    assert (done.verdict, done.failed_checks("preflight")) == ("BLOCKED_ARCH", {"device"})
+
+
 def lay_out(folder, shards, index=True):
     folder.mkdir(parents=True)
     for name in shards:
@@ -181,8 +188,10 @@ def test_a_folder_gives_its_own_size_and_is_never_downloaded(preflight, tmp_path
     lay_out(tmp_path / "a [model]", SHARDS, index=False)
     found = preflight(checkpoint=str(tmp_path / "a [model]"), quant="auto")
     assert (found.verdict, found.report["weights_gb"]) == ("READY", 2000 / 2**30)
-    absent = preflight(checkpoint=str(tmp_path / "absent"), quant="auto", may_download=True)
-    assert absent.verdict == "BLOCKED_WEIGHTS"
+    lay_out(tmp_path / "other", ["training_args.bin"], index=False)
+    for name in ("absent", "other"):
+        done = preflight(checkpoint=str(tmp_path / name), quant="auto", may_download=True)
+        assert done.verdict == "BLOCKED_WEIGHTS"
 
 
 def test_every_obstacle_is_explained_at_once(preflight, tmp_path):

@@ -447,3 +447,13 @@ def test_a_refused_probe_does_not_turn_the_length_check_off(sweep, serve, refuse
     (check,) = [c for c in done.result("sweep")["checks"] if c["id"] == "c2.prompt_lengths"]
     assert check["ok"] != refuses_every_probe, done
     assert ("refused the request" in done.notes("sweep")) == refuses_every_probe
+
+
+def test_metrics_on_ports_of_their_own_leave_the_reset_to_the_arms_url(battery, serve):
+    server, pages = serve(replica(1)), [serve(replica(i, 404)).url + "/metrics" for i in (1, 2)]
+    done = battery(
+        entry("arm", "a", url=server.url, metrics_urls=pages)
+        + entry("rung", "sweep", arm="a", concurrency=2, requests=2, reset_cache=True)
+    )
+    assert "/reset_prefix_cache" in [path for path, _, _ in server.requests]
+    assert (was_reset(done), "the arm's URL alone" in done.notes("sweep")) == (False, True)

@@ -254,6 +254,13 @@ def test_a_model_that_thinks_gets_a_tax_through_a_gateway_that_drops_reasoning(
     assert "drops the model's reasoning" in run.notes("tax")
 
 
+def test_reasoning_that_is_passed_on_as_the_answer_is_not_dropped(battery, serve):
+    run = battery(
+        two_arms(serve(thinker(16)).url, mock_gateway("reasons-aloud")) + tax(cases="stream")
+    )
+    assert (run.metric("tax", "added_ttft")["n"], "drops" in run.notes("tax")) == (8, False)
+
+
 def test_a_gateway_that_drops_answers_is_not_taken_for_one_that_drops_reasoning(battery, serve):
     run = battery(two_arms(serve(thinker(0)).url, mock_gateway("drops-answers")) + tax())
     assert "both_legs_measured" in run.failed_checks("tax")

@@ -180,6 +180,8 @@ def gateway(mode, upstream):
             ):
                 message["content"] = "withheld"
         reply = fetch(url, body, {"Content-Type": "application/json"})
+        if mode == "reasons-aloud":
+            reply.data = reply.data.replace(b'"reasoning"', b'"content"')
         if mode in DROPPED_TEXT:
             member = rb'("%s": ?)"(\\.|[^"\\])*"' % DROPPED_TEXT[mode]
             reply.data = re.sub(member, rb"\1null", reply.data)
