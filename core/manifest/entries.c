@@ -81,9 +81,13 @@ static void merge_tables(struct node *list)
 {
     if (!list || list->kind != NODE_LIST)
         return;
-    EACH_NODE (table, list)
-        if (table->kind != NODE_TABLE)
-            return;
+    EACH_NODE (table, list) {
+        if (table->kind == NODE_TABLE)
+            continue;
+        if (table->kind == NODE_UNKNOWN) /* its own mistake has been reported */
+            node_become(list, node_new(NODE_UNKNOWN, ""));
+        return;
+    }
     struct node *merged = node_new(NODE_TABLE, NULL);
     EACH_NODE (table, list)
         EACH_NODE (entry, table) {

@@ -35,11 +35,12 @@ static void interpret(struct manifest *manifest, const struct manifest_request *
     FAK_EACH (profile, profiles)
         fak_json_push(manifest->profiles, fak_json("%s", fak_or(profile->valuestring, "")));
     document_apply_profiles(manifest->root, manifest->profiles, &manifest->mistakes);
-    manifest->variables = variables_expand(
-        manifest->root,
-        (struct sources){request->settings, fak_json_get(recorded, "settings"),
-                         request->purpose != REPLAYING, fak_json_get(recorded, "environment")},
-        &manifest->mistakes);
+    manifest->variables =
+        variables_expand(manifest->root,
+                         (struct sources){request->settings, fak_json_get(recorded, "settings"),
+                                          request->purpose != REPLAYING,
+                                          fak_json_get(recorded, "environment"), manifest->folder},
+                         &manifest->mistakes);
     entries_read(manifest);
     cluster_read(manifest);
     arms_link(manifest, request->purpose >= COMPARING ? request->run : NULL);

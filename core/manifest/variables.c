@@ -1,5 +1,7 @@
 #include "core/manifest/variables.h"
 
+#include <unistd.h>
+
 #include "core/console.h"
 #include "core/manifest/deferred.h"
 #include "core/manifest/document.h"
@@ -15,7 +17,7 @@ struct variable {
     const struct node *source;
     const char *setting; /* from --set */
     struct node *value;  /* NULL when unset */
-    bool secret, resolving, resolved;
+    bool secret, is_path, resolving, resolved;
 };
 
 struct expansion {
@@ -33,6 +35,7 @@ static const struct fak_option declaration_keys[] = {
     {.name = "on_path", .type = FAK_TEXT, .optional = true},
     {.name = "default"},
     {.name = "help", .type = FAK_TEXT, .optional = true},
+    {.name = "path", .type = FAK_BOOL, .optional = true},
     {.name = "secret", .type = FAK_BOOL, .optional = true},
     {0},
 };
@@ -95,6 +98,21 @@ static const char *found_on_machine(const struct node *source)
     return path ? program : text;
 }
 
+/* A path as the user typed it, from their own folder or from ~. NULL leaves it as it is: it may lie
+ * beside the manifest, or be a name and no path. */
+static char *from_callers_folder(const char *text, const char *manifest_folder)
+{
+    if (fak_starts_with(text, "~/") && getenv("HOME"))
+        return fak_format("%s%s", getenv("HOME"), text + 1);
+    FAK_AUTO char *beside = fak_format("%s/%s", fak_or(manifest_folder, "."), text);
+    FAK_AUTO char *here = getcwd(NULL, 0);
+    bool is_dotted = fak_starts_with(text, "./") || fak_starts_with(text, "../");
+    if (!*text || *text == '/' || !here || access(beside, F_OK) == 0 ||
+        !(is_dotted || access(text, F_OK) == 0))
+        return NULL;
+    return fak_format("%s/%s", here, fak_starts_with(text, "./") ? text + 2 : text);
+}
+
 static const char *outside_value(struct expansion *expansion, const struct variable *variable,
                                  const struct node *preset)
 {
@@ -110,9 +128,14 @@ static const char *outside_value(struct expansion *expansion, const struct varia
             text = fak_json_text(sources->recorded_environment, name);
         record = expansion->out->environment;
     }
-    if (text && !variable->secret)
-        fak_json_set(record, name, fak_json("%s", text));
-    return text;
+    if (!text || variable->secret)
+        return text;
+    bool is_program = fak_equal(text, node_text(variable->source, "on_path"));
+    FAK_AUTO char *path = variable->is_path && sources->reads_environment && !is_program
+                              ? from_callers_folder(text, sources->folder)
+                              : NULL;
+    fak_json_set(record, name, fak_json("%s", fak_or(path, text)));
+    return fak_json_text(record, name);
 }
 
 static struct node *value_of(struct expansion *expansion, struct variable *variable)
@@ -300,6 +323,7 @@ static void declare(struct expansion *expansion, const struct node *source)
     FAK_AUTO_JSON cJSON *keys =
         keys_read(source, declaration_keys, NULL, owner, expansion->mistakes);
     variable->secret = fak_json_true(keys, "secret");
+    variable->is_path = fak_json_true(keys, "path");
 }
 
 static void apply_setting(struct expansion *expansion, const char *setting)

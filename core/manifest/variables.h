@@ -18,6 +18,7 @@ struct sources {
     const cJSON *recorded_settings;
     bool reads_environment;
     const cJSON *recorded_environment;
+    const char *folder; /* the manifest's */
 };
 
 /* Rewrites every string outside [vars] and [profile] into the form of deferred.h. */

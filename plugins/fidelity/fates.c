@@ -81,12 +81,17 @@ enum fate fate_of_fields(const cJSON *record, struct fak_text *detail)
     const cJSON *model =
         fak_json_get(fak_json_get(fak_json_get(record, "script"), "body"), "model");
     enum fate fate = find_additions(record, detail);
+    enum fate last = KEPT;
     FAK_EACH (field, fak_json_get(record, "sent")) {
         enum fate own = compare(model && fak_equal(field->string, "model") ? model : field,
                                 fak_json_get(got, field->string));
         if (own != KEPT)
-            fak_text_item(detail, ", ", "%s %s", own == DROPPED ? "lost from" : "altered in",
+            fak_text_item(detail, ", ", "%s%s",
+                          own == last      ? ""
+                          : own == DROPPED ? "lost from "
+                                           : "altered in ",
                           field->string);
+        last = own == KEPT ? last : own;
         fate = worse(fate, own);
     }
     return fate;

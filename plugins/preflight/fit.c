@@ -104,6 +104,11 @@ const char *recommended_quant(const struct fak_given *given, struct build asked,
     return NULL;
 }
 
+static const char *name_of(struct build build)
+{
+    return fak_equal(build.quant, "auto") ? "the model" : build.quant;
+}
+
 static void explain_arch(struct fak_text *out, double floor, const char *what,
                          const struct node *node)
 {
@@ -122,7 +127,7 @@ static void explain_memory(struct fak_text *out, const struct fit *fit, const st
 {
     double total_gb = fit->memory_ok ? node->free_gb : node->total_gb;
     double card_gb = fit->memory_ok ? node->least_free_gb : node->smallest_gb;
-    fak_text_printf(out, "%s needs %g GB", fit->build.quant, fit->need_gb);
+    fak_text_printf(out, "%s needs %g GB", name_of(fit->build), fit->need_gb);
     if (node->count > 1)
         fak_text_printf(out, ", %g GB on each card", fit->need_per_card_gb);
     if (isnan(total_gb)) {
@@ -154,7 +159,7 @@ static void suggest_node(struct fak_text *out, const struct fak_given *given, st
                                 .free_gb = NAN};
             struct fit fit = fit_of(given, build, &node);
             if (fits(&fit) && !(required && card_unlike(&node, required))) {
-                fak_text_item(out, ", or ", "%s on %lld x %s", build.quant, (long long)count,
+                fak_text_item(out, ", or ", "%s on %lld x %s", name_of(build), (long long)count,
                               node.name);
                 return;
             }
@@ -175,6 +180,9 @@ char *explain(const struct fak_given *given, const struct fit *fit, const struct
         return fak_text_take(&out);
     FAK_AUTO_TEXT struct fak_text remedies = {0};
     const char *quant = recommended_quant(given, fit->build, node);
+    if (node->count < (int64_t)fak_json_size(node->cards))
+        fak_text_printf(&out, ", counting the %lld of its %zu GPUs that the engine is to use",
+                        (long long)node->count, fak_json_size(node->cards));
     if (fit->arch_ok && fit->quant_arch_ok && fit->memory_ok)
         fak_text_put(&remedies, "stopping what holds that memory");
     if (quant)

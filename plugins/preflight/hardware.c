@@ -86,11 +86,13 @@ struct node gpu_node(const struct fak_given *given, const cJSON *probe)
     if (is_planned(given))
         return planned_node(given);
     const cJSON *found = fak_json_get(probe, "gpu_probe"), *cards = fak_json_get(found, "gpus");
+    int64_t found_count = (int64_t)fak_json_size(cards), used = given->integer("gpus_used"),
+            seen = 0;
     double none = fak_json_first(cards) ? INFINITY : NAN;
     struct node node = {
         .name = fak_json_text(fak_json_first(cards), "name"),
         .cards = cards,
-        .count = (int64_t)fak_json_size(cards),
+        .count = used && used < found_count ? used : found_count,
         .capability = none,
         .smallest_gb = none,
         .least_free_gb = none,
@@ -98,6 +100,8 @@ struct node gpu_node(const struct fak_given *given, const cJSON *probe)
         .memory_source = fak_json_text(found, "source"),
     };
     FAK_EACH (card, cards) {
+        if (seen++ == node.count)
+            break;
         double total_gb = fak_json_number(card, "memory_total_mib", NAN) / 1024;
         double free_gb = fak_json_number(card, "memory_free_mib", NAN) / 1024;
         double by_name = capability_by_name(fak_json_text(card, "name"));

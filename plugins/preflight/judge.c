@@ -37,6 +37,12 @@ static void judge_installation(struct decision *d)
         add_finding(d->findings, "device", "BLOCKED_ARCH",
                     "the device is cuda, and no GPU was found",
                     "a machine with a GPU, or cpu as the device");
+    int64_t used = d->given->integer("gpus_used");
+    FAK_AUTO char *too_few = fak_format("the engine is to use %lld GPUs, and this machine has %lld",
+                                        (long long)used, (long long)d->node.count);
+    if (d->node.count && used > d->node.count)
+        add_finding(d->findings, "gpu_count", "BLOCKED", too_few,
+                    "fewer GPUs for it, or a larger node");
     if (!d->node.uses_host)
         toolkit_judge(d->findings, d->given, d->probe);
     weights_judge(d->findings, d->given, d->probe);
@@ -66,7 +72,8 @@ static struct decision decide(const struct fak_given *given, const cJSON *probe)
         struct node host = host_node(probe);
         struct fit on_host = fit_of(given, d.fit.build, &host);
         if (!d.node.count || wants_cpu(given) ||
-            (!given->text("device") && !fits(&d.fit) && fits(&on_host))) {
+            (!given->text("device") && !given->integer("gpus_used") && !fits(&d.fit) &&
+             fits(&on_host))) {
             d.node = host;
             d.fit = on_host;
         }

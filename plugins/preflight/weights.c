@@ -21,11 +21,20 @@ static bool exists(const char *path)
     return stat(path, &(struct stat){0}) == 0;
 }
 
+/* What `git clone` leaves in a large file's place, where Git LFS is not installed. */
+static bool is_lfs_pointer(const char *path)
+{
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    return fak_file_read(path, 1 << 10, &text, NULL) &&
+           fak_starts_with(text.bytes, "version https://git-lfs");
+}
+
 /* The hub's cache holds links, and one that dangles is a file that is missing. */
 static void add_file(struct files *files, const char *path)
 {
     struct stat file;
-    bool there = stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > 0;
+    bool there = stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > 0 &&
+                 !is_lfs_pointer(path);
     files->present += there;
     files->missing += !there;
     files->bytes += there ? (double)file.st_size : 0;
@@ -74,8 +83,8 @@ static struct files weights_in(const char *folder)
     FAK_EACH (path, paths)
         add_file(&files, path->valuestring);
     /* A download that stopped before the index still tells the count: model-00001-of-00141. */
-    FAK_AUTO char *total =
-        first_match(fak_or(cJSON_GetStringValue(paths->child), ""), "-of-([0-9]{1,6})\\.[a-z]+$");
+    FAK_AUTO char *total = first_match(fak_or(cJSON_GetStringValue(fak_json_first(paths)), ""),
+                                       "-of-([0-9]{1,6})\\.[a-z]+$");
     size_t shards = total ? strtoul(total, NULL, 10) : 0;
     if (!indexed && shards > files.present)
         files.missing = shards - files.present;

@@ -25,9 +25,8 @@ static const char *kind_of(const cJSON *entry, const char *list)
 {
     const cJSON *verdict = fak_json_get(entry, "verdict");
     if (verdict || fak_equal(list, CALLS) || fak_equal(list, RESULTS))
-        return fak_or(cJSON_IsString(verdict) ? verdict->valuestring
-                                              : fak_json_text(verdict, "kind"),
-                      "UNKNOWN");
+        return fak_or(fak_json_text(verdict, "kind"),
+                      fak_or(fak_json_text(entry, "verdict"), "UNKNOWN"));
     return fak_equal(list, "redactions") ? "REDACT" : NULL;
 }
 

@@ -245,3 +245,38 @@ def test_the_draft_has_the_claim_frame_and_what_did_not_pass(battery):
     draft = (run.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
     assert all(text in draft for text in ("Only this.", "Never that.", "extra: FAIL"))
     assert draft.count("sum{") == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("models/mine", "HERE/models/mine"),
+        ("./absent", "HERE/absent"),
+        ("~/models/mine", "HERE/models/mine"),
+        ("maker/model", "maker/model"),
+        ("recipes", "recipes"),  # also beside the manifest, where it has always been looked for
+    ],
+)
+def test_a_path_that_the_user_types_starts_in_their_folder(tmp_path, typed, meant):
+    for folder in ("models/mine", "recipes"):
+        (tmp_path / folder).mkdir(parents=True)
+    plan = plan_of("vllm", f"--set=checkpoint={typed}", cwd=tmp_path, env={"HOME": str(tmp_path)})
+    assert plan["identity"]["checkpoint"] == meant.replace("HERE", str(tmp_path))
+
+
+def test_the_vllm_manifest_sweeps_the_users_prompts_on_two_engines_in_turn(run, tmp_path):
+    script = f'test "$1" = --version && exit; mkdir {tmp_path}/gpu || exit 1; '
+    script += f'trap "rmdir {tmp_path}/gpu" EXIT; trap exit TERM; echo "$A $OMP_NUM_THREADS $*"; '
+    script += "case $* in *ngram*) more=--acceptance-length=2; esac; "
+    script += f"{FAKRUN} sim --listen $8 --model $4 --ttft-ms 1 $more & wait"
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/mine.jsonl").write_text(
+        '{"messages": [{"role": "user", "content": "Hi."}]}\n'
+    )
+    flags = ["--profile=cpu", "--set=prompts=mine.jsonl", "--set=engine_flags=--seed,7"]
+    flags += ['--set=engine_env={A = "more"}']
+    done = run("vllm", *flags, cwd=tmp_path / "work", env=stand_in(tmp_path, "vllm", script))
+    assert (done.status, done.verify().returncode) == ("REHEARSAL", 0), done
+    log = (done.folder / "private/vllm-speculative.log").read_text()
+    assert (log[:13], "float32" in log, "--seed 7" in log) == ("more 1 serve ", True, True)
+    assert done.metric("sweep-speculative", "tpot_ratio")["value"] < 1

@@ -140,6 +140,14 @@ def test_a_model_that_is_meant_for_a_gpu_does_not_pass_on_the_hosts_memory(prefl
     assert (done.verdict, done.failed_checks("preflight")) == ("BLOCKED_ARCH", {"device"})
 
 
+@pytest.mark.parametrize(
+    ("used", "verdict"), [(8, "READY"), (2, "BLOCKED_MEMORY"), (16, "BLOCKED")]
+)
+def test_only_the_gpus_that_the_engine_uses_count(preflight, used, verdict):
+    done = preflight(gpus_used=used, min_capability=0)
+    assert (done.verdict, done.report["node"]["gpu_count"]) == (verdict, min(used, 8))
+
+
 def lay_out(folder, shards, index=True):
     folder.mkdir(parents=True)
     for name in shards:
@@ -189,7 +197,9 @@ def test_a_folder_gives_its_own_size_and_is_never_downloaded(preflight, tmp_path
     found = preflight(checkpoint=str(tmp_path / "a [model]"), quant="auto")
     assert (found.verdict, found.report["weights_gb"]) == ("READY", 2000 / 2**30)
     lay_out(tmp_path / "other", ["training_args.bin"], index=False)
-    for name in ("absent", "other"):
+    lay_out(tmp_path / "cloned", [], index=False)
+    (tmp_path / "cloned/model.safetensors").write_text("version https://git-lfs.github.com/spec/v1")
+    for name in ("absent", "other", "cloned"):
         done = preflight(checkpoint=str(tmp_path / name), quant="auto", may_download=True)
         assert done.verdict == "BLOCKED_WEIGHTS"
 

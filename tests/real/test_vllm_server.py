@@ -25,7 +25,7 @@ def model(tmp_path_factory):
 def vllm(model):
     port = free_port()
     command = [VLLM, "serve", model, "--served-model-name=m", "--host=127.0.0.1", f"--port={port}"]
-    command += ["--load-format=dummy", "--enable-prompt-tokens-details", *PROFILE["engine_flags"]]
+    command += ["--load-format=dummy", "--enable-prompt-tokens-details", *PROFILE["device_flags"]]
     command += [f"--prefix-cache-retention-interval={BLOCK_TOKENS}"]  # keep every block of a window
     command += ["--enable-auto-tool-choice", "--tool-call-parser=hermes"]
     command += ["--reasoning-parser=glm47", "--default-chat-template-kwargs"]
