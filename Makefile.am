@@ -47,7 +47,7 @@ include sdk/local.mk
 include kernels/local.mk
 include core/local.mk
 include plugins/local.mk
-include install/local.mk
+include tools/install/local.mk
 include tests/local.mk
 include tests/fuzz/local.mk
-include bench/local.mk
+include tools/bench/local.mk

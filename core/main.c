@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "core/bundled.h"
+#include "core/base/interrupt.h"
 #include "core/command/commands.h"
-#include "core/process/interrupt.h"
+#include "core/launch/slurm/slurm.h"
+#include "core/process/bundled.h"
 #include "core/process/step.h"
-#include "core/slurm/slurm.h"
 
 static const struct command {
     const char *name, *operand, *summary;

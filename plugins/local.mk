@@ -35,30 +35,8 @@ plugins_fakrun_sim_SOURCES = \
 	plugins/sim/engine.c plugins/sim/generation.c plugins/sim/main.c \
 	plugins/sim/message.c plugins/sim/script.c plugins/sim/sim.h
 
-plugin_PROGRAMS += plugins/sweep.so
-plugins_sweep_so_LDFLAGS = $(AS_RUNG)
-plugins_sweep_so_LDADD = $(ARCHIVE_LIBS) $(SDK)
-plugins_sweep_so_SOURCES = \
-	plugins/sweep/agents.c plugins/sweep/body.c plugins/sweep/corpus.c plugins/sweep/charts.c \
-	plugins/sweep/documents.c plugins/sweep/documents.h plugins/sweep/emit.c \
-	plugins/sweep/exports.c plugins/sweep/figures.c plugins/sweep/filler.c plugins/sweep/fixed.c \
-	plugins/sweep/formats.c plugins/sweep/gaps.c plugins/sweep/generate.c plugins/sweep/guards.c plugins/sweep/ids.c \
-	plugins/sweep/ids.h plugins/sweep/judge.c plugins/sweep/measure.c plugins/sweep/point.c \
-	plugins/sweep/point.h plugins/sweep/prefixes.c plugins/sweep/prepare.c plugins/sweep/replay.c \
-	plugins/sweep/request.c plugins/sweep/reset.c \
-	plugins/sweep/rung.c plugins/sweep/session.c plugins/sweep/session.h \
-	plugins/sweep/sweep.h plugins/sweep/tally.c plugins/sweep/tally.h plugins/sweep/trace.h \
-	plugins/sweep/workload.c
-
-plugin_PROGRAMS += plugins/fakrun-traces
-plugins_fakrun_traces_SOURCES = plugins/sweep/generate.c plugins/sweep/traces_main.c
-
-plugin_PROGRAMS += plugins/tax.so
-plugins_tax_so_LDFLAGS = $(AS_RUNG)
-plugins_tax_so_SOURCES = \
-	plugins/tax/baseline.c plugins/tax/cases.c plugins/tax/costs.c plugins/tax/throughput.c \
-	plugins/tax/charts.c plugins/tax/emit.c plugins/tax/judge.c \
-	plugins/tax/measure.c plugins/tax/rung.c plugins/tax/samples.c plugins/tax/tax.h
+include plugins/sweep/local.mk
+include plugins/tax/local.mk
 
 plugin_PROGRAMS += plugins/witness.so
 plugins_witness_so_LDFLAGS = $(AS_RUNG)
@@ -70,7 +48,7 @@ plugins_witness_so_SOURCES = \
 plugin_PROGRAMS += plugins/fidelity.so
 plugins_fidelity_so_LDFLAGS = $(AS_RUNG)
 plugins_fidelity_so_SOURCES = \
-	plugins/fidelity/fates.c plugins/fidelity/fidelity.h plugins/fidelity/measure.c \
+	plugins/fidelity/compare.c plugins/fidelity/fidelity.h plugins/fidelity/measure.c \
 	plugins/fidelity/emit.c plugins/fidelity/judge.c plugins/fidelity/probes.c plugins/fidelity/rung.c
 
 plugin_PROGRAMS += plugins/swebench-compare.so
@@ -117,7 +95,7 @@ plugins_turntax_so_LDFLAGS = $(AS_RUNG)
 plugins_turntax_so_LDADD = $(AGENT) $(SDK)
 plugins_turntax_so_SOURCES = \
 	plugins/turntax/judge.c plugins/turntax/measure.c plugins/turntax/rung.c \
-	plugins/turntax/tally.c plugins/turntax/trace.c plugins/turntax/turntax.h
+	plugins/turntax/counts.c plugins/turntax/trace.c plugins/turntax/turntax.h
 
 plugin_PROGRAMS += plugins/swebench-floor.so
 plugins_swebench_floor_so_LDFLAGS = $(AS_RUNG)

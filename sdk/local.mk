@@ -1,12 +1,18 @@
 lib_LIBRARIES = sdk/libfakrun.a
 sdk_libfakrun_a_SOURCES = \
-	sdk/arrival.c sdk/arrival.h sdk/bootstrap.c sdk/calls.c sdk/chart.c sdk/chat.c sdk/clock.c \
-	sdk/counters.c sdk/csv.c sdk/digest.c sdk/display.c sdk/file.c sdk/flags.c \
-	sdk/footprint.c sdk/guess.c sdk/plain.h sdk/script.c sdk/script.h \
-	sdk/http.c sdk/http_get.c sdk/json_build.c sdk/json_parse.c sdk/json_tree.c sdk/json_write.c \
-	sdk/load.c sdk/memory.c sdk/mould.c sdk/mould.h sdk/random.c sdk/relay.c sdk/reply.c \
-	sdk/reply_record.c sdk/reuse.c sdk/server.c sdk/simulated.c sdk/span.c sdk/sse.c sdk/stats.c \
-	sdk/steps.c sdk/strain.c sdk/tap.c sdk/text.c sdk/upload.c sdk/upload.h sdk/url.c
+	sdk/base/clock.c sdk/base/memory.c sdk/base/random.c sdk/base/suggest.c sdk/base/text.c \
+	sdk/data/csv.c sdk/data/digest.c sdk/data/display.c sdk/data/file.c sdk/data/flags.c \
+	sdk/data/json_build.c sdk/data/json_parse.c sdk/data/json_tree.c sdk/data/json_write.c \
+	sdk/data/plain.h sdk/data/span.c \
+	sdk/stats/resample.c sdk/stats/stats.c \
+	sdk/net/arrival.c sdk/net/arrival.h sdk/net/http.c sdk/net/http_get.c sdk/net/relay.c \
+	sdk/net/server.c sdk/net/simulated.c sdk/net/sse.c sdk/net/upload.c sdk/net/upload.h \
+	sdk/net/url.c \
+	sdk/protocols/calls.c sdk/protocols/chat.c sdk/protocols/chunk_template.c \
+	sdk/protocols/chunk_template.h sdk/protocols/reply.c sdk/protocols/reply_record.c \
+	sdk/client/client_health.c sdk/client/counters.c sdk/client/load.c sdk/client/script.c \
+	sdk/client/script.h sdk/client/tap.c \
+	sdk/rung/chart.c sdk/rung/footprint.c sdk/rung/reuse.c sdk/rung/steps.c
 pkginclude_HEADERS = \
 	sdk/fakrun/calls.h sdk/fakrun/chart.h sdk/fakrun/chat.h sdk/fakrun/clock.h \
 	sdk/fakrun/counters.h sdk/fakrun/csv.h sdk/fakrun/digest.h sdk/fakrun/display.h sdk/fakrun/embed.h \

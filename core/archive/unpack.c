@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "core/archive/archive.h"
-#include "core/process/interrupt.h"
-#include "core/record/tree.h"
+#include "core/base/interrupt.h"
+#include "core/base/tree.h"
 #include "fakrun/file.h"
 
 enum {

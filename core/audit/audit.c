@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "core/process/interrupt.h"
-#include "core/record/tree.h"
+#include "core/base/interrupt.h"
+#include "core/base/tree.h"
 #include "core/report/report.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"

@@ -47,7 +47,7 @@ bool audit_has_our_layout(const struct audit *audit);
 /* rung.c. Returns the rung's result as its evidence gives it. */
 cJSON *audit_rung(struct audit *audit, const cJSON *rung);
 
-/* intent.c. Holds the pins against the run's own manifest, or against the auditor's. */
+/* against.c. Holds the pins against the run's own manifest, or against the auditor's. */
 void audit_own_manifest(struct audit *audit);
 void audit_against(struct audit *audit, const struct manifest *manifest);
 

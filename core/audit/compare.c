@@ -1,5 +1,5 @@
 #include "core/audit/audit.h"
-#include "core/record/tree.h"
+#include "core/base/tree.h"
 #include "fakrun/display.h"
 
 enum {

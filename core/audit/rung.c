@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "core/audit/audit.h"
-#include "core/record/tree.h"
+#include "core/base/tree.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
 #include "fakrun/display.h"

@@ -80,13 +80,13 @@ char *why_stale(const struct battery *battery, const cJSON *rung, const cJSON *s
 bool units_are_stale(const struct battery *battery, const cJSON *rung, const cJSON *seal,
                      const cJSON *files);
 
-/* carry.c. The units in a rung's folder that are whole and did not fail. */
+/* keep_units.c. The units in a rung's folder that are whole and did not fail. */
 cJSON *units_that_passed(const struct battery *battery, const cJSON *rung, const cJSON *seal,
                          const cJSON *files);
 /* Copies such units from the last attempt into the rung's new folder, and adds them to `facts`. */
 bool units_carry(struct battery *battery, const cJSON *rung, cJSON *facts, char **error);
 
-/* climb.c. Runs, seals and assesses one rung. False only if the run folder can't be written. */
+/* run_rung.c. Runs, seals and assesses one rung. False only if the run folder can't be written. */
 bool battery_climb(struct battery *battery, const cJSON *rung, char **error);
 
 #endif

@@ -6,9 +6,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "core/base/secrets.h"
+#include "core/base/tree.h"
 #include "core/battery/battery.h"
-#include "core/process/secrets.h"
-#include "core/record/tree.h"
 #include "core/report/report.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"

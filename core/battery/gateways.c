@@ -2,9 +2,9 @@
  * shows before a model has loaded. */
 #include <unistd.h>
 
+#include "core/base/console.h"
 #include "core/battery/battery.h"
-#include "core/console.h"
-#include "core/manifest/deferred.h"
+#include "core/plan/deferred.h"
 #include "core/process/port.h"
 #include "core/process/service.h"
 #include "fakrun/file.h"

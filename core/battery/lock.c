@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "core/base/console.h"
 #include "core/battery/battery.h"
-#include "core/console.h"
 #include "core/process/process.h"
 #include "fakrun/clock.h"
 #include "fakrun/file.h"

@@ -1,9 +1,9 @@
 #include <math.h>
 
+#include "core/base/console.h"
+#include "core/base/secrets.h"
 #include "core/battery/battery.h"
-#include "core/console.h"
-#include "core/manifest/deferred.h"
-#include "core/process/secrets.h"
+#include "core/plan/deferred.h"
 #include "core/process/step.h"
 
 #define NOT_SELECTED "--only left it out; --resume runs it"

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/base/console.h"
+#include "core/base/interrupt.h"
+#include "core/base/tree.h"
 #include "core/battery/battery.h"
-#include "core/console.h"
-#include "core/process/interrupt.h"
-#include "core/record/tree.h"
 #include "core/report/report.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"

@@ -1,8 +1,8 @@
+#include "core/base/console.h"
 #include "core/battery/battery.h"
-#include "core/console.h"
-#include "core/manifest/deferred.h"
+#include "core/launch/slurm/slurm.h"
+#include "core/plan/deferred.h"
 #include "core/process/port.h"
-#include "core/slurm/slurm.h"
 #include "fakrun/file.h"
 
 #define RANK_NEWS_S 3

@@ -1,6 +1,6 @@
+#include "core/tools/claims/claims.h"
+#include "core/base/interrupt.h"
 #include "core/command/commands.h"
-#include "core/ledger/ledger.h"
-#include "core/process/interrupt.h"
 #include "fakrun/file.h"
 
 #define CLAIMING_MAX_BYTES ((size_t)16 << 20)

@@ -1,9 +1,9 @@
-#include "core/diff/diff.h"
+#include "core/tools/diff/diff.h"
 
 #include <math.h>
 
+#include "core/base/interrupt.h"
 #include "core/command/commands.h"
-#include "core/process/interrupt.h"
 #include "fakrun/display.h"
 
 static const struct fak_usage usage = {

@@ -5,10 +5,10 @@
 #include "fakrun/embed.h"
 #include "fakrun/file.h"
 
-FAK_EMBED(scaffold_rung, "core/scaffold/rung.c.txt");
-FAK_EMBED(scaffold_makefile, "core/scaffold/Makefile.txt");
-FAK_EMBED(scaffold_test, "core/scaffold/test.sh.txt");
-FAK_EMBED(scaffold_manifest, "core/scaffold/manifest.toml.txt");
+FAK_EMBED(scaffold_rung, "core/tools/scaffold/rung.c.txt");
+FAK_EMBED(scaffold_makefile, "core/tools/scaffold/Makefile.txt");
+FAK_EMBED(scaffold_test, "core/tools/scaffold/test.sh.txt");
+FAK_EMBED(scaffold_manifest, "core/tools/scaffold/manifest.toml.txt");
 FAK_EMBED(scaffold_header, "sdk/fakrun/rung.h");
 
 static const struct fak_usage usage = {

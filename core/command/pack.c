@@ -1,10 +1,10 @@
 #include <math.h>
 
+#include "core/base/console.h"
+#include "core/base/interrupt.h"
+#include "core/base/tree.h"
 #include "core/command/commands.h"
-#include "core/console.h"
-#include "core/process/interrupt.h"
-#include "core/publish/publish.h"
-#include "core/record/tree.h"
+#include "core/tools/publish/publish.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
 

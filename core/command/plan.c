@@ -2,11 +2,11 @@
 
 #include <sys/stat.h>
 
+#include "core/base/console.h"
+#include "core/base/secrets.h"
 #include "core/battery/battery.h"
 #include "core/command/commands.h"
-#include "core/console.h"
-#include "core/manifest/deferred.h"
-#include "core/process/secrets.h"
+#include "core/plan/deferred.h"
 #include "fakrun/file.h"
 
 static const struct fak_usage usage = {

@@ -2,9 +2,9 @@
 #include <libgen.h>
 #include <unistd.h>
 
+#include "core/base/tree.h"
 #include "core/command/commands.h"
 #include "core/process/process.h"
-#include "core/record/tree.h"
 #include "fakrun/file.h"
 
 #define COMMAND "fakrun plugins"

@@ -1,7 +1,7 @@
 #include <math.h>
 
+#include "core/base/console.h"
 #include "core/command/commands.h"
-#include "core/console.h"
 #include "core/manifest/keys.h"
 
 static const struct fak_usage usage = {

@@ -2,11 +2,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/console.h"
+#include "core/base/interrupt.h"
 #include "core/battery/battery.h"
-#include "core/bundled.h"
 #include "core/command/commands.h"
-#include "core/console.h"
-#include "core/process/interrupt.h"
+#include "core/process/bundled.h"
 #include "core/report/report.h"
 #include "fakrun/file.h"
 

@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base/console.h"
 #include "core/command/commands.h"
-#include "core/console.h"
-#include "core/slurm/slurm.h"
+#include "core/launch/slurm/slurm.h"
 #include "fakrun/display.h"
 #include "fakrun/file.h"
 

@@ -1,5 +1,5 @@
+#include "core/base/console.h"
 #include "core/command/commands.h"
-#include "core/console.h"
 #include "core/report/report.h"
 #include "fakrun/display.h"
 

@@ -1,8 +1,8 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "core/base/interrupt.h"
 #include "core/command/commands.h"
-#include "core/process/interrupt.h"
 
 enum {
     MOST_PROBLEMS_SHOWN = 50

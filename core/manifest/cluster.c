@@ -2,9 +2,9 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "core/manifest/deferred.h"
 #include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
+#include "core/plan/deferred.h"
 
 static const struct fak_option slurm_keys[] = {
     {.name = "account", .type = FAK_TEXT, .optional = true},

@@ -1,9 +1,9 @@
 /* What arms and rungs refer to: URLs, other arms and rungs, and keys in the environment. */
-#include "core/manifest/deferred.h"
+#include "core/base/secrets.h"
 #include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
+#include "core/plan/deferred.h"
 #include "core/process/process.h"
-#include "core/process/secrets.h"
 #include "fakrun/url.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include "core/manifest/manifest.h"
 
-#include "core/console.h"
-#include "core/manifest/deferred.h"
+#include "core/base/console.h"
 #include "core/manifest/document.h"
+#include "core/plan/deferred.h"
 #include "fakrun/file.h"
 
 static bool read_source(struct manifest *manifest, const struct manifest_request *request)

@@ -2,8 +2,8 @@
 #ifndef CORE_MANIFEST_MANIFEST_H
 #define CORE_MANIFEST_MANIFEST_H
 
-#include "core/catalog.h"
 #include "core/manifest/variables.h"
+#include "core/process/catalog.h"
 
 #define MANIFEST_FORMAT 1
 #define MOST_NODES 1024

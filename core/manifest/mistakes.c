@@ -1,6 +1,6 @@
 #include "core/manifest/mistakes.h"
 
-#include "core/console.h"
+#include "core/base/console.h"
 
 struct mistake {
     struct place at;

@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/manifest/deferred.h"
 #include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
+#include "core/plan/deferred.h"
 
 /* Patience and advice change no measurement. */
 static cJSON *essence_of(const cJSON *entry)

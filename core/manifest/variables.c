@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include "core/console.h"
-#include "core/manifest/deferred.h"
+#include "core/base/console.h"
+#include "core/base/secrets.h"
 #include "core/manifest/document.h"
 #include "core/manifest/keys.h"
+#include "core/plan/deferred.h"
 #include "core/process/process.h"
-#include "core/process/secrets.h"
 
 enum {
     MAX_EXPANSION = 4 * MANIFEST_MAX_BYTES

@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base/secrets.h"
+#include "core/base/tree.h"
 #include "core/process/process.h"
-#include "core/process/secrets.h"
-#include "core/record/tree.h"
 #include "fakrun/clock.h"
 #include "fakrun/file.h"
 

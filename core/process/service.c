@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "core/console.h"
-#include "core/process/interrupt.h"
+#include "core/base/console.h"
+#include "core/base/interrupt.h"
+#include "core/base/tree.h"
 #include "core/process/port.h"
-#include "core/record/tree.h"
 #include "fakrun/clock.h"
 #include "fakrun/file.h"
 #include "fakrun/http.h"

@@ -2,7 +2,7 @@
 #ifndef CORE_PROCESS_SERVICE_H
 #define CORE_PROCESS_SERVICE_H
 
-#include "core/process/failure.h"
+#include "core/base/failure.h"
 #include "core/process/process.h"
 
 #define SERVICE_TIMEOUT_S 60

@@ -6,8 +6,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "core/console.h"
-#include "core/process/interrupt.h"
+#include "core/base/console.h"
+#include "core/base/interrupt.h"
 #include "fakrun/clock.h"
 #include "fakrun/file.h"
 

@@ -3,8 +3,8 @@
 #ifndef CORE_PROCESS_STEP_H
 #define CORE_PROCESS_STEP_H
 
-#include "core/catalog.h"
-#include "core/process/failure.h"
+#include "core/base/failure.h"
+#include "core/process/catalog.h"
 #include "core/process/process.h"
 
 #define WORKER_ARGUMENT "--worker"

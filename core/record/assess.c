@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "core/manifest/deferred.h"
 #include "core/manifest/keys.h"
+#include "core/plan/deferred.h"
 #include "core/process/step.h"
 #include "core/record/record.h"
 

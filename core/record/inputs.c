@@ -1,9 +1,9 @@
 /* The files that a rung's options name, and their hashes. */
 #include <sys/stat.h>
 
+#include "core/base/tree.h"
 #include "core/manifest/keys.h"
 #include "core/record/record.h"
-#include "core/record/tree.h"
 #include "fakrun/digest.h"
 
 static cJSON *hash_input(const char *path, struct failure *failure)

@@ -3,8 +3,8 @@
 #ifndef CORE_RECORD_RECORD_H
 #define CORE_RECORD_RECORD_H
 
-#include "core/catalog.h"
-#include "core/process/failure.h"
+#include "core/base/failure.h"
+#include "core/process/catalog.h"
 
 #define RUN_FORMAT 1
 
@@ -74,7 +74,7 @@ cJSON *inputs_hash(const cJSON *paths, struct failure *failure);
  * changed. */
 bool input_is_unchanged(const cJSON *hashes, const cJSON *seal, const cJSON *files);
 
-/* meetings.c. Adds what a run step met at its arms to `meetings`, which go into the seal. */
+/* arm_observations.c. Adds what a run step met at its arms to `meetings`, which go into the seal. */
 void meetings_collect(cJSON *meetings, const cJSON *opened, const cJSON *replies);
 /* Puts first sights into run.json's `observed`. */
 void meetings_observe(cJSON *observed, const cJSON *meetings);

@@ -2,10 +2,10 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "core/base/secrets.h"
+#include "core/base/tree.h"
 #include "core/manifest/manifest.h"
-#include "core/process/secrets.h"
 #include "core/record/record.h"
-#include "core/record/tree.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"

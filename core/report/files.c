@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "core/record/tree.h"
+#include "core/base/tree.h"
 #include "core/report/report.h"
 #include "fakrun/clock.h"
 #include "fakrun/file.h"

@@ -1,6 +1,6 @@
 #include <dlfcn.h>
 
-#include "core/catalog.h"
+#include "core/process/catalog.h"
 #include "core/worker/worker.h"
 
 enum {

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "core/base/secrets.h"
 #include "core/process/process.h"
-#include "core/process/secrets.h"
 #include "core/record/record.h"
 #include "core/worker/worker.h"
 #include "fakrun/clock.h"

@@ -1,5 +1,5 @@
 /* Units: which bytes of which files each one holds, so that a resumed run can carry it over. */
-#include "core/record/tree.h"
+#include "core/base/tree.h"
 #include "core/worker/worker.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "core/process/secrets.h"
+#include "core/base/secrets.h"
 #include "core/process/step.h"
 #include "fakrun/file.h"
 #include "fakrun/flags.h"

@@ -3,7 +3,7 @@
 #ifndef CORE_WORKER_WORKER_H
 #define CORE_WORKER_WORKER_H
 
-#include "core/process/failure.h"
+#include "core/base/failure.h"
 #include "fakrun/json.h"
 
 struct worker {

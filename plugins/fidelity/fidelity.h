@@ -28,7 +28,7 @@ extern const struct probe probes[]; /* ends with {0} */
 /* The probe that sets no field, and so shows which ones a gateway fills in. */
 #define PLAIN_PROBE "unset_fields"
 
-/* fates.c. The fields that the engine got and the client did not send. */
+/* compare.c. The fields that the engine got and the client did not send. */
 cJSON *fields_added(const cJSON *record);
 /* An added field that is among the record's `defaults` is not held against this probe. */
 enum fate fate_of_fields(const cJSON *record, struct fak_text *detail);

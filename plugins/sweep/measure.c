@@ -3,7 +3,7 @@
 
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
-#include "plugins/sweep/point.h"
+#include "plugins/sweep/workload/point.h"
 
 #define VERSION_TIMEOUT_S 10.0
 

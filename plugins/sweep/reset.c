@@ -1,6 +1,6 @@
 /* Empties the prefix cache of every engine behind an arm, or says why it did not. */
 #include "fakrun/url.h"
-#include "plugins/sweep/point.h"
+#include "plugins/sweep/workload/point.h"
 
 #define RESET_TIMEOUT_S 60.0
 #define LOOK_TIMEOUT_S 10.0

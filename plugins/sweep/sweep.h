@@ -4,7 +4,7 @@
 
 #include "fakrun/counters.h"
 #include "fakrun/steps.h"
-#include "plugins/sweep/trace.h"
+#include "plugins/sweep/traces/trace.h"
 
 /* {arm, model, engine_version, gpus, workload, calibration, started_at}. `workload` is all that
  * decides the load. */

@@ -20,7 +20,7 @@ bool agent_load(const struct fak_given *given, struct fak_agent *agent, const ch
 /* FAK_CLASS_COUNT for no class's name. "vdso_" may be left out. */
 enum fak_class class_named(const char *name);
 
-/* tally.c */
+/* counts.c */
 struct arm_tally {
     size_t classes[FAK_CLASS_COUNT], stubs_served, repairs, executions, injections, destructive;
 };

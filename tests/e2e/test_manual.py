@@ -47,7 +47,7 @@ def test_every_command_has_an_example_and_a_page_with_its_flags():
         done = fakrun(*command, "--help")
         assert done.returncode == 0
         assert re.search("^Example: .*fakrun ", done.stdout, re.M), command
-        page = (BUILD / f"install/fakrun-{'-'.join(command)}.1").read_text().replace("\\-", "-")
+        page = (BUILD / f"tools/install/fakrun-{'-'.join(command)}.1").read_text().replace("\\-", "-")
         assert all(f"\\&{flag}" in page for flag in re.findall(r"^  (--\S+)", done.stdout, re.M))
     assert re.fullmatch(r"fakrun \d+\.\d+\.\d+\n", fakrun("--version").stdout)
 
@@ -71,7 +71,7 @@ def test_every_command_has_an_example_and_a_page_with_its_flags():
 def test_completion(tmp_path, typed, offered):
     script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         _fakrun "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
-    command = ["bash", "-c", script, BUILD / "install/fakrun", FAKRUN, *typed.split()]
+    command = ["bash", "-c", script, BUILD / "tools/install/fakrun", FAKRUN, *typed.split()]
     output = subprocess.check_output(command, cwd=tmp_path, env=environment(), text=True)
     assert output.split() == offered
 

@@ -1,5 +1,5 @@
 /* A list is refused with a reason, or else survives being written; so does any file's name. */
-#include "core/record/tree.h"
+#include "core/base/tree.h"
 #include "tests/fuzz/fuzz.h"
 
 static void write_and_read(const cJSON *listing)

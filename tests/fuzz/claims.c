@@ -1,5 +1,5 @@
 /* The input is both a document and an authority. What is found in it lies within it. */
-#include "core/ledger/ledger.h"
+#include "core/tools/claims/claims.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_lines(const cJSON *findings, const char *text)

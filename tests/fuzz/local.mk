@@ -10,16 +10,16 @@ else
 FUZZ = tests/fuzz/fuzz.h tests/fuzz/replay.c
 endif
 
-tests_fuzz_checksums_SOURCES = $(FUZZ) tests/fuzz/checksums.c core/record/checksums.c
+tests_fuzz_checksums_SOURCES = $(FUZZ) tests/fuzz/checksums.c core/base/checksums.c
 tests_fuzz_claims_SOURCES = $(FUZZ) tests/fuzz/claims.c $(CORE)
 tests_fuzz_claims_LDADD = $(fakrun_LDADD)
 tests_fuzz_json_SOURCES = $(FUZZ) tests/fuzz/json.c
 tests_fuzz_manifests_SOURCES = $(FUZZ) tests/fuzz/manifests.c $(CORE)
 tests_fuzz_manifests_LDADD = $(fakrun_LDADD)
 tests_fuzz_prometheus_SOURCES = $(FUZZ) tests/fuzz/prometheus.c
-tests_fuzz_traces_SOURCES = $(FUZZ) tests/fuzz/traces.c plugins/sweep/agents.c \
-	plugins/sweep/corpus.c plugins/sweep/documents.c plugins/sweep/ids.c plugins/sweep/prefixes.c \
-	plugins/sweep/formats.c plugins/sweep/session.c
+tests_fuzz_traces_SOURCES = $(FUZZ) tests/fuzz/traces.c plugins/sweep/traces/agents.c \
+	plugins/sweep/traces/corpus.c plugins/sweep/traces/documents.c plugins/sweep/traces/ids.c plugins/sweep/traces/prefixes.c \
+	plugins/sweep/traces/formats.c plugins/sweep/traces/session.c
 tests_fuzz_traces_LDADD = $(plugins_sweep_so_LDADD)
 
 if HAVE_HS

@@ -1,8 +1,8 @@
 /* A manifest, with its profiles and variables, always gives the same pins, and they can be stored.
  */
-#include "core/manifest/deferred.h"
 #include "core/manifest/document.h"
 #include "core/manifest/manifest.h"
+#include "core/plan/deferred.h"
 #include "tests/fuzz/fuzz.h"
 
 static cJSON *pins_of(const char *bytes, size_t size)

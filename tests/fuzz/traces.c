@@ -1,5 +1,5 @@
 /* A trace is refused with a reason, or else every turn of it gets played, once. */
-#include "plugins/sweep/session.h"
+#include "plugins/sweep/traces/session.h"
 #include "tests/fuzz/fuzz.h"
 
 static void play(const struct trace *trace)

@@ -1,0 +1,2 @@
+CORE += \
+	core/plan/deferred.c core/plan/deferred.h

@@ -1,0 +1,75 @@
+#include <math.h>
+
+#include "core/tools/claims/claims.h"
+#include "fakrun/display.h"
+
+/* The writer rounded either the result's digits or the fewer ones of the entry. */
+static bool quotes(const struct quantity *number, const cJSON *figure, const cJSON *metric)
+{
+    const char *unit = fak_json_words(metric, "unit");
+    double value = cJSON_GetNumberValue(figure);
+    return isfinite(value) && (quantity_is(number, value, unit) ||
+                               quantity_is(number, strtod(fak_figure(value).text, NULL), unit));
+}
+
+/* Beside the value may stand its interval, its labels and its sample count. */
+static bool describes(const struct quantity *number, const cJSON *metric)
+{
+    FAK_EACH (end, fak_json_get(metric, "ci95"))
+        if (quotes(number, end, metric) || fak_starts_with(number->at, "95%"))
+            return true;
+    FAK_EACH (label, number->unit ? NULL : fak_json_get(metric, "labels")) {
+        double value;
+        if (fak_parse_number(fak_or(label->valuestring, ""), &value) && value == number->value)
+            return true;
+    }
+    return !number->unit && number->value == fak_json_number(metric, "n", NAN);
+}
+
+static void check_numbers(const char *text, const cJSON *metric, struct failure *failure)
+{
+    FAK_AUTO char *reading = fak_metric_reading(metric);
+    bool any = false, has_value = false;
+    for (struct quantity number = {text}; quantity_next(text, number.at + number.size, &number);) {
+        bool is_value = quotes(&number, fak_json_get(metric, "value"), metric);
+        any = true;
+        has_value |= is_value;
+        if (!is_value && !describes(&number, metric))
+            failure_set(failure, "it says %.*s, but the entry is %s", (int)number.size, number.at,
+                        reading);
+    }
+    if (any && !has_value)
+        failure_set(failure, "it lacks the entry's value, %s", reading);
+}
+
+cJSON *claim_check(struct ledger *ledger, const cJSON *claim)
+{
+    AUTO_FAILURE struct failure failure = {0};
+    const char *anchor = fak_json_text(claim, "anchor");
+    const cJSON *entry = index_get(&ledger->entries, anchor);
+    const cJSON *metric = entry ? ledger_metric(ledger, entry, &failure) : NULL;
+    if (!entry) {
+        struct fak_guess guess = {.typed = anchor};
+        const size_t most_guesses = 20; /* each looks at every entry */
+        FAK_EACH (other, ledger->wrong_anchors++ < most_guesses ? ledger->entries.members : NULL)
+            fak_guess_consider(&guess, other->string);
+        fak_text_free(&guess.all);
+        failure_set(&failure, "the authority has no entry \"%s\"; %s%s", anchor,
+                    guess.best ? "the nearest is #" : "end the link with # and an entry's heading",
+                    fak_or(guess.best, ""));
+    }
+    if (metric)
+        check_numbers(fak_json_text(claim, "text"), metric, &failure);
+    cJSON *finding = fak_json_clone(claim);
+    fak_json_set(finding, "status",
+                 fak_json("%s", !failure.reason   ? "HOLDS"
+                                : failure.pending ? "UNVERIFIED"
+                                                  : "FAILS"));
+    FAK_AUTO char *reading = metric ? fak_metric_reading(metric) : NULL;
+    const char *text = fak_json_text(claim, "text");
+    FAK_AUTO char *detail = fak_format(
+        "%s, %s%s", reading ? reading : "", fak_json_words(entry, "Evidence"),
+        quantity_next(text, text, &(struct quantity){0}) ? "" : "; the link quotes no number");
+    fak_json_set(finding, "detail", fak_json("%s", fak_or(failure.reason, detail)));
+    return finding;
+}

@@ -1,0 +1,133 @@
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/report/report.h"
+#include "core/tools/publish/publish.h"
+#include "fakrun/digest.h"
+#include "fakrun/file.h"
+
+struct copying {
+    const struct record *source;
+    struct record *copy;
+    const cJSON *veil;
+    struct catalog *catalog;
+};
+
+static bool copy_veiled(const cJSON *veil, const char *from, const char *to, char **error)
+{
+    FILE *in = fak_make_parents(to, NULL) ? fopen(from, "re") : NULL;
+    FILE *out = in ? fopen(to, "we") : NULL;
+    FAK_AUTO char *line = NULL;
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    size_t capacity = 0;
+    bool ok = out != NULL;
+    for (ssize_t size; ok && (size = getline(&line, &capacity, in)) > 0;) {
+        fak_text_cut(&text, 0);
+        fak_text_add(&text, line, (size_t)size);
+        veil_text(veil, &text);
+        ok = fwrite(text.bytes, 1, text.size, out) == text.size;
+    }
+    ok = ok && !ferror(in);
+    if (in)
+        fclose(in);
+    if (out && fclose(out) != 0)
+        ok = false;
+    return ok || fak_fail(error, "%s: can't write it: %s", to, strerror(errno));
+}
+
+/* The seal goes on listing the private files, so that whoever is shown them can check them. */
+static bool copy_evidence(const struct copying *copying, const cJSON *rung, char **error)
+{
+    const char *id = rung->string;
+    cJSON *seal = fak_json_clone(fak_json_get(copying->source->seals, id));
+    fak_json_set(copying->copy->seals, id, seal);
+    veil_json(copying->veil, seal);
+    FAK_AUTO_JSON cJSON *binding = seal_binding(copying->copy, rung);
+    fak_json_merge(seal, binding);
+    FAK_EACH (unit, fak_json_get(seal, "unit_contents"))
+        fak_json_remove((cJSON *)unit, "parts"); /* a public copy is never resumed */
+    FAK_EACH (file, fak_json_get(seal, "files")) {
+        FAK_AUTO char *from = record_path(copying->source, "%s/%s", id, file->string);
+        FAK_AUTO char *to = record_path(copying->copy, "%s/%s", id, file->string);
+        struct fak_digest digest;
+        if (!fak_starts_with(file->string, "evidence/"))
+            continue;
+        if (!copy_veiled(copying->veil, from, to, error) || !fak_digest_file(to, &digest, error))
+            return false;
+        cJSON_SetValuestring((cJSON *)file, digest.hex);
+    }
+    FAK_AUTO char *name = fak_format("%s/seal.json", id);
+    return record_write_json(copying->copy, name, seal, error);
+}
+
+static cJSON *figures_of(const cJSON *result)
+{
+    cJSON *figures = fak_json("[%p]", fak_json_pick(result, FAK_LIST("status", "evidence")));
+    FAK_EACH (metric, fak_json_get(result, "metrics"))
+        fak_json_push(figures, fak_json_pick(metric, FAK_LIST("value", "ci95")));
+    return figures;
+}
+
+/* A link lends verify the private files, until every rung is concluded. */
+static bool conclude(const struct copying *copying, const cJSON *rung, char **error)
+{
+    const char *id = rung->string;
+    FAK_AUTO char *lent = record_path(copying->source, "%s/private", id);
+    FAK_AUTO char *link = record_path(copying->copy, "%s/private", id);
+    if (symlink(lent, link) != 0)
+        return fak_fail(error, "%s: can't write it: %s", link, strerror(errno));
+    const char *plugin = fak_json_words(fak_json_get(record_rungs(copying->source), id), "plugin");
+    FAK_AUTO_JSON cJSON *no_inputs = fak_json("{}");
+    AUTO_ASSESSMENT struct assessment found =
+        assess(copying->copy, rung, catalog_load(copying->catalog, plugin), no_inputs);
+    FAK_AUTO_JSON cJSON *before = figures_of(fak_json_get(copying->source->results, id));
+    FAK_AUTO_JSON cJSON *after = figures_of(found.result);
+    if (fak_json_equal(before, after))
+        return record_write_result(copying->copy, id, found.result, error);
+    FAK_AUTO_TEXT struct fak_text hidden = {0};
+    FAK_EACH (pair, copying->veil)
+        fak_text_item(&hidden, ", ", "%s", pair->child->valuestring);
+    return fak_fail(error,
+                    "\"%s\" comes to another result with these hidden: %s; drop a --hide, or keep "
+                    "a host or a path with --allow",
+                    id, fak_text_string(&hidden));
+}
+
+/* An authority entry may carry the hash that a result had before it was veiled. */
+static cJSON *original_hashes(const struct record *copy, const cJSON *hashes)
+{
+    cJSON *originals = fak_json("{}");
+    FAK_EACH (rung, record_rungs(copy)) {
+        FAK_AUTO char *name = fak_format("%s/result.json", rung->string);
+        fak_json_set(originals, name, fak_json_clone(fak_json_get(hashes, name)));
+    }
+    return originals;
+}
+
+bool public_copy(const struct record *source, const cJSON *hashes, const cJSON *veil,
+                 struct catalog *catalog, const char *folder, char **error)
+{
+    AUTO_RECORD struct record copy = {fak_copy(folder), fak_json_clone(source->run), fak_json("{}"),
+                                      fak_json("{}")};
+    struct copying copying = {source, &copy, veil, catalog};
+    veil_json(veil, copy.run);
+    FAK_AUTO char *manifest = flat_manifest(record_pins(&copy));
+    FAK_AUTO char *path = record_path(&copy, MANIFEST_FILE);
+    fak_json_set(copy.run, "manifest",
+                 fak_json("{path: %s, sha256: %s}", MANIFEST_FILE,
+                          fak_digest(manifest, strlen(manifest)).hex));
+    fak_json_set(fak_json_edit(copy.run, "versions"), "reports", fak_json("%d", REPORT_LAYOUT));
+    FAK_EACH (rung, record_rungs(&copy))
+        if (!copy_evidence(&copying, rung, error) || !conclude(&copying, rung, error))
+            return false;
+    FAK_EACH (rung, record_rungs(&copy)) {
+        FAK_AUTO char *link = record_path(&copy, "%s/private", rung->string);
+        unlink(link);
+    }
+    fak_json_set(copy.run, "public", fak_json("{originals: %p}", original_hashes(&copy, hashes)));
+    FAK_AUTO_JSON cJSON *final_check = fak_file_write(path, manifest, strlen(manifest), error)
+                                           ? reports_write(&copy, error)
+                                           : NULL;
+    return final_check != NULL;
+}

@@ -1,0 +1,63 @@
+#include "fakrun/display.h"
+#include "plugins/sweep/judge/samples.h"
+
+struct charted {
+    const char *rung;
+    size_t concurrency;
+    double gpus;
+    struct fak_estimate interactivity, throughput;
+    struct spread spreads[2];
+};
+
+void charts_add(struct charts *charts, const char *rung, const cJSON *setup, size_t concurrency,
+                const struct curve_point *point)
+{
+    struct fak_draws interactivity = fak_draws_divide(NULL, 1000, &point->tpot[P50]);
+    *FAK_PUSH(charts->points, charts->count) = (struct charted){
+        rung,
+        concurrency,
+        fak_json_number(setup, "gpus", 0),
+        fak_draws_estimate(&interactivity),
+        fak_draws_estimate(&point->output_throughput),
+        {point->ttft_spread, point->tpot_spread},
+    };
+}
+
+static void report_curve(const struct charts *charts, const struct fak_verify *host)
+{
+    bool per_gpu = true;
+    for (size_t i = 0; i < charts->count; i++)
+        per_gpu &= charts->points[i].gpus > 0;
+    host->chart(FAK_CHART(.title = "Throughput against interactivity, by concurrency",
+                          .x_title = "Tokens/s for each user, at the median",
+                          .y_title = per_gpu ? "Output tokens/s for each GPU" : "Output tokens/s"));
+    for (size_t i = 0; i < charts->count; i++) {
+        const struct charted *point = &charts->points[i];
+        struct fak_estimate total = point->throughput;
+        double gpus = per_gpu ? point->gpus : 1;
+        fak_plot(host, point->rung, fak_figure((double)point->concurrency).text,
+                 point->interactivity,
+                 (struct fak_estimate){total.value / gpus, total.low / gpus, total.high / gpus,
+                                       total.n});
+    }
+}
+
+void charts_report(struct charts *charts, const struct fak_verify *host)
+{
+    static const char *const titles[] = {"Distribution of the time to the first token",
+                                         "Distribution of the time per token"};
+    report_curve(charts, host);
+    for (size_t kind = 0; kind < FAK_COUNT(titles); kind++) {
+        host->chart(
+            FAK_CHART(.title = titles[kind], .x_title = "Percentile of requests", .y_title = "ms"));
+        for (size_t i = 0; i < charts->count; i++) {
+            const struct charted *point = &charts->points[i];
+            FAK_AUTO char *series = fak_format("concurrency %zu", point->concurrency);
+            for (size_t at = 0; at < SPREAD_COUNT && fak_equal(point->rung, host->given->rung);
+                 at++)
+                fak_plot(host, series, NULL, FAK_EXACTLY(100 * spread_fractions[at]),
+                         point->spreads[kind].quantiles[at]);
+        }
+    }
+    free(charts->points);
+}

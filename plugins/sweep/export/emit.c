@@ -1,0 +1,82 @@
+#include "fakrun/chart.h"
+#include "fakrun/display.h"
+#include "plugins/sweep/judge/samples.h"
+
+/* {concurrency: {column: value}}, with the columns in the order of their first use. */
+static cJSON *tabulate(const cJSON *result, cJSON *columns)
+{
+    cJSON *rows = fak_json("{}");
+    FAK_EACH (metric, fak_json_get(result, "metrics")) {
+        const cJSON *labels = fak_json_get(metric, "labels");
+        const char *concurrency = fak_json_text(labels, "concurrency"),
+                   *stat = fak_json_text(labels, "stat");
+        FAK_AUTO char *column =
+            fak_format("%s%s%s%s", fak_json_text(metric, "name"), stat ? "_" : "", fak_or(stat, ""),
+                       fak_equal(fak_json_text(metric, "unit"), "ms") ? "_ms" : "");
+        if (!fak_json_get(rows, concurrency))
+            fak_json_set(rows, concurrency,
+                         fak_json("{concurrency: %s, status: %s, evidence: %s}", concurrency,
+                                  fak_json_text(result, "status"),
+                                  fak_json_text(result, "evidence")));
+        cJSON *row = fak_json_edit(rows, concurrency);
+        fak_json_push_unique(columns, column);
+        fak_json_set(row, column, fak_json_clone(fak_json_get(metric, "value")));
+        if (fak_json_get(labels, "acceptance"))
+            fak_json_set(row, "acceptance", fak_json_clone(fak_json_get(labels, "acceptance")));
+    }
+    return rows;
+}
+
+/* Every cell is a number or a word of ours, so none needs quoting. */
+static void emit_csv(const struct fak_emit *host, const cJSON *result)
+{
+    FAK_AUTO_JSON cJSON *columns = fak_json("['concurrency', 'status', 'evidence', 'acceptance']");
+    FAK_AUTO_JSON cJSON *rows = tabulate(result, columns);
+    FAK_AUTO char *heading = fak_json_join(columns, ",");
+    FAK_AUTO_TEXT struct fak_text csv = {0};
+    fak_text_printf(&csv, "%s\n", heading);
+    FAK_EACH (row, rows) {
+        FAK_EACH (column, columns) {
+            const cJSON *value = fak_json_get(row, column->valuestring);
+            FAK_AUTO char *cell = value ? fak_json_spell(value) : NULL;
+            fak_text_printf(&csv, "%s%s", fak_or(cell, ""), column->next ? "," : "\n");
+        }
+    }
+    host->write("sweep.csv", csv.bytes, csv.size);
+}
+
+/* These files travel alone, so each says what kind of run it came from. */
+static void emit_exports(const struct fak_emit *host, const cJSON *exports, const cJSON *result)
+{
+    FAK_EACH (export, exports) {
+        FAK_AUTO_JSON cJSON *document = fak_json_clone(export);
+        FAK_AUTO_JSON cJSON *origin =
+            fak_json("{run_id: %s, status: %s, evidence: %s}", host->given->run_id,
+                     fak_json_text(result, "status"), fak_json_text(result, "evidence"));
+        fak_json_merge(fak_json_edit(document, "fakrun"), origin);
+        fak_emit_json(host, export->string, document);
+    }
+}
+
+int sweep_emit(const struct fak_emit *host)
+{
+    FAK_AUTO_JSON cJSON *findings = fak_json_from(host->findings);
+    FAK_AUTO_JSON cJSON *result = fak_json_from(host->result);
+    const cJSON *setup = fak_json_get(findings, "setup");
+    FAK_AUTO char *title =
+        fak_format("%.40s: %s, %s", fak_json_words(setup, "model"),
+                   fak_json_text(result, "evidence"), fak_json_text(result, "status"));
+    FAK_AUTO char *svg = fak_chart_svg(fak_json_first(fak_json_get(result, "charts")), title);
+    host->write("sweep.svg", svg, strlen(svg));
+    emit_csv(host, result);
+    emit_exports(host, fak_json_get(findings, "exports"), result);
+    FAK_AUTO_TEXT struct fak_text page = {0};
+    fak_markdown_heading(&page, 1, "Sweep of \"%s\"", host->given->text("arm"));
+    if (fak_json_text(setup, "engine_version"))
+        fak_markdown_paragraph(&page, "The server gives its version as %s.",
+                               fak_json_text(setup, "engine_version"));
+    fak_text_put(&page, "\n![Throughput against interactivity](sweep.svg)\n");
+    fak_emit_markdown(host, "sweep.md", &page);
+    fak_emit_report(host, "sweep.json", fak_json("{setup: %p}", fak_json_clone(setup)));
+    return 0;
+}

@@ -1,0 +1,256 @@
+#include <math.h>
+
+#include "fakrun/display.h"
+#include "plugins/sweep/judge/samples.h"
+
+static const double fractions[] = {[P50] = 0.5, [P90] = 0.9, [P99] = 0.99};
+static const char *const stat_names[] = {
+    [P50] = "p50", [P90] = "p90", [P99] = "p99", [MEAN] = "mean"};
+
+const double spread_fractions[SPREAD_COUNT] = {0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99};
+
+static struct spread draw_stats(const struct tally *tally, figure_of *figure, unsigned seed,
+                                struct fak_draws *out)
+{
+    FAK_AUTO struct fak_sample *samples = fak_alloc(tally->ok, sizeof *samples);
+    size_t n = 0;
+    for (const struct row *row = tally->rows; row && row < tally->rows + tally->ok; row++)
+        if (!isnan(figure(row)))
+            samples[n++] = (struct fak_sample){figure(row), tally->group_of[row->cluster]};
+    struct fak_draws all[SPREAD_COUNT + 1];
+    struct spread spread;
+    fak_group_quantiles(samples, n, tally->groups, seed, spread_fractions, SPREAD_COUNT, all);
+    out[MEAN] = all[SPREAD_COUNT];
+    for (size_t i = 0; i < SPREAD_COUNT; i++) {
+        spread.quantiles[i] = fak_draws_estimate(&all[i]);
+        for (enum stat stat = 0; stat < MEAN; stat++)
+            if (fractions[stat] == spread_fractions[i])
+                out[stat] = all[i];
+    }
+    return spread;
+}
+
+/* Tokens over the window. Resampled, it is tokens over the time for which their clusters held a
+ * lane; in an open loop, where the schedule sets the pace, over their number. */
+static struct fak_draws draw_throughput(const struct tally *tally, unsigned seed)
+{
+    double tokens[FAK_MAX_GROUPS] = {0}, held[FAK_MAX_GROUPS] = {0};
+    size_t span = 0;
+    for (size_t i = 0; i < tally->ok; i++)
+        span = tally->rows[i].cluster >= span ? tally->rows[i].cluster + 1 : span;
+    FAK_AUTO double *reached = fak_alloc(span, sizeof *reached); /* rows come in order of ending */
+    for (size_t i = 0; i < tally->ok; i++) {
+        const struct row *row = &tally->rows[i];
+        double from = reached[row->cluster] > 0 ? reached[row->cluster] : row->sent;
+        reached[row->cluster] = fmax(from, row->sent + row->end);
+        tokens[tally->group_of[row->cluster]] += row->out;
+        held[tally->group_of[row->cluster]] += tally->open_loop ? 1 : reached[row->cluster] - from;
+    }
+    struct fak_draws ratio = fak_group_ratio(tokens, held, tally->groups, seed);
+    ratio.n = tally->ok;
+    return fak_draws_divide(&ratio, tally->out / tally->window_s / ratio.value, NULL);
+}
+
+struct curve_point *curve_point_of(const struct tally *tally, unsigned seed)
+{
+    struct curve_point *point = fak_alloc(1, sizeof *point);
+    point->ttft_spread = draw_stats(tally, ttft_of, seed, point->ttft);
+    point->tpot_spread = draw_stats(tally, tpot_of, seed, point->tpot);
+    draw_stats(tally, e2el_of, seed, point->e2el);
+    point->output_throughput = draw_throughput(tally, seed);
+    return point;
+}
+
+/* Leaves out a figure that has no value. */
+static void put(const struct frame *frame, struct fak_metric metric, const char *stat,
+                struct fak_estimate estimate)
+{
+    struct fak_figure concurrency = fak_figure((double)frame->concurrency);
+    const char *labels[7] = {"concurrency", concurrency.text}, **label = labels + 2;
+    if (stat) {
+        *label++ = "stat";
+        *label++ = stat;
+    }
+    if (frame->acceptance) {
+        *label++ = "acceptance";
+        *label++ = frame->acceptance;
+    }
+    metric.size = sizeof metric;
+    metric.labels = labels;
+    if (isfinite(estimate.value))
+        fak_report(frame->host, &metric, estimate);
+}
+
+static void put_value(const struct frame *frame, const char *name, const char *unit,
+                      enum fak_better better, double value)
+{
+    put(frame, (struct fak_metric){.name = name, .unit = unit, .better = better}, NULL,
+        (struct fak_estimate){value, NAN, NAN, 0});
+}
+
+static void put_times(const struct frame *frame, const char *name, const struct fak_draws *stats,
+                      bool headline)
+{
+    for (enum stat stat = 0; stat < STAT_COUNT; stat++)
+        put(frame,
+            (struct fak_metric){.name = name,
+                                .unit = "ms",
+                                .better = FAK_LOWER,
+                                .headline = headline && stat == P50},
+            stat_names[stat], fak_draws_estimate(&stats[stat]));
+}
+
+static double ttft_scheduled(const struct row *row)
+{
+    return row->sent - row->due + row->first_token;
+}
+
+static double e2el_scheduled(const struct row *row)
+{
+    return row->sent - row->due + row->last_token;
+}
+
+static void report_latencies(const struct frame *frame, const struct tally *tally,
+                             const struct curve_point *point)
+{
+    const struct gaps *gaps = &tally->gaps;
+    put_times(frame, "ttft", point->ttft, true);
+    put_times(frame, "tpot", point->tpot, false);
+    put_times(frame, "e2el", point->e2el, false);
+    for (enum stat stat = 0; stat < STAT_COUNT; stat++) {
+        double gap_ms = stat == MEAN ? gaps->sum / (double)gaps->n / 1000
+                                     : gaps_quantile_ms(gaps, fractions[stat]);
+        put(frame, (struct fak_metric){.name = "itl", .unit = "ms", .better = FAK_LOWER},
+            stat_names[stat], (struct fak_estimate){gap_ms, NAN, NAN, gaps->n});
+    }
+    for (enum stat stat = 0; stat < STAT_COUNT && 2 * tally->buffered <= tally->ok; stat++) {
+        struct fak_draws rate = fak_draws_divide(NULL, 1000, &point->tpot[stat]);
+        put(frame,
+            (struct fak_metric){.name = "interactivity",
+                                .unit = "tok/s",
+                                .better = FAK_HIGHER,
+                                .headline = stat == P50},
+            stat_names[stat], fak_draws_estimate(&rate));
+    }
+    if (!tally->open_loop)
+        return;
+    struct fak_draws stats[STAT_COUNT];
+    draw_stats(tally, ttft_scheduled, 0, stats);
+    put_times(frame, "ttft_scheduled", stats, true);
+    draw_stats(tally, e2el_scheduled, 0, stats);
+    put_times(frame, "e2el_scheduled", stats, false);
+}
+
+static double limit_of(const struct fak_given *given, const char *option)
+{
+    return given->count(option) ? given->number(option) : INFINITY;
+}
+
+/* A request that lacks a figure is not over its limit. */
+double goodput_of(const struct fak_given *given, const struct tally *tally)
+{
+    double ttft_ms = limit_of(given, "goodput_ttft_ms"),
+           tpot_ms = limit_of(given, "goodput_tpot_ms"),
+           e2el_ms = limit_of(given, "goodput_e2el_ms"), good = 0;
+    for (const struct row *row = tally->rows; row && row < tally->rows + tally->ok; row++)
+        good += !(ttft_of(row) > ttft_ms || tpot_of(row) > tpot_ms || e2el_of(row) > e2el_ms);
+    return good / tally->window_s;
+}
+
+static void report_throughputs(const struct frame *frame, const struct tally *tally,
+                               const struct curve_point *point)
+{
+    double per_s = 1 / tally->window_s, per_gpu = frame->gpus > 0 ? 1 / frame->gpus : NAN;
+    struct fak_draws each_gpu = fak_draws_divide(&point->output_throughput, per_gpu, NULL);
+    put(frame,
+        (struct fak_metric){.name = "output_throughput",
+                            .unit = "tok/s",
+                            .better = FAK_HIGHER,
+                            .headline = isnan(per_gpu)},
+        NULL, fak_draws_estimate(&point->output_throughput));
+    put(frame,
+        (struct fak_metric){.name = "output_throughput_per_gpu",
+                            .unit = "tok/s",
+                            .better = FAK_HIGHER,
+                            .headline = true},
+        NULL, fak_draws_estimate(&each_gpu));
+    put_value(frame, "input_throughput", "tok/s", FAK_HIGHER, tally->in * per_s);
+    put_value(frame, "input_throughput_per_gpu", "tok/s", FAK_HIGHER, tally->in * per_s * per_gpu);
+    put_value(frame, "total_throughput", "tok/s", FAK_HIGHER, (tally->in + tally->out) * per_s);
+    put_value(frame, "total_throughput_per_gpu", "tok/s", FAK_HIGHER,
+              (tally->in + tally->out) * per_s * per_gpu);
+    put_value(frame, "request_throughput", "req/s", FAK_HIGHER, (double)tally->ok * per_s);
+    put_value(frame, "goodput", "req/s", FAK_HIGHER, goodput_of(frame->host->given, tally));
+}
+
+static void report_counts(const struct frame *frame, const struct tally *tally)
+{
+    const cJSON *client = fak_json_get(tally->facts, "client");
+    double cpu_ns = 0, sent = (double)(tally->ok + tally->failed + tally->unfinished);
+    FAK_EACH (thread, fak_json_get(client, "threads"))
+        cpu_ns += fak_json_number(thread, "cpu_ns", 0);
+    put_value(frame, "requests_ok", "", FAK_NEITHER, (double)tally->ok);
+    put_value(frame, "requests_failed", "", FAK_LOWER, (double)tally->failed);
+    put_value(frame, "input_tokens", "", FAK_NEITHER, tally->in);
+    put_value(frame, "output_tokens", "", FAK_NEITHER, tally->out);
+    put_value(frame, "cached_tokens", "", FAK_NEITHER, tally->ok ? tally->cached : NAN);
+    put_value(frame, "theoretical_cache_hit_rate", "", FAK_NEITHER,
+              tally->traced         ? tally->hit_blocks / tally->blocks
+              : tally->asked_in > 0 ? 0
+                                    : NAN);
+    put_value(frame, "cache_hit_rate", "", FAK_HIGHER,
+              tally_rise(tally, "cache_hits", "prefill") /
+                  tally_rise(tally, "cache_queries", "prefill"));
+    put_value(frame, "achieved_concurrency", "", FAK_NEITHER,
+              fak_json_number(client, "peak_concurrency", NAN));
+    put_value(frame, "achieved_rate", "req/s", FAK_NEITHER,
+              tally->open_loop ? (sent - 1) * 1000 / tally->last_sent_ms : NAN);
+    put_value(frame, "client_cpu_s", "s", FAK_LOWER, cpu_ns / 1e9);
+}
+
+void figures_report(const struct frame *frame, const struct tally *tally,
+                    const struct curve_point *point)
+{
+    report_latencies(frame, tally, point);
+    report_throughputs(frame, tally, point);
+    double length =
+        1 + tally_rise(tally, "accepted_tokens", "decode") / tally_rise(tally, "drafts", "decode");
+    put(frame,
+        (struct fak_metric){.name = "acceptance_length",
+                            .unit = "tok",
+                            .better = FAK_HIGHER,
+                            .unquotable = fak_equal(frame->acceptance, "filler")},
+        NULL, (struct fak_estimate){length, NAN, NAN, 0});
+    struct frame unlabelled = *frame; /* speculation changes none of these */
+    unlabelled.acceptance = NULL;
+    report_counts(&unlabelled, tally);
+}
+
+static void put_ratio(const struct frame *frame, const char *name, enum fak_better better,
+                      const char *stat, const struct fak_draws *above,
+                      const struct fak_draws *below)
+{
+    struct fak_draws ratio = fak_draws_divide(above, 1, below);
+    put(frame,
+        (struct fak_metric){.name = name,
+                            .unit = "x",
+                            .better = better,
+                            .headline = better == FAK_HIGHER && (!stat || fak_equal(stat, "p50")),
+                            .unquotable = fak_equal(frame->acceptance, "filler")},
+        stat, fak_draws_estimate(&ratio));
+}
+
+void figures_report_ratios(const struct frame *frame, const struct curve_point *point,
+                           const struct curve_point *baseline)
+{
+    for (enum stat stat = 0; stat < STAT_COUNT; stat++) {
+        const char *name = stat_names[stat];
+        put_ratio(frame, "ttft_ratio", FAK_LOWER, name, &point->ttft[stat], &baseline->ttft[stat]);
+        put_ratio(frame, "tpot_ratio", FAK_LOWER, name, &point->tpot[stat], &baseline->tpot[stat]);
+        put_ratio(frame, "e2el_ratio", FAK_LOWER, name, &point->e2el[stat], &baseline->e2el[stat]);
+        put_ratio(frame, "interactivity_ratio", FAK_HIGHER, name, &baseline->tpot[stat],
+                  &point->tpot[stat]);
+    }
+    put_ratio(frame, "output_throughput_ratio", FAK_HIGHER, NULL, &point->output_throughput,
+              &baseline->output_throughput);
+}

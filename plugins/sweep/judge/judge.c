@@ -1,0 +1,156 @@
+#include <math.h>
+
+#include "plugins/sweep/judge/samples.h"
+
+struct judging {
+    const struct fak_verify *host;
+    const cJSON *setup, *baseline_setup; /* the latter only if it is comparable */
+    struct charts charts;
+    cJSON *exports;
+    bool any_counters, any_filler;
+};
+
+static bool is_forced(const struct fak_given *given, const char *rung)
+{
+    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
+    const cJSON *entry = fak_json_get(fak_json_get(pins, "rungs"), rung);
+    bool forced = fak_json_true(fak_json_get(entry, "options"), "forced_acceptance");
+    FAK_EACH (id, fak_json_get(entry, "services")) {
+        FAK_AUTO char *keys =
+            fak_json_compact(fak_json_get(fak_json_get(pins, "services"), id->valuestring));
+        forced |= strstr(keys, "synthetic_acceptance") != NULL;
+    }
+    return forced;
+}
+
+/* A set acceptance length does not depend on the text. A real one does, and filler is no real text.
+ */
+static const char *acceptance_of(const struct judging *judging, const char *rung)
+{
+    if (is_forced(judging->host->given, rung))
+        return "forced";
+    return fak_equal(fak_json_text(fak_json_get(judging->setup, "workload"), "kind"), "prompts")
+               ? "natural"
+               : "filler";
+}
+
+static bool speculates(const struct judging *judging, const char *rung, const struct tally *tally)
+{
+    return tally_rise(tally, "drafts", "decode") > 0 || is_forced(judging->host->given, rung);
+}
+
+/* Without counters nothing shows which arm speculates, so a ratio always says what its text was. */
+static void compare_point(struct judging *judging, struct frame frame,
+                          const struct curve_point *point)
+{
+    const struct fak_given *given = judging->host->given;
+    const char *other = given->text("baseline");
+    AUTO_TALLY struct tally tally;
+    if (!tally_load(&tally, judging->host->sealed, other, judging->baseline_setup,
+                    frame.concurrency)) {
+        judging->host->note("concurrency %zu: \"%s\" has no such point, so there are no ratios",
+                            frame.concurrency, other);
+        return;
+    }
+    FAK_AUTO struct curve_point *baseline = curve_point_of(&tally, 2);
+    if (speculates(judging, other, &tally) &&
+        (!frame.acceptance || fak_equal(frame.acceptance, "forced")))
+        frame.acceptance = acceptance_of(judging, other);
+    if (!frame.acceptance)
+        frame.acceptance = acceptance_of(judging, given->rung);
+    judging->any_filler |= fak_equal(frame.acceptance, "filler");
+    figures_report_ratios(&frame, point, baseline);
+    charts_add(&judging->charts, other, judging->baseline_setup, frame.concurrency, baseline);
+}
+
+static bool judge_point(struct judging *judging, size_t concurrency)
+{
+    const struct fak_verify *host = judging->host;
+    AUTO_TALLY struct tally tally;
+    if (!tally_load(&tally, host->sealed, NULL, judging->setup, concurrency))
+        return false;
+    struct frame frame = {host, concurrency, NULL, fak_json_number(judging->setup, "gpus", 0)};
+    if (speculates(judging, host->given->rung, &tally))
+        frame.acceptance = acceptance_of(judging, host->given->rung);
+    judging->any_filler |= fak_equal(frame.acceptance, "filler");
+    judging->any_counters |= !isnan(tally_rise(&tally, "generated_tokens", "decode"));
+    FAK_AUTO struct curve_point *point = curve_point_of(&tally, 1);
+    if (tally.simulated)
+        host->classify(FAK_SIMULATED);
+    guards_check(host, &tally, judging->setup);
+    figures_report(&frame, &tally, point);
+    charts_add(&judging->charts, host->given->rung, judging->setup, concurrency, point);
+    if (judging->baseline_setup)
+        compare_point(judging, frame, point);
+    FAK_AUTO_JSON cJSON *exports =
+        tally.ok ? exports_of(host->given, &tally, judging->setup) : NULL;
+    for (cJSON *export = exports ? exports->child : NULL; export; export = export->next)
+        fak_json_set(export, "fakrun", fak_json("{acceptance?: %s}", frame.acceptance));
+    fak_json_merge(judging->exports, exports);
+    return true;
+}
+
+static bool check_comparable(const struct fak_verify *host, const cJSON *setup, const cJSON *other)
+{
+    const char *differs = NULL;
+    if (!fak_json_equal(fak_json_get(setup, "workload"), fak_json_get(other, "workload")))
+        differs = "workload";
+    else if (!fak_equal(fak_json_text(setup, "model"), fak_json_text(other, "model")))
+        differs = "model";
+    else if (fak_json_true(setup, "simulated") != fak_json_true(other, "simulated"))
+        differs = "class of evidence";
+    return host->check("baseline_comparable", !differs, "\"%s\" has %s %s",
+                       host->given->text("baseline"), differs ? "another" : "the same",
+                       fak_or(differs, "workload and model"));
+}
+
+static void add_notes(const struct judging *judging)
+{
+    const struct fak_verify *host = judging->host;
+    const cJSON *workload = fak_json_get(judging->setup, "workload"),
+                *corpus = fak_json_get(workload, "corpus");
+    if (!judging->any_counters)
+        host->note("the arm's counters could not be read, so other traffic would have gone unseen; "
+                   "metrics_urls names its Prometheus pages");
+    if (was_probe_refused(judging->setup))
+        host->note(
+            "the server refused the request that measures its tokenizer, so a word was taken "
+            "to be a token");
+    else if (!fak_json_get(workload, "prompts") &&
+             !fak_json_true(fak_json_get(judging->setup, "calibration"), "usable"))
+        host->note("the server gave no usable prompt counts, so a word was taken to be a token");
+    if (judging->any_filler)
+        host->note("filler text distorts speculation, so figures with acceptance=filler do not "
+                   "hold for real "
+                   "traffic; a prompts file gives natural ones");
+    if (fak_json_number(corpus, "too_long", 0) > 0)
+        host->note("%g recorded requests were left out, in traces too long for the context",
+                   fak_json_number(corpus, "too_long", 0));
+    if (fak_json_number(corpus, "orphans", 0) > 0)
+        host->note("%g recorded requests were left out, of sub-agents that no turn started",
+                   fak_json_number(corpus, "orphans", 0));
+}
+
+int sweep_verify(const struct fak_verify *host)
+{
+    const struct fak_given *given = host->given;
+    const char *other = given->text("baseline");
+    FAK_AUTO_JSON cJSON *setup = sealed_document(host->sealed, NULL, SETUP_FILE);
+    FAK_AUTO_JSON cJSON *baseline = other ? sealed_document(host->sealed, other, SETUP_FILE) : NULL;
+    if (!setup)
+        return given->fail(SETUP_FILE " is missing or damaged");
+    struct judging judging = {host,
+                              setup,
+                              other && check_comparable(host, setup, baseline) ? baseline : NULL,
+                              {0},
+                              fak_json("{}")};
+    size_t measured = 0;
+    for (size_t i = 0; i < given->count("concurrency"); i++)
+        measured += judge_point(&judging, concurrency_at(given, i));
+    host->check("all_points_measured", measured == given->count("concurrency"), "%zu of %zu",
+                measured, given->count("concurrency"));
+    add_notes(&judging);
+    charts_report(&judging.charts, host);
+    fak_hand_over(host, fak_json("{setup: %p, exports: %p}", FAK_TAKE(setup), judging.exports));
+    return 0;
+}

@@ -1,0 +1,128 @@
+/* The verify step's side of one point: its evidence, read back and summed up. */
+#ifndef PLUGINS_SWEEP_JUDGE_SAMPLES_H
+#define PLUGINS_SWEEP_JUDGE_SAMPLES_H
+
+#include "fakrun/span.h"
+#include "plugins/sweep/sweep.h"
+
+/* request.c. Each member points into the line, and is absent if the line is damaged. */
+struct request {
+    struct fak_span cluster, due_ns, sent_ns, in, out, blocks, hit_blocks, first_choice_ns,
+        last_choice_ns, overflow, unfinished, reply;
+    struct fak_span outcome, first_token_ns, last_token_ns, end_ns, prompt_tokens,
+        completion_tokens, cached_tokens, streamed, simulated, warnings; /* of the reply */
+};
+
+struct request request_read(const char *line, size_t size);
+bool request_warns(const struct request *request, const char *warning);
+
+/* A request that succeeded. Times are in ms: `due` and `sent` from the point's start, and the rest
+ * from sending. */
+struct row {
+    double due, sent, first_token, last_token, first_choice, last_choice, end;
+    double in, out, asked_out;
+    size_t cluster;
+};
+
+/* Exact counts of gaps, in whole microseconds: there are too many to keep one by one. */
+struct gaps {
+    uint32_t *counts; /* of those under a second */
+    double *longer;
+    size_t longer_count, n;
+    double sum, sum_of_squares;
+};
+
+struct tally {
+    size_t concurrency;
+    cJSON *facts; /* point.json */
+    bool traced, open_loop, simulated;
+    struct row *rows;
+    size_t ok, failed, unfinished, overflows, short_replies, uncounted, buffered;
+    cJSON *failures; /* outcome: count */
+    double in, out, cached, asked_in,
+        counted_in; /* `counted_in`: the server's, where `in` was asked */
+    double blocks, hit_blocks,
+        unseen_out; /* `unseen_out`: asked of requests that failed or had no usage */
+    double window_s, last_sent_ms, last_output_ms;
+    size_t clusters, groups, *group_of; /* by cluster */
+    struct gaps gaps;
+};
+
+#define AUTO_TALLY __attribute__((cleanup(tally_free)))
+
+/* False if the point was not finished, or its evidence is damaged. `rung` is NULL for this one. */
+bool tally_load(struct tally *tally, const struct fak_sealed *sealed, const char *rung,
+                const cJSON *setup, size_t concurrency);
+void tally_free(struct tally *tally);
+cJSON *sealed_document(const struct fak_sealed *sealed, const char *rung, const char *file);
+double tally_rise(const struct tally *tally, const char *counter, const char *role);
+
+/* gaps.c. */
+void gaps_add(struct gaps *gaps, double us);
+bool gaps_add_line(void *gaps, const char *line, size_t size);
+double gaps_quantile_ms(const struct gaps *gaps, double fraction);
+
+/* A figure of one request, or NaN if it has none. */
+typedef double figure_of(const struct row *row);
+
+double ttft_of(const struct row *row);
+double tpot_of(const struct row *row);
+double e2el_of(const struct row *row);
+
+/* figures.c. */
+enum stat {
+    P50,
+    P90,
+    P99,
+    MEAN,
+    STAT_COUNT,
+};
+
+/* The quantiles that draw a distribution. Those of `enum stat` are among them. */
+#define SPREAD_COUNT 7
+extern const double spread_fractions[SPREAD_COUNT];
+
+struct spread {
+    struct fak_estimate quantiles[SPREAD_COUNT];
+};
+
+struct curve_point {
+    struct spread ttft_spread, tpot_spread;
+    struct fak_draws ttft[STAT_COUNT], tpot[STAT_COUNT], e2el[STAT_COUNT], output_throughput;
+};
+
+/* How a point's metrics are labelled and counted. */
+struct frame {
+    const struct fak_verify *host;
+    size_t concurrency;
+    const char *acceptance; /* natural, forced or filler; NULL when nothing speculates */
+    double gpus;
+};
+
+/* Two sweeps that are compared need different seeds, for independent draws. */
+struct curve_point *curve_point_of(const struct tally *tally, unsigned seed);
+void figures_report(const struct frame *frame, const struct tally *tally,
+                    const struct curve_point *point);
+void figures_report_ratios(const struct frame *frame, const struct curve_point *point,
+                           const struct curve_point *baseline);
+double goodput_of(const struct fak_given *given, const struct tally *tally);
+
+/* guards.c. */
+bool was_probe_refused(const cJSON *setup);
+void guards_check(const struct fak_verify *host, const struct tally *tally, const cJSON *setup);
+
+/* exports.c. {file name: document} in other tools' formats. It adds their extra gaps to the tally.
+ */
+cJSON *exports_of(const struct fak_given *given, struct tally *tally, const cJSON *setup);
+
+/* charts.c. Points are collected as they are judged, and then reported and freed together. */
+struct charts {
+    struct charted *points;
+    size_t count;
+};
+
+void charts_add(struct charts *charts, const char *rung, const cJSON *setup, size_t concurrency,
+                const struct curve_point *point);
+void charts_report(struct charts *charts, const struct fak_verify *host);
+
+#endif

@@ -1,0 +1,116 @@
+/* Invented coding sessions: a history that grows by replies and tool results, is compacted when it
+ * nears the peak, and now and then hands work to a sub-agent. */
+#include <stdio.h>
+
+#include "fakrun/random.h"
+#include "plugins/sweep/traces/trace.h"
+
+enum {
+    BLOCK_TOKENS = 64,
+    SUBAGENT_ONE_IN = 12,
+};
+
+struct history {
+    struct fak_text ids;
+    size_t tokens, blocks, system_blocks, system_size;
+};
+
+struct session {
+    struct fak_text *out;
+    struct fak_random random;
+    size_t next_id, peak_tokens;
+};
+
+static size_t between(struct session *session, size_t low, size_t high)
+{
+    return low + fak_random_below(&session->random, high - low + 1);
+}
+
+/* Mostly small, now and then large, like tool results and pauses. */
+static size_t skewed(struct session *session, size_t mean)
+{
+    return 1 + between(session, 0, between(session, 0, 4 * mean));
+}
+
+static void extend(struct session *session, struct history *history, size_t tokens)
+{
+    for (history->tokens += tokens; history->blocks < history->tokens / BLOCK_TOKENS;
+         history->blocks++) {
+        char id[24];
+        fak_text_add(&history->ids, id,
+                     (size_t)snprintf(id, sizeof id, ",%zu", session->next_id++));
+    }
+}
+
+static struct history new_history(struct session *session, size_t system_blocks)
+{
+    struct history history = {.system_blocks = system_blocks};
+    extend(session, &history, system_blocks * BLOCK_TOKENS);
+    history.system_size = history.ids.size;
+    return history;
+}
+
+/* Returns when the reply had ended. */
+static double put_turn(struct session *session, struct history *history, double t, size_t growth)
+{
+    size_t out = 8 + skewed(session, growth / 8 < 300 ? growth / 8 : 300);
+    size_t added = BLOCK_TOKENS + skewed(session, growth);
+    if (history->tokens + added + out > session->peak_tokens) {
+        fak_text_cut(&history->ids, history->system_size);
+        history->blocks = history->system_blocks;
+        history->tokens = history->blocks * BLOCK_TOKENS;
+        added = added < session->peak_tokens / 4 ? added : session->peak_tokens / 4;
+    }
+    extend(session, history, added);
+    double api_time = 0.5 + (double)out / 50;
+    fak_text_printf(
+        session->out,
+        "{\"t\":%.2f,\"type\":\"s\",\"in\":%zu,\"out\":%zu,\"api_time\":%.2f,\"hash_ids\":[", t,
+        history->tokens, out, api_time);
+    fak_text_add(session->out, history->ids.bytes + 1, history->ids.size - 1);
+    fak_text_put(session->out, "]}");
+    extend(session, history, out);
+    return t + api_time;
+}
+
+static double put_subagent(struct session *session, double t, size_t turns, size_t system_blocks,
+                           size_t growth)
+{
+    struct history history = new_history(session, system_blocks);
+    fak_text_printf(session->out,
+                    ",{\"t\":%.2f,\"type\":\"subagent\",\"system_tokens\":%zu,\"requests\":[", t,
+                    system_blocks * BLOCK_TOKENS);
+    for (size_t turn = 0; turn < turns; turn++) {
+        fak_text_put(session->out, turn ? "," : "");
+        t = put_turn(session, &history, t, growth) + 0.25;
+    }
+    fak_text_put(session->out, "]}");
+    fak_text_free(&history.ids);
+    return t;
+}
+
+void generate_session(struct fak_text *out, uint64_t seed, size_t number, size_t turns,
+                      size_t peak_tokens)
+{
+    struct session session = {out, {seed * 1000003 + number}, 1, peak_tokens};
+    size_t system_blocks =
+        peak_tokens / 8 < 15000 ? peak_tokens / 8 / BLOCK_TOKENS : 15000 / BLOCK_TOKENS;
+    size_t growth = peak_tokens / (turns + 4);
+    struct history history = new_history(&session, system_blocks);
+    fak_text_printf(out,
+                    "{\"id\":\"generated-%zu\",\"block_size\":%d,\"hash_id_scope\":\"local\","
+                    "\"system_tokens\":%zu,\"requests\":[",
+                    number, BLOCK_TOKENS, system_blocks * BLOCK_TOKENS);
+    double t = 0;
+    for (size_t turn = 0; turn < turns; turn++) {
+        fak_text_put(out, turn ? "," : "");
+        t = put_turn(&session, &history, t, growth) + (double)skewed(&session, 30) / 10;
+        size_t delegated = between(&session, 1, 4);
+        if (turn + delegated + 1 < turns && between(&session, 1, SUBAGENT_ONE_IN) == 1) {
+            t = put_subagent(&session, t, delegated, (system_blocks + 1) / 2, growth);
+            turn += delegated;
+        }
+    }
+    fak_text_put(out, "]}\n");
+    fak_text_free(&history.ids);
+}

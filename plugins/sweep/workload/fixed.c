@@ -1,0 +1,88 @@
+/* Independent requests, of filler or from a file: closed-loop, or open-loop at a rate. */
+#include <math.h>
+
+#include "plugins/sweep/workload/point.h"
+
+struct source {
+    struct point *point;
+    struct fak_random lengths, arrivals;
+    const cJSON **prompts; /* shuffled */
+    size_t prompt_count;
+    double rate, due_s;
+};
+
+static size_t length_of(struct source *source, const char *option)
+{
+    const struct fak_given *given = source->point->host->given;
+    size_t longest = (size_t)given->integer(option);
+    size_t shortest = (size_t)fmax(1, ceil((double)longest * given->number("range_ratio")));
+    return shortest + fak_random_below(&source->lengths, longest - shortest + 1);
+}
+
+static struct shot *make_shot(struct source *source)
+{
+    struct point *point = source->point;
+    uint64_t key = mix(point->salt + point->warming, point->sent);
+    if (source->prompt_count)
+        return body_prompt(point, key, source->prompts[point->sent % source->prompt_count]);
+    size_t in = length_of(source, "input_tokens");
+    return body_fixed(point, key, in, length_of(source, "output_tokens"));
+}
+
+static double next_gap_s(struct source *source)
+{
+    double uniform = ((double)(fak_random_next(&source->arrivals) >> 11) + 1) / 0x1p53;
+    return (fak_equal(source->point->host->given->text("arrivals"), "poisson") ? -log(uniform)
+                                                                               : 1) /
+           source->rate;
+}
+
+/* Due moments count from the start, never from the last send, so that delays don't add up. */
+static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
+{
+    struct source *source = context;
+    struct point *point = source->point;
+    int64_t due_ns = source->rate > 0 ? point->start_ns + (int64_t)(source->due_s * 1e9) : now_ns;
+    if (!point_may_send(point, due_ns > now_ns ? due_ns : now_ns) ||
+        point->open == point->concurrency)
+        return NULL;
+    if (due_ns > now_ns) {
+        *wake_ns = due_ns;
+        return NULL;
+    }
+    source->due_s += source->rate > 0 ? next_gap_s(source) : 0;
+    struct shot *shot = make_shot(source);
+    shot->cluster = point->sent;
+    return point_launch(point, shot, due_ns);
+}
+
+static void done(void *context, struct fak_request *request, const struct fak_reply *reply)
+{
+    point_land(((struct source *)context)->point, (struct shot *)request, reply);
+}
+
+static cJSON *run_phase(struct point *point, struct fak_load *load, bool warming, size_t budget)
+{
+    const struct fak_given *given = point->host->given;
+    uint64_t seed = mix((uint64_t)given->integer("seed"), warming);
+    size_t count = fak_json_size(point->workload->prompts), at = 0;
+    FAK_AUTO const cJSON **prompts = fak_alloc(count, sizeof(cJSON *));
+    FAK_AUTO size_t *order = fak_alloc(count, sizeof *order);
+    fak_random_order(&(struct fak_random){seed}, order, count);
+    FAK_EACH (prompt, point->workload->prompts)
+        prompts[order[at++]] = prompt;
+    struct source source = {
+        point, {seed}, {~seed}, prompts, count, warming ? 0 : given->number("rate"), 0};
+    point_begin_phase(point, warming, budget);
+    return fak_load_run(load, &(struct fak_source){&source, next, done});
+}
+
+cJSON *fixed_run(struct point *point, const struct phases *phases)
+{
+    const struct fak_given *given = point->host->given;
+    cJSON_Delete(run_phase(point, phases->load, true,
+                           workload_warmup(point->workload, given, point->concurrency)));
+    phases->between(phases->context);
+    return run_phase(point, phases->load, false,
+                     workload_requests(point->workload, given, point->concurrency));
+}

@@ -1,0 +1,141 @@
+#include "plugins/sweep/workload/point.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "fakrun/clock.h"
+
+enum {
+    FEWEST_TO_GIVE_UP = 10,
+    ERRORS_KEPT = 100, /* of one point */
+};
+
+#define HOPELESS_ERROR_RATE 0.1
+
+void point_begin_phase(struct point *point, bool warming, size_t budget)
+{
+    point->warming = warming;
+    point->budget = budget;
+    point->sent = point->tokens = point->failed = point->silent_in_a_row = 0;
+    point->start_ns = fak_now_ns();
+    double duration_s = point->workload->duration_s;
+    point->stop_ns =
+        warming || duration_s == 0 ? FAK_NEVER : point->start_ns + (int64_t)(duration_s * 1e9);
+}
+
+bool point_may_send(const struct point *point, int64_t now_ns)
+{
+    return !point->abandoned && point->sent < point->budget && now_ns < point->stop_ns;
+}
+
+static int64_t closing_ns(const struct point *point)
+{
+    return point->stop_ns == FAK_NEVER
+               ? FAK_NEVER
+               : point->stop_ns + (int64_t)(point->host->given->number("grace_s") * 1e9);
+}
+
+struct fak_request *point_launch(struct point *point, struct shot *shot, int64_t due_ns)
+{
+    double left_s = fak_seconds(closing_ns(point) - fak_now_ns()) + 0.002; /* libcurl rounds down */
+    shot->index = point->sent++;
+    shot->due_ns = due_ns;
+    point->open++;
+    shot->request = (struct fak_request){
+        .body = shot->pieces,
+        .body_pieces = shot->piece_count,
+        .forced_tokens = point->forces_length ? (int64_t)shot->out : 0,
+        .timeout_s = fmin(point->host->given->number("request_timeout_s"), fmax(left_s, 0.002)),
+    };
+    return &shot->request;
+}
+
+bool is_overflow(const struct fak_reply *reply)
+{
+    static const char *const phrases[] = {"context length", "maximum context",
+                                          "context_length_exceeded", "prompt is too long",
+                                          "context size"};
+    for (size_t i = 0; reply->error && i < FAK_COUNT(phrases); i++)
+        if (strcasestr(reply->error, phrases[i]))
+            return true;
+    return false;
+}
+
+static void record_gaps(const struct point *point, const struct fak_reply *reply)
+{
+    FAK_AUTO_TEXT struct fak_text line = {0};
+    for (size_t i = 1; i < reply->chunks; i++) {
+        char gap[24];
+        long long us = (reply->chunk_ns[i] - reply->chunk_ns[i - 1] + 500) / 1000;
+        fak_text_add(&line, gap, (size_t)snprintf(gap, sizeof gap, i > 1 ? " %lld" : "%lld", us));
+    }
+    fak_text_put(&line, "\n");
+    FAK_AUTO char *file = fak_format(GAPS_FILE, point->concurrency);
+    point->host->append(file, line.bytes, line.size);
+}
+
+static void record(const struct point *point, const struct shot *shot,
+                   const struct fak_reply *reply, bool unfinished)
+{
+    FAK_AUTO char *file = fak_format(REQUESTS_FILE, point->concurrency);
+    fak_record(
+        point->host, file,
+        fak_json("{index: %zu, cluster: %zu, due_ns: %lld, sent_ns: %lld, in: %zu, out: %zu, "
+                 "blocks: %zu, "
+                 "hit_blocks: %zu, first_choice_ns: %lld, last_choice_ns: %lld, overflow?: %p, "
+                 "unfinished?: %p, reply: %p}",
+                 shot->index, shot->cluster, (long long)(shot->due_ns - point->start_ns),
+                 (long long)(reply->sent_at_ns - point->start_ns), shot->in, shot->out,
+                 shot->blocks, shot->hit_blocks, (long long)reply->first_choice_ns,
+                 (long long)reply->last_choice_ns, is_overflow(reply) ? fak_json("true") : NULL,
+                 unfinished ? fak_json("true") : NULL, fak_reply_evidence(reply)));
+    if (reply->outcome == FAK_OK)
+        record_gaps(point, reply);
+}
+
+/* A point of a set size is finished unless the engine is gone. One without is not worth its hour
+ * once it is sure to fail. */
+static void count_failure(struct point *point, const struct fak_reply *reply)
+{
+    size_t enough = point->concurrency > FEWEST_TO_GIVE_UP ? point->concurrency : FEWEST_TO_GIVE_UP;
+    double results = (double)(point->sent - point->open);
+    double limit = fmax(point->host->given->number("max_error_rate"), HOPELESS_ERROR_RATE);
+    if (point->failed++ < ERRORS_KEPT)
+        fak_record(point->host, ERRORS_FILE,
+                   fak_json("{concurrency: %zu, warmup: %i, error: %s}", point->concurrency,
+                            point->warming, reply->error));
+    if (reply->outcome == FAK_UNREACHABLE || reply->outcome == FAK_TIMEOUT)
+        point->silent_in_a_row++;
+    if (point->silent_in_a_row >= enough)
+        point->abandoned = "the engine stopped answering";
+    else if (point->stop_ns != FAK_NEVER && results >= (double)enough &&
+             (double)point->failed > limit * results)
+        point->abandoned = "too many requests failed";
+}
+
+void point_land(struct point *point, struct shot *shot, const struct fak_reply *reply)
+{
+    const struct fak_run *host = point->host;
+    int64_t now_ns = fak_now_ns();
+    bool unfinished = reply->outcome == FAK_TIMEOUT && now_ns >= closing_ns(point);
+    point->open--;
+    point->tokens += reply->completion_tokens > 0 ? (size_t)reply->completion_tokens : 0;
+    host->met(point->arm, reply->model, reply->simulated);
+    if (!point->warming)
+        record(point, shot, reply, unfinished);
+    if (reply->outcome == FAK_OK)
+        point->silent_in_a_row = 0;
+    else if (!unfinished)
+        count_failure(point, reply);
+    bool timed = point->stop_ns != FAK_NEVER;
+    host->progress(timed ? (size_t)fak_seconds(now_ns - point->start_ns) + 1
+                         : point->sent - point->open,
+                   timed                       ? (size_t)point->workload->duration_s + 2
+                   : point->budget == SIZE_MAX ? 0
+                                               : point->budget,
+                   "%sconcurrency %zu, %zu sent", point->warming ? "warming up " : "",
+                   point->concurrency, point->sent);
+    free(shot->pieces);
+    free(shot->own_text);
+    free(shot);
+}

@@ -1,0 +1,93 @@
+/* The run step's side of one point: what is sent, and how it is recorded. */
+#ifndef PLUGINS_SWEEP_WORKLOAD_POINT_H
+#define PLUGINS_SWEEP_WORKLOAD_POINT_H
+
+#include "fakrun/load.h"
+#include "fakrun/random.h"
+#include "plugins/sweep/sweep.h"
+
+/* filler.c. Text to build prompts from, and what this server counts for it. */
+#define WORD_BYTES 6 /* a space and five letters */
+#define FILLER_WORDS ((size_t)1 << 18)
+#define TAG_SIZE sizeof "[rid:0123456789ab]\\n\\n"
+
+struct filler {
+    char *text;
+    bool calibrated;
+    double per_word, per_message; /* tokens */
+    double opening[2];            /* the template and the tag: without a system message, and with */
+    int64_t probe_tokens;         /* the max_tokens of a request that learns those counts */
+    bool refused;                 /* the server turned such a request away */
+};
+
+/* reset.c. Whether every engine's cache is empty now. If some may be, `*shortfall` says more. */
+bool caches_reset(const struct fak_arm *arm, char **shortfall);
+
+struct filler filler_new(void);
+void filler_free(struct filler *filler);
+/* Learns the counts from a few requests. They stay at one token a word if the server gives none. */
+void filler_calibrate(struct filler *filler, const struct fak_run *host, const struct fak_arm *arm,
+                      bool for_traces);
+/* Writes, as JSON text, the tag that opens a first user message and so defeats the prefix cache. */
+void tag_write(char tag[TAG_SIZE], uint64_t key);
+uint64_t mix(uint64_t a, uint64_t b);
+
+/* point.c. */
+struct point {
+    const struct fak_run *host;
+    const struct fak_arm *arm;
+    const struct workload *workload;
+    const struct filler *filler;
+    size_t concurrency;
+    uint64_t salt; /* of all its text: no other point, arm, attempt or run has the same */
+    char *head;    /* a body's JSON text, up to the value of max_tokens */
+    bool forces_length;
+
+    /* The phase under way. */
+    bool warming;
+    size_t budget, sent, open, failed, silent_in_a_row, tokens;
+    int64_t start_ns, stop_ns;
+    const char *abandoned; /* why the point was given up, or NULL */
+};
+
+struct shot {
+    struct fak_request request; /* first, so that the two pointers convert */
+    struct fak_piece *pieces;
+    size_t piece_count;
+    char *own_text, tag[TAG_SIZE];
+    size_t index, cluster; /* requests of one cluster are not independent */
+    int64_t due_ns;
+    size_t in, out; /* tokens asked for; `in` is 0 for a real prompt */
+    size_t blocks, hit_blocks;
+    struct session *session; /* of a trace */
+    uint32_t turn;
+};
+
+void point_begin_phase(struct point *point, bool warming, size_t budget);
+bool point_may_send(const struct point *point, int64_t now_ns);
+/* Makes a finished body a request that was due at `due_ns`. */
+struct fak_request *point_launch(struct point *point, struct shot *shot, int64_t due_ns);
+/* Records the reply, and frees the shot. */
+void point_land(struct point *point, struct shot *shot, const struct fak_reply *reply);
+bool is_overflow(const struct fak_reply *reply);
+
+/* body.c. Each returns a shot with its body. `key` makes the tag. */
+cJSON *body_fields(const struct point *point);
+struct shot *body_fixed(const struct point *point, uint64_t key, size_t in, size_t out);
+struct shot *body_prompt(const struct point *point, uint64_t key, const cJSON *request);
+/* `seen` has, for each of the trace's prompts, how many blocks this session has sent. */
+struct shot *body_turn(const struct point *point, uint64_t key, const struct trace *trace,
+                       const struct turn *turn, size_t out, uint32_t *seen);
+
+/* Each of these runs a point's warm-up, calls `between`, and runs the point. It returns the
+ * client's own report of that. */
+struct phases {
+    struct fak_load *load;
+    void (*between)(void *context);
+    void *context;
+};
+
+cJSON *fixed_run(struct point *point, const struct phases *phases);
+cJSON *replay_run(struct point *point, const struct phases *phases);
+
+#endif

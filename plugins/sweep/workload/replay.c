@@ -1,0 +1,200 @@
+/* Lanes, each playing one session tree after another. */
+#include "fakrun/clock.h"
+#include "plugins/sweep/traces/session.h"
+#include "plugins/sweep/workload/point.h"
+
+struct lane {
+    struct session *session;
+    size_t warmup_left;
+    bool has_started;
+};
+
+struct replay {
+    struct point *point;
+    struct lane *lanes;
+    size_t lane_count;
+    size_t *order, sessions; /* traces in the order of playing, and how many have begun */
+    struct fak_random random;
+    int64_t idle_cap_ns, global_idle_cap_ns;
+    bool fires_at_once; /* the next request does, and the others keep their distance from it */
+};
+
+static void begin_session(struct replay *replay, struct lane *lane, int64_t now_ns)
+{
+    const struct fak_given *given = replay->point->host->given;
+    const struct workload *workload = replay->point->workload;
+    if (workload->once && replay->sessions == workload->corpus.count)
+        return;
+    double low = given->number_at("start_range", 0), high = given->number_at("start_range", 1),
+           share = 0;
+    if (!workload->once && !lane->has_started)
+        share = low + (high - low) * (double)fak_random_below(&replay->random, 1 << 20) / (1 << 20);
+    const struct trace *trace =
+        &workload->corpus.traces[replay->order[replay->sessions % workload->corpus.count]];
+    lane->session = session_new(trace, share, given->flag("think_time"), now_ns);
+    lane->session->number = replay->sessions++;
+    lane->has_started = true;
+    if (!replay->point->warming)
+        lane->session->primer_count = 0;
+}
+
+/* How long until the lane can send, or FAK_NEVER if that hangs on a reply. */
+static int64_t lane_wait_ns(struct replay *replay, struct lane *lane, int64_t now_ns)
+{
+    const struct point *point = replay->point;
+    if (lane->session && !lane->session->open &&
+        (!lane->session->ready_count || lane->session->cut_short))
+        session_free(FAK_TAKE(lane->session));
+    if (!lane->session)
+        begin_session(replay, lane, now_ns);
+    struct session *session = lane->session;
+    if (!session || session->cut_short)
+        return FAK_NEVER;
+    if (session->primer_count)
+        return 0;
+    if (!session->ready_count || session->priming || (point->warming && !lane->warmup_left) ||
+        (session->trace->open_loop && session->open == point->concurrency))
+        return FAK_NEVER;
+    int64_t wait_ns = session_wait_ns(session, now_ns);
+    int64_t cap_ns = point->warming                               ? 0
+                     : session->open || session->trace->open_loop ? wait_ns
+                                                                  : replay->idle_cap_ns;
+    if (wait_ns <= cap_ns)
+        return wait_ns;
+    session->skipped_ns += wait_ns - cap_ns;
+    return cap_ns;
+}
+
+static struct fak_request *launch(struct replay *replay, struct lane *lane, int64_t due_ns)
+{
+    struct point *point = replay->point;
+    struct session *session = lane->session;
+    bool primes = session->primer_count > 0;
+    uint32_t index = primes ? session->primers[--session->primer_count] : session_take(session);
+    const struct turn *turn = &session->trace->turns[index];
+    session->open++;
+    session->priming += primes;
+    lane->warmup_left -= point->warming && !primes;
+    struct shot *shot =
+        body_turn(point, mix(~point->salt, session->number), session->trace, turn,
+                  point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
+    shot->session = session;
+    shot->turn = index;
+    shot->cluster = point->workload->has_sessions ? session->number : point->sent;
+    return point_launch(point, shot, session->thinks ? due_ns : fak_now_ns());
+}
+
+static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
+{
+    struct replay *replay = context;
+    struct point *point = replay->point;
+    struct lane *first = NULL;
+    int64_t wait_ns = FAK_NEVER;
+    for (size_t i = 0; i < replay->lane_count && point_may_send(point, now_ns); i++) {
+        int64_t lane_ns = lane_wait_ns(replay, &replay->lanes[i], now_ns);
+        first = lane_ns < wait_ns ? &replay->lanes[i] : first;
+        wait_ns = lane_ns < wait_ns ? lane_ns : wait_ns;
+    }
+    if (!first)
+        return NULL;
+    int64_t cap_ns = replay->fires_at_once ? 0 : replay->global_idle_cap_ns;
+    if (!point->open && point->workload->has_sessions && wait_ns > cap_ns) {
+        for (size_t i = 0; i < replay->lane_count; i++)
+            if (replay->lanes[i].session)
+                replay->lanes[i].session->skipped_ns += wait_ns - cap_ns;
+        wait_ns = cap_ns;
+    }
+    replay->fires_at_once = false;
+    if (wait_ns <= 0)
+        return launch(replay, first, now_ns + wait_ns);
+    if (point_may_send(point, now_ns + wait_ns))
+        *wake_ns = now_ns + wait_ns;
+    return NULL;
+}
+
+/* A failed turn is not retried and holds nobody up. Only an overflow ends its session. */
+static void done(void *context, struct fak_request *request, const struct fak_reply *reply)
+{
+    struct point *point = ((struct replay *)context)->point;
+    struct shot *shot = (struct shot *)request;
+    struct session *session = shot->session;
+    session->open--;
+    session->active_ns = reply->sent_at_ns + reply->end_ns;
+    if (session->priming)
+        session->priming--;
+    else
+        session_finish_turn(session, shot->turn, session->active_ns);
+    if (is_overflow(reply))
+        session->cut_short = !session->trace->open_loop;
+    else if (point->warming && reply->outcome != FAK_OK && reply->outcome != FAK_EMPTY &&
+             session->trace->turns[shot->turn].agent == session->trace->main_agent)
+        point->abandoned = "a main agent's request failed in the warm-up";
+    point_land(point, shot, reply);
+}
+
+static struct replay replay_new(struct point *point, size_t warmup)
+{
+    const struct fak_given *given = point->host->given;
+    const struct workload *workload = point->workload;
+    struct replay replay = {
+        .point = point,
+        .lane_count = workload->has_sessions ? point->concurrency : 1,
+        .order = fak_alloc(workload->corpus.count, sizeof(size_t)),
+        .random = {(uint64_t)given->integer("seed")},
+        .idle_cap_ns = (int64_t)(given->number("idle_cap_s") * 1e9),
+        .global_idle_cap_ns = (int64_t)(given->number("global_idle_cap_s") * 1e9),
+    };
+    replay.lanes = fak_alloc(replay.lane_count, sizeof *replay.lanes);
+    fak_random_order(&replay.random, replay.order, workload->corpus.count);
+    for (size_t i = 0; i < workload->corpus.count && (workload->once || !workload->has_sessions);
+         i++)
+        replay.order[i] = i;
+    for (size_t i = 0; i < replay.lane_count; i++)
+        replay.lanes[i].warmup_left = warmup / replay.lane_count + (i < warmup % replay.lane_count);
+    return replay;
+}
+
+static void replay_free(struct replay *replay)
+{
+    for (size_t i = 0; i < replay->lane_count; i++)
+        session_free(replay->lanes[i].session);
+    free(replay->lanes);
+    free(replay->order);
+}
+
+/* Sessions go on from where the warm-up left them, as if no time had passed since. */
+static void hand_over(struct replay *replay)
+{
+    for (size_t i = 0; i < replay->lane_count; i++) {
+        struct session *session = replay->lanes[i].session;
+        if (!session)
+            continue;
+        session->skipped_ns -= replay->point->start_ns - session->active_ns;
+        int64_t wait_ns =
+            session->ready_count ? session_wait_ns(session, replay->point->start_ns) : 0;
+        session->skipped_ns += wait_ns < 0 ? wait_ns : 0;
+    }
+    replay->fires_at_once = true;
+}
+
+cJSON *replay_run(struct point *point, const struct phases *phases)
+{
+    const struct workload *workload = point->workload;
+    size_t warmup = workload_warmup(workload, point->host->given, point->concurrency);
+    struct replay replay = replay_new(point, warmup);
+    struct fak_source source = {&replay, next, done};
+    point_begin_phase(point, true, warmup ? SIZE_MAX : 0);
+    cJSON_Delete(fak_load_run(phases->load, &source));
+    if (workload->once || !workload->has_sessions) { /* these start afresh, in text of their own */
+        replay_free(&replay);
+        replay = replay_new(point, 0);
+        point->salt = mix(point->salt, 1);
+    }
+    phases->between(phases->context);
+    point_begin_phase(point, false,
+                      workload_requests(workload, point->host->given, point->concurrency));
+    hand_over(&replay);
+    cJSON *report = fak_load_run(phases->load, &source);
+    replay_free(&replay);
+    return report;
+}

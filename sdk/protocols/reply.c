@@ -1,0 +1,267 @@
+#include "fakrun/reply.h"
+
+#include <math.h>
+
+#include "fakrun/simulated.h"
+#include "sdk/protocols/chunk_template.h"
+
+enum {
+    LONGEST_ERROR = 500,
+    OPENING_BYTES = 32,
+    BURST_CHUNKS = 4,
+    BURST_GAP_NS = 100000, /* no engine decodes 10,000 tokens a second for one request */
+};
+
+/* The first failure is the cause; later ones follow from it. Returns false. */
+static bool fail(struct fak_reply *reply, enum fak_outcome outcome, const char *format, ...)
+    FAK_PRINTF(3);
+
+static bool fail(struct fak_reply *reply, enum fak_outcome outcome, const char *format, ...)
+{
+    if (reply->outcome == FAK_OK) {
+        FAK_FORMATTED(message, format);
+        reply->outcome = outcome;
+        reply->error = FAK_TAKE(message);
+    }
+    return false;
+}
+
+static char *error_message(const char *text, size_t size)
+{
+    FAK_AUTO_JSON cJSON *json = fak_json_parse_lossy(text, size, NULL);
+    const cJSON *error = fak_json_get(json, "error") ? fak_json_get(json, "error") : json;
+    const char *message = fak_json_text(error, "message");
+    if (!message)
+        message = cJSON_IsString(error) ? error->valuestring : fak_json_text(error, "detail");
+    return fak_format("%.*s", LONGEST_ERROR, fak_or(message, fak_or(text, "no message")));
+}
+
+static bool keeps(const struct fak_reply *reply, const struct fak_text *text)
+{
+    return !reply->drops_text || text->size < OPENING_BYTES;
+}
+
+static bool add_text(const struct fak_reply *reply, struct fak_text *text, const char *piece)
+{
+    if (!fak_is_empty(piece) && keeps(reply, text))
+        fak_text_put(text, piece);
+    return !fak_is_empty(piece);
+}
+
+static bool add_answer(struct fak_reply *reply, const cJSON *delta)
+{
+    const cJSON *content = fak_json_get(delta, "content");
+    bool added = add_text(reply, &reply->content, cJSON_GetStringValue(content));
+    FAK_EACH (part, content)
+        added |= add_text(reply, &reply->content, fak_json_text(part, "text"));
+    return add_text(reply, &reply->content, fak_json_text(delta, "refusal")) || added;
+}
+
+static void note_tokens(struct fak_reply *reply, bool answered)
+{
+    *FAK_PUSH(reply->chunk_ns, reply->chunks) = reply->last_token_ns = reply->last_choice_ns =
+        reply->now_ns;
+    if (reply->first_token_ns == FAK_NONE)
+        reply->first_token_ns = reply->now_ns;
+    if (answered && reply->first_answer_ns == FAK_NONE)
+        reply->first_answer_ns = reply->now_ns;
+}
+
+static void read_delta(struct fak_reply *reply, const cJSON *delta)
+{
+    const char *reasoning = fak_json_text(delta, "reasoning_content");
+    const cJSON *calls = fak_json_get(delta, "tool_calls");
+    bool answered = add_answer(reply, delta);
+    bool reasoned =
+        add_text(reply, &reply->reasoning,
+                 fak_is_empty(reasoning) ? fak_json_text(delta, "reasoning") : reasoning);
+    fak_calls_add(&reply->calls, calls, !reply->streamed);
+    if (reply->calls.overflowed)
+        fail(reply, FAK_MALFORMED, "the reply has over " FAK_CALLS_LIMITS);
+    if (answered || reasoned || fak_json_first(calls))
+        note_tokens(reply, answered);
+}
+
+static void read_envelope(struct fak_reply *reply, const cJSON *object)
+{
+    const cJSON *usage = fak_json_get(object, "usage");
+    if (usage) {
+        reply->prompt_tokens = fak_json_integer(usage, "prompt_tokens", reply->prompt_tokens);
+        reply->completion_tokens =
+            fak_json_integer(usage, "completion_tokens", reply->completion_tokens);
+        reply->cached_tokens = fak_json_integer(fak_json_get(usage, "prompt_tokens_details"),
+                                                "cached_tokens", reply->cached_tokens);
+    }
+    if (!reply->model && !fak_is_empty(fak_json_text(object, "model")))
+        reply->model = fak_copy(fak_json_text(object, "model"));
+    if (!reply->verdicts)
+        reply->verdicts = fak_json_clone(fak_json_get(object, "fak"));
+    reply->simulated = reply->simulated || fak_says_simulated(object);
+}
+
+/* Reads one chunk of a stream, or a whole unstreamed body. */
+static bool read_object(struct fak_reply *reply, const struct fak_text *text, bool is_error)
+{
+    FAK_AUTO char *problem = NULL;
+    FAK_AUTO_JSON cJSON *object = fak_json_parse_lossy(text->bytes, text->size, &problem);
+    const cJSON *error = fak_json_get(object, "error");
+    read_envelope(reply, object);
+    if (is_error || (error && !cJSON_IsFalse(error)) ||
+        fak_equal(fak_json_text(object, "object"), "error")) {
+        FAK_AUTO char *message = error_message(text->bytes, text->size);
+        return fail(reply, FAK_SERVER_ERROR, "%s", message);
+    }
+    if (!cJSON_IsObject(object))
+        return fail(reply, FAK_MALFORMED, "the reply is not a JSON object: %s",
+                    fak_or(problem, "it is another kind of value"));
+    FAK_EACH (choice, fak_json_get(object, "choices")) {
+        if (fak_json_integer(choice, "index", 0) != 0)
+            continue;
+        if (reply->first_choice_ns == FAK_NONE)
+            reply->first_choice_ns = reply->now_ns;
+        reply->last_choice_ns = reply->now_ns;
+        read_delta(reply, fak_json_get(choice, reply->streamed ? "delta" : "message"));
+        if (!reply->finish_reason && !fak_is_empty(fak_json_text(choice, "finish_reason")))
+            reply->finish_reason = fak_copy(fak_json_text(choice, "finish_reason"));
+    }
+    if (reply->streamed)
+        fak_mould_cast(&reply->mould, text, object);
+    return true;
+}
+
+static bool read_event(void *context, const struct fak_sse_event *event)
+{
+    struct fak_reply *reply = context;
+    if (!event->data || !event->data->size || reply->done)
+        return true;
+    struct fak_span string =
+        event->is_error ? (struct fak_span){0} : fak_mould_fit(&reply->mould, event->data);
+    if (string.at) {
+        struct fak_text *text = reply->mould.is_answer ? &reply->content : &reply->reasoning;
+        FAK_AUTO char *piece = keeps(reply, text) ? fak_span_text(string) : NULL;
+        add_text(reply, text, piece);
+        note_tokens(reply, reply->mould.is_answer);
+        return true;
+    }
+    if (!fak_starts_with(event->data->bytes, "[DONE]"))
+        return read_object(reply, event->data, event->is_error);
+    reply->done = true;
+    reply->end_ns = reply->now_ns;
+    return true;
+}
+
+void fak_reply_begin(struct fak_reply *reply)
+{
+    *reply = (struct fak_reply){
+        .first_token_ns = FAK_NONE,
+        .first_answer_ns = FAK_NONE,
+        .last_token_ns = FAK_NONE,
+        .end_ns = FAK_NONE,
+        .first_choice_ns = FAK_NONE,
+        .last_choice_ns = FAK_NONE,
+        .prompt_tokens = FAK_NONE,
+        .completion_tokens = FAK_NONE,
+        .cached_tokens = FAK_NONE,
+        .sse = {.deliver = read_event, .context = reply},
+    };
+}
+
+static bool feed_stream(struct fak_reply *reply, const char *bytes, size_t size)
+{
+    return fak_sse_feed(&reply->sse, bytes, size) ||
+           fail(reply, FAK_MALFORMED, "an event is over %zu MiB", FAK_SSE_MAX_EVENT_BYTES >> 20);
+}
+
+bool fak_reply_feed(struct fak_reply *reply, const char *bytes, size_t size, int64_t now_ns)
+{
+    reply->now_ns = now_ns;
+    reply->received += size;
+    if (reply->received > FAK_REPLY_MAX_BYTES)
+        return fail(reply, FAK_MALFORMED, "the reply is over %zu MiB", FAK_REPLY_MAX_BYTES >> 20);
+    if (reply->streamed)
+        return feed_stream(reply, bytes, size);
+    /* The first byte tells a stream from a document; servers get Content-Type wrong. */
+    fak_text_add(&reply->body, bytes, size);
+    reply->blanks += strspn(reply->body.bytes + reply->blanks, " \t\r\n");
+    char first = reply->body.bytes[reply->blanks];
+    reply->streamed = reply->status == 200 && first && !strchr("{[<", first);
+    return !reply->streamed || feed_stream(reply, reply->body.bytes, reply->body.size);
+}
+
+static void read_rest(struct fak_reply *reply, enum fak_outcome transport, const char *detail)
+{
+    if (reply->status && reply->status != 200) {
+        FAK_AUTO char *message = error_message(reply->body.bytes, reply->body.size);
+        fail(reply, FAK_REFUSED, "HTTP %d: %s", reply->status, message);
+    } else if (transport != FAK_OK && !reply->done) {
+        fail(reply, transport, "%s", fak_or(detail, "the connection broke"));
+    } else if (reply->streamed) {
+        fak_sse_finish(&reply->sse);
+        if (!reply->done && !reply->finish_reason)
+            fail(reply, FAK_TRUNCATED, "the stream ended with no finish_reason and no [DONE]");
+    } else if (reply->body.size) {
+        read_object(reply, &reply->body, false);
+    }
+}
+
+static unsigned warnings_of(const struct fak_reply *reply)
+{
+    int64_t span_ns = reply->last_token_ns - reply->first_token_ns;
+    bool burst = (reply->chunks >= BURST_CHUNKS || reply->completion_tokens >= 4 * BURST_CHUNKS) &&
+                 span_ns <= BURST_GAP_NS * (int64_t)(reply->chunks - 1);
+    return (reply->streamed && !reply->done ? FAK_NO_DONE : 0) |
+           (reply->finish_reason ? 0 : FAK_NO_FINISH_REASON) |
+           (reply->completion_tokens > 0 ? 0 : FAK_NO_USAGE) |
+           (reply->calls.shared_index ? FAK_SHARED_CALL_INDEX : 0) |
+           (reply->streamed && burst ? FAK_BUFFERED : 0);
+}
+
+void fak_reply_end(struct fak_reply *reply, enum fak_outcome transport, const char *detail,
+                   int64_t now_ns)
+{
+    if (!reply->streamed)
+        reply->now_ns = now_ns;
+    if (reply->outcome == FAK_OK)
+        read_rest(reply, transport, detail);
+    if (!reply->done)
+        reply->end_ns = now_ns;
+    if (fak_equal(reply->finish_reason, "abort") || fak_equal(reply->finish_reason, "error"))
+        fail(reply, FAK_SERVER_ERROR, "the server gave up: finish_reason is \"%s\"",
+             reply->finish_reason);
+    if (!reply->chunks)
+        fail(reply, FAK_EMPTY, "the reply holds no token");
+    reply->simulated |= fak_starts_with(reply->content.bytes, "[" FAK_SIMULATED_MARK "]");
+    if (reply->outcome != FAK_OK) {
+        if (reply->outcome == FAK_EMPTY && reply->completion_tokens > 0)
+            reply->unshown_tokens = reply->completion_tokens;
+        reply->completion_tokens = 0;
+        return;
+    }
+    reply->warnings = warnings_of(reply);
+    if (reply->warnings & FAK_NO_USAGE)
+        reply->completion_tokens = reply->streamed ? (int64_t)reply->chunks : FAK_NONE;
+}
+
+void fak_reply_free(struct fak_reply *reply)
+{
+    free(reply->error);
+    free(reply->chunk_ns);
+    free(reply->model);
+    free(reply->finish_reason);
+    cJSON_Delete(reply->verdicts);
+    fak_text_free(&reply->content);
+    fak_text_free(&reply->reasoning);
+    fak_text_free(&reply->body);
+    fak_text_free(&reply->mould.chunk);
+    fak_calls_free(&reply->calls);
+    fak_sse_free(&reply->sse);
+    *reply = (struct fak_reply){0};
+}
+
+double fak_reply_tpot_ms(const struct fak_reply *reply)
+{
+    if (reply->outcome != FAK_OK || reply->chunks < 2 || reply->completion_tokens < 2)
+        return NAN;
+    return (double)(reply->last_token_ns - reply->first_token_ns) / 1e6 /
+           (double)(reply->completion_tokens - 1);
+}
