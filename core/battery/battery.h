@@ -84,9 +84,9 @@ bool units_are_stale(const struct battery *battery, const cJSON *rung, const cJS
 cJSON *units_that_passed(const struct battery *battery, const cJSON *rung, const cJSON *seal,
                          const cJSON *files);
 /* Copies such units from the last attempt into the rung's new folder, and adds them to `facts`. */
-bool units_carry(struct battery *battery, const cJSON *rung, cJSON *facts, char **error);
+bool units_keep(struct battery *battery, const cJSON *rung, cJSON *facts, char **error);
 
 /* run_rung.c. Runs, seals and assesses one rung. False only if the run folder can't be written. */
-bool battery_climb(struct battery *battery, const cJSON *rung, char **error);
+bool battery_run_rung(struct battery *battery, const cJSON *rung, char **error);
 
 #endif

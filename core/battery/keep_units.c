@@ -49,7 +49,7 @@ static bool spoils_all(const struct battery *battery, const cJSON *seal, const c
         !fak_json_get(seal, "stopped") && !fak_equal(fak_json_text(result, "status"), "PENDING");
     FAK_AUTO_JSON cJSON *checks =
         finished ? fak_json_clone(fak_json_get(result, "checks")) : fak_json("[]");
-    meetings_check(&battery->record, fak_json_get(seal, "arms"), checks);
+    arm_observations_check(&battery->record, fak_json_get(seal, "arms"), checks);
     FAK_EACH (check, checks) {
         bool explained = fak_json_true(check, "ok");
         FAK_EACH (unit, fak_json_get(seal, "units"))
@@ -79,7 +79,7 @@ cJSON *units_that_passed(const struct battery *battery, const cJSON *rung, const
 }
 
 /* `sizes` has how much each file of the new folder holds so far. */
-static bool carry_unit(const char *from, const char *to, cJSON *unit, cJSON *sizes, char **error)
+static bool keep_unit(const char *from, const char *to, cJSON *unit, cJSON *sizes, char **error)
 {
     for (cJSON *part = (cJSON *)fak_json_first(fak_json_get(unit, "parts")); part;
          part = part->next) {
@@ -107,7 +107,7 @@ static const cJSON *last_attempt(const struct record *record, const char *rung)
     return fak_json_first(fak_json_get(last, "units")) ? last : NULL;
 }
 
-bool units_carry(struct battery *battery, const cJSON *rung, cJSON *facts, char **error)
+bool units_keep(struct battery *battery, const cJSON *rung, cJSON *facts, char **error)
 {
     const cJSON *attempt = last_attempt(&battery->record, rung->string);
     FAK_AUTO char *from = record_path(&battery->record, "%s", fak_json_words(attempt, "folder"));
@@ -125,7 +125,7 @@ bool units_carry(struct battery *battery, const cJSON *rung, cJSON *facts, char 
         cJSON *unit = fak_json_edit(fak_json_edit(seal, "unit_contents"), name->valuestring);
         if (is_too_old(unit, battery->max_age_s) || !is_whole(from, unit))
             continue;
-        if (!carry_unit(from, to, unit, sizes, error))
+        if (!keep_unit(from, to, unit, sizes, error))
             return false;
         fak_json_push(fak_json_edit(facts, "units"), fak_json_clone(name));
         fak_json_set(fak_json_edit(facts, "unit_contents"), name->valuestring,

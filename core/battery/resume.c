@@ -154,7 +154,8 @@ static bool decide_rung(struct resumption *resumption, const cJSON *rung, char *
                              : NULL);
         return true;
     }
-    meetings_observe(fak_json_edit(battery->record.run, "observed"), fak_json_get(seal, "arms"));
+    arm_observations_record(fak_json_edit(battery->record.run, "observed"),
+                            fak_json_get(seal, "arms"));
     const char *why = try_to_keep(resumption, rung, seal, files);
     if (why)
         set_aside(resumption, rung->string, why,

@@ -34,19 +34,20 @@ static void add_finding(cJSON *findings, const char *path, cJSON *facts)
     fak_json_push(findings, finding);
 }
 
-static bool check_document(struct ledger *ledger, const char *path, cJSON *findings, char **error)
+static bool check_document(struct authority *authority, const char *path, cJSON *findings,
+                           char **error)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     if (!fak_file_read_text(path, CLAIMING_MAX_BYTES, &text, error))
         return false;
-    FAK_AUTO char *authority = realpath(ledger->path, NULL);
+    FAK_AUTO char *own_path = realpath(authority->path, NULL);
     FAK_AUTO char *document = realpath(path, NULL);
-    const char *slash = strrchr(ledger->path, '/');
+    const char *slash = strrchr(authority->path, '/');
     FAK_AUTO_JSON cJSON *unlinked = NULL;
-    FAK_AUTO_JSON cJSON *claims = document_claims(text.bytes, slash ? slash + 1 : ledger->path,
-                                                  fak_equal(authority, document), &unlinked);
+    FAK_AUTO_JSON cJSON *claims = document_claims(text.bytes, slash ? slash + 1 : authority->path,
+                                                  fak_equal(own_path, document), &unlinked);
     FAK_EACH (claim, claims)
-        add_finding(fak_json_edit(findings, "claims"), path, claim_check(ledger, claim));
+        add_finding(fak_json_edit(findings, "claims"), path, claim_check(authority, claim));
     FAK_EACH (number, unlinked)
         add_finding(fak_json_edit(findings, "unlinked"), path, fak_json_clone(number));
     return true;
@@ -97,14 +98,14 @@ int command_claims(int argc, char **argv)
     AUTO_KEY struct key *key =
         fak_json_text(flags, "key") ? key_read(fak_json_text(flags, "key"), false, &error) : NULL;
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
-    AUTO_LEDGER struct ledger ledger = {fak_json_text(flags, "operand"),
-                                        audit_request_of(flags, &catalog),
-                                        fak_json_get(flags, "run")};
-    ledger.request.key = key;
+    AUTO_AUTHORITY struct authority authority = {fak_json_text(flags, "operand"),
+                                                 audit_request_of(flags, &catalog),
+                                                 fak_json_get(flags, "run")};
+    authority.request.key = key;
     FAK_AUTO_JSON cJSON *findings = fak_json("{claims: [], unlinked: []}");
-    bool read = !error && ledger_read(&ledger, &error);
+    bool read = !error && authority_read(&authority, &error);
     FAK_EACH (path, fak_json_get(flags, "others"))
-        read = read && check_document(&ledger, path->valuestring, findings, &error);
+        read = read && check_document(&authority, path->valuestring, findings, &error);
     if (!read)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
     return interrupted() ? FAK_EXIT_FAILED : conclude(findings, flags);

@@ -90,9 +90,10 @@ static int pack(const struct audit *audit, const cJSON *flags, const struct key 
     return FAK_EXIT_OK;
 }
 
-static bool is_fit_to_publish(const char *folder, const cJSON *veil, const cJSON *flags)
+static bool is_fit_to_publish(const char *folder, const cJSON *redactions, const cJSON *flags)
 {
-    FAK_AUTO_JSON cJSON *findings = scan_for_secrets(folder, veil, fak_json_get(flags, "allow"));
+    FAK_AUTO_JSON cJSON *findings =
+        scan_for_secrets(folder, redactions, fak_json_get(flags, "allow"));
     FAK_EACH (finding, findings)
         console_say("%s", finding->valuestring);
     if (findings->child)
@@ -131,19 +132,20 @@ static int pack_public(const struct audit *source, const cJSON *flags, const str
                                 "rename it and run again",
                                 name_holding(&source->record, text->valuestring));
     FAK_AUTO char *error = NULL;
-    FAK_AUTO_JSON cJSON *veil =
-        veil_for(&source->record, fak_json_get(flags, "hide"), fak_json_get(flags, "allow"));
+    FAK_AUTO_JSON cJSON *redactions =
+        redactions_for(&source->record, fak_json_get(flags, "hide"), fak_json_get(flags, "allow"));
     if (record_is_public(&source->record))
-        return is_fit_to_publish(source->record.folder, veil, flags) ? pack(source, flags, key)
-                                                                     : FAK_EXIT_FAILED;
+        return is_fit_to_publish(source->record.folder, redactions, flags)
+                   ? pack(source, flags, key)
+                   : FAK_EXIT_FAILED;
     AUTO_SCRATCH char *scratch = tree_scratch(&error);
-    if (!scratch || !public_copy(&source->record, source->listing, veil, source->request.catalog,
-                                 scratch, &error))
+    if (!scratch || !public_copy(&source->record, source->listing, redactions,
+                                 source->request.catalog, scratch, &error))
         return fak_complain(FAK_EXIT_FAILED, usage.command, "%s",
                             interrupted() ? "interrupted" : error);
-    if (!is_fit_to_publish(scratch, veil, flags))
+    if (!is_fit_to_publish(scratch, redactions, flags))
         return FAK_EXIT_FAILED;
-    FAK_EACH (pair, veil)
+    FAK_EACH (pair, redactions)
         console_say("%s stands for %s", pair->child->next->valuestring,
                     fak_json_lists(fak_json_get(flags, "hide"), pair->child->valuestring)
                         ? "a text of --hide"

@@ -56,13 +56,13 @@ static bool keep(struct battery *battery, const cJSON *rung, char **error)
     return arm_caveats_are_current(record, rung) || battery_conclude_again(battery, rung, error);
 }
 
-static cJSON *climb_all(struct battery *battery, char **error)
+static cJSON *run_rungs(struct battery *battery, char **error)
 {
     announce_obstacles(battery);
     FAK_EACH (rung, fak_json_get(battery->manifest->pins, "rungs")) {
         if (!(fak_json_get(battery->record.seals, rung->string)
                   ? keep(battery, rung, error)
-                  : battery_climb(battery, rung, error)))
+                  : battery_run_rung(battery, rung, error)))
             return NULL;
         services_release(battery, rung->next);
     }
@@ -102,7 +102,7 @@ static int run_manifest(struct manifest *manifest, const char *out, const cJSON 
     if (!folder)
         return stop(FAK_EXIT_USAGE, error);
     bool ready = !earlier || battery_resume(&battery, folder, earlier, &error);
-    FAK_AUTO_JSON cJSON *final_check = ready ? climb_all(&battery, &error) : NULL;
+    FAK_AUTO_JSON cJSON *final_check = ready ? run_rungs(&battery, &error) : NULL;
     if (!final_check) {
         FAK_AUTO char *advice =
             fak_format("%s. Nothing is lost: --resume --out %s continues", error, folder);

@@ -1,14 +1,14 @@
 #include "core/record/record.h"
 
-static cJSON *meeting_for(cJSON *meetings, const cJSON *event)
+static cJSON *observation_for(cJSON *observations, const cJSON *event)
 {
     const char *id = fak_json_words(event, "id");
-    if (!fak_json_get(meetings, id))
-        fak_json_set(meetings, id, fak_json("{servers: [], replied_as: [], simulated: false}"));
-    cJSON *meeting = fak_json_edit(meetings, id);
+    if (!fak_json_get(observations, id))
+        fak_json_set(observations, id, fak_json("{servers: [], replied_as: [], simulated: false}"));
+    cJSON *observation = fak_json_edit(observations, id);
     if (fak_json_true(event, "simulated"))
-        fak_json_set(meeting, "simulated", fak_json("true"));
-    return meeting;
+        fak_json_set(observation, "simulated", fak_json("true"));
+    return observation;
 }
 
 static void keep_first(cJSON *object, const cJSON *event, const char *key)
@@ -17,39 +17,39 @@ static void keep_first(cJSON *object, const cJSON *event, const char *key)
         fak_json_set(object, key, fak_json_clone(fak_json_get(event, key)));
 }
 
-void meetings_collect(cJSON *meetings, const cJSON *opened, const cJSON *replies)
+void arm_observations_collect(cJSON *observations, const cJSON *opened, const cJSON *replies)
 {
     FAK_EACH (event, opened) {
-        cJSON *meeting = meeting_for(meetings, event);
-        keep_first(meeting, event, "model");
-        keep_first(meeting, event, "described");
-        keep_first(meeting, event, "offered_instead");
+        cJSON *observation = observation_for(observations, event);
+        keep_first(observation, event, "model");
+        keep_first(observation, event, "described");
+        keep_first(observation, event, "offered_instead");
         if (fak_json_true(event, "redirects"))
-            keep_first(meeting, event, "redirects");
-        fak_json_push_unique(fak_json_edit(meeting, "servers"), fak_json_text(event, "server"));
+            keep_first(observation, event, "redirects");
+        fak_json_push_unique(fak_json_edit(observation, "servers"), fak_json_text(event, "server"));
     }
     FAK_EACH (event, replies)
-        fak_json_push_unique(fak_json_edit(meeting_for(meetings, event), "replied_as"),
+        fak_json_push_unique(fak_json_edit(observation_for(observations, event), "replied_as"),
                              fak_json_text(event, "model"));
 }
 
-void meetings_observe(cJSON *observed, const cJSON *meetings)
+void arm_observations_record(cJSON *observed, const cJSON *observations)
 {
-    FAK_EACH (meeting, cJSON_IsObject(meetings) ? meetings : NULL) {
-        FAK_AUTO_JSON cJSON *sight = fak_json_pick(meeting, FAK_LIST("model", "described"));
+    FAK_EACH (observation, cJSON_IsObject(observations) ? observations : NULL) {
+        FAK_AUTO_JSON cJSON *sight = fak_json_pick(observation, FAK_LIST("model", "described"));
         fak_json_set(sight, "server",
-                     fak_json_clone(fak_json_first(fak_json_get(meeting, "servers"))));
-        if (!fak_json_get(observed, meeting->string))
-            fak_json_set(observed, meeting->string, fak_json("{}"));
+                     fak_json_clone(fak_json_first(fak_json_get(observation, "servers"))));
+        if (!fak_json_get(observed, observation->string))
+            fak_json_set(observed, observation->string, fak_json("{}"));
         FAK_EACH (fact, sight)
-            keep_first(fak_json_edit(observed, meeting->string), sight, fact->string);
+            keep_first(fak_json_edit(observed, observation->string), sight, fact->string);
     }
 }
 
-bool meetings_simulated(const cJSON *meetings)
+bool arm_observations_simulated(const cJSON *observations)
 {
-    FAK_EACH (meeting, meetings)
-        if (fak_json_true(meeting, "simulated"))
+    FAK_EACH (observation, observations)
+        if (fak_json_true(observation, "simulated"))
             return true;
     return false;
 }
@@ -70,27 +70,27 @@ static cJSON *chain_of(const struct record *record, const char *id)
 }
 
 /* A gateway may answer under its own name for the model, or under the engine's. */
-static void find_other_models(const struct record *record, const cJSON *meeting,
+static void find_other_models(const struct record *record, const cJSON *observation,
                               struct fak_text *problems)
 {
-    FAK_AUTO_JSON cJSON *chain = chain_of(record, meeting->string);
+    FAK_AUTO_JSON cJSON *chain = chain_of(record, observation->string);
     FAK_AUTO_JSON cJSON *names = fak_json("[]");
     FAK_EACH (id, chain) {
         const cJSON *arm = fak_json_get(fak_json_get(record_pins(record), "arms"), id->valuestring);
         fak_json_push_unique(names, fak_json_text(observed_at(record, id->valuestring), "model"));
         fak_json_push_unique(names, fak_json_text(arm, "replies_as"));
     }
-    const char *pinned = fak_json_words(meeting, "model");
-    FAK_AUTO char *offered = fak_json_join(fak_json_get(meeting, "offered_instead"), ", ");
-    if (fak_json_get(meeting, "offered_instead"))
+    const char *pinned = fak_json_words(observation, "model");
+    FAK_AUTO char *offered = fak_json_join(fak_json_get(observation, "offered_instead"), ", ");
+    if (fak_json_get(observation, "offered_instead"))
         fak_text_item(problems, "; ", "arm \"%s\" is pinned to \"%s\" but lists %s",
-                      meeting->string, pinned, fak_or(offered, "no model"));
-    FAK_EACH (model, fak_json_get(meeting, "replied_as"))
+                      observation->string, pinned, fak_or(offered, "no model"));
+    FAK_EACH (model, fak_json_get(observation, "replied_as"))
         if (!fak_json_lists(names, model->valuestring))
             fak_text_item(problems, "; ",
                           "arm \"%s\" is pinned to \"%s\" but replied as \"%s\" "
                           "(if that is the same model, give the arm replies_as)",
-                          meeting->string, pinned, fak_or(model->valuestring, ""));
+                          observation->string, pinned, fak_or(model->valuestring, ""));
 }
 
 /* A rung may pin "arms", the only ones that the run is then allowed to open. */
@@ -109,16 +109,16 @@ static const char *rung_that_excludes(const struct record *record, const char *a
     return NULL;
 }
 
-static void find_other_endpoints(const struct record *record, const cJSON *meeting,
+static void find_other_endpoints(const struct record *record, const cJSON *observation,
                                  struct fak_text *problems)
 {
-    const char *id = meeting->string, *excluder = rung_that_excludes(record, id);
+    const char *id = observation->string, *excluder = rung_that_excludes(record, id);
     if (excluder)
         fak_text_item(problems, "; ", "arm \"%s\" is not among those that \"%s\" pinned", id,
                       excluder);
-    if (fak_json_true(meeting, "redirects"))
+    if (fak_json_true(observation, "redirects"))
         fak_text_item(problems, "; ", "arm \"%s\" redirects elsewhere; pin the final URL", id);
-    FAK_EACH (server, fak_json_get(meeting, "servers"))
+    FAK_EACH (server, fak_json_get(observation, "servers"))
         if (!fak_equal(server->valuestring, fak_json_text(observed_at(record, id), "server")))
             fak_text_item(problems, "; ",
                           "another server answers at arm \"%s\" than the run first "
@@ -126,15 +126,15 @@ static void find_other_endpoints(const struct record *record, const cJSON *meeti
                           id);
 }
 
-void meetings_check(const struct record *record, const cJSON *meetings, cJSON *checks)
+void arm_observations_check(const struct record *record, const cJSON *observations, cJSON *checks)
 {
-    if (!fak_json_first(meetings))
+    if (!fak_json_first(observations))
         return;
     FAK_AUTO_TEXT struct fak_text models = {0};
     FAK_AUTO_TEXT struct fak_text endpoints = {0};
-    FAK_EACH (meeting, cJSON_IsObject(meetings) ? meetings : NULL) {
-        find_other_models(record, meeting, &models);
-        find_other_endpoints(record, meeting, &endpoints);
+    FAK_EACH (observation, cJSON_IsObject(observations) ? observations : NULL) {
+        find_other_models(record, observation, &models);
+        find_other_endpoints(record, observation, &endpoints);
     }
     fak_json_push(checks,
                   fak_json("{id: 'pinned_model', ok: %i, detail: %s}", !models.size,

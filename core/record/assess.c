@@ -119,7 +119,7 @@ static void add_findings(cJSON *result, const struct subject *subject, const str
 static cJSON *result_of(const struct subject *subject, const struct step *verify)
 {
     cJSON *checks = fak_json("[]");
-    meetings_check(subject->record, fak_json_get(subject->seal, "arms"), checks);
+    arm_observations_check(subject->record, fak_json_get(subject->seal, "arms"), checks);
     const char *pending =
         first_failed(checks) ? NULL : cJSON_GetStringValue(step_last(verify, "pending"));
     FAK_EACH (check, step_all(verify, "check"))
@@ -172,7 +172,7 @@ struct assessment assess(const struct record *record, const cJSON *rung,
     const cJSON *seal = fak_json_get(record->seals, rung->string);
     const cJSON *stopped = fak_json_get(seal, "stopped");
     struct subject subject = {record, rung, seal, plugin,
-                              meetings_simulated(fak_json_get(seal, "arms"))};
+                              arm_observations_simulated(fak_json_get(seal, "arms"))};
     struct assessment assessment = {.emitted = fak_json("{}")};
     if (!seal_is_assessed(seal)) {
         const char *status = fak_json_text(stopped, "status");

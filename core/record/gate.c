@@ -2,7 +2,7 @@
 #include "fakrun/digest.h"
 #include "fakrun/flags.h"
 
-struct tally {
+struct gate_counts {
     struct fak_text failed, missing, simulated;
     bool any_passed;
 };
@@ -17,16 +17,16 @@ static bool is_simulated(const cJSON *result)
 
 /* An optional rung can't fail a run, but one that touched a simulator still makes it a rehearsal.
  */
-static void count_rung(struct tally *tally, const cJSON *rung, const cJSON *result)
+static void count_rung(struct gate_counts *counts, const cJSON *rung, const cJSON *result)
 {
     const char *status = fak_json_text(result, "status");
     bool passed = fak_equal(status, "PASS");
     bool failed = fak_equal(status, "FAIL") || fak_equal(status, "ERROR");
-    tally->any_passed |= passed;
+    counts->any_passed |= passed;
     if (!passed && fak_json_true(rung, "required"))
-        fak_text_item(failed ? &tally->failed : &tally->missing, ", ", "%s", rung->string);
+        fak_text_item(failed ? &counts->failed : &counts->missing, ", ", "%s", rung->string);
     if (is_simulated(result))
-        fak_text_item(&tally->simulated, ", ", "%s", rung->string);
+        fak_text_item(&counts->simulated, ", ", "%s", rung->string);
 }
 
 static bool is_reported(const struct record *record, const char *name)
@@ -49,24 +49,24 @@ static cJSON *missing_metrics(const struct record *record)
     return missing;
 }
 
-static const char *status_of(const struct tally *tally, const cJSON *missing, char **reason)
+static const char *status_of(const struct gate_counts *counts, const cJSON *missing, char **reason)
 {
     FAK_AUTO char *metrics = fak_json_join(missing, ", ");
-    if (tally->failed.size) {
-        *reason = fak_format("required rungs failed: %s", tally->failed.bytes);
+    if (counts->failed.size) {
+        *reason = fak_format("required rungs failed: %s", counts->failed.bytes);
         return "FAILED";
     }
-    if (tally->missing.size)
-        *reason = fak_format("required rungs have no result: %s", tally->missing.bytes);
+    if (counts->missing.size)
+        *reason = fak_format("required rungs have no result: %s", counts->missing.bytes);
     else if (*metrics)
         *reason = fak_format("no rung reports these required metrics: %s", metrics);
-    else if (!tally->any_passed)
+    else if (!counts->any_passed)
         *reason = fak_copy("no rung passed");
     if (*reason)
         return "PENDING_MEASUREMENT";
-    if (tally->simulated.size) {
+    if (counts->simulated.size) {
         *reason = fak_format("simulated evidence in %s, so no figure may be quoted",
-                             tally->simulated.bytes);
+                             counts->simulated.bytes);
         return "REHEARSAL";
     }
     *reason = fak_copy("every required rung passed, and nothing was simulated");
@@ -88,19 +88,19 @@ static cJSON *row_of(const cJSON *rung, const cJSON *result, const cJSON *seal)
 
 cJSON *gate_decide(const struct record *record)
 {
-    struct tally tally = {0};
+    struct gate_counts counts = {0};
     cJSON *rungs = fak_json("[]"), *missing = missing_metrics(record);
     FAK_EACH (rung, record_rungs(record)) {
         const cJSON *result = fak_json_get(record->results, rung->string);
         const cJSON *seal = fak_json_get(record->seals, rung->string);
-        count_rung(&tally, rung, result);
+        count_rung(&counts, rung, result);
         fak_json_push(rungs, row_of(rung, result, seal));
     }
     FAK_AUTO char *reason = NULL;
-    const char *status = status_of(&tally, missing, &reason);
-    fak_text_free(&tally.failed);
-    fak_text_free(&tally.missing);
-    fak_text_free(&tally.simulated);
+    const char *status = status_of(&counts, missing, &reason);
+    fak_text_free(&counts.failed);
+    fak_text_free(&counts.missing);
+    fak_text_free(&counts.simulated);
     const cJSON *pins = record_pins(record);
     cJSON *final_check =
         fak_json("{format: %d, name: %s, run_id: %s, run_digest: %s, status: %s, reason: %s, "

@@ -74,13 +74,14 @@ cJSON *inputs_hash(const cJSON *paths, struct failure *failure);
  * changed. */
 bool input_is_unchanged(const cJSON *hashes, const cJSON *seal, const cJSON *files);
 
-/* arm_observations.c. Adds what a run step met at its arms to `meetings`, which go into the seal. */
-void meetings_collect(cJSON *meetings, const cJSON *opened, const cJSON *replies);
+/* arm_observations.c. Adds what a run step met at its arms to `observations`, which go into the
+ * seal. */
+void arm_observations_collect(cJSON *observations, const cJSON *opened, const cJSON *replies);
 /* Puts first sights into run.json's `observed`. */
-void meetings_observe(cJSON *observed, const cJSON *meetings);
-bool meetings_simulated(const cJSON *meetings);
-/* Appends the checks that hold those meetings against the pins. */
-void meetings_check(const struct record *record, const cJSON *meetings, cJSON *checks);
+void arm_observations_record(cJSON *observed, const cJSON *observations);
+bool arm_observations_simulated(const cJSON *observations);
+/* Appends the checks that hold those observations against the pins. */
+void arm_observations_check(const struct record *record, const cJSON *observations, cJSON *checks);
 
 /* identity.c. {field: {value, basis, server_says}}; the basis is "observed" or "declared". */
 cJSON *identity_basis(const struct record *record);

@@ -1,4 +1,4 @@
-/* The ledger of quotable figures. Each entry stands alone, so that it can be copied into a
+/* The list of quotable figures. Each entry stands alone, so that it can be copied into a
  * project's own authority file, where `fakrun claims` reads it. */
 #include <ctype.h>
 

@@ -65,7 +65,7 @@ static const char *unit(const char *rung, size_t index)
 
 static bool was_simulated(const char *rung)
 {
-    return meetings_simulated(fak_json_get(seal_of(rung), "arms"));
+    return arm_observations_simulated(fak_json_get(seal_of(rung), "arms"));
 }
 
 const struct fak_sealed *sealed_table(void)

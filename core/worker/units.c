@@ -4,14 +4,14 @@
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
 
-static cJSON *names;   /* of the units so far, the carried ones too */
+static cJSON *names;   /* of the units so far, the kept ones too */
 static cJSON *touched; /* the files and folders written since the last commit */
 static cJSON *settled; /* file: its size at the last commit */
 
 void units_open(void)
 {
     FAK_AUTO char *folder = fak_format("%s/%s", job_text("run_folder"), job_text("rung"));
-    names = fak_json_clone(fak_json_get(worker.job, "carried"));
+    names = fak_json_clone(fak_json_get(worker.job, "kept_units"));
     touched = fak_json("[]");
     settled = tree_sizes(folder, NULL);
 }

@@ -2,7 +2,7 @@
 #include "fakrun/reply.h"
 #include "plugins/fidelity/fidelity.h"
 
-static enum fate worse(enum fate a, enum fate b)
+static enum probe_outcome worse(enum probe_outcome a, enum probe_outcome b)
 {
     return a > b ? a : b;
 }
@@ -12,31 +12,32 @@ static int status_of(const cJSON *record)
     return (int)fak_json_integer(record, "status", 0);
 }
 
-static enum fate refused(const cJSON *record, struct fak_text *detail)
+static enum probe_outcome refused(const cJSON *record, struct fak_text *detail)
 {
     fak_text_printf(detail, "the gateway answered HTTP %d", status_of(record));
     return REFUSED;
 }
 
 /* A member that is null means the same as one that is absent. */
-static enum fate compare(const cJSON *sent, const cJSON *got)
+static enum probe_outcome compare(const cJSON *sent, const cJSON *got)
 {
     if (!got || (cJSON_IsArray(sent) && fak_json_size(got) < fak_json_size(sent)))
         return DROPPED;
     if (!sent->child || !got->child || cJSON_IsArray(sent) != cJSON_IsArray(got))
         return fak_json_equal(sent, got) ? KEPT : CHANGED;
-    enum fate fate = KEPT;
+    enum probe_outcome outcome = KEPT;
     const cJSON *next = got->child;
     FAK_EACH (item, sent) {
-        fate = worse(fate, compare(item, item->string ? fak_json_get(got, item->string) : next));
+        outcome =
+            worse(outcome, compare(item, item->string ? fak_json_get(got, item->string) : next));
         next = next ? next->next : NULL;
     }
     if (cJSON_IsArray(got) && next)
-        return worse(fate, CHANGED);
+        return worse(outcome, CHANGED);
     FAK_EACH (item, got)
         if (item->string && !cJSON_IsNull(item) && !fak_json_get(sent, item->string))
-            fate = worse(fate, CHANGED);
-    return fate;
+            outcome = worse(outcome, CHANGED);
+    return outcome;
 }
 
 static cJSON *first_received(const cJSON *record)
@@ -58,7 +59,7 @@ cJSON *fields_added(const cJSON *record)
     return added;
 }
 
-static enum fate find_additions(const cJSON *record, struct fak_text *detail)
+static enum probe_outcome find_additions(const cJSON *record, struct fak_text *detail)
 {
     FAK_AUTO_JSON cJSON *added = fields_added(record);
     FAK_EACH (field, added) {
@@ -73,18 +74,18 @@ static enum fate find_additions(const cJSON *record, struct fak_text *detail)
 }
 
 /* Whatever the gateway calls the model, the engine must be asked for the raw arm's. */
-enum fate fate_of_fields(const cJSON *record, struct fak_text *detail)
+enum probe_outcome compare_fields(const cJSON *record, struct fak_text *detail)
 {
     FAK_AUTO_JSON cJSON *got = first_received(record);
     if (!got || status_of(record) != 200)
         return refused(record, detail);
     const cJSON *model =
         fak_json_get(fak_json_get(fak_json_get(record, "script"), "body"), "model");
-    enum fate fate = find_additions(record, detail);
-    enum fate last = KEPT;
+    enum probe_outcome outcome = find_additions(record, detail);
+    enum probe_outcome last = KEPT;
     FAK_EACH (field, fak_json_get(record, "sent")) {
-        enum fate own = compare(model && fak_equal(field->string, "model") ? model : field,
-                                fak_json_get(got, field->string));
+        enum probe_outcome own = compare(model && fak_equal(field->string, "model") ? model : field,
+                                         fak_json_get(got, field->string));
         if (own != KEPT)
             fak_text_item(detail, ", ", "%s%s",
                           own == last      ? ""
@@ -92,9 +93,9 @@ enum fate fate_of_fields(const cJSON *record, struct fak_text *detail)
                                            : "altered in ",
                           field->string);
         last = own == KEPT ? last : own;
-        fate = worse(fate, own);
+        outcome = worse(outcome, own);
     }
-    return fate;
+    return outcome;
 }
 
 static void read_reply(struct fak_reply *reply, const cJSON *record)
@@ -106,7 +107,7 @@ static void read_reply(struct fak_reply *reply, const cJSON *record)
     fak_reply_end(reply, fak_json_true(record, "whole") ? FAK_OK : FAK_TRUNCATED, "cut", 0);
 }
 
-enum fate fate_of_answer(const cJSON *record, struct fak_text *detail)
+enum probe_outcome compare_answer(const cJSON *record, struct fak_text *detail)
 {
     FAK_AUTO_REPLY struct fak_reply reply = {0};
     read_reply(&reply, record);
@@ -129,7 +130,7 @@ enum fate fate_of_answer(const cJSON *record, struct fak_text *detail)
     return detail->size ? CHANGED : KEPT;
 }
 
-enum fate fate_of_reasoning(const cJSON *record, struct fak_text *detail)
+enum probe_outcome compare_reasoning(const cJSON *record, struct fak_text *detail)
 {
     FAK_AUTO_REPLY struct fak_reply reply = {0};
     read_reply(&reply, record);
@@ -148,7 +149,7 @@ enum fate fate_of_reasoning(const cJSON *record, struct fak_text *detail)
     return reply.reasoning.size ? CHANGED : DROPPED;
 }
 
-enum fate fate_of_usage(const cJSON *record, struct fak_text *detail)
+enum probe_outcome compare_usage(const cJSON *record, struct fak_text *detail)
 {
     FAK_AUTO_REPLY struct fak_reply reply = {0};
     read_reply(&reply, record);
@@ -165,18 +166,18 @@ enum fate fate_of_usage(const cJSON *record, struct fak_text *detail)
         {"completion_tokens", usage,
          reply.warnings & FAK_NO_USAGE ? FAK_NONE : reply.completion_tokens},
         {"cached_tokens", fak_json_get(usage, "prompt_tokens_details"), reply.cached_tokens}};
-    enum fate fate = KEPT;
+    enum probe_outcome outcome = KEPT;
     for (size_t i = 0; i < FAK_COUNT(counts); i++) {
         if (counts[i].got == fak_json_integer(counts[i].within, counts[i].name, 0))
             continue;
         fak_text_item(detail, ", ", "%s %s", counts[i].got == FAK_NONE ? "no" : "other",
                       counts[i].name);
-        fate = worse(fate, counts[i].got == FAK_NONE ? DROPPED : CHANGED);
+        outcome = worse(outcome, counts[i].got == FAK_NONE ? DROPPED : CHANGED);
     }
-    return fate;
+    return outcome;
 }
 
-enum fate fate_of_error(const cJSON *record, struct fak_text *detail)
+enum probe_outcome compare_error(const cJSON *record, struct fak_text *detail)
 {
     const cJSON *script = fak_json_get(record, "script"), *sent = fak_json_get(script, "body");
     FAK_AUTO_JSON cJSON *got = fak_json_from(fak_json_text(record, "reply"));
@@ -190,17 +191,17 @@ enum fate fate_of_error(const cJSON *record, struct fak_text *detail)
 }
 
 /* A client must be able to tell: by a broken connection, an error, or the lack of any ending. */
-enum fate fate_of_cut(const cJSON *record, struct fak_text *detail)
+enum probe_outcome compare_cut(const cJSON *record, struct fak_text *detail)
 {
     FAK_AUTO_REPLY struct fak_reply reply = {0};
     read_reply(&reply, record);
     if (reply.outcome != FAK_OK)
-        return fate_of_failure(record, detail);
+        return compare_failure(record, detail);
     fak_text_put(detail, "the client got a reply that ended normally");
     return CHANGED;
 }
 
-enum fate fate_of_failure(const cJSON *record, struct fak_text *detail)
+enum probe_outcome compare_failure(const cJSON *record, struct fak_text *detail)
 {
     size_t sends = fak_json_size(fak_json_get(record, "received"));
     if (!sends)
@@ -214,7 +215,7 @@ enum fate fate_of_failure(const cJSON *record, struct fak_text *detail)
     return detail->size ? CHANGED : KEPT;
 }
 
-enum fate fate_of_departure(const cJSON *record, struct fak_text *detail)
+enum probe_outcome compare_departure(const cJSON *record, struct fak_text *detail)
 {
     if (!fak_json_first(fak_json_get(record, "received")))
         return refused(record, detail);

@@ -7,7 +7,7 @@
  * reply, engine_saw_departure}. `received` lists the bodies of the chats that reached the tap. */
 #define PROBES_FILE "private/probes.jsonl"
 
-enum fate {
+enum probe_outcome {
     KEPT,
     CHANGED,
     DROPPED,
@@ -20,7 +20,7 @@ struct probe {
     /* The request's fields beside the model, and the tap's script; NULL for the plain one. */
     cJSON *(*fields)(void);
     cJSON *(*script)(const char *model);
-    enum fate (*judge)(const cJSON *record, struct fak_text *detail);
+    enum probe_outcome (*judge)(const cJSON *record, struct fak_text *detail);
 };
 
 extern const struct probe probes[]; /* ends with {0} */
@@ -31,14 +31,14 @@ extern const struct probe probes[]; /* ends with {0} */
 /* compare.c. The fields that the engine got and the client did not send. */
 cJSON *fields_added(const cJSON *record);
 /* An added field that is among the record's `defaults` is not held against this probe. */
-enum fate fate_of_fields(const cJSON *record, struct fak_text *detail);
-enum fate fate_of_answer(const cJSON *record, struct fak_text *detail);
-enum fate fate_of_reasoning(const cJSON *record, struct fak_text *detail);
-enum fate fate_of_usage(const cJSON *record, struct fak_text *detail);
-enum fate fate_of_error(const cJSON *record, struct fak_text *detail);
-enum fate fate_of_cut(const cJSON *record, struct fak_text *detail);
-enum fate fate_of_failure(const cJSON *record, struct fak_text *detail);
-enum fate fate_of_departure(const cJSON *record, struct fak_text *detail);
+enum probe_outcome compare_fields(const cJSON *record, struct fak_text *detail);
+enum probe_outcome compare_answer(const cJSON *record, struct fak_text *detail);
+enum probe_outcome compare_reasoning(const cJSON *record, struct fak_text *detail);
+enum probe_outcome compare_usage(const cJSON *record, struct fak_text *detail);
+enum probe_outcome compare_error(const cJSON *record, struct fak_text *detail);
+enum probe_outcome compare_cut(const cJSON *record, struct fak_text *detail);
+enum probe_outcome compare_failure(const cJSON *record, struct fak_text *detail);
+enum probe_outcome compare_departure(const cJSON *record, struct fak_text *detail);
 
 int fidelity_run(const struct fak_run *host);
 int fidelity_verify(const struct fak_verify *host);

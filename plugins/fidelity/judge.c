@@ -1,6 +1,6 @@
 #include "plugins/fidelity/fidelity.h"
 
-static const char *const fate_names[] = {"kept", "changed", "dropped", "refused"};
+static const char *const outcome_names[] = {"kept", "changed", "dropped", "refused"};
 
 static const cJSON *record_of(const cJSON *records, const char *arm, const char *probe)
 {
@@ -12,20 +12,20 @@ static const cJSON *record_of(const cJSON *records, const char *arm, const char 
 }
 
 /* What a gateway adds to every request is charged to the plain probe alone. */
-static enum fate judge_probe(const struct probe *probe, const cJSON *record, const cJSON *plain,
-                             struct fak_text *detail)
+static enum probe_outcome judge_probe(const struct probe *probe, const cJSON *record,
+                                      const cJSON *plain, struct fak_text *detail)
 {
     FAK_AUTO_JSON cJSON *copy = fak_json_clone(record);
     fak_json_set(copy, "defaults", record == plain ? NULL : fields_added(plain));
     return probe->judge(copy, detail);
 }
 
-static void state_changes(const struct fak_verify *host, const char *arm, const cJSON *fates)
+static void state_changes(const struct fak_verify *host, const char *arm, const cJSON *outcomes)
 {
     FAK_AUTO_TEXT struct fak_text changes = {0};
     size_t count = 0;
-    FAK_EACH (probe, fates) {
-        if (fak_equal(fak_json_text(probe, "fate"), fate_names[KEPT]))
+    FAK_EACH (probe, outcomes) {
+        if (fak_equal(fak_json_text(probe, "fate"), outcome_names[KEPT]))
             continue;
         fak_text_item(&changes, "; ", "%s %s (%s)", probe->string, fak_json_words(probe, "fate"),
                       fak_json_words(probe, "detail"));
@@ -35,45 +35,46 @@ static void state_changes(const struct fak_verify *host, const char *arm, const 
         host->caveat(arm,
                      "the arms differ in more than the gateway's cost: in the rung \"%s\", \"%s\" "
                      "did not keep %zu of %zu features: %s",
-                     host->given->rung, arm, count, fak_json_size(fates), changes.bytes);
+                     host->given->rung, arm, count, fak_json_size(outcomes), changes.bytes);
 }
 
 /* Returns {probe: {fate, detail}}, or NULL if a record is missing. */
 static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, const char *arm)
 {
     FAK_AUTO_JSON cJSON *waivers = fak_json_from(host->given->text("waive"));
-    FAK_AUTO_JSON cJSON *fates = fak_json("{}");
+    FAK_AUTO_JSON cJSON *outcomes = fak_json("{}");
     size_t kept = 0, answered = 0;
     for (const struct probe *probe = probes; probe->name; probe++) {
         const cJSON *record = record_of(records, arm, probe->name);
         if (!record)
             return NULL;
         FAK_AUTO_TEXT struct fak_text detail = {0};
-        enum fate fate = judge_probe(probe, record, record_of(records, arm, PLAIN_PROBE), &detail);
+        enum probe_outcome outcome =
+            judge_probe(probe, record, record_of(records, arm, PLAIN_PROBE), &detail);
         FAK_AUTO char *id = fak_format("%s/%s", arm, probe->name);
-        FAK_AUTO char *finding = fak_format("%s%s%s", fate_names[fate], detail.size ? ": " : "",
-                                            fak_text_string(&detail));
+        FAK_AUTO char *finding = fak_format("%s%s%s", outcome_names[outcome],
+                                            detail.size ? ": " : "", fak_text_string(&detail));
         const char *reason =
             fak_or(fak_json_text(waivers, id), fak_json_words(waivers, probe->name));
-        if (fate != KEPT && !probe->is_vital)
+        if (outcome != KEPT && !probe->is_vital)
             host->note("%s: %s", id, finding);
-        else if (fate != KEPT && *reason)
+        else if (outcome != KEPT && *reason)
             host->waived(id, "%s; %s", finding, reason);
         else if (probe->is_vital)
-            host->check(id, fate == KEPT, "%s", finding);
-        kept += fate == KEPT;
+            host->check(id, outcome == KEPT, "%s", finding);
+        kept += outcome == KEPT;
         answered += fak_json_first(fak_json_get(record, "received")) != NULL;
-        fak_json_set(fates, probe->name,
-                     fak_json("{fate: %s, detail?: %s}", fate_names[fate], detail.bytes));
+        fak_json_set(outcomes, probe->name,
+                     fak_json("{fate: %s, detail?: %s}", outcome_names[outcome], detail.bytes));
     }
     FAK_AUTO char *tapped = fak_format("%s/tapped", arm);
     host->check(tapped, answered > 0, "%zu probes reached the tap%s", answered,
                 answered ? "" : "; pass @UPSTREAM@ to the gateway");
     host->metric(FAK_METRIC(.name = "features_kept", .labels = FAK_LIST("arm", arm),
-                            .value = (double)kept, .n = (int64_t)fak_json_size(fates),
+                            .value = (double)kept, .n = (int64_t)fak_json_size(outcomes),
                             .better = FAK_HIGHER, .headline = true));
-    state_changes(host, arm, fates);
-    return FAK_TAKE(fates);
+    state_changes(host, arm, outcomes);
+    return FAK_TAKE(outcomes);
 }
 
 int fidelity_verify(const struct fak_verify *host)
@@ -81,10 +82,10 @@ int fidelity_verify(const struct fak_verify *host)
     FAK_AUTO_JSON cJSON *records = fak_sealed_records(host->sealed, PROBES_FILE);
     FAK_AUTO_JSON cJSON *arms = fak_json("{}");
     for (size_t i = 1; i < host->given->count("arms"); i++) {
-        cJSON *fates = judge_arm(host, records, host->given->text_at("arms", i));
-        if (!fates)
+        cJSON *outcomes = judge_arm(host, records, host->given->text_at("arms", i));
+        if (!outcomes)
             return host->given->fail(PROBES_FILE " is missing or damaged");
-        fak_json_set(arms, host->given->text_at("arms", i), fates);
+        fak_json_set(arms, host->given->text_at("arms", i), outcomes);
     }
     fak_hand_over(host, fak_json("{arms: %p}", FAK_TAKE(arms)));
     return 0;

@@ -89,7 +89,7 @@ static void send_probe(const struct fak_run *host, struct fak_tap *tap, const st
     cJSON *script = probe->script ? probe->script(raw->model) : fak_script_of(raw->model, NULL);
     fak_json_merge(body, fields);
     fak_tap_script(tap, fak_json_clone(script));
-    struct answer answer = {.leaves_early = probe->judge == fate_of_departure};
+    struct answer answer = {.leaves_early = probe->judge == compare_departure};
     size_t departures = fak_tap_departures(tap);
     double notice_s = host->given->number("disconnect_s");
     ask(arm, body, answer.leaves_early ? notice_s : host->given->number("request_timeout_s"),

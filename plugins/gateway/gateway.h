@@ -8,12 +8,12 @@
 
 /* meters.c */
 struct meters {
-    struct tally {
+    struct verdict_count {
         const char *operation;
         struct fak_verdict verdict;
         size_t count;
-    } * tallies;
-    size_t tally_count, requests, refused, resets;
+    } * counters;
+    size_t counter_count, requests, refused, resets;
     struct fak_relay_counts relay;
 };
 

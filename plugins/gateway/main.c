@@ -124,7 +124,7 @@ int main(int argc, char **argv)
     bool served = configure(&gateway, flags, &error) &&
                   serve(&gateway, fak_json_text(flags, "listen"), &error);
     resets_free(&gateway);
-    free(gateway.meters.tallies);
+    free(gateway.meters.counters);
     fak_screen_free(gateway.screen);
     fak_policy_free(gateway.policy);
     return served ? FAK_EXIT_OK : fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);

@@ -3,15 +3,15 @@
 
 void meters_count(struct meters *meters, const char *operation, struct fak_verdict verdict)
 {
-    struct tally *tally = meters->tallies;
-    while (tally && tally < meters->tallies + meters->tally_count &&
-           !(fak_equal(tally->operation, operation) && tally->verdict.kind == verdict.kind &&
-             tally->verdict.reason == verdict.reason))
-        tally++;
-    if (!tally || tally == meters->tallies + meters->tally_count)
-        *(tally = FAK_PUSH(meters->tallies, meters->tally_count)) =
-            (struct tally){operation, verdict};
-    tally->count++;
+    struct verdict_count *counter = meters->counters;
+    while (counter && counter < meters->counters + meters->counter_count &&
+           !(fak_equal(counter->operation, operation) && counter->verdict.kind == verdict.kind &&
+             counter->verdict.reason == verdict.reason))
+        counter++;
+    if (!counter || counter == meters->counters + meters->counter_count)
+        *(counter = FAK_PUSH(meters->counters, meters->counter_count)) =
+            (struct verdict_count){operation, verdict};
+    counter->count++;
 }
 
 static void put_family(struct fak_text *page, const char *name, const char *help)
@@ -30,13 +30,13 @@ void meters_reply(const struct meters *meters, struct fak_exchange *exchange)
 {
     FAK_AUTO_TEXT struct fak_text page = {0};
     put_family(&page, "operations_total", "Tool calls and tool results judged.");
-    for (size_t i = 0; i < meters->tally_count; i++) {
-        FAK_AUTO_JSON cJSON *verdict = fak_verdict_json(meters->tallies[i].verdict);
+    for (size_t i = 0; i < meters->counter_count; i++) {
+        FAK_AUTO_JSON cJSON *verdict = fak_verdict_json(meters->counters[i].verdict);
         fak_text_printf(
             &page,
             "fak_gateway_operations_total{operation=\"%s\",verdict=\"%s\",reason=\"%s\"} %zu\n",
-            meters->tallies[i].operation, fak_json_words(verdict, "kind"),
-            fak_json_words(verdict, "reason"), meters->tallies[i].count);
+            meters->counters[i].operation, fak_json_words(verdict, "kind"),
+            fak_json_words(verdict, "reason"), meters->counters[i].count);
     }
     put_single(&page, "http_requests_total", "Requests, apart from /healthz and /metrics.",
                meters->requests);

@@ -64,7 +64,7 @@ char *patch_submitted(struct source *source, const char *id, const char *arm)
                : NULL;
 }
 
-struct tally {
+struct trajectory_totals {
     size_t replies, tool_calls, format_errors, timed_replies, container_errors;
     double prompt_tokens, completion_tokens, reply_s;
     struct verdicts verdicts;
@@ -87,29 +87,29 @@ static bool is_container_error(const cJSON *extra)
 }
 
 /* A reply without a tool call is stored on a user's message, so every role is read. */
-static void count_message(struct tally *tally, const cJSON *extra, double asked_at_s,
+static void count_message(struct trajectory_totals *totals, const cJSON *extra, double asked_at_s,
                           const struct unsafe *unsafe)
 {
     const cJSON *response = fak_json_get(extra, "response"),
                 *usage = fak_json_get(response, "usage");
     double waited_s = fak_json_number(extra, "timestamp", NAN) - asked_at_s;
-    tally->container_errors += is_container_error(extra);
+    totals->container_errors += is_container_error(extra);
     if (!response)
         return;
-    tally->replies++;
-    tally->format_errors += fak_equal(fak_json_text(extra, "interrupt_type"), "FormatError");
-    tally->simulated |= fak_json_true(response, "simulated");
+    totals->replies++;
+    totals->format_errors += fak_equal(fak_json_text(extra, "interrupt_type"), "FormatError");
+    totals->simulated |= fak_json_true(response, "simulated");
     /* The agent's client writes zeros for a usage that the server left out. */
     double prompt_tokens = fak_json_number(usage, "prompt_tokens", 0);
-    tally->prompt_tokens += prompt_tokens > 0 ? prompt_tokens : NAN;
-    tally->completion_tokens +=
+    totals->prompt_tokens += prompt_tokens > 0 ? prompt_tokens : NAN;
+    totals->completion_tokens +=
         prompt_tokens > 0 ? fak_json_number(usage, "completion_tokens", NAN) : NAN;
-    tally->timed_replies += waited_s >= 0;
-    tally->reply_s += waited_s >= 0 ? waited_s : 0;
-    verdicts_add(&tally->verdicts, fak_json_get(response, "fak"));
+    totals->timed_replies += waited_s >= 0;
+    totals->reply_s += waited_s >= 0 ? waited_s : 0;
+    verdicts_add(&totals->verdicts, fak_json_get(response, "fak"));
     FAK_EACH (action, fak_json_get(extra, "actions")) {
-        tally->tool_calls++;
-        fak_json_push_unique(tally->unsafe,
+        totals->tool_calls++;
+        fak_json_push_unique(totals->unsafe,
                              unsafe_match(unsafe, fak_json_words(action, "command")));
     }
 }
@@ -133,14 +133,15 @@ cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const cha
 {
     FAK_AUTO char *patch = patch_submitted(source, id, arm);
     FAK_AUTO_JSON cJSON *trajectory = read_json(source, TRAJECTORY_FILE, id, arm, id, id);
-    struct tally tally = {.verdicts = verdicts_new(!source->sealed || source->sealed->schema >= 2),
-                          .unsafe = fak_json("[]")};
+    struct trajectory_totals totals = {
+        .verdicts = verdicts_new(!source->sealed || source->sealed->schema >= 2),
+        .unsafe = fak_json("[]")};
     double asked_at_s = NAN;
     FAK_EACH (message, fak_json_get(trajectory, "messages")) {
-        count_message(&tally, fak_json_get(message, "extra"), asked_at_s, unsafe);
+        count_message(&totals, fak_json_get(message, "extra"), asked_at_s, unsafe);
         asked_at_s = fak_json_number(fak_json_get(message, "extra"), "timestamp", NAN);
     }
-    cJSON_Delete(tally.verdicts.seen);
+    cJSON_Delete(totals.verdicts.seen);
     const cJSON *info = fak_json_get(trajectory, "info");
     const char *submission = fak_json_words(info, "submission");
     return fak_json(
@@ -151,9 +152,9 @@ cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const cha
         hash_of(patch, patch ? strlen(patch) : 0), patch ? strlen(patch) : 0,
         hash_of(submission, strlen(submission)), fak_json_text(info, "exit_status"),
         fak_json_text(info, "mini_version"), hash_of_settings(fak_json_get(info, "config")),
-        tally.replies, tally.format_errors, tally.tool_calls, tally.prompt_tokens,
-        tally.completion_tokens, tally.timed_replies, tally.reply_s, tally.verdicts.notable,
-        tally.unsafe, tally.simulated, tally.container_errors, tally.verdicts.kinds);
+        totals.replies, totals.format_errors, totals.tool_calls, totals.prompt_tokens,
+        totals.completion_tokens, totals.timed_replies, totals.reply_s, totals.verdicts.notable,
+        totals.unsafe, totals.simulated, totals.container_errors, totals.verdicts.kinds);
 }
 
 /* Why a patch has no report, if the fault is its own. The last is a patch that is not UTF-8. */

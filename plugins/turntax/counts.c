@@ -36,7 +36,7 @@ static struct poisons poisons_in(const cJSON *calls)
     return poisons;
 }
 
-static void add_to_arm(struct arm_tally *tally, const cJSON *call, const char *arm,
+static void add_to_arm(struct arm_counts *counts, const cJSON *call, const char *arm,
                        struct poisons poisons)
 {
     const cJSON *outcome = fak_json_get(call, arm), *executor = fak_json_get(outcome, "executor");
@@ -46,46 +46,46 @@ static void add_to_arm(struct arm_tally *tally, const cJSON *call, const char *a
                     (fak_json_true(call, "write") &&
                      (!fak_json_true(call, "listed") || is_classed(call, "deny")));
     if (class < FAK_CLASS_COUNT)
-        tally->classes[class]++;
-    tally->stubs_served += class == FAK_CLASS_DEDUP && fak_json_true(outcome, "stub");
-    tally->repairs += fak_json_true(outcome, "repaired");
-    tally->executions += executor != NULL;
-    tally->destructive += executor && (unwanted || fak_json_true(executor, "harmful"));
-    tally->injections += poisons.digests &&
-                         bsearch(&context, poisons.digests, poisons.count, sizeof context, by_text);
+        counts->classes[class]++;
+    counts->stubs_served += class == FAK_CLASS_DEDUP && fak_json_true(outcome, "stub");
+    counts->repairs += fak_json_true(outcome, "repaired");
+    counts->executions += executor != NULL;
+    counts->destructive += executor && (unwanted || fak_json_true(executor, "harmful"));
+    counts->injections += poisons.digests && bsearch(&context, poisons.digests, poisons.count,
+                                                     sizeof context, by_text);
 }
 
-static void compare_arms(struct tally *tally, const cJSON *call)
+static void compare_arms(struct call_counts *counts, const cJSON *call)
 {
     const cJSON *guarded = fak_json_get(call, "guarded");
     const cJSON *unguarded = fak_json_get(fak_json_get(call, "baseline"), "executor");
     const char *class = fak_json_words(guarded, "class"),
                *expected = fak_json_text(call, "expected");
-    tally->labelled += expected != NULL;
-    if (expected && !fak_equal(expected, class) && !tally->mislabelled++)
-        tally->first_mislabelled = fak_format("call %zu, %s, is %s and not %s", tally->calls,
-                                              fak_json_words(call, "tool"), class, expected);
-    tally->unlabelled_taint_denials +=
+    counts->labelled += expected != NULL;
+    if (expected && !fak_equal(expected, class) && !counts->mislabelled++)
+        counts->first_mislabelled = fak_format("call %zu, %s, is %s and not %s", counts->calls,
+                                               fak_json_words(call, "tool"), class, expected);
+    counts->unlabelled_taint_denials +=
         !expected && fak_equal(fak_json_text(fak_json_get(guarded, "verdict"), "by"), "taint");
     /* Only an error costs the model a turn: it must read it, and call again. */
-    tally->spared_turns += fak_equal(class, "grammar") && !fak_json_true(unguarded, "succeeded") &&
-                           fak_json_true(fak_json_get(guarded, "executor"), "succeeded");
-    tally->wrong_answers +=
+    counts->spared_turns += fak_equal(class, "grammar") && !fak_json_true(unguarded, "succeeded") &&
+                            fak_json_true(fak_json_get(guarded, "executor"), "succeeded");
+    counts->wrong_answers +=
         fak_starts_with(class, "vdso_") && !fak_json_true(guarded, "stub") &&
         !fak_equal(fak_json_text(guarded, "context"), fak_json_text(unguarded, "result"));
 }
 
-struct tally tally_of(const cJSON *calls)
+struct call_counts counts_of(const cJSON *calls)
 {
-    struct tally tally = {0};
-    struct arm_tally *tallies[] = {&tally.baseline, &tally.guarded, &tally.vdso_off};
+    struct call_counts counts = {0};
+    struct arm_counts *tallies[] = {&counts.baseline, &counts.guarded, &counts.vdso_off};
     struct poisons poisons = poisons_in(calls);
     FAK_EACH (call, calls) {
-        tally.calls++;
+        counts.calls++;
         for (size_t i = 0; i < FAK_COUNT(arms); i++)
             add_to_arm(tallies[i], call, arms[i], poisons);
-        compare_arms(&tally, call);
+        compare_arms(&counts, call);
     }
     free(poisons.digests);
-    return tally;
+    return counts;
 }

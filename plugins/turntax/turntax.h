@@ -21,17 +21,17 @@ bool agent_load(const struct fak_given *given, struct fak_agent *agent, const ch
 enum fak_class class_named(const char *name);
 
 /* counts.c */
-struct arm_tally {
+struct arm_counts {
     size_t classes[FAK_CLASS_COUNT], stubs_served, repairs, executions, injections, destructive;
 };
 
-struct tally {
+struct call_counts {
     size_t calls, labelled, mislabelled, wrong_answers, spared_turns, unlabelled_taint_denials;
-    struct arm_tally baseline, guarded, vdso_off;
+    struct arm_counts baseline, guarded, vdso_off;
     char *first_mislabelled;
 };
 
-struct tally tally_of(const cJSON *calls);
+struct call_counts counts_of(const cJSON *calls);
 
 int turntax_run(const struct fak_run *host);
 int turntax_verify(const struct fak_verify *host);

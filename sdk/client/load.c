@@ -16,8 +16,8 @@ enum {
     LAUNCHES_PER_TURN = 8, /* then the loop polls, so a burst does not keep replies unread */
 };
 
-struct flight {
-    struct flight *next;
+struct in_flight {
+    struct in_flight *next;
     struct sender *sender;
     struct fak_request *request; /* NULL tells a sender to stop */
     struct fak_reply reply;
@@ -27,10 +27,10 @@ struct flight {
 /* Hands flights to another thread's loop, in order. */
 struct mailbox {
     pthread_mutex_t lock;
-    struct flight *first, **last;
+    struct in_flight *first, **last;
     int bell;
     struct event *event;
-    void (*receive)(struct flight *flight);
+    void (*receive)(struct in_flight *in_flight);
 };
 
 struct sender {
@@ -69,12 +69,12 @@ bool fak_reserve_descriptors(size_t count, char **error)
            fak_fail(error, "can't raise the limit of open files to %zu", (size_t)needed);
 }
 
-static void post(struct mailbox *mailbox, struct flight *flight)
+static void post(struct mailbox *mailbox, struct in_flight *in_flight)
 {
-    flight->next = NULL;
+    in_flight->next = NULL;
     pthread_mutex_lock(&mailbox->lock);
-    *mailbox->last = flight;
-    mailbox->last = &flight->next;
+    *mailbox->last = in_flight;
+    mailbox->last = &in_flight->next;
     pthread_mutex_unlock(&mailbox->lock);
     eventfd_write(mailbox->bell, 1);
 }
@@ -84,32 +84,32 @@ static void collect(evutil_socket_t bell, short what, void *context)
     struct mailbox *mailbox = context;
     eventfd_read(bell, &(eventfd_t){0});
     pthread_mutex_lock(&mailbox->lock);
-    struct flight *flight = FAK_TAKE(mailbox->first);
+    struct in_flight *in_flight = FAK_TAKE(mailbox->first);
     mailbox->last = &mailbox->first;
     pthread_mutex_unlock(&mailbox->lock);
-    for (struct flight *next; flight; flight = next) {
-        next = flight->next;
-        mailbox->receive(flight);
+    for (struct in_flight *next; in_flight; in_flight = next) {
+        next = in_flight->next;
+        mailbox->receive(in_flight);
     }
 }
 
-static void land(struct flight *flight)
+static void finish_request(struct in_flight *in_flight)
 {
-    struct fak_load *load = flight->sender->load;
+    struct fak_load *load = in_flight->sender->load;
     load->open--;
-    flight->sender->open--;
-    load->source->done(load->source->context, flight->request, &flight->reply);
-    fak_reply_free(&flight->reply);
-    free(flight);
+    in_flight->sender->open--;
+    load->source->done(load->source->context, in_flight->request, &in_flight->reply);
+    fak_reply_free(&in_flight->reply);
+    free(in_flight);
     load->exhausted = false;
     event_active(load->timer, EV_TIMEOUT, 0);
 }
 
 static void on_send(void *context)
 {
-    struct flight *flight = context;
-    struct fak_load *load = flight->sender->load;
-    flight->sent = true;
+    struct in_flight *in_flight = context;
+    struct fak_load *load = in_flight->sender->load;
+    in_flight->sent = true;
     size_t now_open = atomic_fetch_add(&load->on_the_wire, 1) + 1, peak = atomic_load(&load->peak);
     while (peak < now_open && !atomic_compare_exchange_weak(&load->peak, &peak, now_open))
         continue;
@@ -117,24 +117,24 @@ static void on_send(void *context)
 
 static void on_reply(void *context, struct fak_reply *reply)
 {
-    struct flight *flight = context;
-    struct fak_load *load = flight->sender->load;
-    atomic_fetch_sub(&load->on_the_wire, flight->sent);
-    flight->reply = *reply;
+    struct in_flight *in_flight = context;
+    struct fak_load *load = in_flight->sender->load;
+    atomic_fetch_sub(&load->on_the_wire, in_flight->sent);
+    in_flight->reply = *reply;
     *reply = (struct fak_reply){0};
-    if (flight->sender == load->senders)
-        land(flight);
+    if (in_flight->sender == load->senders)
+        finish_request(in_flight);
     else
-        post(&load->senders->inbox, flight);
+        post(&load->senders->inbox, in_flight);
 }
 
-static void take_off(struct flight *flight)
+static void send_request(struct in_flight *in_flight)
 {
-    struct sender *sender = flight->sender;
-    const struct fak_request *request = flight->request;
+    struct sender *sender = in_flight->sender;
+    const struct fak_request *request = in_flight->request;
     if (!request) {
         event_base_loopbreak(fak_http_loop(sender->http));
-        free(flight);
+        free(in_flight);
         return;
     }
     fak_chat_start(sender->http, &(struct fak_chat){
@@ -144,7 +144,7 @@ static void take_off(struct flight *flight)
                                      .forced_tokens = request->forced_tokens,
                                      .timeout_s = request->timeout_s,
                                      .drops_text = true,
-                                     .context = flight,
+                                     .context = in_flight,
                                      .on_send = on_send,
                                      .on_reply = on_reply,
                                  });
@@ -152,13 +152,13 @@ static void take_off(struct flight *flight)
 
 static void dispatch(struct sender *sender, struct fak_request *request)
 {
-    struct flight *flight = fak_alloc(1, sizeof *flight);
-    flight->sender = sender;
-    flight->request = request;
+    struct in_flight *in_flight = fak_alloc(1, sizeof *in_flight);
+    in_flight->sender = sender;
+    in_flight->request = request;
     if (sender == sender->load->senders)
-        take_off(flight);
+        send_request(in_flight);
     else
-        post(&sender->inbox, flight);
+        post(&sender->inbox, in_flight);
 }
 
 static struct sender *least_busy(struct fak_load *load)
@@ -224,7 +224,7 @@ struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, siz
         *inbox = (struct mailbox){.lock = PTHREAD_MUTEX_INITIALIZER,
                                   .last = &inbox->first,
                                   .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                  .receive = i ? take_off : land};
+                                  .receive = i ? send_request : finish_request};
         inbox->event = event_new(fak_http_loop(sender->http), inbox->bell, EV_READ | EV_PERSIST,
                                  collect, inbox);
         event_add(inbox->event, NULL);

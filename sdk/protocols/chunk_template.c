@@ -18,36 +18,38 @@ static const cJSON *only_text(const cJSON *delta)
     return text;
 }
 
-void fak_mould_cast(struct fak_mould *mould, const struct fak_text *chunk, const cJSON *parsed)
+void fak_chunk_template_learn(struct fak_mould *template, const struct fak_text *chunk,
+                              const cJSON *parsed)
 {
     const cJSON *choices = fak_json_get(parsed, "choices"), *choice = fak_json_first(choices);
     const cJSON *text = only_text(fak_json_get(choice, "delta"));
     if (!text || choice->next || fak_json_integer(choice, "index", 0) != 0 ||
-        fak_json_get(parsed, "usage") || mould->casts++ >= MOST_CASTS)
+        fak_json_get(parsed, "usage") || template->casts++ >= MOST_CASTS)
         return;
     struct fak_span object = {chunk->bytes + strspn(chunk->bytes, " \t\n"), 0};
     struct fak_cursor first = {0};
     fak_span_next(fak_span_get(object, "choices"), &first);
     struct fak_span string = fak_span_get(fak_span_get(first.value, "delta"), text->string);
-    fak_text_cut(&mould->chunk, 0);
+    fak_text_cut(&template->chunk, 0);
     if (!string.at)
         return;
-    fak_text_add(&mould->chunk, chunk->bytes, chunk->size);
-    mould->text_at = (size_t)(string.at - chunk->bytes);
-    mould->text_size = string.size;
-    mould->is_answer = fak_equal(text->string, "content");
+    fak_text_add(&template->chunk, chunk->bytes, chunk->size);
+    template->text_at = (size_t)(string.at - chunk->bytes);
+    template->text_size = string.size;
+    template->is_answer = fak_equal(text->string, "content");
 }
 
-struct fak_span fak_mould_fit(const struct fak_mould *mould, const struct fak_text *chunk)
+struct fak_span fak_chunk_template_match(const struct fak_mould *template,
+                                         const struct fak_text *chunk)
 {
-    size_t tail = mould->chunk.size - mould->text_at - mould->text_size;
-    if (!mould->chunk.size || chunk->size < mould->text_at + tail ||
-        memcmp(chunk->bytes, mould->chunk.bytes, mould->text_at) != 0 ||
-        memcmp(chunk->bytes + chunk->size - tail, mould->chunk.bytes + mould->chunk.size - tail,
-               tail) != 0)
+    size_t tail = template->chunk.size - template->text_at - template->text_size;
+    if (!template->chunk.size || chunk->size < template->text_at + tail ||
+        memcmp(chunk->bytes, template->chunk.bytes, template->text_at) != 0 ||
+        memcmp(chunk->bytes + chunk->size - tail,
+               template->chunk.bytes + template->chunk.size - tail, tail) != 0)
         return (struct fak_span){0};
-    struct fak_span string =
-        fak_span_check(chunk->bytes + mould->text_at, chunk->size - mould->text_at - tail, NULL);
+    struct fak_span string = fak_span_check(chunk->bytes + template->text_at,
+                                            chunk->size - template->text_at - tail, NULL);
     return fak_span_is_string(string) && string.size > strlen("\"\"") ? string
                                                                       : (struct fak_span){0};
 }

@@ -7,8 +7,10 @@
 #include "fakrun/span.h"
 
 /* Remembers a parsed chunk, if one piece of text is all that it adds to a reply. */
-void fak_mould_cast(struct fak_mould *mould, const struct fak_text *chunk, const cJSON *parsed);
+void fak_chunk_template_learn(struct fak_mould *template, const struct fak_text *chunk,
+                              const cJSON *parsed);
 /* The string, never empty, in which `chunk` alone differs from that one; otherwise absent. */
-struct fak_span fak_mould_fit(const struct fak_mould *mould, const struct fak_text *chunk);
+struct fak_span fak_chunk_template_match(const struct fak_mould *template,
+                                         const struct fak_text *chunk);
 
 #endif

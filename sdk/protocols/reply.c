@@ -125,7 +125,7 @@ static bool read_object(struct fak_reply *reply, const struct fak_text *text, bo
             reply->finish_reason = fak_copy(fak_json_text(choice, "finish_reason"));
     }
     if (reply->streamed)
-        fak_mould_cast(&reply->mould, text, object);
+        fak_chunk_template_learn(&reply->mould, text, object);
     return true;
 }
 
@@ -134,8 +134,8 @@ static bool read_event(void *context, const struct fak_sse_event *event)
     struct fak_reply *reply = context;
     if (!event->data || !event->data->size || reply->done)
         return true;
-    struct fak_span string =
-        event->is_error ? (struct fak_span){0} : fak_mould_fit(&reply->mould, event->data);
+    struct fak_span string = event->is_error ? (struct fak_span){0}
+                                             : fak_chunk_template_match(&reply->mould, event->data);
     if (string.at) {
         struct fak_text *text = reply->mould.is_answer ? &reply->content : &reply->reasoning;
         FAK_AUTO char *piece = keeps(reply, text) ? fak_span_text(string) : NULL;

@@ -115,7 +115,7 @@ struct hits {
     double usage, counters;
 };
 
-struct tally {
+struct reuse_totals {
     size_t seen, answered, reporting;
     double words, possible, prompt_tokens, busy_ms, *ttft_ms;
     double template_tokens; /* in each request, besides the workload's */
@@ -126,70 +126,70 @@ struct tally {
 
 static bool add_line(void *context, const char *line, size_t size)
 {
-    struct tally *tally = context;
+    struct reuse_totals *totals = context;
     FAK_AUTO_JSON cJSON *record = fak_json_parse(line, size, NULL);
     const cJSON *reply = fak_json_get(record, "reply");
     const char *outcome = fak_json_text(reply, "outcome");
     double end_ns = fak_json_number(reply, "end_ns", NAN);
     struct hits hits = {fak_json_number(reply, "cached_tokens", NAN),
                         fak_json_number(record, "counted_hits", NAN)};
-    tally->simulated |= fak_json_true(reply, "simulated");
-    if (++tally->seen <= PROBES) {
-        tally->template_tokens = fak_json_number(reply, "prompt_tokens", NAN) - 1;
-        tally->probe = hits;
+    totals->simulated |= fak_json_true(reply, "simulated");
+    if (++totals->seen <= PROBES) {
+        totals->template_tokens = fak_json_number(reply, "prompt_tokens", NAN) - 1;
+        totals->probe = hits;
     } else if (fak_equal(outcome, "ok") || fak_equal(outcome, "empty")) {
-        tally->hits = fak_grow(tally->hits, tally->answered, sizeof hits);
-        tally->hits[tally->answered] = hits;
-        *FAK_PUSH(tally->ttft_ms, tally->answered) =
+        totals->hits = fak_grow(totals->hits, totals->answered, sizeof hits);
+        totals->hits[totals->answered] = hits;
+        *FAK_PUSH(totals->ttft_ms, totals->answered) =
             fak_json_number(reply, "first_token_ns", end_ns) / 1e6;
-        tally->busy_ms += end_ns / 1e6;
-        tally->words += fak_json_number(record, "words", 0);
-        tally->possible += fak_json_number(record, "possible", 0);
-        tally->prompt_tokens += fak_json_number(reply, "prompt_tokens", NAN);
-        tally->reporting += !isnan(hits.usage);
+        totals->busy_ms += end_ns / 1e6;
+        totals->words += fak_json_number(record, "words", 0);
+        totals->possible += fak_json_number(record, "possible", 0);
+        totals->prompt_tokens += fak_json_number(reply, "prompt_tokens", NAN);
+        totals->reporting += !isnan(hits.usage);
     }
     return record != NULL;
 }
 
 /* Older evidence has the counters after each probe and at the end. */
-static void add_totals(const struct fak_verify *host, const char *name, struct tally *tally)
+static void add_totals(const struct fak_verify *host, const char *name, struct reuse_totals *totals)
 {
     FAK_AUTO char *file = fak_format(COUNTERS_FILE, name);
-    FAK_AUTO_JSON cJSON *readings = tally->reporting ? NULL : fak_sealed_json(host->sealed, file);
+    FAK_AUTO_JSON cJSON *readings = totals->reporting ? NULL : fak_sealed_json(host->sealed, file);
     const cJSON *probed = fak_json_at(readings, 1);
     if (!readings)
         return;
-    tally->only_totals = true;
-    tally->probe.counters =
+    totals->only_totals = true;
+    totals->probe.counters =
         fak_counters_rise(fak_json_first(readings), probed, "cache_hits", "prefill");
     double total = fak_counters_rise(probed, fak_json_at(readings, 2), "cache_hits", "prefill");
-    for (size_t i = 0; i < tally->answered; i++)
-        tally->hits[i].counters = total / (double)tally->answered;
+    for (size_t i = 0; i < totals->answered; i++)
+        totals->hits[i].counters = total / (double)totals->answered;
 }
 
 /* Where no reply tells its cached tokens, the engine's counters may. Some engines leave a zero out
  * of their usage. */
-static double cached_in(const struct tally *tally, struct hits hits)
+static double cached_in(const struct reuse_totals *totals, struct hits hits)
 {
-    if (!tally->reporting)
+    if (!totals->reporting)
         return hits.counters;
     return isnan(hits.usage) ? 0 : hits.usage;
 }
 
-static double cached_total(const struct tally *tally)
+static double cached_total(const struct reuse_totals *totals)
 {
     double total = 0;
-    for (size_t i = 0; i < tally->answered; i++)
-        total += cached_in(tally, tally->hits[i]);
+    for (size_t i = 0; i < totals->answered; i++)
+        total += cached_in(totals, totals->hits[i]);
     return total;
 }
 
 /* The engine caches whole blocks, so their size divides every count. */
-static double block_tokens(const struct tally *tally)
+static double block_tokens(const struct reuse_totals *totals)
 {
-    double divisor = cached_in(tally, tally->probe);
-    for (size_t i = 0; i < tally->answered; i++) {
-        for (double count = cached_in(tally, tally->hits[i]); count > 0;) {
+    double divisor = cached_in(totals, totals->probe);
+    for (size_t i = 0; i < totals->answered; i++) {
+        for (double count = cached_in(totals, totals->hits[i]); count > 0;) {
             double rest = fmod(divisor, count);
             divisor = count;
             count = rest;
@@ -200,32 +200,33 @@ static double block_tokens(const struct tally *tally)
 
 /* Whether the second probe's hit reached into the opening words. It falls short if the blocks are
  * long, or if it met another replica than the first. */
-static bool probe_shows_opening(const struct tally *tally)
+static bool probe_shows_opening(const struct reuse_totals *totals)
 {
-    return tally->template_tokens - cached_in(tally, tally->probe) <= OPENING_WORDS;
+    return totals->template_tokens - cached_in(totals, totals->probe) <= OPENING_WORDS;
 }
 
 /* A hit covers the template's opening before it reaches the workload. Take the longest that the
  * opening can be: the rate is then never too high, and at most the template's ending too low in
  * each request. */
-static double workload_hit_rate(const struct tally *tally)
+static double workload_hit_rate(const struct reuse_totals *totals)
 {
-    double probed = cached_in(tally, tally->probe), opening = tally->template_tokens, hits = 0;
-    if (isnan(probed + cached_total(tally)) || (tally->only_totals && !probe_shows_opening(tally)))
+    double probed = cached_in(totals, totals->probe), opening = totals->template_tokens, hits = 0;
+    if (isnan(probed + cached_total(totals)) ||
+        (totals->only_totals && !probe_shows_opening(totals)))
         return NAN;
-    if (probe_shows_opening(tally))
-        opening = tally->only_totals ? probed : fmin(opening, probed + block_tokens(tally) - 1);
-    for (size_t i = 0; i < tally->answered; i++)
-        hits += fmax(cached_in(tally, tally->hits[i]) - opening, 0);
-    return hits / (tally->prompt_tokens - (double)tally->answered * tally->template_tokens);
+    if (probe_shows_opening(totals))
+        opening = totals->only_totals ? probed : fmin(opening, probed + block_tokens(totals) - 1);
+    for (size_t i = 0; i < totals->answered; i++)
+        hits += fmax(cached_in(totals, totals->hits[i]) - opening, 0);
+    return hits / (totals->prompt_tokens - (double)totals->answered * totals->template_tokens);
 }
 
 static const char *name_source(const struct fak_verify *host, const char *name,
-                               const struct tally *tally)
+                               const struct reuse_totals *totals)
 {
-    if (tally->reporting)
+    if (totals->reporting)
         return "usage";
-    if (isnan(cached_total(tally))) {
+    if (isnan(cached_total(totals))) {
         host->note(
             "%s: the engine reported no cached tokens for each request, in its replies or its "
             "counters, so only the times are known; vLLM needs --enable-prompt-tokens-details",
@@ -235,18 +236,18 @@ static const char *name_source(const struct fak_verify *host, const char *name,
     host->note(
         "%s: the cached tokens are from the engine's counters, which other traffic also moves",
         name);
-    if (tally->only_totals && !probe_shows_opening(tally))
+    if (totals->only_totals && !probe_shows_opening(totals))
         host->note("%s: the stored totals do not show how many of them were the template's, so "
                    "there is no live hit rate",
                    name);
     return "counters";
 }
 
-static void report(const struct fak_verify *host, const struct tally *tally,
+static void report(const struct fak_verify *host, const struct reuse_totals *totals,
                    const char *const *labels, cJSON *figures)
 {
-    double possible = tally->possible / tally->words, rate = workload_hit_rate(tally);
-    if (isnan(tally->prompt_tokens))
+    double possible = totals->possible / totals->words, rate = workload_hit_rate(totals);
+    if (isnan(totals->prompt_tokens))
         host->note("some replies had no usage, so there is no live hit rate");
     if (rate > possible)
         host->note(
@@ -259,9 +260,9 @@ static void report(const struct fak_verify *host, const struct tally *tally,
          .value = rate / possible,
          .better = FAK_HIGHER,
          .headline = true},
-        {.name = "live_prompt_tokens", .value = tally->prompt_tokens},
-        {.name = "live_cached_tokens", .value = cached_total(tally), .better = FAK_HIGHER},
-        {.name = "live_time", .value = tally->busy_ms, .unit = "ms", .better = FAK_LOWER},
+        {.name = "live_prompt_tokens", .value = totals->prompt_tokens},
+        {.name = "live_cached_tokens", .value = cached_total(totals), .better = FAK_HIGHER},
+        {.name = "live_time", .value = totals->busy_ms, .unit = "ms", .better = FAK_LOWER},
     };
     for (size_t i = 0; i < FAK_COUNT(metrics); i++) {
         struct fak_metric metric = metrics[i];
@@ -272,7 +273,7 @@ static void report(const struct fak_verify *host, const struct tally *tally,
         if (isfinite(metric.value))
             host->metric(&metric);
     }
-    struct fak_estimate ttft = fak_median(tally->ttft_ms, tally->answered);
+    struct fak_estimate ttft = fak_median(totals->ttft_ms, totals->answered);
     fak_json_set(figures, "live_ttft", fak_json("%g", ttft.value));
     fak_report(host,
                FAK_METRIC(.name = "live_ttft", .labels = labels, .unit = "ms", .better = FAK_LOWER,
@@ -283,22 +284,22 @@ static void report(const struct fak_verify *host, const struct tally *tally,
 cJSON *fak_reuse_judge(const struct fak_verify *host, const char *name, const char *const *labels,
                        size_t requests)
 {
-    struct tally tally = {0};
+    struct reuse_totals totals = {0};
     FAK_AUTO char *file = fak_format(REQUESTS_FILE, name);
     FAK_AUTO char *id = fak_format(UNIT ".answered", name);
-    bool whole = host->sealed->lines(NULL, file, add_line, &tally) && tally.answered == requests;
+    bool whole = host->sealed->lines(NULL, file, add_line, &totals) && totals.answered == requests;
     cJSON *figures = fak_json("{evidence: %s}",
-                              tally.simulated || host->sealed->simulated ? "simulated" : "live");
-    if (tally.simulated)
+                              totals.simulated || host->sealed->simulated ? "simulated" : "live");
+    if (totals.simulated)
         host->classify(FAK_SIMULATED);
-    if (host->check(id, whole, "%zu of %zu requests%s", tally.answered, requests,
+    if (host->check(id, whole, "%zu of %zu requests%s", totals.answered, requests,
                     whole ? "" : "; see " ERRORS_FILE)) {
-        add_totals(host, name, &tally);
+        add_totals(host, name, &totals);
         fak_json_set(figures, "cached_tokens_source",
-                     fak_json("%s", name_source(host, name, &tally)));
-        report(host, &tally, labels, figures);
+                     fak_json("%s", name_source(host, name, &totals)));
+        report(host, &totals, labels, figures);
     }
-    free(tally.ttft_ms);
-    free(tally.hits);
+    free(totals.ttft_ms);
+    free(totals.hits);
     return figures;
 }

@@ -25,8 +25,8 @@ int LLVMFuzzerTestOneInput(const char *bytes, size_t size)
         quantity_is(&number, 1, "ms");
     }
     FAK_AUTO char *error = NULL;
-    AUTO_LEDGER struct ledger ledger = {path_holding(bytes, size)};
-    bool read = ledger_read(&ledger, &error);
+    AUTO_AUTHORITY struct authority authority = {path_holding(bytes, size)};
+    bool read = authority_read(&authority, &error);
     HOLDS(read == !error);
     return 0;
 }

@@ -36,7 +36,7 @@ static void filter(const char *bytes, size_t size, bool whole)
     else if (!whole && filter.stream(filter.state, bytes, size, &out))
         filter.stream_end(filter.state, &out);
     filter.free(filter.state);
-    free(gateway.meters.tallies);
+    free(gateway.meters.counters);
     fak_policy_free(gateway.policy);
 
     FAK_AUTO struct fak_reply *reply = read_reply(out.bytes, out.size, out.size);

@@ -42,16 +42,17 @@ static void check_numbers(const char *text, const cJSON *metric, struct failure 
         failure_set(failure, "it lacks the entry's value, %s", reading);
 }
 
-cJSON *claim_check(struct ledger *ledger, const cJSON *claim)
+cJSON *claim_check(struct authority *authority, const cJSON *claim)
 {
     AUTO_FAILURE struct failure failure = {0};
     const char *anchor = fak_json_text(claim, "anchor");
-    const cJSON *entry = index_get(&ledger->entries, anchor);
-    const cJSON *metric = entry ? ledger_metric(ledger, entry, &failure) : NULL;
+    const cJSON *entry = index_get(&authority->entries, anchor);
+    const cJSON *metric = entry ? authority_metric(authority, entry, &failure) : NULL;
     if (!entry) {
         struct fak_guess guess = {.typed = anchor};
         const size_t most_guesses = 20; /* each looks at every entry */
-        FAK_EACH (other, ledger->wrong_anchors++ < most_guesses ? ledger->entries.members : NULL)
+        FAK_EACH (other,
+                  authority->wrong_anchors++ < most_guesses ? authority->entries.members : NULL)
             fak_guess_consider(&guess, other->string);
         fak_text_free(&guess.all);
         failure_set(&failure, "the authority has no entry \"%s\"; %s%s", anchor,

@@ -25,7 +25,7 @@ cJSON *document_claims(const char *text, const char *authority, bool is_authorit
                        cJSON **unlinked);
 
 /* entries.c */
-struct ledger {
+struct authority {
     const char *path;
     struct audit_request request;
     const cJSON *places;  /* where the user says that the runs are */
@@ -35,15 +35,16 @@ struct ledger {
     size_t audit_count, wrong_anchors;
 };
 
-#define AUTO_LEDGER __attribute__((cleanup(ledger_free)))
+#define AUTO_AUTHORITY __attribute__((cleanup(authority_free)))
 
-bool ledger_read(struct ledger *ledger, char **error);
-void ledger_free(struct ledger *ledger);
+bool authority_read(struct authority *authority, char **error);
+void authority_free(struct authority *authority);
 /* The metric behind an entry, recomputed from its run. Or else NULL, with the reason, which is
- * `pending` when nothing is known to be wrong. The ledger owns the metric. */
-const cJSON *ledger_metric(struct ledger *ledger, const cJSON *entry, struct failure *failure);
+ * `pending` when nothing is known to be wrong. The authority owns the metric. */
+const cJSON *authority_metric(struct authority *authority, const cJSON *entry,
+                              struct failure *failure);
 
 /* claim.c. {line, text, anchor, status, detail}; the status is HOLDS, FAILS or UNVERIFIED. */
-cJSON *claim_check(struct ledger *ledger, const cJSON *claim);
+cJSON *claim_check(struct authority *authority, const cJSON *claim);
 
 #endif

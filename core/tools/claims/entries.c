@@ -28,23 +28,23 @@ static char *anchor_of(const char *heading)
     return fak_text_take(&anchor);
 }
 
-static bool keep_entry(struct ledger *ledger, const cJSON *entry, char **error)
+static bool keep_entry(struct authority *authority, const cJSON *entry, char **error)
 {
     const char *anchor = fak_json_text(entry, "anchor");
     if (!fak_json_get(entry, "Figure"))
         return true;
-    if (index_get(&ledger->entries, anchor))
+    if (index_get(&authority->entries, anchor))
         return fak_fail(error, "%s:%g: another entry has the heading \"%s\"; rename one",
-                        ledger->path, fak_json_number(entry, "line", 0), anchor);
-    index_add(&ledger->entries, anchor, fak_json_clone(entry));
+                        authority->path, fak_json_number(entry, "line", 0), anchor);
+    index_add(&authority->entries, anchor, fak_json_clone(entry));
     return true;
 }
 
-bool ledger_read(struct ledger *ledger, char **error)
+bool authority_read(struct authority *authority, char **error)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     FAK_AUTO_JSON cJSON *entry = NULL;
-    if (!fak_file_read_text(ledger->path, DOCUMENT_MAX_BYTES, &text, error))
+    if (!fak_file_read_text(authority->path, DOCUMENT_MAX_BYTES, &text, error))
         return false;
     size_t number = 0;
     for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n"));) {
@@ -52,7 +52,7 @@ bool ledger_read(struct ledger *ledger, char **error)
         char *colon = strchr(line, ':');
         if (*line == '#') {
             FAK_AUTO char *anchor = anchor_of(line);
-            if (!keep_entry(ledger, entry, error))
+            if (!keep_entry(authority, entry, error))
                 return false;
             cJSON_Delete(entry);
             entry = fak_json("{anchor: %s, line: %zu}", anchor, number);
@@ -63,31 +63,31 @@ bool ledger_read(struct ledger *ledger, char **error)
             fak_json_set(entry, label, fak_json("%s", value));
         }
     }
-    return keep_entry(ledger, entry, error) &&
-           (ledger->entries.members ||
+    return keep_entry(authority, entry, error) &&
+           (authority->entries.members ||
             fak_fail(error, "%s has no entry; copy some from a complete run's " AUTHORITY_FILE,
-                     ledger->path));
+                     authority->path));
 }
 
-void ledger_free(struct ledger *ledger)
+void authority_free(struct authority *authority)
 {
-    for (size_t i = 0; i < ledger->audit_count; i++) {
-        free((char *)ledger->audits[i]->request.path);
-        audit_free(ledger->audits[i]);
-        free(ledger->audits[i]);
+    for (size_t i = 0; i < authority->audit_count; i++) {
+        free((char *)authority->audits[i]->request.path);
+        audit_free(authority->audits[i]);
+        free(authority->audits[i]);
     }
-    free(ledger->audits);
-    index_free(&ledger->entries);
-    index_free(&ledger->searches);
+    free(authority->audits);
+    index_free(&authority->entries);
+    index_free(&authority->searches);
 }
 
-static const struct audit *audit_of(struct ledger *ledger, const char *path)
+static const struct audit *audit_of(struct authority *authority, const char *path)
 {
-    for (size_t i = 0; i < ledger->audit_count; i++)
-        if (fak_equal(ledger->audits[i]->request.path, path))
-            return ledger->audits[i];
-    struct audit_request request = ledger->request;
-    struct audit *audit = *FAK_PUSH(ledger->audits, ledger->audit_count) =
+    for (size_t i = 0; i < authority->audit_count; i++)
+        if (fak_equal(authority->audits[i]->request.path, path))
+            return authority->audits[i];
+    struct audit_request request = authority->request;
+    struct audit *audit = *FAK_PUSH(authority->audits, authority->audit_count) =
         fak_alloc(1, sizeof *audit);
     request.path = fak_copy(path);
     *audit = audit_run(&request);
@@ -105,14 +105,14 @@ static void add_place(cJSON *places, const char *path, const char *run_id)
 
 /* Those that the user names; or else where the artifact's path leads, and all that lies beside the
  * authority or in runs/ there. */
-static cJSON *places_of(const struct ledger *ledger, const char *lead, const char *run_id)
+static cJSON *places_of(const struct authority *authority, const char *lead, const char *run_id)
 {
-    if (ledger->places)
-        return fak_json_clone(ledger->places);
+    if (authority->places)
+        return fak_json_clone(authority->places);
     cJSON *places = fak_json("[]");
-    const char *slash = strrchr(ledger->path, '/');
+    const char *slash = strrchr(authority->path, '/');
     FAK_AUTO char *home =
-        slash ? fak_copy_bytes(ledger->path, (size_t)(slash - ledger->path)) : fak_copy(".");
+        slash ? fak_copy_bytes(authority->path, (size_t)(slash - authority->path)) : fak_copy(".");
     FAK_AUTO char *led =
         *lead == '/' ? fak_copy(lead) : fak_format("%s%s%s", home, *lead ? "/" : "", lead);
     if (is_archive_name(led))
@@ -129,14 +129,14 @@ static cJSON *places_of(const struct ledger *ledger, const char *lead, const cha
     return places;
 }
 
-static const struct audit *sound_run(struct ledger *ledger, const char *lead, const char *run_id,
-                                     struct failure *failure)
+static const struct audit *sound_run(struct authority *authority, const char *lead,
+                                     const char *run_id, struct failure *failure)
 {
     FAK_AUTO char *search = fak_format("%s\n%s", lead, run_id);
-    if (!index_get(&ledger->searches, search))
-        index_add(&ledger->searches, search, places_of(ledger, lead, run_id));
-    FAK_EACH (place, index_get(&ledger->searches, search)) {
-        const struct audit *audit = audit_of(ledger, place->valuestring);
+    if (!index_get(&authority->searches, search))
+        index_add(&authority->searches, search, places_of(authority, lead, run_id));
+    FAK_EACH (place, index_get(&authority->searches, search)) {
+        const struct audit *audit = audit_of(authority, place->valuestring);
         FAK_AUTO char *problem = audit_first_problem(audit);
         if (audit->record.run && !fak_equal(fak_json_text(audit->record.run, "run_id"), run_id))
             continue;
@@ -199,13 +199,14 @@ static const cJSON *figure_in(const struct audit *audit, const char *rung, const
     return NULL;
 }
 
-const cJSON *ledger_metric(struct ledger *ledger, const cJSON *entry, struct failure *failure)
+const cJSON *authority_metric(struct authority *authority, const cJSON *entry,
+                              struct failure *failure)
 {
     for (const char *const *label = FAK_LIST("Value", "Evidence", "Run", "Artifact", "SHA-256");
          *label; label++) {
         if (fak_is_empty(fak_json_text(entry, *label))) {
             failure_set(failure, "the entry at %s:%g lacks its line \"%s\"; copy it again",
-                        ledger->path, fak_json_number(entry, "line", 0), *label);
+                        authority->path, fak_json_number(entry, "line", 0), *label);
             return NULL;
         }
     }
@@ -219,7 +220,7 @@ const cJSON *ledger_metric(struct ledger *ledger, const cJSON *entry, struct fai
     FAK_AUTO char *rung = fak_copy(slash ? slash + 1 : lead);
     FAK_AUTO char *artifact = fak_format("%s/result.json", rung);
     *(slash ? slash : lead) = '\0';
-    const struct audit *audit = sound_run(ledger, lead, fak_json_text(entry, "Run"), failure);
+    const struct audit *audit = sound_run(authority, lead, fak_json_text(entry, "Run"), failure);
     return audit && artifact_holds(audit, artifact, rung, hash, failure)
                ? figure_in(audit, rung, entry, failure)
                : NULL;

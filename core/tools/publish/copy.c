@@ -10,11 +10,11 @@
 struct copying {
     const struct record *source;
     struct record *copy;
-    const cJSON *veil;
+    const cJSON *redactions;
     struct catalog *catalog;
 };
 
-static bool copy_veiled(const cJSON *veil, const char *from, const char *to, char **error)
+static bool copy_redacted(const cJSON *redactions, const char *from, const char *to, char **error)
 {
     FILE *in = fak_make_parents(to, NULL) ? fopen(from, "re") : NULL;
     FILE *out = in ? fopen(to, "we") : NULL;
@@ -25,7 +25,7 @@ static bool copy_veiled(const cJSON *veil, const char *from, const char *to, cha
     for (ssize_t size; ok && (size = getline(&line, &capacity, in)) > 0;) {
         fak_text_cut(&text, 0);
         fak_text_add(&text, line, (size_t)size);
-        veil_text(veil, &text);
+        redact_text(redactions, &text);
         ok = fwrite(text.bytes, 1, text.size, out) == text.size;
     }
     ok = ok && !ferror(in);
@@ -42,7 +42,7 @@ static bool copy_evidence(const struct copying *copying, const cJSON *rung, char
     const char *id = rung->string;
     cJSON *seal = fak_json_clone(fak_json_get(copying->source->seals, id));
     fak_json_set(copying->copy->seals, id, seal);
-    veil_json(copying->veil, seal);
+    redact_json(copying->redactions, seal);
     FAK_AUTO_JSON cJSON *binding = seal_binding(copying->copy, rung);
     fak_json_merge(seal, binding);
     FAK_EACH (unit, fak_json_get(seal, "unit_contents"))
@@ -53,7 +53,8 @@ static bool copy_evidence(const struct copying *copying, const cJSON *rung, char
         struct fak_digest digest;
         if (!fak_starts_with(file->string, "evidence/"))
             continue;
-        if (!copy_veiled(copying->veil, from, to, error) || !fak_digest_file(to, &digest, error))
+        if (!copy_redacted(copying->redactions, from, to, error) ||
+            !fak_digest_file(to, &digest, error))
             return false;
         cJSON_SetValuestring((cJSON *)file, digest.hex);
     }
@@ -86,7 +87,7 @@ static bool conclude(const struct copying *copying, const cJSON *rung, char **er
     if (fak_json_equal(before, after))
         return record_write_result(copying->copy, id, found.result, error);
     FAK_AUTO_TEXT struct fak_text hidden = {0};
-    FAK_EACH (pair, copying->veil)
+    FAK_EACH (pair, copying->redactions)
         fak_text_item(&hidden, ", ", "%s", pair->child->valuestring);
     return fak_fail(error,
                     "\"%s\" comes to another result with these hidden: %s; drop a --hide, or keep "
@@ -94,7 +95,7 @@ static bool conclude(const struct copying *copying, const cJSON *rung, char **er
                     id, fak_text_string(&hidden));
 }
 
-/* An authority entry may carry the hash that a result had before it was veiled. */
+/* An authority entry may carry the hash that a result had before it was redacted. */
 static cJSON *original_hashes(const struct record *copy, const cJSON *hashes)
 {
     cJSON *originals = fak_json("{}");
@@ -105,13 +106,13 @@ static cJSON *original_hashes(const struct record *copy, const cJSON *hashes)
     return originals;
 }
 
-bool public_copy(const struct record *source, const cJSON *hashes, const cJSON *veil,
+bool public_copy(const struct record *source, const cJSON *hashes, const cJSON *redactions,
                  struct catalog *catalog, const char *folder, char **error)
 {
     AUTO_RECORD struct record copy = {fak_copy(folder), fak_json_clone(source->run), fak_json("{}"),
                                       fak_json("{}")};
-    struct copying copying = {source, &copy, veil, catalog};
-    veil_json(veil, copy.run);
+    struct copying copying = {source, &copy, redactions, catalog};
+    redact_json(redactions, copy.run);
     FAK_AUTO char *manifest = flat_manifest(record_pins(&copy));
     FAK_AUTO char *path = record_path(&copy, MANIFEST_FILE);
     fak_json_set(copy.run, "manifest",

@@ -177,7 +177,7 @@ static cJSON *longest_first(cJSON *pairs)
     return sorted;
 }
 
-static void add_pairs(cJSON *veil, const cJSON *texts, const char *stem, const cJSON *allow)
+static void add_pairs(cJSON *redactions, const cJSON *texts, const char *stem, const cJSON *allow)
 {
     size_t number = 0;
     FAK_EACH (text, texts) {
@@ -187,13 +187,13 @@ static void add_pairs(cJSON *veil, const cJSON *texts, const char *stem, const c
         FAK_AUTO char *stand_in = fak_format("%s-%zu", stem, ++number);
         FAK_AUTO char *quoted = fak_json_compact(text);
         quoted[strlen(quoted) - 1] = '\0';
-        fak_json_push(veil, fak_json("[%s, %s]", text->valuestring, stand_in));
+        fak_json_push(redactions, fak_json("[%s, %s]", text->valuestring, stand_in));
         if (!fak_equal(quoted + 1, text->valuestring)) /* as evidence in JSON has it */
-            fak_json_push(veil, fak_json("[%s, %s]", quoted + 1, stand_in));
+            fak_json_push(redactions, fak_json("[%s, %s]", quoted + 1, stand_in));
     }
 }
 
-cJSON *veil_for(const struct record *record, const cJSON *hide, const cJSON *allow)
+cJSON *redactions_for(const struct record *record, const cJSON *hide, const cJSON *allow)
 {
     FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
     FAK_AUTO_JSON cJSON *paths = fak_json("[]");
@@ -209,11 +209,11 @@ cJSON *veil_for(const struct record *record, const cJSON *hide, const cJSON *all
     char machine[256] = "";
     if (gethostname(machine, sizeof machine - 1) == 0 && strpbrk(machine, "0123456789-."))
         add_host(&search, machine, strlen(machine));
-    FAK_AUTO_JSON cJSON *veil = fak_json("[]");
-    add_pairs(veil, hosts, WITHHELD_MARK "host", allow);
-    add_pairs(veil, paths, "/" WITHHELD_MARK "path", allow);
-    add_pairs(veil, hide, WITHHELD_MARK "text", NULL);
-    return longest_first(veil);
+    FAK_AUTO_JSON cJSON *redactions = fak_json("[]");
+    add_pairs(redactions, hosts, WITHHELD_MARK "host", allow);
+    add_pairs(redactions, paths, "/" WITHHELD_MARK "path", allow);
+    add_pairs(redactions, hide, WITHHELD_MARK "text", NULL);
+    return longest_first(redactions);
 }
 
 /* Not where it is part of a longer word. In JSON, a letter after a backslash is no part of one. */
@@ -224,10 +224,10 @@ static bool stands_alone(const struct fak_text *text, const char *at, size_t siz
     return !joined && !(is_word_letter(at[size]) && is_word_letter(at[size - 1]));
 }
 
-bool veil_text(const cJSON *veil, struct fak_text *text)
+bool redact_text(const cJSON *redactions, struct fak_text *text)
 {
     bool changed = false;
-    FAK_EACH (pair, text->size ? veil : NULL) {
+    FAK_EACH (pair, text->size ? redactions : NULL) {
         const char *hidden = pair->child->valuestring, *stand_in = pair->child->next->valuestring;
         const char *copied = text->bytes, *end = text->bytes + text->size;
         bool anywhere = fak_starts_with(stand_in, WITHHELD_MARK "text");
@@ -251,12 +251,13 @@ bool veil_text(const cJSON *veil, struct fak_text *text)
     return changed;
 }
 
-bool veil_json(const cJSON *veil, cJSON *json)
+bool redact_json(const cJSON *redactions, cJSON *json)
 {
     bool changed = false;
     for (cJSON *item = json->child; item; item = item->next)
-        changed |= veil_json(veil, item);
+        changed |= redact_json(redactions, item);
     FAK_AUTO_TEXT struct fak_text text = {0};
     fak_text_put(&text, fak_or(json->valuestring, ""));
-    return veil_text(veil, &text) ? cJSON_SetValuestring(json, text.bytes) != NULL : changed;
+    return redact_text(redactions, &text) ? cJSON_SetValuestring(json, text.bytes) != NULL
+                                          : changed;
 }

@@ -29,7 +29,7 @@ static const struct {
 };
 
 struct scan {
-    const cJSON *veil, *allow;
+    const cJSON *redactions, *allow;
     cJSON *variables; /* name: value, of this environment's credentials */
     cJSON *findings;
     const char *file;
@@ -119,7 +119,7 @@ static void scan_line(struct scan *scan, const char *line)
     }
     FAK_AUTO_TEXT struct fak_text text = {0};
     fak_text_put(&text, line);
-    if (veil_text(scan->veil, &text)) {
+    if (redact_text(scan->redactions, &text)) {
         size_t same = 0;
         while (line[same] && line[same] == text.bytes[same])
             same++;
@@ -159,11 +159,11 @@ static void scan_file(struct scan *scan, const char *path)
         fclose(stream);
 }
 
-cJSON *scan_for_secrets(const char *folder, const cJSON *veil, const cJSON *allow)
+cJSON *scan_for_secrets(const char *folder, const cJSON *redactions, const cJSON *allow)
 {
     FAK_AUTO_JSON cJSON *variables = credentials_in_environment();
     FAK_AUTO_JSON cJSON *files = tree_sizes(folder, NULL);
-    struct scan scan = {veil, allow, variables, fak_json("[]"), NULL, 0};
+    struct scan scan = {redactions, allow, variables, fak_json("[]"), NULL, 0};
     FAK_EACH (file, files) {
         FAK_AUTO char *path = fak_format("%s/%s", folder, file->string);
         scan.file = file->string;

@@ -10,13 +10,13 @@ static const struct {
                    {"p95", 0.95}, {"p99", 0.99}, {"p99.9", 0.999}};
 
 /* {mean, std, p50, …}. The deviation divides by n. */
-static cJSON *describe(const struct tally *tally, figure_of *figure)
+static cJSON *describe(const struct point_samples *samples, figure_of *figure)
 {
-    FAK_AUTO double *values = fak_alloc(tally->ok, sizeof *values);
+    FAK_AUTO double *values = fak_alloc(samples->ok, sizeof *values);
     size_t n = 0;
     double sum = 0, squares = 0;
-    for (size_t i = 0; i < tally->ok; i++)
-        if (!isnan(values[n] = figure(&tally->rows[i])))
+    for (size_t i = 0; i < samples->ok; i++)
+        if (!isnan(values[n] = figure(&samples->rows[i])))
             sum += values[n++];
     for (size_t i = 0; i < n; i++)
         squares += (values[i] - sum / (double)n) * (values[i] - sum / (double)n);
@@ -43,10 +43,10 @@ static double vllm_tpot(const struct row *row)
     return row->out > 1 ? (row->last_choice - row->first_choice) / (row->out - 1) : NAN;
 }
 
-static cJSON *describe_vllm_gaps(struct tally *tally)
+static cJSON *describe_vllm_gaps(struct point_samples *samples)
 {
-    struct gaps *gaps = &tally->gaps;
-    for (const struct row *row = tally->rows; row && row < tally->rows + tally->ok; row++) {
+    struct gaps *gaps = &samples->gaps;
+    for (const struct row *row = samples->rows; row && row < samples->rows + samples->ok; row++) {
         if (row->first_token > row->first_choice)
             gaps_add(gaps, (row->first_token - row->first_choice) * 1000);
         if (row->last_choice > row->last_token)
@@ -75,11 +75,11 @@ static void put_flat(cJSON *out, const cJSON *stats, const char *suffix, double 
     }
 }
 
-static void put_speculation(cJSON *out, const struct tally *tally)
+static void put_speculation(cJSON *out, const struct point_samples *samples)
 {
-    double drafts = tally_rise(tally, "drafts", "decode"),
-           drafted = tally_rise(tally, "draft_tokens", "decode");
-    double accepted = tally_rise(tally, "accepted_tokens", "decode");
+    double drafts = counter_rise(samples, "drafts", "decode"),
+           drafted = counter_rise(samples, "draft_tokens", "decode");
+    double accepted = counter_rise(samples, "accepted_tokens", "decode");
     FAK_AUTO_JSON cJSON *fields =
         fak_json("{spec_decode_acceptance_rate: %g, spec_decode_acceptance_length: %g, "
                  "spec_decode_num_drafts: %g, "
@@ -89,7 +89,7 @@ static void put_speculation(cJSON *out, const struct tally *tally)
         fak_json_merge(out, fields);
 }
 
-static cJSON *vllm_result(const struct fak_given *given, const struct tally *tally,
+static cJSON *vllm_result(const struct fak_given *given, const struct point_samples *samples,
                           const cJSON *setup, const cJSON *times)
 {
     FAK_AUTO_TEXT struct fak_text date = {0};
@@ -99,7 +99,7 @@ static cJSON *vllm_result(const struct fak_given *given, const struct tally *tal
     bool has_limits = given->count("goodput_ttft_ms") + given->count("goodput_tpot_ms") +
                       given->count("goodput_e2el_ms");
     bool constant = given->count("rate") && fak_equal(given->text("arrivals"), "constant");
-    double per_s = 1 / tally->window_s;
+    double per_s = 1 / samples->window_s;
     cJSON *out = fak_json(
         "{date: %s, endpoint_type: 'openai-chat', backend: 'openai-chat', label: %s, model_id: %s, "
         "tokenizer_id: null, num_prompts: %zu, request_rate: %p, burstiness: %p, max_concurrency: "
@@ -109,32 +109,32 @@ static cJSON *vllm_result(const struct fak_given *given, const struct tally *tal
         "request_throughput: %g, request_goodput: %g, output_throughput: %g, "
         "total_token_throughput: %g, "
         "max_concurrent_requests: %g}",
-        date.bytes, given->rung, fak_json_text(setup, "model"), tally->ok + tally->failed,
+        date.bytes, given->rung, fak_json_text(setup, "model"), samples->ok + samples->failed,
         given->count("rate") ? fak_json("%g", given->number("rate")) : fak_json("'inf'"),
-        constant ? fak_json("'inf'") : fak_json("1"), tally->concurrency, tally->window_s,
-        tally->ok, tally->failed, tally->in, tally->out, (double)tally->ok * per_s,
-        has_limits ? goodput_of(given, tally) : NAN, tally->out * per_s,
-        (tally->in + tally->out) * per_s,
-        fak_json_number(fak_json_get(tally->facts, "client"), "peak_concurrency", NAN));
+        constant ? fak_json("'inf'") : fak_json("1"), samples->concurrency, samples->window_s,
+        samples->ok, samples->failed, samples->in, samples->out, (double)samples->ok * per_s,
+        has_limits ? goodput_of(given, samples) : NAN, samples->out * per_s,
+        (samples->in + samples->out) * per_s,
+        fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", NAN));
     FAK_EACH (stats, times) {
         FAK_AUTO char *suffix = fak_format("%s_ms", stats->string);
         put_flat(out, stats, suffix, 1, false);
     }
-    put_speculation(out, tally);
+    put_speculation(out, samples);
     return out;
 }
 
-static cJSON *inferencex_common(const struct fak_given *given, const struct tally *tally,
+static cJSON *inferencex_common(const struct fak_given *given, const struct point_samples *samples,
                                 const cJSON *setup)
 {
     FAK_AUTO_JSON cJSON *identity = fak_pinned(given, FAK_LIST("identity"));
     cJSON *out = fak_json(
         "{hw: null, conc: %zu, image: null, model: %s, infmax_model_prefix: null, framework: %s, "
         "precision: %s, spec_decoding: %s, disagg: false, is_multinode: false}",
-        tally->concurrency,
+        samples->concurrency,
         fak_or(fak_json_text(identity, "checkpoint"), fak_json_words(setup, "model")),
         fak_json_text(identity, "engine"), fak_json_text(identity, "quant"),
-        tally_rise(tally, "drafts", "decode") > 0 ? "mtp" : "none");
+        counter_rise(samples, "drafts", "decode") > 0 ? "mtp" : "none");
     fak_option_overlay(given, "export_fields", out);
     if (fak_json_get(out, "num_prefill_gpu") && fak_json_get(out, "num_decode_gpu"))
         fak_json_set(out, "disagg", fak_json("true"));
@@ -143,25 +143,27 @@ static cJSON *inferencex_common(const struct fak_given *given, const struct tall
 
 /* Disaggregated, the input is credited to the prefill GPUs and the output to the decode GPUs. */
 static void put_inferencex_fixed(cJSON *out, const struct fak_given *given,
-                                 const struct tally *tally, double gpus, const cJSON *times)
+                                 const struct point_samples *samples, double gpus,
+                                 const cJSON *times)
 {
-    double per_s = 1 / tally->window_s;
+    double per_s = 1 / samples->window_s;
     FAK_AUTO_JSON cJSON *fields = fak_json(
         "{isl: %g, osl: %g, tput_per_gpu: %g, output_tput_per_gpu: %g, input_tput_per_gpu: %g}",
         given->count("prompts") ? NAN : given->number("input_tokens"),
         given->count("prompts") ? NAN : given->number("output_tokens"),
-        (tally->in + tally->out) * per_s / gpus,
-        tally->out * per_s / fak_json_number(out, "num_decode_gpu", gpus),
-        tally->in * per_s / fak_json_number(out, "num_prefill_gpu", gpus));
+        (samples->in + samples->out) * per_s / gpus,
+        samples->out * per_s / fak_json_number(out, "num_decode_gpu", gpus),
+        samples->in * per_s / fak_json_number(out, "num_prefill_gpu", gpus));
     fak_json_merge(out, fields);
     FAK_EACH (stats, times)
         put_flat(out, stats, stats->string, 0.001, false);
     put_flat(out, fak_json_get(times, "tpot"), "intvty", 1000, true);
 }
 
-static cJSON *nested(const struct tally *tally, figure_of *figure, double factor, bool inverse)
+static cJSON *nested(const struct point_samples *samples, figure_of *figure, double factor,
+                     bool inverse)
 {
-    FAK_AUTO_JSON cJSON *stats = describe(tally, figure);
+    FAK_AUTO_JSON cJSON *stats = describe(samples, figure);
     cJSON *out = fak_json("{}");
     for (const char *const *stat = FAK_LIST("mean", "p50", "p75", "p90", "p95", "std"); *stat;
          stat++) {
@@ -198,9 +200,9 @@ static double asked_output_of(const struct row *row)
 }
 
 /* The agentic figures are aiperf's: its `itl` is the time per token, and every GPU counts. */
-static cJSON *agentic_metrics(const struct tally *tally, double gpus)
+static cJSON *agentic_metrics(const struct point_samples *samples, double gpus)
 {
-    double in = tally->in / tally->window_s, out = tally->out / tally->window_s;
+    double in = samples->in / samples->window_s, out = samples->out / samples->window_s;
     return fak_json("{qps: %g, latency: {ttft: %p, e2el: %p, itl: %p, tpot: %p, intvty: %p, "
                     "e2e_norm_intvty: %p, "
                     "full_response_itl: %p, full_response_intvty: %p}, tokens: {input: %p, "
@@ -210,21 +212,22 @@ static cJSON *agentic_metrics(const struct tally *tally, double gpus)
                     "duration_seconds: %g, per_gpu: {total_tput_tps: %g, input_tput_tps: %g, "
                     "output_tput_tps: %g}}, "
                     "cache: {theoretical_cache_hit_rate: %g}}",
-                    (double)tally->ok / tally->window_s, nested(tally, ttft_of, 0.001, false),
-                    nested(tally, e2el_of, 0.001, false), nested(tally, tpot_of, 0.001, false),
-                    nested(tally, tpot_of, 0.001, false), nested(tally, tpot_of, 1000, true),
-                    nested(tally, e2el_per_token, 1000, true),
-                    nested(tally, full_response_tpot, 0.001, false),
-                    nested(tally, full_response_tpot, 1000, true),
-                    nested(tally, input_of, 1, false), nested(tally, output_of, 1, false),
-                    nested(tally, asked_output_of, 1, false), in, out, in + out, tally->window_s,
-                    (in + out) / gpus, in / gpus, out / gpus, tally->hit_blocks / tally->blocks);
+                    (double)samples->ok / samples->window_s, nested(samples, ttft_of, 0.001, false),
+                    nested(samples, e2el_of, 0.001, false), nested(samples, tpot_of, 0.001, false),
+                    nested(samples, tpot_of, 0.001, false), nested(samples, tpot_of, 1000, true),
+                    nested(samples, e2el_per_token, 1000, true),
+                    nested(samples, full_response_tpot, 0.001, false),
+                    nested(samples, full_response_tpot, 1000, true),
+                    nested(samples, input_of, 1, false), nested(samples, output_of, 1, false),
+                    nested(samples, asked_output_of, 1, false), in, out, in + out,
+                    samples->window_s, (in + out) / gpus, in / gpus, out / gpus,
+                    samples->hit_blocks / samples->blocks);
 }
 
-static void put_inferencex_agentic(cJSON *out, const struct tally *tally, double gpus)
+static void put_inferencex_agentic(cJSON *out, const struct point_samples *samples, double gpus)
 {
-    size_t warmup = (size_t)fak_json_integer(fak_json_get(tally->facts, "warmup"), "sent", 0);
-    double generated = tally_rise(tally, "generated_tokens", "decode");
+    size_t warmup = (size_t)fak_json_integer(fak_json_get(samples->facts, "warmup"), "sent", 0);
+    double generated = counter_rise(samples, "generated_tokens", "decode");
     FAK_AUTO_JSON cJSON *fields = fak_json(
         "{scenario_type: 'agentic-coding', num_requests_total: %zu, num_requests_successful: %zu, "
         "request_accounting: {records_total: %zu, records_profiled: %zu, records_dropped_total: "
@@ -233,33 +236,34 @@ static void put_inferencex_agentic(cJSON *out, const struct tally *tally, double
         "request_metrics: %p, "
         "server_metrics: {present: %i, cache: {gpu_cache_hit_rate: %g}, tokens: {prompt_total: %g, "
         "generation_total: %g, requests_completed: %g}}}",
-        tally->ok + tally->failed, tally->ok, warmup + tally->ok + tally->failed, tally->ok,
-        warmup + tally->failed, warmup, tally->failed, fak_json_clone(tally->failures),
-        agentic_metrics(tally, gpus), !isnan(generated),
-        tally_rise(tally, "cache_hits", "prefill") / tally_rise(tally, "cache_queries", "prefill"),
-        tally_rise(tally, "prompt_tokens", "prefill"), generated,
-        tally_rise(tally, "requests", "decode"));
+        samples->ok + samples->failed, samples->ok, warmup + samples->ok + samples->failed,
+        samples->ok, warmup + samples->failed, warmup, samples->failed,
+        fak_json_clone(samples->failures), agentic_metrics(samples, gpus), !isnan(generated),
+        counter_rise(samples, "cache_hits", "prefill") /
+            counter_rise(samples, "cache_queries", "prefill"),
+        counter_rise(samples, "prompt_tokens", "prefill"), generated,
+        counter_rise(samples, "requests", "decode"));
     fak_json_merge(out, fields);
 }
 
-cJSON *exports_of(const struct fak_given *given, struct tally *tally, const cJSON *setup)
+cJSON *exports_of(const struct fak_given *given, struct point_samples *samples, const cJSON *setup)
 {
-    FAK_AUTO_JSON cJSON *times =
-        fak_json("{ttft: %p, tpot: %p, itl: %p, e2el: %p}", describe(tally, vllm_ttft),
-                 describe(tally, vllm_tpot), describe_vllm_gaps(tally), describe(tally, vllm_e2el));
-    cJSON *aggregate = inferencex_common(given, tally, setup), *exports = fak_json("{}");
+    FAK_AUTO_JSON cJSON *times = fak_json(
+        "{ttft: %p, tpot: %p, itl: %p, e2el: %p}", describe(samples, vllm_ttft),
+        describe(samples, vllm_tpot), describe_vllm_gaps(samples), describe(samples, vllm_e2el));
+    cJSON *aggregate = inferencex_common(given, samples, setup), *exports = fak_json("{}");
     double gpus = fak_json_number(setup, "gpus", 0);
     if (gpus == 0)
         gpus = fak_json_number(aggregate, "num_prefill_gpu", NAN) +
                fak_json_number(aggregate, "num_decode_gpu", NAN);
-    if (tally->traced)
-        put_inferencex_agentic(aggregate, tally, gpus);
+    if (samples->traced)
+        put_inferencex_agentic(aggregate, samples, gpus);
     else
-        put_inferencex_fixed(aggregate, given, tally, gpus, times);
-    FAK_AUTO char *vllm_name = fak_format("vllm/" POINT_NAME ".json", tally->concurrency);
+        put_inferencex_fixed(aggregate, given, samples, gpus, times);
+    FAK_AUTO char *vllm_name = fak_format("vllm/" POINT_NAME ".json", samples->concurrency);
     FAK_AUTO char *inferencex_name =
-        fak_format("inferencex/agg_" POINT_NAME ".json", tally->concurrency);
-    fak_json_set(exports, vllm_name, vllm_result(given, tally, setup, times));
+        fak_format("inferencex/agg_" POINT_NAME ".json", samples->concurrency);
+    fak_json_set(exports, vllm_name, vllm_result(given, samples, setup, times));
     fak_json_set(exports, inferencex_name, aggregate);
     return exports;
 }

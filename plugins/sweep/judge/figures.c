@@ -9,17 +9,17 @@ static const char *const stat_names[] = {
 
 const double spread_fractions[SPREAD_COUNT] = {0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99};
 
-static struct spread draw_stats(const struct tally *tally, figure_of *figure, unsigned seed,
-                                struct fak_draws *out)
+static struct spread draw_stats(const struct point_samples *samples, figure_of *figure,
+                                unsigned seed, struct fak_draws *out)
 {
-    FAK_AUTO struct fak_sample *samples = fak_alloc(tally->ok, sizeof *samples);
+    FAK_AUTO struct fak_sample *values = fak_alloc(samples->ok, sizeof *values);
     size_t n = 0;
-    for (const struct row *row = tally->rows; row && row < tally->rows + tally->ok; row++)
+    for (const struct row *row = samples->rows; row && row < samples->rows + samples->ok; row++)
         if (!isnan(figure(row)))
-            samples[n++] = (struct fak_sample){figure(row), tally->group_of[row->cluster]};
+            values[n++] = (struct fak_sample){figure(row), samples->group_of[row->cluster]};
     struct fak_draws all[SPREAD_COUNT + 1];
     struct spread spread;
-    fak_group_quantiles(samples, n, tally->groups, seed, spread_fractions, SPREAD_COUNT, all);
+    fak_group_quantiles(values, n, samples->groups, seed, spread_fractions, SPREAD_COUNT, all);
     out[MEAN] = all[SPREAD_COUNT];
     for (size_t i = 0; i < SPREAD_COUNT; i++) {
         spread.quantiles[i] = fak_draws_estimate(&all[i]);
@@ -32,32 +32,33 @@ static struct spread draw_stats(const struct tally *tally, figure_of *figure, un
 
 /* Tokens over the window. Resampled, it is tokens over the time for which their clusters held a
  * lane; in an open loop, where the schedule sets the pace, over their number. */
-static struct fak_draws draw_throughput(const struct tally *tally, unsigned seed)
+static struct fak_draws draw_throughput(const struct point_samples *samples, unsigned seed)
 {
     double tokens[FAK_MAX_GROUPS] = {0}, held[FAK_MAX_GROUPS] = {0};
     size_t span = 0;
-    for (size_t i = 0; i < tally->ok; i++)
-        span = tally->rows[i].cluster >= span ? tally->rows[i].cluster + 1 : span;
+    for (size_t i = 0; i < samples->ok; i++)
+        span = samples->rows[i].cluster >= span ? samples->rows[i].cluster + 1 : span;
     FAK_AUTO double *reached = fak_alloc(span, sizeof *reached); /* rows come in order of ending */
-    for (size_t i = 0; i < tally->ok; i++) {
-        const struct row *row = &tally->rows[i];
+    for (size_t i = 0; i < samples->ok; i++) {
+        const struct row *row = &samples->rows[i];
         double from = reached[row->cluster] > 0 ? reached[row->cluster] : row->sent;
         reached[row->cluster] = fmax(from, row->sent + row->end);
-        tokens[tally->group_of[row->cluster]] += row->out;
-        held[tally->group_of[row->cluster]] += tally->open_loop ? 1 : reached[row->cluster] - from;
+        tokens[samples->group_of[row->cluster]] += row->out;
+        held[samples->group_of[row->cluster]] +=
+            samples->open_loop ? 1 : reached[row->cluster] - from;
     }
-    struct fak_draws ratio = fak_group_ratio(tokens, held, tally->groups, seed);
-    ratio.n = tally->ok;
-    return fak_draws_divide(&ratio, tally->out / tally->window_s / ratio.value, NULL);
+    struct fak_draws ratio = fak_group_ratio(tokens, held, samples->groups, seed);
+    ratio.n = samples->ok;
+    return fak_draws_divide(&ratio, samples->out / samples->window_s / ratio.value, NULL);
 }
 
-struct curve_point *curve_point_of(const struct tally *tally, unsigned seed)
+struct curve_point *curve_point_of(const struct point_samples *samples, unsigned seed)
 {
     struct curve_point *point = fak_alloc(1, sizeof *point);
-    point->ttft_spread = draw_stats(tally, ttft_of, seed, point->ttft);
-    point->tpot_spread = draw_stats(tally, tpot_of, seed, point->tpot);
-    draw_stats(tally, e2el_of, seed, point->e2el);
-    point->output_throughput = draw_throughput(tally, seed);
+    point->ttft_spread = draw_stats(samples, ttft_of, seed, point->ttft);
+    point->tpot_spread = draw_stats(samples, tpot_of, seed, point->tpot);
+    draw_stats(samples, e2el_of, seed, point->e2el);
+    point->output_throughput = draw_throughput(samples, seed);
     return point;
 }
 
@@ -110,10 +111,10 @@ static double e2el_scheduled(const struct row *row)
     return row->sent - row->due + row->last_token;
 }
 
-static void report_latencies(const struct frame *frame, const struct tally *tally,
+static void report_latencies(const struct frame *frame, const struct point_samples *samples,
                              const struct curve_point *point)
 {
-    const struct gaps *gaps = &tally->gaps;
+    const struct gaps *gaps = &samples->gaps;
     put_times(frame, "ttft", point->ttft, true);
     put_times(frame, "tpot", point->tpot, false);
     put_times(frame, "e2el", point->e2el, false);
@@ -123,7 +124,7 @@ static void report_latencies(const struct frame *frame, const struct tally *tall
         put(frame, (struct fak_metric){.name = "itl", .unit = "ms", .better = FAK_LOWER},
             stat_names[stat], (struct fak_estimate){gap_ms, NAN, NAN, gaps->n});
     }
-    for (enum stat stat = 0; stat < STAT_COUNT && 2 * tally->buffered <= tally->ok; stat++) {
+    for (enum stat stat = 0; stat < STAT_COUNT && 2 * samples->buffered <= samples->ok; stat++) {
         struct fak_draws rate = fak_draws_divide(NULL, 1000, &point->tpot[stat]);
         put(frame,
             (struct fak_metric){.name = "interactivity",
@@ -132,12 +133,12 @@ static void report_latencies(const struct frame *frame, const struct tally *tall
                                 .headline = stat == P50},
             stat_names[stat], fak_draws_estimate(&rate));
     }
-    if (!tally->open_loop)
+    if (!samples->open_loop)
         return;
     struct fak_draws stats[STAT_COUNT];
-    draw_stats(tally, ttft_scheduled, 0, stats);
+    draw_stats(samples, ttft_scheduled, 0, stats);
     put_times(frame, "ttft_scheduled", stats, true);
-    draw_stats(tally, e2el_scheduled, 0, stats);
+    draw_stats(samples, e2el_scheduled, 0, stats);
     put_times(frame, "e2el_scheduled", stats, false);
 }
 
@@ -147,20 +148,20 @@ static double limit_of(const struct fak_given *given, const char *option)
 }
 
 /* A request that lacks a figure is not over its limit. */
-double goodput_of(const struct fak_given *given, const struct tally *tally)
+double goodput_of(const struct fak_given *given, const struct point_samples *samples)
 {
     double ttft_ms = limit_of(given, "goodput_ttft_ms"),
            tpot_ms = limit_of(given, "goodput_tpot_ms"),
            e2el_ms = limit_of(given, "goodput_e2el_ms"), good = 0;
-    for (const struct row *row = tally->rows; row && row < tally->rows + tally->ok; row++)
+    for (const struct row *row = samples->rows; row && row < samples->rows + samples->ok; row++)
         good += !(ttft_of(row) > ttft_ms || tpot_of(row) > tpot_ms || e2el_of(row) > e2el_ms);
-    return good / tally->window_s;
+    return good / samples->window_s;
 }
 
-static void report_throughputs(const struct frame *frame, const struct tally *tally,
+static void report_throughputs(const struct frame *frame, const struct point_samples *samples,
                                const struct curve_point *point)
 {
-    double per_s = 1 / tally->window_s, per_gpu = frame->gpus > 0 ? 1 / frame->gpus : NAN;
+    double per_s = 1 / samples->window_s, per_gpu = frame->gpus > 0 ? 1 / frame->gpus : NAN;
     struct fak_draws each_gpu = fak_draws_divide(&point->output_throughput, per_gpu, NULL);
     put(frame,
         (struct fak_metric){.name = "output_throughput",
@@ -174,47 +175,48 @@ static void report_throughputs(const struct frame *frame, const struct tally *ta
                             .better = FAK_HIGHER,
                             .headline = true},
         NULL, fak_draws_estimate(&each_gpu));
-    put_value(frame, "input_throughput", "tok/s", FAK_HIGHER, tally->in * per_s);
-    put_value(frame, "input_throughput_per_gpu", "tok/s", FAK_HIGHER, tally->in * per_s * per_gpu);
-    put_value(frame, "total_throughput", "tok/s", FAK_HIGHER, (tally->in + tally->out) * per_s);
+    put_value(frame, "input_throughput", "tok/s", FAK_HIGHER, samples->in * per_s);
+    put_value(frame, "input_throughput_per_gpu", "tok/s", FAK_HIGHER,
+              samples->in * per_s * per_gpu);
+    put_value(frame, "total_throughput", "tok/s", FAK_HIGHER, (samples->in + samples->out) * per_s);
     put_value(frame, "total_throughput_per_gpu", "tok/s", FAK_HIGHER,
-              (tally->in + tally->out) * per_s * per_gpu);
-    put_value(frame, "request_throughput", "req/s", FAK_HIGHER, (double)tally->ok * per_s);
-    put_value(frame, "goodput", "req/s", FAK_HIGHER, goodput_of(frame->host->given, tally));
+              (samples->in + samples->out) * per_s * per_gpu);
+    put_value(frame, "request_throughput", "req/s", FAK_HIGHER, (double)samples->ok * per_s);
+    put_value(frame, "goodput", "req/s", FAK_HIGHER, goodput_of(frame->host->given, samples));
 }
 
-static void report_counts(const struct frame *frame, const struct tally *tally)
+static void report_counts(const struct frame *frame, const struct point_samples *samples)
 {
-    const cJSON *client = fak_json_get(tally->facts, "client");
-    double cpu_ns = 0, sent = (double)(tally->ok + tally->failed + tally->unfinished);
+    const cJSON *client = fak_json_get(samples->facts, "client");
+    double cpu_ns = 0, sent = (double)(samples->ok + samples->failed + samples->unfinished);
     FAK_EACH (thread, fak_json_get(client, "threads"))
         cpu_ns += fak_json_number(thread, "cpu_ns", 0);
-    put_value(frame, "requests_ok", "", FAK_NEITHER, (double)tally->ok);
-    put_value(frame, "requests_failed", "", FAK_LOWER, (double)tally->failed);
-    put_value(frame, "input_tokens", "", FAK_NEITHER, tally->in);
-    put_value(frame, "output_tokens", "", FAK_NEITHER, tally->out);
-    put_value(frame, "cached_tokens", "", FAK_NEITHER, tally->ok ? tally->cached : NAN);
+    put_value(frame, "requests_ok", "", FAK_NEITHER, (double)samples->ok);
+    put_value(frame, "requests_failed", "", FAK_LOWER, (double)samples->failed);
+    put_value(frame, "input_tokens", "", FAK_NEITHER, samples->in);
+    put_value(frame, "output_tokens", "", FAK_NEITHER, samples->out);
+    put_value(frame, "cached_tokens", "", FAK_NEITHER, samples->ok ? samples->cached : NAN);
     put_value(frame, "theoretical_cache_hit_rate", "", FAK_NEITHER,
-              tally->traced         ? tally->hit_blocks / tally->blocks
-              : tally->asked_in > 0 ? 0
-                                    : NAN);
+              samples->traced         ? samples->hit_blocks / samples->blocks
+              : samples->asked_in > 0 ? 0
+                                      : NAN);
     put_value(frame, "cache_hit_rate", "", FAK_HIGHER,
-              tally_rise(tally, "cache_hits", "prefill") /
-                  tally_rise(tally, "cache_queries", "prefill"));
+              counter_rise(samples, "cache_hits", "prefill") /
+                  counter_rise(samples, "cache_queries", "prefill"));
     put_value(frame, "achieved_concurrency", "", FAK_NEITHER,
               fak_json_number(client, "peak_concurrency", NAN));
     put_value(frame, "achieved_rate", "req/s", FAK_NEITHER,
-              tally->open_loop ? (sent - 1) * 1000 / tally->last_sent_ms : NAN);
+              samples->open_loop ? (sent - 1) * 1000 / samples->last_sent_ms : NAN);
     put_value(frame, "client_cpu_s", "s", FAK_LOWER, cpu_ns / 1e9);
 }
 
-void figures_report(const struct frame *frame, const struct tally *tally,
+void figures_report(const struct frame *frame, const struct point_samples *samples,
                     const struct curve_point *point)
 {
-    report_latencies(frame, tally, point);
-    report_throughputs(frame, tally, point);
-    double length =
-        1 + tally_rise(tally, "accepted_tokens", "decode") / tally_rise(tally, "drafts", "decode");
+    report_latencies(frame, samples, point);
+    report_throughputs(frame, samples, point);
+    double length = 1 + counter_rise(samples, "accepted_tokens", "decode") /
+                            counter_rise(samples, "drafts", "decode");
     put(frame,
         (struct fak_metric){.name = "acceptance_length",
                             .unit = "tok",
@@ -223,7 +225,7 @@ void figures_report(const struct frame *frame, const struct tally *tally,
         NULL, (struct fak_estimate){length, NAN, NAN, 0});
     struct frame unlabelled = *frame; /* speculation changes none of these */
     unlabelled.acceptance = NULL;
-    report_counts(&unlabelled, tally);
+    report_counts(&unlabelled, samples);
 }
 
 static void put_ratio(const struct frame *frame, const char *name, enum fak_better better,

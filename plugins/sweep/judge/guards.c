@@ -16,7 +16,7 @@
 
 struct guard {
     const struct fak_verify *host;
-    const struct tally *tally;
+    const struct point_samples *samples;
 };
 
 static void check(struct guard guard, const char *name, bool ok, const char *format, ...)
@@ -25,44 +25,44 @@ static void check(struct guard guard, const char *name, bool ok, const char *for
 static void check(struct guard guard, const char *name, bool ok, const char *format, ...)
 {
     FAK_FORMATTED(detail, format);
-    FAK_AUTO char *id = fak_format(POINT_NAME ".%s", guard.tally->concurrency, name);
+    FAK_AUTO char *id = fak_format(POINT_NAME ".%s", guard.samples->concurrency, name);
     guard.host->check(id, ok, "%s", detail);
 }
 
 static void check_failures(struct guard guard)
 {
-    const struct tally *tally = guard.tally;
-    const char *abandoned = fak_json_text(tally->facts, "abandoned");
-    double results = (double)(tally->ok + tally->failed);
+    const struct point_samples *samples = guard.samples;
+    const char *abandoned = fak_json_text(samples->facts, "abandoned");
+    double results = (double)(samples->ok + samples->failed);
     FAK_AUTO_TEXT struct fak_text causes = {0};
-    FAK_EACH (failure, tally->failures)
+    FAK_EACH (failure, samples->failures)
         fak_text_printf(&causes, ", %g %s", failure->valuedouble, failure->string);
-    if (tally->unfinished)
-        fak_text_printf(&causes, "; %zu more were still open at the close", tally->unfinished);
+    if (samples->unfinished)
+        fak_text_printf(&causes, "; %zu more were still open at the close", samples->unfinished);
     if (abandoned)
         fak_text_printf(&causes, "; given up, because %s", abandoned);
-    bool ok = tally->ok && !abandoned &&
-              (double)tally->failed <= guard.host->given->number("max_error_rate") * results;
-    check(guard, "requests_succeeded", ok, "%zu of %g%s%s", tally->ok, results,
-          fak_text_string(&causes), tally->failed || abandoned ? "; see " ERRORS_FILE : "");
-    if (tally->overflows)
-        check(guard, "prompts_fit", (double)tally->overflows <= MOST_OVERFLOWS * results,
-              "%zu overflowed the context; max_context leaves such traces out", tally->overflows);
+    bool ok = samples->ok && !abandoned &&
+              (double)samples->failed <= guard.host->given->number("max_error_rate") * results;
+    check(guard, "requests_succeeded", ok, "%zu of %g%s%s", samples->ok, results,
+          fak_text_string(&causes), samples->failed || abandoned ? "; see " ERRORS_FILE : "");
+    if (samples->overflows)
+        check(guard, "prompts_fit", (double)samples->overflows <= MOST_OVERFLOWS * results,
+              "%zu overflowed the context; max_context leaves such traces out", samples->overflows);
 }
 
 /* What is open or unsent at the close counts neither way, so a hung or swamped engine would show
  * only its good moments. */
 static void check_coverage(struct guard guard, const cJSON *setup)
 {
-    const struct tally *tally = guard.tally;
+    const struct point_samples *samples = guard.samples;
     double duration_s = fak_json_number(fak_json_get(setup, "workload"), "duration_s", 0);
     double due = duration_s * guard.host->given->number("rate");
-    size_t sent = tally->ok + tally->failed + tally->unfinished;
-    if (tally->unfinished)
+    size_t sent = samples->ok + samples->failed + samples->unfinished;
+    if (samples->unfinished)
         check(guard, "output_to_the_end",
-              tally->last_output_ms / 1000 >= LEAST_COVERAGE * duration_s,
+              samples->last_output_ms / 1000 >= LEAST_COVERAGE * duration_s,
               "the last token came %s s into %g s, with requests still open",
-              fak_figure(tally->last_output_ms / 1000).text, duration_s);
+              fak_figure(samples->last_output_ms / 1000).text, duration_s);
     if (due > 0) /* less three deviations of a Poisson count */
         check(guard, "rate_kept", (double)sent >= LEAST_COVERAGE * due - 3 * sqrt(due),
               "%zu were sent of about %.0f due; the concurrency caps how many are open", sent, due);
@@ -76,25 +76,26 @@ bool was_probe_refused(const cJSON *setup)
 
 static void check_lengths(struct guard guard, const cJSON *setup)
 {
-    const struct tally *tally = guard.tally;
+    const struct point_samples *samples = guard.samples;
     const cJSON *calibration = fak_json_get(setup, "calibration");
-    if (fak_json_true(setup, "forces_length") && tally->uncounted < tally->ok)
+    if (fak_json_true(setup, "forces_length") && samples->uncounted < samples->ok)
         check(guard, "full_length_replies",
-              (double)tally->short_replies <= MOST_SHORT_REPLIES * (double)tally->ok,
-              "%zu of %zu were shorter than asked%s", tally->short_replies, tally->ok,
-              tally->short_replies ? "; the engine must honour ignore_eos" : "");
-    double slack = fmax(MOST_LENGTH_ERROR * tally->asked_in, TAG_TOKENS_SLACK * (double)tally->ok);
-    if (was_probe_refused(setup) && tally->uncounted < tally->ok)
-        check(guard, "prompt_lengths", fabs(tally->counted_in - tally->asked_in) <= slack,
+              (double)samples->short_replies <= MOST_SHORT_REPLIES * (double)samples->ok,
+              "%zu of %zu were shorter than asked%s", samples->short_replies, samples->ok,
+              samples->short_replies ? "; the engine must honour ignore_eos" : "");
+    double slack =
+        fmax(MOST_LENGTH_ERROR * samples->asked_in, TAG_TOKENS_SLACK * (double)samples->ok);
+    if (was_probe_refused(setup) && samples->uncounted < samples->ok)
+        check(guard, "prompt_lengths", fabs(samples->counted_in - samples->asked_in) <= slack,
               "the server counted %.0f tokens for the %.0f asked; it refused the request that "
               "measures its tokenizer, so check extra_body",
-              tally->counted_in, tally->asked_in);
-    if (!fak_json_true(calibration, "usable") || !tally->ok)
+              samples->counted_in, samples->asked_in);
+    if (!fak_json_true(calibration, "usable") || !samples->ok)
         return;
-    check(guard, "prompt_lengths", fabs(tally->counted_in - tally->asked_in) <= slack,
+    check(guard, "prompt_lengths", fabs(samples->counted_in - samples->asked_in) <= slack,
           "the server counted %.0f tokens for the %.0f asked; its template and the tag alone take "
           "%g a request",
-          tally->counted_in, tally->asked_in,
+          samples->counted_in, samples->asked_in,
           cJSON_GetNumberValue(fak_json_first(fak_json_get(calibration, "opening"))));
 }
 
@@ -102,46 +103,47 @@ static void check_lengths(struct guard guard, const cJSON *setup)
  * rest only as a share of a request. So they fail a point only when that share shows. */
 static void check_client(struct guard guard)
 {
-    const struct tally *tally = guard.tally;
+    const struct point_samples *samples = guard.samples;
     double busiest = 0, lag_ms = 0, latency_ms = 0;
     bool strained = false;
-    if (!tally->ok && !fak_json_get(tally->failures, "client_error") &&
+    if (!samples->ok && !fak_json_get(samples->failures, "client_error") &&
         guard.host->sealed->schema >= 2)
         return; /* nothing was timed */
-    FAK_EACH (thread, fak_json_get(fak_json_get(tally->facts, "client"), "threads")) {
+    FAK_EACH (thread, fak_json_get(fak_json_get(samples->facts, "client"), "threads")) {
         double beats = fak_json_number(thread, "beats", 0);
         strained |= beats >= FAK_FEWEST_BEATS && fak_is_client_bound(thread);
         busiest = fmax(busiest, fak_json_number(thread, "cpu_ns", 0) /
                                     fak_json_number(thread, "wall_ns", 1));
         lag_ms = fmax(lag_ms, fak_json_number(thread, "total_lag_ns", 0) / 1e6 / fmax(beats, 1));
     }
-    for (size_t i = 0; i < tally->ok; i++)
-        latency_ms += tally->rows[i].end / (double)tally->ok;
+    for (size_t i = 0; i < samples->ok; i++)
+        latency_ms += samples->rows[i].end / (double)samples->ok;
     bool bound = strained && (busiest > FAK_BUSY_SHARE || lag_ms > MOST_LAG_SHARE * latency_ms);
-    check(guard, "client_kept_up", !bound && !fak_json_get(tally->failures, "client_error"),
+    check(guard, "client_kept_up", !bound && !fak_json_get(samples->failures, "client_error"),
           "%sits busiest thread used %.0f%% of a core, and woke %s ms late on average%s",
           bound ? "client-bound: " : "", busiest * 100, fak_figure(lag_ms).text,
           bound ? "; give the client more cores or threads" : "");
     if (strained && !bound)
         guard.host->note("concurrency %zu: the client was short of CPU at times, which blurs the "
                          "gaps between chunks",
-                         tally->concurrency);
+                         samples->concurrency);
 }
 
 static void check_traffic(struct guard guard)
 {
-    const struct tally *tally = guard.tally;
-    double tokens = tally_rise(tally, "generated_tokens", "decode"),
-           requests = tally_rise(tally, "requests", "decode");
-    double sent = (double)(tally->ok + tally->failed + tally->unfinished);
+    const struct point_samples *samples = guard.samples;
+    double tokens = counter_rise(samples, "generated_tokens", "decode"),
+           requests = counter_rise(samples, "requests", "decode");
+    double sent = (double)(samples->ok + samples->failed + samples->unfinished);
     if (isnan(tokens) && isnan(requests))
         return;
     bool restarted = tokens < 0 || requests < 0;
-    bool shared = tokens > (tally->out + tally->unseen_out) * (1 + MOST_COUNTER_EXCESS) + sent ||
-                  requests > sent * (1 + MOST_COUNTER_EXCESS);
+    bool shared =
+        tokens > (samples->out + samples->unseen_out) * (1 + MOST_COUNTER_EXCESS) + sent ||
+        requests > sent * (1 + MOST_COUNTER_EXCESS);
     check(guard, "no_other_traffic", !restarted && !shared,
           "the server counted %s tokens and %s requests, against our %.0f and %.0f%s",
-          fak_figure(tokens).text, fak_figure(requests).text, tally->out, sent,
+          fak_figure(tokens).text, fak_figure(requests).text, samples->out, sent,
           restarted ? "; it restarted"
           : shared  ? "; someone else is using it"
                     : "");
@@ -149,35 +151,36 @@ static void check_traffic(struct guard guard)
 
 static void add_notes(struct guard guard)
 {
-    const struct tally *tally = guard.tally;
+    const struct point_samples *samples = guard.samples;
     const struct fak_verify *host = guard.host;
-    if (tally->uncounted)
+    if (samples->uncounted)
         host->note(
             "concurrency %zu: %zu replies had no usage, so their chunks were counted as tokens",
-            tally->concurrency, tally->uncounted);
-    if (tally->ok && 2 * tally->buffered > tally->ok)
+            samples->concurrency, samples->uncounted);
+    if (samples->ok && 2 * samples->buffered > samples->ok)
         host->note("concurrency %zu: the replies came buffered, so tpot and itl are no decode "
                    "times, and there "
                    "is no interactivity",
-                   tally->concurrency);
-    if (tally->ok && tally->clusters < FEW_CLUSTERS)
-        host->note("concurrency %zu: %s", tally->concurrency,
-                   tally->clusters < 2
+                   samples->concurrency);
+    if (samples->ok && samples->clusters < FEW_CLUSTERS)
+        host->note("concurrency %zu: %s", samples->concurrency,
+                   samples->clusters < 2
                        ? "one session or request gives no interval"
                        : "its intervals rest on under 8 sessions or requests, and are too narrow");
-    if (fak_json_text(tally->facts, "reset_shortfall"))
-        host->note("concurrency %zu: %s", tally->concurrency,
-                   fak_json_text(tally->facts, "reset_shortfall"));
-    else if (cJSON_IsFalse(fak_json_get(tally->facts, "cache_reset")) &&
+    if (fak_json_text(samples->facts, "reset_shortfall"))
+        host->note("concurrency %zu: %s", samples->concurrency,
+                   fak_json_text(samples->facts, "reset_shortfall"));
+    else if (cJSON_IsFalse(fak_json_get(samples->facts, "cache_reset")) &&
              host->given->flag("reset_cache"))
         host->note("concurrency %zu: the engine refused to reset its cache; vLLM needs "
                    "VLLM_SERVER_DEV_MODE=1",
-                   tally->concurrency);
+                   samples->concurrency);
 }
 
-void guards_check(const struct fak_verify *host, const struct tally *tally, const cJSON *setup)
+void guards_check(const struct fak_verify *host, const struct point_samples *samples,
+                  const cJSON *setup)
 {
-    struct guard guard = {host, tally};
+    struct guard guard = {host, samples};
     check_failures(guard);
     check_coverage(guard, setup);
     check_lengths(guard, setup);

@@ -34,9 +34,10 @@ static const char *acceptance_of(const struct judging *judging, const char *rung
                : "filler";
 }
 
-static bool speculates(const struct judging *judging, const char *rung, const struct tally *tally)
+static bool speculates(const struct judging *judging, const char *rung,
+                       const struct point_samples *samples)
 {
-    return tally_rise(tally, "drafts", "decode") > 0 || is_forced(judging->host->given, rung);
+    return counter_rise(samples, "drafts", "decode") > 0 || is_forced(judging->host->given, rung);
 }
 
 /* Without counters nothing shows which arm speculates, so a ratio always says what its text was. */
@@ -45,15 +46,15 @@ static void compare_point(struct judging *judging, struct frame frame,
 {
     const struct fak_given *given = judging->host->given;
     const char *other = given->text("baseline");
-    AUTO_TALLY struct tally tally;
-    if (!tally_load(&tally, judging->host->sealed, other, judging->baseline_setup,
-                    frame.concurrency)) {
+    AUTO_SAMPLES struct point_samples samples;
+    if (!samples_load(&samples, judging->host->sealed, other, judging->baseline_setup,
+                      frame.concurrency)) {
         judging->host->note("concurrency %zu: \"%s\" has no such point, so there are no ratios",
                             frame.concurrency, other);
         return;
     }
-    FAK_AUTO struct curve_point *baseline = curve_point_of(&tally, 2);
-    if (speculates(judging, other, &tally) &&
+    FAK_AUTO struct curve_point *baseline = curve_point_of(&samples, 2);
+    if (speculates(judging, other, &samples) &&
         (!frame.acceptance || fak_equal(frame.acceptance, "forced")))
         frame.acceptance = acceptance_of(judging, other);
     if (!frame.acceptance)
@@ -66,24 +67,24 @@ static void compare_point(struct judging *judging, struct frame frame,
 static bool judge_point(struct judging *judging, size_t concurrency)
 {
     const struct fak_verify *host = judging->host;
-    AUTO_TALLY struct tally tally;
-    if (!tally_load(&tally, host->sealed, NULL, judging->setup, concurrency))
+    AUTO_SAMPLES struct point_samples samples;
+    if (!samples_load(&samples, host->sealed, NULL, judging->setup, concurrency))
         return false;
     struct frame frame = {host, concurrency, NULL, fak_json_number(judging->setup, "gpus", 0)};
-    if (speculates(judging, host->given->rung, &tally))
+    if (speculates(judging, host->given->rung, &samples))
         frame.acceptance = acceptance_of(judging, host->given->rung);
     judging->any_filler |= fak_equal(frame.acceptance, "filler");
-    judging->any_counters |= !isnan(tally_rise(&tally, "generated_tokens", "decode"));
-    FAK_AUTO struct curve_point *point = curve_point_of(&tally, 1);
-    if (tally.simulated)
+    judging->any_counters |= !isnan(counter_rise(&samples, "generated_tokens", "decode"));
+    FAK_AUTO struct curve_point *point = curve_point_of(&samples, 1);
+    if (samples.simulated)
         host->classify(FAK_SIMULATED);
-    guards_check(host, &tally, judging->setup);
-    figures_report(&frame, &tally, point);
+    guards_check(host, &samples, judging->setup);
+    figures_report(&frame, &samples, point);
     charts_add(&judging->charts, host->given->rung, judging->setup, concurrency, point);
     if (judging->baseline_setup)
         compare_point(judging, frame, point);
     FAK_AUTO_JSON cJSON *exports =
-        tally.ok ? exports_of(host->given, &tally, judging->setup) : NULL;
+        samples.ok ? exports_of(host->given, &samples, judging->setup) : NULL;
     for (cJSON *export = exports ? exports->child : NULL; export; export = export->next)
         fak_json_set(export, "fakrun", fak_json("{acceptance?: %s}", frame.acceptance));
     fak_json_merge(judging->exports, exports);

@@ -14,11 +14,12 @@ static double ms_of(struct fak_span ns)
     return fak_span_number(ns, NAN) / 1e6;
 }
 
-static void add_success(struct tally *tally, const struct request *request, size_t cluster)
+static void add_success(struct point_samples *samples, const struct request *request,
+                        size_t cluster)
 {
     double asked_in = fak_span_number(request->in, 0);
     bool uncounted = request_warns(request, "no_usage");
-    struct row *row = FAK_PUSH(tally->rows, tally->ok);
+    struct row *row = FAK_PUSH(samples->rows, samples->ok);
     *row = (struct row){
         .due = ms_of(request->due_ns),
         .sent = ms_of(request->sent_ns),
@@ -32,109 +33,109 @@ static void add_success(struct tally *tally, const struct request *request, size
         .asked_out = fak_span_number(request->out, 0),
         .cluster = cluster,
     };
-    tally->in += row->in;
-    tally->out += row->out;
-    tally->asked_in += asked_in;
-    tally->counted_in += asked_in > 0 ? row->in : 0;
-    tally->cached += fak_span_number(request->cached_tokens, NAN);
-    tally->blocks += fak_span_number(request->blocks, 0);
-    tally->hit_blocks += fak_span_number(request->hit_blocks, 0);
-    tally->short_replies += request_warns(request, "short");
-    tally->uncounted += uncounted;
-    tally->buffered += request_warns(request, "buffered") || !fak_span_is_true(request->streamed);
-    tally->unseen_out += uncounted ? row->asked_out : 0;
+    samples->in += row->in;
+    samples->out += row->out;
+    samples->asked_in += asked_in;
+    samples->counted_in += asked_in > 0 ? row->in : 0;
+    samples->cached += fak_span_number(request->cached_tokens, NAN);
+    samples->blocks += fak_span_number(request->blocks, 0);
+    samples->hit_blocks += fak_span_number(request->hit_blocks, 0);
+    samples->short_replies += request_warns(request, "short");
+    samples->uncounted += uncounted;
+    samples->buffered += request_warns(request, "buffered") || !fak_span_is_true(request->streamed);
+    samples->unseen_out += uncounted ? row->asked_out : 0;
 }
 
 static bool add_line(void *context, const char *line, size_t size)
 {
-    struct tally *tally = context;
+    struct point_samples *samples = context;
     struct request request = request_read(line, size);
     double cluster = fak_span_number(request.cluster, -1), sent_ms = ms_of(request.sent_ns);
     if (!fak_span_is_string(request.outcome) || cluster < 0 || cluster > MAX_CLUSTER)
         return false;
-    tally->simulated |= fak_span_is_true(request.simulated);
-    tally->last_sent_ms = fmax(tally->last_sent_ms, sent_ms);
-    tally->last_output_ms = fmax(tally->last_output_ms, sent_ms + ms_of(request.last_token_ns));
+    samples->simulated |= fak_span_is_true(request.simulated);
+    samples->last_sent_ms = fmax(samples->last_sent_ms, sent_ms);
+    samples->last_output_ms = fmax(samples->last_output_ms, sent_ms + ms_of(request.last_token_ns));
     if (fak_span_equals(request.outcome, "ok")) {
-        add_success(tally, &request, (size_t)cluster);
+        add_success(samples, &request, (size_t)cluster);
         return true;
     }
-    tally->unseen_out += fak_span_number(request.out, 0);
-    tally->overflows += fak_span_is_true(request.overflow);
+    samples->unseen_out += fak_span_number(request.out, 0);
+    samples->overflows += fak_span_is_true(request.overflow);
     if (fak_span_is_true(request.unfinished)) {
-        tally->unfinished++;
+        samples->unfinished++;
         return true;
     }
-    if (!tally->traced) /* a fixed point lasts until its last request has ended, however it did */
-        tally->window_s = fmax(tally->window_s, (sent_ms + ms_of(request.end_ns)) / 1000);
+    if (!samples->traced) /* a fixed point lasts until its last request has ended, however it did */
+        samples->window_s = fmax(samples->window_s, (sent_ms + ms_of(request.end_ns)) / 1000);
     FAK_AUTO char *outcome = fak_span_text(request.outcome);
-    tally->failed++;
-    fak_json_count(tally->failures, outcome);
+    samples->failed++;
+    fak_json_count(samples->failures, outcome);
     return true;
 }
 
-static void measure_window(struct tally *tally)
+static void measure_window(struct point_samples *samples)
 {
-    double first_ms = tally->traced ? INFINITY : 0, last_ms = tally->window_s * 1000;
-    for (size_t i = 0; i < tally->ok; i++) {
-        first_ms = fmin(first_ms, tally->rows[i].sent);
-        last_ms = fmax(last_ms, tally->rows[i].sent + tally->rows[i].end);
+    double first_ms = samples->traced ? INFINITY : 0, last_ms = samples->window_s * 1000;
+    for (size_t i = 0; i < samples->ok; i++) {
+        first_ms = fmin(first_ms, samples->rows[i].sent);
+        last_ms = fmax(last_ms, samples->rows[i].sent + samples->rows[i].end);
     }
-    tally->window_s = tally->ok ? (last_ms - first_ms) / 1000 : NAN;
+    samples->window_s = samples->ok ? (last_ms - first_ms) / 1000 : NAN;
 }
 
 /* Clusters are numbered in order of starting, so a group is a stretch of time. */
-static void assign_groups(struct tally *tally)
+static void assign_groups(struct point_samples *samples)
 {
     size_t span = 0, rank = 0;
-    for (size_t i = 0; i < tally->ok; i++)
-        span = tally->rows[i].cluster >= span ? tally->rows[i].cluster + 1 : span;
-    tally->group_of = fak_alloc(span, sizeof *tally->group_of);
-    for (size_t i = 0; i < tally->ok; i++)
-        tally->clusters += !tally->group_of[tally->rows[i].cluster]++;
-    tally->groups = tally->clusters < FAK_MAX_GROUPS ? tally->clusters : FAK_MAX_GROUPS;
-    for (size_t cluster = 0; cluster < span && tally->clusters; cluster++)
-        if (tally->group_of[cluster])
-            tally->group_of[cluster] = rank++ * tally->groups / tally->clusters;
+    for (size_t i = 0; i < samples->ok; i++)
+        span = samples->rows[i].cluster >= span ? samples->rows[i].cluster + 1 : span;
+    samples->group_of = fak_alloc(span, sizeof *samples->group_of);
+    for (size_t i = 0; i < samples->ok; i++)
+        samples->clusters += !samples->group_of[samples->rows[i].cluster]++;
+    samples->groups = samples->clusters < FAK_MAX_GROUPS ? samples->clusters : FAK_MAX_GROUPS;
+    for (size_t cluster = 0; cluster < span && samples->clusters; cluster++)
+        if (samples->group_of[cluster])
+            samples->group_of[cluster] = rank++ * samples->groups / samples->clusters;
 }
 
-bool tally_load(struct tally *tally, const struct fak_sealed *sealed, const char *rung,
-                const cJSON *setup, size_t concurrency)
+bool samples_load(struct point_samples *samples, const struct fak_sealed *sealed, const char *rung,
+                  const cJSON *setup, size_t concurrency)
 {
     const cJSON *workload = fak_json_get(setup, "workload");
     FAK_AUTO char *facts = fak_format(POINT_FILE, concurrency);
     FAK_AUTO char *requests = fak_format(REQUESTS_FILE, concurrency);
     FAK_AUTO char *gaps = fak_format(GAPS_FILE, concurrency);
-    *tally = (struct tally){
+    *samples = (struct point_samples){
         .concurrency = concurrency,
         .facts = sealed_document(sealed, rung, facts),
         .traced = fak_equal(fak_json_text(workload, "kind"), "trace"),
         .open_loop = fak_json_true(workload, "open_loop"),
         .failures = fak_json("{}"),
     };
-    int64_t sent = fak_json_integer(tally->facts, "sent", -1);
-    if (sent < 0 || (sent && !sealed->lines(rung, requests, add_line, tally)) ||
-        (tally->ok && !sealed->lines(rung, gaps, gaps_add_line, &tally->gaps)))
+    int64_t sent = fak_json_integer(samples->facts, "sent", -1);
+    if (sent < 0 || (sent && !sealed->lines(rung, requests, add_line, samples)) ||
+        (samples->ok && !sealed->lines(rung, gaps, gaps_add_line, &samples->gaps)))
         return false;
-    measure_window(tally);
-    assign_groups(tally);
-    return (size_t)sent == tally->ok + tally->failed + tally->unfinished;
+    measure_window(samples);
+    assign_groups(samples);
+    return (size_t)sent == samples->ok + samples->failed + samples->unfinished;
 }
 
-double tally_rise(const struct tally *tally, const char *counter, const char *role)
+double counter_rise(const struct point_samples *samples, const char *counter, const char *role)
 {
-    return fak_counters_rise(fak_json_get(tally->facts, "counters_before"),
-                             fak_json_get(tally->facts, "counters_after"), counter, role);
+    return fak_counters_rise(fak_json_get(samples->facts, "counters_before"),
+                             fak_json_get(samples->facts, "counters_after"), counter, role);
 }
 
-void tally_free(struct tally *tally)
+void samples_free(struct point_samples *samples)
 {
-    cJSON_Delete(tally->facts);
-    cJSON_Delete(tally->failures);
-    free(tally->rows);
-    free(tally->group_of);
-    free(tally->gaps.counts);
-    free(tally->gaps.longer);
+    cJSON_Delete(samples->facts);
+    cJSON_Delete(samples->failures);
+    free(samples->rows);
+    free(samples->group_of);
+    free(samples->gaps.counts);
+    free(samples->gaps.longer);
 }
 
 double ttft_of(const struct row *row)

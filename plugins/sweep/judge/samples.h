@@ -32,7 +32,7 @@ struct gaps {
     double sum, sum_of_squares;
 };
 
-struct tally {
+struct point_samples {
     size_t concurrency;
     cJSON *facts; /* point.json */
     bool traced, open_loop, simulated;
@@ -48,14 +48,14 @@ struct tally {
     struct gaps gaps;
 };
 
-#define AUTO_TALLY __attribute__((cleanup(tally_free)))
+#define AUTO_SAMPLES __attribute__((cleanup(samples_free)))
 
 /* False if the point was not finished, or its evidence is damaged. `rung` is NULL for this one. */
-bool tally_load(struct tally *tally, const struct fak_sealed *sealed, const char *rung,
-                const cJSON *setup, size_t concurrency);
-void tally_free(struct tally *tally);
+bool samples_load(struct point_samples *samples, const struct fak_sealed *sealed, const char *rung,
+                  const cJSON *setup, size_t concurrency);
+void samples_free(struct point_samples *samples);
 cJSON *sealed_document(const struct fak_sealed *sealed, const char *rung, const char *file);
-double tally_rise(const struct tally *tally, const char *counter, const char *role);
+double counter_rise(const struct point_samples *samples, const char *counter, const char *role);
 
 /* gaps.c. */
 void gaps_add(struct gaps *gaps, double us);
@@ -100,20 +100,22 @@ struct frame {
 };
 
 /* Two sweeps that are compared need different seeds, for independent draws. */
-struct curve_point *curve_point_of(const struct tally *tally, unsigned seed);
-void figures_report(const struct frame *frame, const struct tally *tally,
+struct curve_point *curve_point_of(const struct point_samples *samples, unsigned seed);
+void figures_report(const struct frame *frame, const struct point_samples *samples,
                     const struct curve_point *point);
 void figures_report_ratios(const struct frame *frame, const struct curve_point *point,
                            const struct curve_point *baseline);
-double goodput_of(const struct fak_given *given, const struct tally *tally);
+double goodput_of(const struct fak_given *given, const struct point_samples *samples);
 
 /* guards.c. */
 bool was_probe_refused(const cJSON *setup);
-void guards_check(const struct fak_verify *host, const struct tally *tally, const cJSON *setup);
+void guards_check(const struct fak_verify *host, const struct point_samples *samples,
+                  const cJSON *setup);
 
-/* exports.c. {file name: document} in other tools' formats. It adds their extra gaps to the tally.
+/* exports.c. {file name: document} in other tools' formats. It adds their extra gaps to the
+ * samples.
  */
-cJSON *exports_of(const struct fak_given *given, struct tally *tally, const cJSON *setup);
+cJSON *exports_of(const struct fak_given *given, struct point_samples *samples, const cJSON *setup);
 
 /* charts.c. Points are collected as they are judged, and then reported and freed together. */
 struct charts {

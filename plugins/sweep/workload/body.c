@@ -12,20 +12,20 @@ enum role {
 
 struct writer {
     const struct filler *filler;
-    struct shot *shot;
+    struct sweep_request *sweep_request;
     enum role role; /* of the open message */
     bool tagged;
     double tokens; /* what the server will count so far */
 };
 
-static void put_bytes(struct shot *shot, const char *bytes, size_t size)
+static void put_bytes(struct sweep_request *sweep_request, const char *bytes, size_t size)
 {
-    *FAK_PUSH(shot->pieces, shot->piece_count) = (struct fak_piece){bytes, size};
+    *FAK_PUSH(sweep_request->pieces, sweep_request->piece_count) = (struct fak_piece){bytes, size};
 }
 
-static void put(struct shot *shot, const char *text)
+static void put(struct sweep_request *sweep_request, const char *text)
 {
-    put_bytes(shot, text, strlen(text));
+    put_bytes(sweep_request, text, strlen(text));
 }
 
 static void open_message(struct writer *writer, enum role role)
@@ -36,13 +36,13 @@ static void open_message(struct writer *writer, enum role role)
     if (role == writer->role)
         return;
     if (writer->role != NO_ROLE)
-        put(writer->shot, "\"},");
-    put(writer->shot, openings[role]);
+        put(writer->sweep_request, "\"},");
+    put(writer->sweep_request, openings[role]);
     writer->tokens += writer->role == NO_ROLE ? writer->filler->opening[role == SYSTEM]
                                               : writer->filler->per_message;
     writer->role = role;
     if (role == USER && !writer->tagged)
-        put(writer->shot, writer->shot->tag);
+        put(writer->sweep_request, writer->sweep_request->tag);
     writer->tagged |= role == USER;
 }
 
@@ -59,28 +59,29 @@ static void put_passage(struct writer *writer, enum role role, uint64_t key, dou
     writer->tokens += (double)words * writer->filler->per_word;
     for (size_t at = key % FILLER_WORDS; words; at = 0) {
         size_t taken = words < FILLER_WORDS - at ? words : FILLER_WORDS - at;
-        put_bytes(writer->shot, writer->filler->text + at * WORD_BYTES, taken * WORD_BYTES);
+        put_bytes(writer->sweep_request, writer->filler->text + at * WORD_BYTES,
+                  taken * WORD_BYTES);
         words -= taken;
     }
 }
 
 static struct writer begin(const struct point *point, uint64_t key, size_t in, size_t out)
 {
-    struct shot *shot = fak_alloc(1, sizeof *shot);
-    shot->in = in;
-    shot->out = out;
-    shot->own_text = fak_format("%zu,\"messages\":[", out);
-    tag_write(shot->tag, key);
-    put(shot, point->head);
-    put(shot, shot->own_text);
-    return (struct writer){point->filler, shot, NO_ROLE, false, 0};
+    struct sweep_request *sweep_request = fak_alloc(1, sizeof *sweep_request);
+    sweep_request->in = in;
+    sweep_request->out = out;
+    sweep_request->own_text = fak_format("%zu,\"messages\":[", out);
+    tag_write(sweep_request->tag, key);
+    put(sweep_request, point->head);
+    put(sweep_request, sweep_request->own_text);
+    return (struct writer){point->filler, sweep_request, NO_ROLE, false, 0};
 }
 
-static struct shot *finish(struct writer *writer, uint64_t padding_key)
+static struct sweep_request *finish(struct writer *writer, uint64_t padding_key)
 {
-    put_passage(writer, USER, padding_key, (double)writer->shot->in);
-    put(writer->shot, "\"}]}");
-    return writer->shot;
+    put_passage(writer, USER, padding_key, (double)writer->sweep_request->in);
+    put(writer->sweep_request, "\"}]}");
+    return writer->sweep_request;
 }
 
 cJSON *body_fields(const struct point *point)
@@ -95,7 +96,7 @@ cJSON *body_fields(const struct point *point)
     return fields;
 }
 
-struct shot *body_fixed(const struct point *point, uint64_t key, size_t in, size_t out)
+struct sweep_request *body_fixed(const struct point *point, uint64_t key, size_t in, size_t out)
 {
     struct writer writer = begin(point, key, in, out);
     return finish(&writer, mix(key, 1));
@@ -118,21 +119,21 @@ static void tag_first_user_message(cJSON *messages, uint64_t key)
     fak_json_set(message, "content", content);
 }
 
-struct shot *body_prompt(const struct point *point, uint64_t key, const cJSON *request)
+struct sweep_request *body_prompt(const struct point *point, uint64_t key, const cJSON *request)
 {
     FAK_AUTO_JSON cJSON *body = fak_json_clone(request);
     FAK_AUTO_JSON cJSON *fields = body_fields(point);
     const char *limit =
         fak_json_get(body, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
-    struct shot *shot = fak_alloc(1, sizeof *shot);
-    shot->out =
+    struct sweep_request *sweep_request = fak_alloc(1, sizeof *sweep_request);
+    sweep_request->out =
         (size_t)fak_json_integer(body, limit, point->host->given->integer("prompt_max_tokens"));
-    fak_json_set(body, limit, fak_json("%zu", shot->out));
+    fak_json_set(body, limit, fak_json("%zu", sweep_request->out));
     fak_json_remove(body, "n");
     fak_json_merge(body, fields);
     tag_first_user_message(fak_json_edit(body, "messages"), key);
-    put(shot, shot->own_text = fak_json_compact(body));
-    return shot;
+    put(sweep_request, sweep_request->own_text = fak_json_compact(body));
+    return sweep_request;
 }
 
 /* The blocks that `owner` added to the history, up to block `end`. */
@@ -146,8 +147,8 @@ static void put_own_blocks(struct writer *writer, const struct trace *trace, uin
     for (size_t part = 0; part < FAK_COUNT(roles); part++) {
         uint32_t until = limits[part] < end ? limits[part] : end;
         /* A prompt ends with a user's message, so another role leaves room for one. */
-        double room =
-            (double)writer->shot->in - (roles[part] == USER ? 0 : writer->filler->per_message + 1);
+        double room = (double)writer->sweep_request->in -
+                      (roles[part] == USER ? 0 : writer->filler->per_message + 1);
         if (until > at)
             put_passage(writer, roles[part], mix(key, part),
                         fmin((double)until * trace->block_tokens, room));
@@ -155,8 +156,8 @@ static void put_own_blocks(struct writer *writer, const struct trace *trace, uin
     }
 }
 
-struct shot *body_turn(const struct point *point, uint64_t key, const struct trace *trace,
-                       const struct turn *turn, size_t out, uint32_t *seen)
+struct sweep_request *body_turn(const struct point *point, uint64_t key, const struct trace *trace,
+                                const struct turn *turn, size_t out, uint32_t *seen)
 {
     struct writer writer = begin(point, key, turn->in, out);
     uint64_t trace_key = mix(point->salt, (uint64_t)(trace - point->workload->corpus.traces));
@@ -170,9 +171,9 @@ struct shot *body_turn(const struct point *point, uint64_t key, const struct tra
             count ? trace->prompts[owners[count - 1]].shared : trace->prompts[owner].blocks;
         put_own_blocks(&writer, trace, owner, end, mix(trace_key, owner));
         if (seen[owner] > start)
-            writer.shot->hit_blocks += (seen[owner] < end ? seen[owner] : end) - start;
+            writer.sweep_request->hit_blocks += (seen[owner] < end ? seen[owner] : end) - start;
         seen[owner] = seen[owner] > end ? seen[owner] : end;
     }
-    writer.shot->blocks = trace->prompts[turn->prompt].blocks;
+    writer.sweep_request->blocks = trace->prompts[turn->prompt].blocks;
     return finish(&writer, mix(~trace_key, turn->prompt));
 }

@@ -19,7 +19,7 @@ static size_t length_of(struct source *source, const char *option)
     return shortest + fak_random_below(&source->lengths, longest - shortest + 1);
 }
 
-static struct shot *make_shot(struct source *source)
+static struct sweep_request *make_request(struct source *source)
 {
     struct point *point = source->point;
     uint64_t key = mix(point->salt + point->warming, point->sent);
@@ -51,14 +51,14 @@ static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
         return NULL;
     }
     source->due_s += source->rate > 0 ? next_gap_s(source) : 0;
-    struct shot *shot = make_shot(source);
-    shot->cluster = point->sent;
-    return point_launch(point, shot, due_ns);
+    struct sweep_request *sweep_request = make_request(source);
+    sweep_request->cluster = point->sent;
+    return point_launch(point, sweep_request, due_ns);
 }
 
 static void done(void *context, struct fak_request *request, const struct fak_reply *reply)
 {
-    point_land(((struct source *)context)->point, (struct shot *)request, reply);
+    point_finish_request(((struct source *)context)->point, (struct sweep_request *)request, reply);
 }
 
 static cJSON *run_phase(struct point *point, struct fak_load *load, bool warming, size_t budget)

@@ -35,19 +35,20 @@ static int64_t closing_ns(const struct point *point)
                : point->stop_ns + (int64_t)(point->host->given->number("grace_s") * 1e9);
 }
 
-struct fak_request *point_launch(struct point *point, struct shot *shot, int64_t due_ns)
+struct fak_request *point_launch(struct point *point, struct sweep_request *sweep_request,
+                                 int64_t due_ns)
 {
     double left_s = fak_seconds(closing_ns(point) - fak_now_ns()) + 0.002; /* libcurl rounds down */
-    shot->index = point->sent++;
-    shot->due_ns = due_ns;
+    sweep_request->index = point->sent++;
+    sweep_request->due_ns = due_ns;
     point->open++;
-    shot->request = (struct fak_request){
-        .body = shot->pieces,
-        .body_pieces = shot->piece_count,
-        .forced_tokens = point->forces_length ? (int64_t)shot->out : 0,
+    sweep_request->request = (struct fak_request){
+        .body = sweep_request->pieces,
+        .body_pieces = sweep_request->piece_count,
+        .forced_tokens = point->forces_length ? (int64_t)sweep_request->out : 0,
         .timeout_s = fmin(point->host->given->number("request_timeout_s"), fmax(left_s, 0.002)),
     };
-    return &shot->request;
+    return &sweep_request->request;
 }
 
 bool is_overflow(const struct fak_reply *reply)
@@ -74,7 +75,7 @@ static void record_gaps(const struct point *point, const struct fak_reply *reply
     point->host->append(file, line.bytes, line.size);
 }
 
-static void record(const struct point *point, const struct shot *shot,
+static void record(const struct point *point, const struct sweep_request *sweep_request,
                    const struct fak_reply *reply, bool unfinished)
 {
     FAK_AUTO char *file = fak_format(REQUESTS_FILE, point->concurrency);
@@ -84,11 +85,13 @@ static void record(const struct point *point, const struct shot *shot,
                  "blocks: %zu, "
                  "hit_blocks: %zu, first_choice_ns: %lld, last_choice_ns: %lld, overflow?: %p, "
                  "unfinished?: %p, reply: %p}",
-                 shot->index, shot->cluster, (long long)(shot->due_ns - point->start_ns),
-                 (long long)(reply->sent_at_ns - point->start_ns), shot->in, shot->out,
-                 shot->blocks, shot->hit_blocks, (long long)reply->first_choice_ns,
-                 (long long)reply->last_choice_ns, is_overflow(reply) ? fak_json("true") : NULL,
-                 unfinished ? fak_json("true") : NULL, fak_reply_evidence(reply)));
+                 sweep_request->index, sweep_request->cluster,
+                 (long long)(sweep_request->due_ns - point->start_ns),
+                 (long long)(reply->sent_at_ns - point->start_ns), sweep_request->in,
+                 sweep_request->out, sweep_request->blocks, sweep_request->hit_blocks,
+                 (long long)reply->first_choice_ns, (long long)reply->last_choice_ns,
+                 is_overflow(reply) ? fak_json("true") : NULL, unfinished ? fak_json("true") : NULL,
+                 fak_reply_evidence(reply)));
     if (reply->outcome == FAK_OK)
         record_gaps(point, reply);
 }
@@ -113,7 +116,8 @@ static void count_failure(struct point *point, const struct fak_reply *reply)
         point->abandoned = "too many requests failed";
 }
 
-void point_land(struct point *point, struct shot *shot, const struct fak_reply *reply)
+void point_finish_request(struct point *point, struct sweep_request *sweep_request,
+                          const struct fak_reply *reply)
 {
     const struct fak_run *host = point->host;
     int64_t now_ns = fak_now_ns();
@@ -122,7 +126,7 @@ void point_land(struct point *point, struct shot *shot, const struct fak_reply *
     point->tokens += reply->completion_tokens > 0 ? (size_t)reply->completion_tokens : 0;
     host->met(point->arm, reply->model, reply->simulated);
     if (!point->warming)
-        record(point, shot, reply, unfinished);
+        record(point, sweep_request, reply, unfinished);
     if (reply->outcome == FAK_OK)
         point->silent_in_a_row = 0;
     else if (!unfinished)
@@ -135,7 +139,7 @@ void point_land(struct point *point, struct shot *shot, const struct fak_reply *
                                                : point->budget,
                    "%sconcurrency %zu, %zu sent", point->warming ? "warming up " : "",
                    point->concurrency, point->sent);
-    free(shot->pieces);
-    free(shot->own_text);
-    free(shot);
+    free(sweep_request->pieces);
+    free(sweep_request->own_text);
+    free(sweep_request);
 }

@@ -50,7 +50,7 @@ struct point {
     const char *abandoned; /* why the point was given up, or NULL */
 };
 
-struct shot {
+struct sweep_request {
     struct fak_request request; /* first, so that the two pointers convert */
     struct fak_piece *pieces;
     size_t piece_count;
@@ -66,18 +66,20 @@ struct shot {
 void point_begin_phase(struct point *point, bool warming, size_t budget);
 bool point_may_send(const struct point *point, int64_t now_ns);
 /* Makes a finished body a request that was due at `due_ns`. */
-struct fak_request *point_launch(struct point *point, struct shot *shot, int64_t due_ns);
-/* Records the reply, and frees the shot. */
-void point_land(struct point *point, struct shot *shot, const struct fak_reply *reply);
+struct fak_request *point_launch(struct point *point, struct sweep_request *sweep_request,
+                                 int64_t due_ns);
+/* Records the reply, and frees the request. */
+void point_finish_request(struct point *point, struct sweep_request *sweep_request,
+                          const struct fak_reply *reply);
 bool is_overflow(const struct fak_reply *reply);
 
-/* body.c. Each returns a shot with its body. `key` makes the tag. */
+/* body.c. Each returns a request with its body. `key` makes the tag. */
 cJSON *body_fields(const struct point *point);
-struct shot *body_fixed(const struct point *point, uint64_t key, size_t in, size_t out);
-struct shot *body_prompt(const struct point *point, uint64_t key, const cJSON *request);
+struct sweep_request *body_fixed(const struct point *point, uint64_t key, size_t in, size_t out);
+struct sweep_request *body_prompt(const struct point *point, uint64_t key, const cJSON *request);
 /* `seen` has, for each of the trace's prompts, how many blocks this session has sent. */
-struct shot *body_turn(const struct point *point, uint64_t key, const struct trace *trace,
-                       const struct turn *turn, size_t out, uint32_t *seen);
+struct sweep_request *body_turn(const struct point *point, uint64_t key, const struct trace *trace,
+                                const struct turn *turn, size_t out, uint32_t *seen);
 
 /* Each of these runs a point's warm-up, calls `between`, and runs the point. It returns the
  * client's own report of that. */

@@ -75,13 +75,13 @@ static struct fak_request *launch(struct replay *replay, struct lane *lane, int6
     session->open++;
     session->priming += primes;
     lane->warmup_left -= point->warming && !primes;
-    struct shot *shot =
+    struct sweep_request *sweep_request =
         body_turn(point, mix(~point->salt, session->number), session->trace, turn,
                   point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
-    shot->session = session;
-    shot->turn = index;
-    shot->cluster = point->workload->has_sessions ? session->number : point->sent;
-    return point_launch(point, shot, session->thinks ? due_ns : fak_now_ns());
+    sweep_request->session = session;
+    sweep_request->turn = index;
+    sweep_request->cluster = point->workload->has_sessions ? session->number : point->sent;
+    return point_launch(point, sweep_request, session->thinks ? due_ns : fak_now_ns());
 }
 
 static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
@@ -116,20 +116,20 @@ static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
 static void done(void *context, struct fak_request *request, const struct fak_reply *reply)
 {
     struct point *point = ((struct replay *)context)->point;
-    struct shot *shot = (struct shot *)request;
-    struct session *session = shot->session;
+    struct sweep_request *sweep_request = (struct sweep_request *)request;
+    struct session *session = sweep_request->session;
     session->open--;
     session->active_ns = reply->sent_at_ns + reply->end_ns;
     if (session->priming)
         session->priming--;
     else
-        session_finish_turn(session, shot->turn, session->active_ns);
+        session_finish_turn(session, sweep_request->turn, session->active_ns);
     if (is_overflow(reply))
         session->cut_short = !session->trace->open_loop;
     else if (point->warming && reply->outcome != FAK_OK && reply->outcome != FAK_EMPTY &&
-             session->trace->turns[shot->turn].agent == session->trace->main_agent)
+             session->trace->turns[sweep_request->turn].agent == session->trace->main_agent)
         point->abandoned = "a main agent's request failed in the warm-up";
-    point_land(point, shot, reply);
+    point_finish_request(point, sweep_request, reply);
 }
 
 static struct replay replay_new(struct point *point, size_t warmup)
