@@ -67,4 +67,4 @@ static int emit(const struct fak_emit *host)
 FAK_RUNG(.name = "contract",
          .summary = "States what will be measured and claimed, before any of it", .schema = 1,
          .options = options, .prepare = prepare, .run = run, .verify = contract_verify,
-         .emit = emit, .version = "1");
+         .emit = emit, .version = "1", .versions = "1");

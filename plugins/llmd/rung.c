@@ -196,4 +196,4 @@ static int emit(const struct fak_emit *host)
 FAK_RUNG(.name = "llmd",
          .summary = "Expands and lints an llm-d recipe, before anything is deployed", .schema = 1,
          .options = options, .prepare = prepare, .run = run, .verify = verify, .emit = emit,
-         .version = "1");
+         .version = "1", .versions = "1");

@@ -71,4 +71,4 @@ static int emit(const struct fak_emit *host)
 FAK_RUNG(.name = "turntax",
          .summary = "What adjudicating an agent's calls spares, and what it stops", .schema = 1,
          .options = options, .prepare = prepare, .run = turntax_run, .verify = turntax_verify,
-         .emit = emit, .version = "1");
+         .emit = emit, .version = "1", .versions = "1");

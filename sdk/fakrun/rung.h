@@ -10,7 +10,7 @@
  * Steps. Each runs in a process of its own, so nothing survives in memory from one to the next.
  * A step returns 0, or the result of `fail`. Call the host from one thread at a time. */
 #ifndef FAKRUN_RUNG_H
-#define FAKRUN_RUNG_H
+#define FAKRUN_RUNG_H /* Layer: sdk/base */
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -293,6 +293,9 @@ struct fak_rung {
     int (*verify)(const struct fak_verify *host);
     int (*emit)(const struct fak_emit *host); /* may be NULL */
     const char *version; /* change it when verify's or emit's output changes; may be NULL */
+    /* Every version that it has had, separated by commas; a run that names another fails to verify.
+     * With NULL, any other version counts as an earlier one. */
+    const char *versions;
 };
 
 #define FAK_ENTRY_POINT "fak_rung_entry"
