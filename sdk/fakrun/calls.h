@@ -1,6 +1,6 @@
 /* Tool calls, put together from the pieces that a stream sends. */
 #ifndef FAKRUN_CALLS_H
-#define FAKRUN_CALLS_H
+#define FAKRUN_CALLS_H /* Layer: sdk/protocols */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* Draws the charts that verify describes, for report.html and for a rung's own files. */
 #ifndef FAKRUN_CHART_H
-#define FAKRUN_CHART_H
+#define FAKRUN_CHART_H /* Layer: sdk/rung */
 
 #include "fakrun/json.h"
 

@@ -1,7 +1,7 @@
 /* The OpenAI chat client. Up to the first token, an arrival has the kernel's time of receipt; after
  * it, the time of the read. */
 #ifndef FAKRUN_CHAT_H
-#define FAKRUN_CHAT_H
+#define FAKRUN_CHAT_H /* Layer: sdk/protocols */
 
 #include "fakrun/http.h"
 

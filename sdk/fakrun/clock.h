@@ -1,5 +1,5 @@
 #ifndef FAKRUN_CLOCK_H
-#define FAKRUN_CLOCK_H
+#define FAKRUN_CLOCK_H /* Layer: sdk/base */
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,7 +2,7 @@
  * cache_queries, cache_hits, drafts, draft_tokens and accepted_tokens; and for a KV connector,
  * computed_tokens, transferred_tokens, external_queries and external_hits. */
 #ifndef FAKRUN_COUNTERS_H
-#define FAKRUN_COUNTERS_H
+#define FAKRUN_COUNTERS_H /* Layer: sdk/client */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* CSV, as spreadsheets write it and read it. */
 #ifndef FAKRUN_CSV_H
-#define FAKRUN_CSV_H
+#define FAKRUN_CSV_H /* Layer: sdk/data */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* SHA-256, in lower-case hex. */
 #ifndef FAKRUN_DIGEST_H
-#define FAKRUN_DIGEST_H
+#define FAKRUN_DIGEST_H /* Layer: sdk/data */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* Text and figures for people. Whatever a model, a server or a manifest wrote stays text. */
 #ifndef FAKRUN_DISPLAY_H
-#define FAKRUN_DISPLAY_H
+#define FAKRUN_DISPLAY_H /* Layer: sdk/data */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* A file's bytes, built into the program. */
 #ifndef FAKRUN_EMBED_H
-#define FAKRUN_EMBED_H
+#define FAKRUN_EMBED_H /* Layer: sdk/base */
 
 /* Defines the string `name`, which ends at `name##_end` with a NUL. The assembler looks for `file`
  * in the -I folders. The compiler lists no dependency on it, so name it in the Makefile. */

@@ -1,5 +1,5 @@
 #ifndef FAKRUN_FILE_H
-#define FAKRUN_FILE_H
+#define FAKRUN_FILE_H /* Layer: sdk/data */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* A command line read from one table, which also writes its --help. */
 #ifndef FAKRUN_FLAGS_H
-#define FAKRUN_FLAGS_H
+#define FAKRUN_FLAGS_H /* Layer: sdk/data */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* What a gateway that the host started has used so far, over all its processes. */
 #ifndef FAKRUN_FOOTPRINT_H
-#define FAKRUN_FOOTPRINT_H
+#define FAKRUN_FOOTPRINT_H /* Layer: sdk/rung */
 
 #include "fakrun/json.h"
 

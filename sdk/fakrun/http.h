@@ -4,7 +4,7 @@
  * transfers, follows no redirect, and ignores the proxy variables of the environment. A request is
  * sent again only when a kept connection dies before any byte of the reply, and only once. */
 #ifndef FAKRUN_HTTP_H
-#define FAKRUN_HTTP_H
+#define FAKRUN_HTTP_H /* Layer: sdk/net */
 
 #include <event2/event.h>
 

@@ -1,6 +1,6 @@
 /* Strict JSON on cJSON trees: a checking parser, accessors that tolerate NULL, and a writer. */
 #ifndef FAKRUN_JSON_H
-#define FAKRUN_JSON_H
+#define FAKRUN_JSON_H /* Layer: sdk/data */
 
 #include <cJSON.h>
 

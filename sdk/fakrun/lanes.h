@@ -1,6 +1,6 @@
 /* Sixteen bytes compared at once, with the answers as the bits of a word. */
 #ifndef FAKRUN_LANES_H
-#define FAKRUN_LANES_H
+#define FAKRUN_LANES_H /* Layer: sdk/base */
 
 #include <endian.h>
 #include <stdint.h>

@@ -2,7 +2,7 @@
  * can't keep up, do the sending. The source is only ever called from the thread that runs the load.
  */
 #ifndef FAKRUN_LOAD_H
-#define FAKRUN_LOAD_H
+#define FAKRUN_LOAD_H /* Layer: sdk/client */
 
 #include "fakrun/chat.h"
 

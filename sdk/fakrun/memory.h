@@ -4,7 +4,7 @@
  * `char **error` receives a message that the caller frees. Locals are released by FAK_AUTO and its
  * siblings when they leave scope. */
 #ifndef FAKRUN_MEMORY_H
-#define FAKRUN_MEMORY_H
+#define FAKRUN_MEMORY_H /* Layer: sdk/base */
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* A seeded generator (SplitMix64) that gives the same numbers on every machine. Not for keys. */
 #ifndef FAKRUN_RANDOM_H
-#define FAKRUN_RANDOM_H
+#define FAKRUN_RANDOM_H /* Layer: sdk/base */
 
 #include <stddef.h>
 #include <stdint.h>

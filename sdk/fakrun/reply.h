@@ -1,7 +1,7 @@
 /* A chat reply, streamed or not, worked out from its bytes and their times of arrival. Nothing here
  * does I/O or reads a clock. */
 #ifndef FAKRUN_REPLY_H
-#define FAKRUN_REPLY_H
+#define FAKRUN_REPLY_H /* Layer: sdk/protocols */
 
 #include "fakrun/calls.h"
 #include "fakrun/sse.h"

@@ -2,7 +2,7 @@
  * each sequence one chat request, sent after the last has been answered. A workload opens with
  * words of its own, so the engine's cache starts cold, and is a unit named "live-NAME". */
 #ifndef FAKRUN_REUSE_H
-#define FAKRUN_REUSE_H
+#define FAKRUN_REUSE_H /* Layer: sdk/rung */
 
 #include "fakrun/chat.h"
 

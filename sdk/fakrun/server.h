@@ -1,7 +1,7 @@
 /* An HTTP server on libevent that streams, paces itself to its reader, and notices a client that
  * leaves. */
 #ifndef FAKRUN_SERVER_H
-#define FAKRUN_SERVER_H
+#define FAKRUN_SERVER_H /* Layer: sdk/net */
 
 #include <event2/event.h>
 #include <event2/keyvalq_struct.h>

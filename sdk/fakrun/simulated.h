@@ -2,7 +2,7 @@
  * any of them: a header, `"simulated": true`, the id, the fingerprint, and the text that it makes
  * up. One mark is enough. */
 #ifndef FAKRUN_SIMULATED_H
-#define FAKRUN_SIMULATED_H
+#define FAKRUN_SIMULATED_H /* Layer: sdk/net */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* JSON read in place, for a proxy that must change one value and leave all other bytes alone. */
 #ifndef FAKRUN_SPAN_H
-#define FAKRUN_SPAN_H
+#define FAKRUN_SPAN_H /* Layer: sdk/data */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* Splits a stream of server-sent events, however its bytes were cut into reads. */
 #ifndef FAKRUN_SSE_H
-#define FAKRUN_SSE_H
+#define FAKRUN_SSE_H /* Layer: sdk/net */
 
 #include "fakrun/text.h"
 

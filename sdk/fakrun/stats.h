@@ -1,7 +1,7 @@
 /* Estimates with 95% intervals. They use only exactly rounded arithmetic and a fixed seed, so a
  * verifier on another machine gets the same bits. What too few samples can't give is NaN. */
 #ifndef FAKRUN_STATS_H
-#define FAKRUN_STATS_H
+#define FAKRUN_STATS_H /* Layer: sdk/stats */
 
 #include <stddef.h>
 

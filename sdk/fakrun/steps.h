@@ -1,7 +1,7 @@
 /* The host's tables, taking and giving JSON trees instead of text. A tree that is passed to be
  * pinned, recorded, handed over or reported is taken over. */
 #ifndef FAKRUN_STEPS_H
-#define FAKRUN_STEPS_H
+#define FAKRUN_STEPS_H /* Layer: sdk/rung */
 
 #include "fakrun/json.h"
 #include "fakrun/stats.h"

@@ -1,6 +1,6 @@
 /* Watches whether the client, not the server, is what a measurement measures. */
 #ifndef FAKRUN_STRAIN_H
-#define FAKRUN_STRAIN_H
+#define FAKRUN_STRAIN_H /* Layer: sdk/client */
 
 #include <event2/event.h>
 

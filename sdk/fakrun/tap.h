@@ -1,7 +1,7 @@
 /* A recording tap: a loopback proxy to stand between a gateway and its engine, which shows what
  * the engine really received. It serves on a thread of its own. */
 #ifndef FAKRUN_TAP_H
-#define FAKRUN_TAP_H
+#define FAKRUN_TAP_H /* Layer: sdk/client */
 
 #include "fakrun/json.h"
 

@@ -1,6 +1,6 @@
 /* A growing string, and questions about strings. */
 #ifndef FAKRUN_TEXT_H
-#define FAKRUN_TEXT_H
+#define FAKRUN_TEXT_H /* Layer: sdk/base */
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #ifndef FAKRUN_URL_H
-#define FAKRUN_URL_H
+#define FAKRUN_URL_H /* Layer: sdk/net */
 
 #include "fakrun/text.h"
 
