@@ -44,10 +44,12 @@ docs: $(bin_PROGRAMS) $(plugin_PROGRAMS)
 	$(srcdir)/tools/options.py ./fakrun >$(srcdir)/docs/options.md
 
 include sdk/local.mk
+include sdk/rung/local.mk
 include kernels/local.mk
 include core/local.mk
 include plugins/local.mk
 include tools/install/local.mk
 include tests/local.mk
+include tests/fixtures/local.mk
 include tests/fuzz/local.mk
 include tools/bench/local.mk
