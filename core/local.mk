@@ -9,6 +9,7 @@ $(addprefix core/command/,new.o): $(SCAFFOLD)
 fakrun_SOURCES = core/main.c $(CORE)
 CORE =
 include core/base/local.mk
+include core/options/local.mk
 include core/plan/local.mk
 include core/process/local.mk
 include core/launch/local.mk

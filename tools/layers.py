@@ -17,6 +17,7 @@ LAYERS = [
     ["sdk/rung"],
     ["sdk/compat"],
     ["core/base"],
+    ["core/options"],
     ["core/plan"],
     ["core/process"],
     ["core/launch"],

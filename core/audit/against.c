@@ -3,7 +3,6 @@
 #include "core/base/tree.h"
 #include "core/manifest/document.h"
 #include "core/plan/deferred.h"
-#include "core/tools/publish/publish.h"
 
 struct comparison {
     struct audit *audit;

@@ -2,7 +2,7 @@
 
 #include "core/base/console.h"
 #include "core/command/commands.h"
-#include "core/manifest/keys.h"
+#include "core/options/keys.h"
 
 static const struct fak_usage usage = {
     .command = "fakrun plugins",

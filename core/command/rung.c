@@ -1,6 +1,6 @@
 /* `fakrun rung` writes the manifest that its flags stand for, and runs that. */
 #include "core/command/commands.h"
-#include "core/manifest/keys.h"
+#include "core/options/keys.h"
 
 #define COMMAND "fakrun rung"
 

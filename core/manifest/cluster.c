@@ -2,8 +2,8 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
+#include "core/options/keys.h"
 #include "core/plan/deferred.h"
 
 static const struct fak_option slurm_keys[] = {

@@ -2,7 +2,7 @@
 #ifndef CORE_MANIFEST_DOCUMENT_H
 #define CORE_MANIFEST_DOCUMENT_H
 
-#include "core/manifest/mistakes.h"
+#include "core/options/mistakes.h"
 
 #define MANIFEST_MAX_BYTES (1 << 20)
 

@@ -1,6 +1,6 @@
 /* The keys of a manifest, each read on its own; what refers to what is checked afterwards. */
-#include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
+#include "core/options/keys.h"
 
 enum {
     MOST_ENTRIES = 1024 /* of each kind */

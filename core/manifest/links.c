@@ -1,7 +1,7 @@
 /* What arms and rungs refer to: URLs, other arms and rungs, and keys in the environment. */
 #include "core/base/secrets.h"
-#include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
+#include "core/options/keys.h"
 #include "core/plan/deferred.h"
 #include "core/process/process.h"
 #include "fakrun/url.h"

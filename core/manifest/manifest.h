@@ -79,6 +79,9 @@ cJSON *service_references(const cJSON *service);
 bool service_is_mentioned(const cJSON *service, const cJSON *tree);
 double slurm_time_s(const char *text); /* NaN unless it is a time limit as sbatch takes it */
 
+/* flatten.c. A manifest without variables or comments that gives these pins. */
+char *flat_manifest(const cJSON *pins);
+
 /* The parts of manifest_load. Each reads what the ones before it put in `pins`. */
 void entries_read(struct manifest *manifest);
 void cluster_read(struct manifest *manifest);

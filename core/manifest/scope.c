@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/manifest/keys.h"
 #include "core/manifest/manifest.h"
+#include "core/options/keys.h"
 #include "core/plan/deferred.h"
 
 /* Patience and advice change no measurement. */

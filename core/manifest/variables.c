@@ -5,7 +5,7 @@
 #include "core/base/console.h"
 #include "core/base/secrets.h"
 #include "core/manifest/document.h"
-#include "core/manifest/keys.h"
+#include "core/options/keys.h"
 #include "core/plan/deferred.h"
 #include "core/process/process.h"
 

@@ -2,7 +2,7 @@
 #ifndef CORE_MANIFEST_VARIABLES_H
 #define CORE_MANIFEST_VARIABLES_H
 
-#include "core/manifest/mistakes.h"
+#include "core/options/mistakes.h"
 
 struct variables {
     cJSON *shown;   /* name: value, with each secret masked */

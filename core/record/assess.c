@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "core/manifest/keys.h"
+#include "core/options/keys.h"
 #include "core/plan/deferred.h"
 #include "core/process/step.h"
 #include "core/record/record.h"

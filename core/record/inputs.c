@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "core/base/tree.h"
-#include "core/manifest/keys.h"
+#include "core/options/keys.h"
 #include "core/record/record.h"
 #include "fakrun/digest.h"
 

@@ -14,6 +14,8 @@
 #define FINAL_CHECK_FILE "final-check.json"
 #define SUPERSEDED_FOLDER "superseded"
 
+#define WITHHELD_MARK "withheld-" /* in a public copy, in place of a host's name or a path */
+
 #define DOCUMENT_MAX_BYTES ((size_t)256 << 20)
 
 struct record {

@@ -1,5 +1,5 @@
 /* The table that every step gets. */
-#include "core/manifest/keys.h"
+#include "core/options/keys.h"
 #include "core/worker/worker.h"
 
 static const cJSON *option_value(const char *option)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/manifest/manifest.h"
 #include "core/report/report.h"
 #include "core/tools/publish/publish.h"
 #include "fakrun/digest.h"

@@ -4,17 +4,12 @@
 
 #include "core/record/record.h"
 
-#define WITHHELD_MARK "withheld-" /* in what stands for a host's name or a path */
-
 /* redaction.c. Redactions are a list of [private text, its stand-in], the longest first. They have
  * the hosts and paths that the run mentions and the texts of `hide`, but none of `allow`. */
 cJSON *redactions_for(const struct record *record, const cJSON *hide, const cJSON *allow);
 /* Each returns whether it replaced anything. A tree's keys are left alone. */
 bool redact_text(const cJSON *redactions, struct fak_text *text);
 bool redact_json(const cJSON *redactions, cJSON *json);
-
-/* flatten.c. A manifest without variables or comments that gives these pins. */
-char *flat_manifest(const cJSON *pins);
 
 /* copy.c. Writes a whole run into an empty folder, from one that verifies: the evidence redacted,
  * the conclusions drawn again, and nothing private. `hashes` lists the source's files. */

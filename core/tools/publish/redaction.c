@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
-#include "core/manifest/keys.h"
+#include "core/options/keys.h"
 #include "core/tools/publish/publish.h"
 
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"

@@ -1,6 +1,6 @@
 /* A manifest's own text may name private things anywhere, even in a comment or in pieces. */
 #include "core/manifest/manifest.h"
-#include "core/tools/publish/publish.h"
+#include "core/record/record.h"
 
 struct writer {
     struct fak_text toml;

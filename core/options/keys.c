@@ -1,4 +1,4 @@
-#include "core/manifest/keys.h"
+#include "core/options/keys.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "core/manifest/mistakes.h"
+#include "core/options/mistakes.h"
 
 #include "core/base/console.h"
 

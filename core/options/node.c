@@ -1,4 +1,4 @@
-#include "core/manifest/node.h"
+#include "core/options/node.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* A manifest's mistakes, collected so that all of them can be shown at once. */
-#ifndef CORE_MANIFEST_MISTAKES_H
-#define CORE_MANIFEST_MISTAKES_H
+#ifndef CORE_OPTIONS_MISTAKES_H
+#define CORE_OPTIONS_MISTAKES_H
 
-#include "core/manifest/node.h"
+#include "core/options/node.h"
 #include "fakrun/json.h"
 
 #define MOST_MISTAKES 200 /* any more are dropped */

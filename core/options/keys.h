@@ -1,8 +1,8 @@
 /* Reads a TOML table against an option table: the core's own keys and a plugin's options alike. */
-#ifndef CORE_MANIFEST_KEYS_H
-#define CORE_MANIFEST_KEYS_H
+#ifndef CORE_OPTIONS_KEYS_H
+#define CORE_OPTIONS_KEYS_H
 
-#include "core/manifest/mistakes.h"
+#include "core/options/mistakes.h"
 
 /* Returns the checked values, presets included. A row without a type is allowed and left for the
  * caller to read, and so are the rows of `shared`, another table that the same keys are read

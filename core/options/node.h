@@ -1,6 +1,6 @@
 /* A TOML document as a tree that remembers where each key and value was written. */
-#ifndef CORE_MANIFEST_NODE_H
-#define CORE_MANIFEST_NODE_H
+#ifndef CORE_OPTIONS_NODE_H
+#define CORE_OPTIONS_NODE_H
 
 #include <stdbool.h>
 #include <stddef.h>

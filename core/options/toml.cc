@@ -7,7 +7,7 @@
 #include <toml++/toml.h>
 #include <vector>
 
-#include "core/manifest/node.h"
+#include "core/options/node.h"
 
 namespace
 {
