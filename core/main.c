@@ -6,7 +6,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/command/commands.h"
-#include "core/launch/slurm/slurm.h"
+#include "core/launch/launcher.h"
 #include "core/process/bundled.h"
 #include "core/process/step.h"
 
@@ -63,8 +63,9 @@ static int dispatch(int argc, char **argv)
         return dispatch(3, (char *[]){argv[0], argv[2], "--help", NULL});
     if (fak_equal(word, WORKER_ARGUMENT))
         return worker_main();
-    if (fak_equal(word, RANK_ARGUMENT))
-        return rank_main();
+    for (const struct launcher *const *launcher = launchers; *launcher; launcher++)
+        if (fak_equal(word, (*launcher)->agent_argument))
+            return (*launcher)->agent();
     if (fak_equal(word, "--version"))
         return puts("fakrun " PACKAGE_VERSION) < 0;
 

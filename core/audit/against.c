@@ -103,12 +103,11 @@ static void compare_rung(const struct comparison *comparison, const cJSON *pinne
 {
     struct audit *audit = comparison->audit;
     const struct plugin *plugin = manifest_plugin(comparison->manifest, asked);
-    const char *status =
-        fak_json_text(fak_json_get(audit->record.results, asked->string), "status");
+    enum status status = status_of(fak_json_get(audit->record.results, asked->string));
     FAK_AUTO char *path = fak_format("pins.rungs.%s", asked->string);
     compare_key(comparison, audit->problems, path, pinned, asked, "plugin");
     compare_key(comparison, audit->problems, path, pinned, asked, "required");
-    if (!plugin || plugin->problem || fak_equal(status, "UNVERIFIED")) {
+    if (!plugin || plugin->problem || status == STATUS_UNVERIFIED) {
         audit->unverified |= !comparison->own;
         if (!comparison->own)
             audit_note(audit, "%s: without its plugin, its options were not compared",
@@ -130,7 +129,7 @@ static void compare_rung(const struct comparison *comparison, const cJSON *pinne
 static void compare_pins(const struct comparison *comparison)
 {
     struct audit *audit = comparison->audit;
-    const cJSON *pinned = record_pins(&audit->record), *asked = comparison->manifest->pins;
+    const cJSON *pinned = audit->record.plan.stored, *asked = comparison->manifest->pins;
     FAK_EACH (rung, fak_json_get(pinned, "rungs"))
         if (!fak_json_get(fak_json_get(asked, "rungs"), rung->string))
             problem(audit->problems, RUN_FILE, "pins.rungs", "has \"%s\", which %s lacks",
@@ -178,7 +177,7 @@ void audit_own_manifest(struct audit *audit)
         return;
     }
     if (record_is_public(&audit->record)) {
-        FAK_AUTO char *flat = flat_manifest(record_pins(&audit->record));
+        FAK_AUTO char *flat = flat_manifest(audit->record.plan.stored);
         if (audit_has_our_layout(audit) && !fak_equal(flat, text.bytes))
             problem(audit->problems, MANIFEST_FILE, NULL, "is not what the pins of run.json give");
         return;

@@ -116,7 +116,9 @@ static void check_attempts(struct audit *audit)
 
 static bool check_run(struct audit *audit)
 {
-    const cJSON *run = audit->record.run = audit_read_json(audit, RUN_FILE);
+    FAK_AUTO char *field = NULL;
+    record_set_run(&audit->record, audit_read_json(audit, RUN_FILE), &field);
+    const cJSON *run = audit->record.run;
     if (!run)
         return false;
     if (fak_json_integer(run, "format", 0) != RUN_FORMAT) {
@@ -124,11 +126,12 @@ static bool check_run(struct audit *audit)
                 "is not %d; a later format needs a later fakrun", RUN_FORMAT);
         return false;
     }
-    bool sound = cJSON_IsObject(record_rungs(&audit->record));
-    FAK_EACH (rung, sound ? record_rungs(&audit->record) : NULL)
-        sound &= is_plain_name(rung->string) && !is_folder_own(rung->string);
-    if (!sound || !is_plain_name(fak_json_words(run, "run_id"))) {
-        problem(audit->problems, RUN_FILE, sound ? "run_id" : "pins.rungs", "has no sound id");
+    PLAN_EACH (rung, audit->record.plan.rungs)
+        if (!field && (!is_plain_name(rung->id) || is_folder_own(rung->id)))
+            field = fak_copy("pins.rungs");
+    if (field || !is_plain_name(fak_json_words(run, "run_id"))) {
+        problem(audit->problems, RUN_FILE, fak_or(field, "run_id"),
+                "is missing, or holds what no run has there");
         return false;
     }
     check_attempts(audit);
@@ -165,7 +168,7 @@ static void check_reports(struct audit *audit)
     FAK_EACH (file, audit->listing) {
         FAK_AUTO char *top = fak_copy_bytes(file->string, strcspn(file->string, "/"));
         bool nested = !fak_equal(top, file->string);
-        bool accounted = nested ? fak_json_get(record_rungs(&audit->record), top) ||
+        bool accounted = nested ? plan_rung(&audit->record.plan, top) ||
                                       fak_equal(top, "private") || fak_equal(top, SUPERSEDED_FOLDER)
                                 : fak_equal(top, RUN_FILE) || fak_equal(top, MANIFEST_FILE) ||
                                       fak_equal(top, SIGNER_FILE) || !audit_has_our_layout(audit);
@@ -216,8 +219,8 @@ struct audit audit_run(const struct audit_request *request)
     check_checksums(&audit);
     if (!check_run(&audit))
         return audit;
-    FAK_EACH (rung, record_rungs(&audit.record))
-        fak_json_set(audit.record.results, rung->string, audit_rung(&audit, rung));
+    PLAN_EACH (rung, audit.record.plan.rungs)
+        fak_json_set(audit.record.results, rung->id, audit_rung(&audit, rung));
     audit_own_manifest(&audit);
     check_reports(&audit);
     audit.final_check = gate_decide(&audit.record);

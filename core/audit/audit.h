@@ -45,7 +45,7 @@ cJSON *audit_read_json(struct audit *audit, const char *name);
 bool audit_has_our_layout(const struct audit *audit);
 
 /* rung.c. Returns the rung's result as its evidence gives it. */
-cJSON *audit_rung(struct audit *audit, const cJSON *rung);
+cJSON *audit_rung(struct audit *audit, const struct plan_rung *rung);
 
 /* against.c. Holds the pins against the run's own manifest, or against the auditor's. */
 void audit_own_manifest(struct audit *audit);

@@ -9,7 +9,8 @@
 
 struct subject {
     struct audit *audit;
-    const cJSON *rung, *seal, *stored;
+    const struct plan_rung *rung;
+    const cJSON *seal, *stored;
     const cJSON *files; /* the listing of its folder */
     const char *prefix, *seal_name, *result_name;
 };
@@ -40,10 +41,10 @@ static void check_order(const struct subject *subject)
         problem(audit->problems, subject->seal_name, "started_at", "is before the run began");
     if (!(fak_date_seconds(fak_json_text(subject->seal, "finished_at")) >= started_s))
         problem(audit->problems, subject->seal_name, "finished_at", "is before the rung began");
-    FAK_EACH (need, seal_is_assessed(subject->seal) ? fak_json_get(subject->rung, "needs") : NULL) {
-        const char *id = fak_or(need->valuestring, "");
+    PLAN_EACH (need, seal_is_assessed(subject->seal) ? subject->rung->needs : NULL) {
+        const char *id = need->id;
         const cJSON *seal = fak_json_get(audit->record.seals, id);
-        if (!fak_equal(fak_json_text(fak_json_get(audit->stored, id), "status"), "PASS"))
+        if (status_of(fak_json_get(audit->stored, id)) != STATUS_PASS)
             problem(audit->problems, subject->seal_name, NULL,
                     "says that it ran, but \"%s\" had not passed", id);
         else if (fak_date_seconds(fak_json_text(seal, "finished_at")) > started_s)
@@ -62,8 +63,7 @@ static bool seal_is_bound(const struct subject *subject)
                 "does not belong to this run");
     check_order(subject);
     if (fak_json_integer(subject->seal, "attempts", -1) !=
-        record_superseded(&audit->record, subject->rung->string) +
-            seal_is_an_attempt(subject->seal))
+        record_superseded(&audit->record, subject->rung->id) + seal_is_an_attempt(subject->seal))
         problem(audit->problems, subject->seal_name, "attempts", "is not what " RUN_FILE " counts");
     return fak_json_size(audit->problems) == before;
 }
@@ -99,7 +99,7 @@ static void correct(const struct subject *subject, const char *figure, const cJS
     if (!fak_json_equal(stored, corrected))
         fak_json_push(subject->audit->corrections,
                       fak_json("{rung: %s, figure: %s, stored: %p, corrected: %p}",
-                               subject->rung->string, figure, fak_json_clone(stored),
+                               subject->rung->id, figure, fak_json_clone(stored),
                                fak_json_clone(corrected)));
 }
 
@@ -134,7 +134,7 @@ static void compare_versions(const struct subject *subject, const struct assessm
     audit_note(subject->audit,
                "%s was written by another version of its plugin or of fakrun: its metrics were "
                "recomputed, and its other files only checked against their hashes",
-               subject->rung->string);
+               subject->rung->id);
 }
 
 /* Completes a result that ended at a withheld file with the rest of the stored one, and names what
@@ -172,9 +172,9 @@ static void take_on_trust(const struct subject *subject, struct assessment *foun
         !fak_json_get(subject->seal, "stopped") && fak_json_first(fak_json_get(whole, "checks"));
     FAK_EACH (check, fak_json_get(whole, "checks"))
         may_pass &= fak_json_true(check, "ok");
-    if (!may_pass && fak_equal(fak_json_text(whole, "status"), "PASS"))
-        fak_json_set(whole, "status", fak_json("'FAIL'"));
-    fak_json_set(subject->audit->withheld, subject->rung->string, trusted);
+    if (!may_pass && status_of(whole) == STATUS_PASS)
+        fak_json_set(whole, "status", fak_json("%s", status_name(STATUS_FAIL)));
+    fak_json_set(subject->audit->withheld, subject->rung->id, trusted);
     cJSON_Delete(found->result);
     found->result = whole;
 }
@@ -206,10 +206,10 @@ static cJSON *recompute(const struct subject *subject, const struct plugin *plug
     return FAK_TAKE(found.result);
 }
 
-static cJSON *set_back(const struct subject *subject, const char *status, const char *reason)
+static cJSON *set_back(const struct subject *subject, enum status status, const char *reason)
 {
     return fak_json("{rung: %s, status: %s, reason: %s, evidence: %s, attempts: %g}",
-                    subject->rung->string, status, reason,
+                    subject->rung->id, status_name(status), reason,
                     fak_json_text(subject->stored, "evidence"),
                     fak_json_number(subject->seal, "attempts", NAN));
 }
@@ -218,32 +218,31 @@ static cJSON *judge(const struct subject *subject)
 {
     struct audit *audit = subject->audit;
     if (!subject->seal || !subject->stored || !evidence_is_intact(subject))
-        return set_back(subject, "FAIL", "its seal does not hold");
+        return set_back(subject, STATUS_FAIL, "its seal does not hold");
     if (!seal_is_bound(subject))
-        return set_back(subject, "STALE",
+        return set_back(subject, STATUS_STALE,
                         "its seal is for another run, or for other pins or dependencies");
     if (!seal_is_assessed(subject->seal))
         return recompute(subject, NULL);
-    const char *name = fak_json_words(subject->rung, "plugin");
+    const char *name = subject->rung->plugin;
     const struct plugin *plugin = catalog_load(audit->request.catalog, name);
     FAK_AUTO char *obstacle = why_unverifiable(plugin, name, subject->seal);
     audit->unverified |= obstacle != NULL;
     if (obstacle)
-        return set_back(subject, "UNVERIFIED", obstacle);
+        return set_back(subject, STATUS_UNVERIFIED, obstacle);
     cJSON *result = recompute(subject, plugin);
-    if (fak_equal(fak_json_text(result, "status"), "PASS") &&
-        is_too_old(subject->seal, audit->request.max_age_s)) {
+    if (status_of(result) == STATUS_PASS && is_too_old(subject->seal, audit->request.max_age_s)) {
         FAK_AUTO char *reason = fak_format("it is from %s, which is not within --max-age",
                                            fak_json_words(subject->seal, "started_at"));
         cJSON_Delete(result);
-        return set_back(subject, "STALE", reason);
+        return set_back(subject, STATUS_STALE, reason);
     }
     return result;
 }
 
-cJSON *audit_rung(struct audit *audit, const cJSON *rung)
+cJSON *audit_rung(struct audit *audit, const struct plan_rung *rung)
 {
-    const char *id = rung->string;
+    const char *id = rung->id;
     FAK_AUTO char *prefix = fak_format("%s/", id);
     FAK_AUTO char *seal_name = fak_format("%s/seal.json", id);
     FAK_AUTO char *result_name = fak_format("%s/result.json", id);

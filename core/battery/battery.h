@@ -5,17 +5,30 @@
 #include "core/manifest/manifest.h"
 #include "core/record/record.h"
 
+/* What is known of a rung before it runs. */
+struct rung_state {
+    const struct plugin *plugin;
+    bool selected;
+    struct failure held; /* why it can't run */
+    char *lacking;       /* what its prepare found missing; it then runs without services */
+    double expected_s;   /* by its prepare; NaN if that does not say */
+};
+
+struct gateway_trial {
+    bool tried;
+    struct failure failure; /* only one that is final */
+};
+
 struct battery {
     struct manifest *manifest;
+    struct plan plan;     /* the manifest's. The record has its own, with secrets masked */
     struct record record; /* a rung that has a seal is done with */
     cJSON *bindings;      /* the values of the secrets and ports, for deferred_resolve */
-    cJSON *held;          /* rung id: {reason, pending}, for those that can't run */
-    cJSON *lacking;       /* rung id: what its prepare found missing; it runs without services */
-    cJSON *gateways;      /* arm id: {reason, pending}, for each gateway that has been tried */
-    cJSON *durations_s;   /* rung id: what its prepare expects it to take */
-    struct slot *slots;   /* one for each service */
-    cJSON *nodes;         /* of the Slurm job, if a service has `nodes` */
     double max_age_s;     /* of the evidence that a resumed run keeps */
+    /* By the index of each rung, arm and service of the plan. */
+    struct rung_state *rungs;
+    struct gateway_trial *gateways;
+    struct slot *slots;
 };
 
 #define AUTO_BATTERY __attribute__((cleanup(battery_free)))
@@ -26,28 +39,36 @@ void battery_free(struct battery *battery);
 /* prepare.c. Runs every rung's prepare. False, having printed them, if any refuses its options.
  * `earlier` is the run.json that is resumed, or NULL. */
 bool battery_prepare(struct battery *battery, const cJSON *earlier);
-bool battery_selects(const struct battery *battery, const cJSON *rung);
+const struct plugin *battery_plugin(const struct battery *battery, const struct plan_rung *rung);
+/* A rung's file options, with their paths made absolute. */
+cJSON *battery_inputs(const struct battery *battery, const struct plan_rung *rung);
+bool battery_selects(const struct battery *battery, const struct plan_rung *rung);
 /* Whether a rung is still to run, and may then use its services. */
-bool battery_wants_services(const struct battery *battery, const cJSON *rung);
+bool battery_wants_services(const struct battery *battery, const struct plan_rung *rung);
 /* Why prepare expects a rung not to pass, or NULL. */
-const char *battery_obstacle(const struct battery *battery, const char *rung);
+const char *battery_obstacle(const struct battery *battery, const struct plan_rung *rung);
 /* Of the selected rungs and the starts of their services, as far as they tell. */
 double battery_expected_s(const struct battery *battery);
 /* The job of a prepare or run step. Its options are resolved, and their paths absolute. */
-cJSON *battery_job(const struct battery *battery, const cJSON *rung);
+cJSON *battery_job(const struct battery *battery, const struct plan_rung *rung);
 
 /* services.c. Ports are chosen before anything is prepared, and held until their service starts. */
 void services_open(struct battery *battery);
-bool services_start(struct battery *battery, const cJSON *rung, struct failure *failure);
-bool services_are_alive(struct battery *battery, const cJSON *rung, struct failure *failure);
+bool services_start(struct battery *battery, const struct plan_rung *rung, struct failure *failure);
+bool services_are_alive(struct battery *battery, const struct plan_rung *rung,
+                        struct failure *failure);
 /* Gives the news of a dead rank time to arrive, since its clients learn of it first. */
-void services_settle(struct battery *battery, const cJSON *rung);
-/* Stops those that no rung from `next` on needs; all of them when it is NULL. */
-void services_release(struct battery *battery, const cJSON *next);
+void services_settle(struct battery *battery, const struct plan_rung *rung);
+/* Stops those that no rung still to run needs. */
+void services_release(struct battery *battery);
+/* Whether the engine at an arm's URL is one of the rung's services. */
+bool services_own(const struct battery *battery, const struct plan_rung *rung,
+                  const struct plan_arm *arm);
 void services_close(struct battery *battery);
 
 /* gateways.c. Before the first service starts, this tries the gateways of all rungs to come. */
-bool gateways_can_start(struct battery *battery, const cJSON *rung, struct failure *failure);
+bool gateways_can_start(struct battery *battery, const struct plan_rung *rung,
+                        struct failure *failure);
 
 /* lock.c. Makes this process the folder's only writer for as long as it lives. */
 bool folder_lock(const char *folder, char **error);
@@ -70,23 +91,23 @@ bool battery_resume(struct battery *battery, const char *folder, const cJSON *ea
                     char **error);
 
 /* Draws a kept rung's conclusions again, and writes them. */
-bool battery_conclude_again(struct battery *battery, const cJSON *rung, char **error);
+bool battery_conclude_again(struct battery *battery, const struct plan_rung *rung, char **error);
 
 /* freshness.c. Why the evidence under a seal no longer answers to the manifest, or NULL. `files`
  * lists the seal's folder. */
-char *why_stale(const struct battery *battery, const cJSON *rung, const cJSON *seal,
+char *why_stale(const struct battery *battery, const struct plan_rung *rung, const cJSON *seal,
                 const cJSON *files);
 /* The same question for its units, which some options do not touch. */
-bool units_are_stale(const struct battery *battery, const cJSON *rung, const cJSON *seal,
+bool units_are_stale(const struct battery *battery, const struct plan_rung *rung, const cJSON *seal,
                      const cJSON *files);
 
 /* keep_units.c. The units in a rung's folder that are whole and did not fail. */
-cJSON *units_that_passed(const struct battery *battery, const cJSON *rung, const cJSON *seal,
-                         const cJSON *files);
+cJSON *units_that_passed(const struct battery *battery, const struct plan_rung *rung,
+                         const cJSON *seal, const cJSON *files);
 /* Copies such units from the last attempt into the rung's new folder, and adds them to `facts`. */
-bool units_keep(struct battery *battery, const cJSON *rung, cJSON *facts, char **error);
+bool units_keep(struct battery *battery, const struct plan_rung *rung, cJSON *facts, char **error);
 
 /* run_rung.c. Runs, seals and assesses one rung. False only if the run folder can't be written. */
-bool battery_run_rung(struct battery *battery, const cJSON *rung, char **error);
+bool battery_run_rung(struct battery *battery, const struct plan_rung *rung, char **error);
 
 #endif

@@ -164,8 +164,8 @@ bool folder_write_manifest(const struct battery *battery, char **error)
 char *folder_create(struct battery *battery, const char *out, char **error)
 {
     struct record *record = &battery->record;
-    record->run = folder_describe(battery, NULL);
-    FAK_AUTO char *prefix = folder_prefix(fak_json_text(battery->manifest->pins, "name"));
+    record_set_run(record, folder_describe(battery, NULL), NULL);
+    FAK_AUTO char *prefix = folder_prefix(battery->plan.name);
     FAK_AUTO char *folder =
         out ? fak_copy(out) : fak_format("runs/%s%s", prefix, fak_json_text(record->run, "run_id"));
     /* Another run may have come and gone while this one prepared. */

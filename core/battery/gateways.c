@@ -9,51 +9,37 @@
 #include "core/process/service.h"
 #include "fakrun/file.h"
 
-static const cJSON *arm_named(const struct battery *battery, const char *id)
+static bool stands_behind_an_arm(const struct battery *battery, const struct plan_service *service)
 {
-    return fak_json_get(fak_json_get(battery->manifest->pins, "arms"), id);
-}
-
-static const cJSON *arm_behind(const struct battery *battery, const cJSON *arm)
-{
-    return arm_named(battery, fak_json_text(arm, "fronts"));
-}
-
-static bool stands_behind_an_arm(const struct battery *battery, const cJSON *service)
-{
-    FAK_EACH (arm, fak_json_get(battery->manifest->pins, "arms"))
-        if (service_is_mentioned(service, fak_json_get(arm, "url")))
+    PLAN_EACH (arm, battery->plan.arms)
+        if (service_is_mentioned(service->stored, fak_json_get(arm->stored, "url")))
             return true;
     return false;
 }
 
 /* Unless the manifest says: if it reaches the engine by @UPSTREAM@ and no other service is about.
  */
-static bool can_start_alone(const struct battery *battery, const cJSON *arm, const cJSON *rung)
+static bool can_start_alone(const struct battery *battery, const struct plan_arm *arm,
+                            const struct plan_rung *rung)
 {
-    if (fak_json_get(arm, "starts_alone"))
-        return fak_json_true(arm, "starts_alone");
-    FAK_AUTO char *keys = fak_json_compact(arm);
-    FAK_EACH (service, fak_json_get(battery->manifest->pins, "services"))
-        if (service_is_mentioned(service, arm) ||
-            (fak_json_lists(fak_json_get(rung, "services"), service->string) &&
-             !stands_behind_an_arm(battery, service)))
+    if (arm->starts_alone != ALONE_UNSTATED)
+        return arm->starts_alone == ALONE_YES;
+    FAK_AUTO char *keys = fak_json_compact(arm->stored);
+    PLAN_EACH (service, battery->plan.services)
+        if (service_is_mentioned(service->stored, arm->stored) ||
+            (rung_uses_service(rung, service) && !stands_behind_an_arm(battery, service)))
             return false;
-    return strstr(keys, "@UPSTREAM") && !fak_json_first(fak_json_get(arm, "needs"));
+    return strstr(keys, "@UPSTREAM") && !arm->has_needs;
 }
 
 /* A gateway may depend on something that a service leaves behind, such as a file. So a failure is
  * final only if the manifest rules that out, or already makes the engine wait for a check. */
-static bool failure_is_final(const struct battery *battery, const cJSON *arm, const cJSON *rung)
+static bool failure_is_final(const struct plan_arm *arm, const struct plan_rung *rung)
 {
-    const cJSON *pins = battery->manifest->pins;
-    bool waits_for_a_rung = false;
-    FAK_EACH (id, fak_json_get(rung, "services"))
-        FAK_EACH (need, fak_json_get(fak_json_get(fak_json_get(pins, "services"), id->valuestring),
-                                     "needs"))
-            waits_for_a_rung |=
-                fak_json_get(fak_json_get(pins, "rungs"), need->valuestring) != NULL;
-    return waits_for_a_rung || fak_json_true(arm, "starts_alone");
+    PLAN_EACH (service, rung->services)
+        if (*service->needs)
+            return true;
+    return arm->starts_alone == ALONE_YES;
 }
 
 static void start_and_stop(struct service_request request, struct failure *failure)
@@ -79,11 +65,12 @@ static void start_and_stop(struct service_request request, struct failure *failu
         unlink(log);
 }
 
-static void try_gateway(struct battery *battery, const cJSON *arm, const cJSON *rung)
+static void try_gateway(struct battery *battery, const struct plan_arm *arm,
+                        const struct plan_rung *rung)
 {
-    FAK_AUTO_JSON cJSON *keys = deferred_resolve(arm, battery->bindings);
-    FAK_AUTO char *title = fak_format("gateway \"%s\"", arm->string);
-    FAK_AUTO char *log = fak_format("private/arm-%s.trial.log", arm->string);
+    FAK_AUTO_JSON cJSON *keys = deferred_resolve(arm->stored, battery->bindings);
+    FAK_AUTO char *title = fak_format("gateway \"%s\"", arm->id);
+    FAK_AUTO char *log = fak_format("private/arm-%s.trial.log", arm->id);
     AUTO_FAILURE struct failure failure = {0};
     struct service_request request = {
         .title = title,
@@ -96,12 +83,13 @@ static void try_gateway(struct battery *battery, const cJSON *arm, const cJSON *
     };
     if (can_start_alone(battery, arm, rung))
         start_and_stop(request, &failure);
-    else if (!fak_json_get(arm, "starts_alone") && !fak_json_first(fak_json_get(arm, "needs")))
+    else if (arm->starts_alone == ALONE_UNSTATED && !arm->has_needs)
         service_is_installed(&request, &failure);
-    bool is_final = failure_is_final(battery, arm, rung);
-    fak_json_set(
-        battery->gateways, arm->string,
-        fak_json("{reason?: %s, pending: %i}", is_final ? failure.reason : NULL, failure.pending));
+    bool is_final = failure_is_final(arm, rung);
+    battery->gateways[arm->index].tried = true;
+    if (is_final)
+        failure_copy(&battery->gateways[arm->index].failure,
+                     &(struct failure){failure.reason, NULL, failure.pending});
     if (failure.reason) {
         console_say("%s. %s", failure.reason,
                     is_final ? "No rung that uses it will run"
@@ -112,31 +100,22 @@ static void try_gateway(struct battery *battery, const cJSON *arm, const cJSON *
 
 static void try_all(struct battery *battery)
 {
-    FAK_EACH (rung, fak_json_get(battery->manifest->pins, "rungs")) {
-        if (!battery_wants_services(battery, rung) ||
-            !fak_json_first(fak_json_get(rung, "services")))
-            continue;
-        FAK_EACH (id, fak_json_get(rung, "arms"))
-            for (const cJSON *arm = arm_named(battery, id->valuestring); arm_behind(battery, arm);
-                 arm = arm_behind(battery, arm))
-                if (fak_json_get(arm, "command") && !fak_json_get(battery->gateways, arm->string))
+    PLAN_EACH (rung, battery->plan.rungs)
+        PLAN_EACH (first,
+                   battery_wants_services(battery, rung) && *rung->services ? rung->arms : NULL)
+            for (const struct plan_arm *arm = first; arm->behind; arm = arm->behind)
+                if (arm->has_command && !battery->gateways[arm->index].tried)
                     try_gateway(battery, arm, rung);
-    }
 }
 
-bool gateways_can_start(struct battery *battery, const cJSON *rung, struct failure *failure)
+bool gateways_can_start(struct battery *battery, const struct plan_rung *rung,
+                        struct failure *failure)
 {
-    if (fak_json_first(fak_json_get(rung, "services")))
+    if (*rung->services)
         try_all(battery);
-    FAK_EACH (id, fak_json_get(rung, "arms")) {
-        for (const cJSON *arm = arm_named(battery, id->valuestring); arm;
-             arm = arm_behind(battery, arm)) {
-            const cJSON *trial = fak_json_get(battery->gateways, arm->string);
-            if (fak_json_get(trial, "reason"))
-                return failure_copy(failure,
-                                    &(struct failure){(char *)fak_json_text(trial, "reason"), NULL,
-                                                      fak_json_true(trial, "pending")});
-        }
-    }
+    PLAN_EACH (first, rung->arms)
+        for (const struct plan_arm *arm = first; arm; arm = arm->behind)
+            if (battery->gateways[arm->index].failure.reason)
+                return failure_copy(failure, &battery->gateways[arm->index].failure);
     return true;
 }

@@ -21,17 +21,17 @@ static bool is_whole(const char *folder, const cJSON *unit)
 }
 
 /* What verify makes of the folder as it is, though its seal may have been left unfinished. */
-static cJSON *result_so_far(const struct battery *battery, const cJSON *rung, const cJSON *seal,
-                            const cJSON *files)
+static cJSON *result_so_far(const struct battery *battery, const struct plan_rung *rung,
+                            const cJSON *seal, const cJSON *files)
 {
     struct record record = battery->record;
     FAK_AUTO_JSON cJSON *seals = record.seals = fak_json_clone(record.seals);
     cJSON *finished = fak_json_clone(seal);
     fak_json_set(finished, "files", seal_covered(files));
     fak_json_remove(finished, "stopped");
-    fak_json_set(seals, rung->string, finished);
+    fak_json_set(seals, rung->id, finished);
     AUTO_ASSESSMENT struct assessment found =
-        assess(&record, rung, manifest_plugin(battery->manifest, rung), NULL);
+        assess(&record, rung, battery_plugin(battery, rung), NULL);
     return FAK_TAKE(found.result);
 }
 
@@ -45,8 +45,7 @@ static bool blames(const cJSON *check, const char *unit)
  * that names no unit may lie in any. */
 static bool spoils_all(const struct battery *battery, const cJSON *seal, const cJSON *result)
 {
-    bool finished =
-        !fak_json_get(seal, "stopped") && !fak_equal(fak_json_text(result, "status"), "PENDING");
+    bool finished = !fak_json_get(seal, "stopped") && status_of(result) != STATUS_PENDING;
     FAK_AUTO_JSON cJSON *checks =
         finished ? fak_json_clone(fak_json_get(result, "checks")) : fak_json("[]");
     arm_observations_check(&battery->record, fak_json_get(seal, "arms"), checks);
@@ -57,15 +56,15 @@ static bool spoils_all(const struct battery *battery, const cJSON *seal, const c
         if (!explained)
             return true;
     }
-    return finished && fak_equal(fak_json_text(result, "status"), "ERROR");
+    return finished && status_of(result) == STATUS_ERROR;
 }
 
-cJSON *units_that_passed(const struct battery *battery, const cJSON *rung, const cJSON *seal,
-                         const cJSON *files)
+cJSON *units_that_passed(const struct battery *battery, const struct plan_rung *rung,
+                         const cJSON *seal, const cJSON *files)
 {
     cJSON *names = fak_json("[]");
     const cJSON *contents = fak_json_get(seal, "unit_contents");
-    FAK_AUTO char *folder = record_path(&battery->record, "%s", rung->string);
+    FAK_AUTO char *folder = record_path(&battery->record, "%s", rung->id);
     FAK_AUTO_JSON cJSON *result =
         fak_json_first(contents) ? result_so_far(battery, rung, seal, files) : NULL;
     FAK_EACH (unit,
@@ -107,11 +106,11 @@ static const cJSON *last_attempt(const struct record *record, const char *rung)
     return fak_json_first(fak_json_get(last, "units")) ? last : NULL;
 }
 
-bool units_keep(struct battery *battery, const cJSON *rung, cJSON *facts, char **error)
+bool units_keep(struct battery *battery, const struct plan_rung *rung, cJSON *facts, char **error)
 {
-    const cJSON *attempt = last_attempt(&battery->record, rung->string);
+    const cJSON *attempt = last_attempt(&battery->record, rung->id);
     FAK_AUTO char *from = record_path(&battery->record, "%s", fak_json_words(attempt, "folder"));
-    FAK_AUTO char *to = record_path(&battery->record, "%s", rung->string);
+    FAK_AUTO char *to = record_path(&battery->record, "%s", rung->id);
     FAK_AUTO char *path = fak_format("%s/seal.json", from);
     FAK_AUTO_JSON cJSON *seal = attempt ? fak_file_read_json(path, DOCUMENT_MAX_BYTES, NULL) : NULL;
     bool stale = seal && units_are_stale(battery, rung, seal, NULL);
@@ -120,7 +119,7 @@ bool units_keep(struct battery *battery, const cJSON *rung, cJSON *facts, char *
         fak_json_equal(fak_json_get(seal, "hardware"), fak_json_get(facts, "hardware"));
     if (seal && !same_machine)
         console_say("%s: its finished units are from another kind of machine, so none is kept",
-                    rung->string);
+                    rung->id);
     FAK_EACH (name, same_machine && !stale ? fak_json_get(attempt, "units") : NULL) {
         cJSON *unit = fak_json_edit(fak_json_edit(seal, "unit_contents"), name->valuestring);
         if (is_too_old(unit, battery->max_age_s) || !is_whole(from, unit))
@@ -135,7 +134,7 @@ bool units_keep(struct battery *battery, const cJSON *rung, cJSON *facts, char *
     if (count) {
         FAK_AUTO_JSON cJSON *inherited = fak_json_pick(seal, FAK_LIST("started_at", "arms"));
         fak_json_merge(facts, inherited);
-        console_say("%s: kept %zu finished unit%s", rung->string, count, count == 1 ? "" : "s");
+        console_say("%s: kept %zu finished unit%s", rung->id, count, count == 1 ? "" : "s");
     }
     return true;
 }

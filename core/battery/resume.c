@@ -54,7 +54,8 @@ static void set_aside(struct resumption *resumption, const char *id, const char 
     fak_json_set(resumption->moves, id, fak_json("%s", target));
     fak_json_push(fak_json_edit(record->run, "superseded"),
                   fak_json("{rung: %s, status: %s, why: %s, folder: %s, units?: %p}", id,
-                           fak_or(fak_json_text(stored, "status"), "PENDING"), why, target, units));
+                           fak_or(fak_json_text(stored, "status"), status_name(STATUS_PENDING)),
+                           why, target, units));
     console_say("%s: set aside in %s, because %s", id, target, why);
 }
 
@@ -85,12 +86,12 @@ static bool seal_was_changed(const struct resumption *resumption, const char *id
 }
 
 /* Keeps a fresh rung if it passes. One that is not to run is kept too if it failed as it stands. */
-static const char *try_to_keep(struct resumption *resumption, const cJSON *rung, const cJSON *seal,
-                               const cJSON *files)
+static const char *try_to_keep(struct resumption *resumption, const struct plan_rung *rung,
+                               const cJSON *seal, const cJSON *files)
 {
     struct battery *battery = resumption->battery;
     struct record *record = &battery->record;
-    const char *id = rung->string;
+    const char *id = rung->id;
     FAK_AUTO_JSON cJSON *covered = seal_covered(files);
     FAK_AUTO_JSON cJSON *emitted = seal_uncovered(files);
     const cJSON *stored = fak_json_get(resumption->stored, id);
@@ -107,10 +108,9 @@ static const char *try_to_keep(struct resumption *resumption, const cJSON *rung,
     struct record as_stored = *record;
     as_stored.results = resumption->stored;
     AUTO_ASSESSMENT struct assessment found =
-        assess(&as_stored, rung, manifest_plugin(battery->manifest, rung), NULL);
-    bool had_passed = fak_equal(fak_json_text(stored, "status"), "PASS");
-    if (!fak_equal(fak_json_text(found.result, "status"), "PASS") &&
-        (had_passed || battery_selects(battery, rung))) {
+        assess(&as_stored, rung, battery_plugin(battery, rung), NULL);
+    bool had_passed = status_of(stored) == STATUS_PASS;
+    if (status_of(found.result) != STATUS_PASS && (had_passed || battery_selects(battery, rung))) {
         fak_json_remove(record->seals, id);
         return had_passed ? "it does not pass under the manifest as it is now" : "it did not pass";
     }
@@ -120,35 +120,35 @@ static const char *try_to_keep(struct resumption *resumption, const cJSON *rung,
     return NULL;
 }
 
-static bool decide_rung(struct resumption *resumption, const cJSON *rung, char **error)
+static bool decide_rung(struct resumption *resumption, const struct plan_rung *rung, char **error)
 {
     struct battery *battery = resumption->battery;
-    const struct plugin *plugin = manifest_plugin(battery->manifest, rung);
-    FAK_AUTO char *folder = record_path(&battery->record, "%s", rung->string);
+    const struct plugin *plugin = battery_plugin(battery, rung);
+    FAK_AUTO char *folder = record_path(&battery->record, "%s", rung->id);
     FAK_AUTO_JSON cJSON *files = tree_hash(folder, error);
     FAK_AUTO_JSON cJSON *covered = seal_covered(files);
-    FAK_AUTO_JSON cJSON *seal = read_if_there(&battery->record, rung->string, "seal.json");
+    FAK_AUTO_JSON cJSON *seal = read_if_there(&battery->record, rung->id, "seal.json");
     if (!files)
         return false;
-    fak_json_set(resumption->stored, rung->string,
-                 read_if_there(&battery->record, rung->string, "result.json"));
+    fak_json_set(resumption->stored, rung->id,
+                 read_if_there(&battery->record, rung->id, "result.json"));
     bool measured = fak_json_true(seal, "measured");
     if (!covered->child && !seal_is_an_attempt(seal)) {
         FAK_AUTO_JSON cJSON *strays = seal_uncovered(files);
-        move_files(resumption, rung->string, strays);
-        fak_json_push_unique(resumption->unmeasured, rung->string);
+        move_files(resumption, rung->id, strays);
+        fak_json_push_unique(resumption->unmeasured, rung->id);
         return true;
     }
     if (plugin->problem && measured)
         return fak_fail(error, "%s; mend it, and resume again", plugin->problem);
     FAK_AUTO char *stale = !seal ? fak_copy("it has no seal")
-                           : seal_was_changed(resumption, rung->string, files)
+                           : seal_was_changed(resumption, rung->id, files)
                                ? fak_copy("its seal was changed")
                                : why_stale(battery, rung, seal, files);
     if (stale) {
-        bool spared = measured && !seal_was_changed(resumption, rung->string, files) &&
+        bool spared = measured && !seal_was_changed(resumption, rung->id, files) &&
                       !units_are_stale(battery, rung, seal, files);
-        set_aside(resumption, rung->string, stale,
+        set_aside(resumption, rung->id, stale,
                   spared     ? units_that_passed(battery, rung, seal, files)
                   : measured ? fak_json("[]")
                              : NULL);
@@ -158,7 +158,7 @@ static bool decide_rung(struct resumption *resumption, const cJSON *rung, char *
                             fak_json_get(seal, "arms"));
     const char *why = try_to_keep(resumption, rung, seal, files);
     if (why)
-        set_aside(resumption, rung->string, why,
+        set_aside(resumption, rung->id, why,
                   measured ? units_that_passed(battery, rung, seal, files) : NULL);
     return true;
 }
@@ -175,7 +175,7 @@ static void decide_the_rest(struct resumption *resumption)
     FAK_EACH (item, names) {
         const char *name = item->valuestring;
         FAK_AUTO_JSON cJSON *seal = read_if_there(record, name, "seal.json");
-        if (fak_json_get(record_rungs(record), name) || is_folder_own(name))
+        if (plan_rung(&record->plan, name) || is_folder_own(name))
             continue;
         if (seal_is_an_attempt(seal)) {
             set_aside(resumption, name, "the manifest no longer has it", fak_json("[]"));
@@ -218,9 +218,10 @@ static bool has_work(const struct resumption *resumption, const cJSON *earlier)
 {
     const struct record *record = &resumption->battery->record;
     bool work = resumption->moves->child || !fak_json_get(earlier, "finished_at") ||
-                !fak_json_equal(fak_json_get(earlier, "pins"), record_pins(record));
-    FAK_EACH (id, resumption->battery->manifest->selected)
-        work |= !fak_json_get(record->seals, id->valuestring);
+                !fak_json_equal(fak_json_get(earlier, "pins"), record->plan.stored);
+    PLAN_EACH (rung, record->plan.rungs)
+        work |=
+            battery_selects(resumption->battery, rung) && !fak_json_get(record->seals, rung->id);
     return work;
 }
 
@@ -242,22 +243,22 @@ static bool rearrange(const struct resumption *resumption, char **error)
     return folder_write_manifest(resumption->battery, error);
 }
 
-bool battery_conclude_again(struct battery *battery, const cJSON *rung, char **error)
+bool battery_conclude_again(struct battery *battery, const struct plan_rung *rung, char **error)
 {
-    FAK_AUTO_JSON cJSON *inputs = manifest_inputs(battery->manifest, rung, battery->bindings);
+    FAK_AUTO_JSON cJSON *inputs = battery_inputs(battery, rung);
     AUTO_ASSESSMENT struct assessment found =
-        assess(&battery->record, rung, manifest_plugin(battery->manifest, rung), inputs);
+        assess(&battery->record, rung, battery_plugin(battery, rung), inputs);
     if (found.failure.pending)
         return fak_fail(error, "%s", found.failure.reason);
-    return record_write_result(&battery->record, rung->string, found.result, error);
+    return record_write_result(&battery->record, rung->id, found.result, error);
 }
 
 static bool conclude_again(const struct resumption *resumption, char **error)
 {
     struct battery *battery = resumption->battery;
     FAK_EACH (id, resumption->unconcluded)
-        if (!battery_conclude_again(
-                battery, fak_json_get(record_rungs(&battery->record), id->valuestring), error))
+        if (!battery_conclude_again(battery, plan_rung(&battery->record.plan, id->valuestring),
+                                    error))
             return false;
     return true;
 }
@@ -265,17 +266,15 @@ static bool conclude_again(const struct resumption *resumption, char **error)
 static bool resume(struct resumption *resumption, const cJSON *earlier, char **error)
 {
     struct record *record = &resumption->battery->record;
-    FAK_EACH (rung, record_rungs(record))
+    PLAN_EACH (rung, record->plan.rungs)
         if (!decide_rung(resumption, rung, error))
             return false;
     if (interrupted()) /* a verify that was cut short would have cost a good rung */
         return fak_fail(error, "interrupted before anything was changed");
     decide_the_rest(resumption);
     forget_sights(record);
-    if (!has_work(resumption, earlier)) {
-        cJSON_Delete(record->run);
-        record->run = fak_json_clone(earlier);
-    }
+    if (!has_work(resumption, earlier))
+        record_set_run(record, fak_json_clone(earlier), NULL);
     reports_remove(record);
     return record_write_json(record, RUN_FILE, record->run, error) &&
            rearrange(resumption, error) && conclude_again(resumption, error);
@@ -296,7 +295,7 @@ bool battery_resume(struct battery *battery, const char *folder, const cJSON *ea
             return fak_fail(error,
                             "the run is dated %s, over a day ahead of this machine; set the clock",
                             fak_json_text(earlier, *key));
-    record->run = folder_describe(battery, earlier);
+    record_set_run(record, folder_describe(battery, earlier), NULL);
     fak_json_set(record->run, "superseded", attempts_set_aside(record, earlier));
     FAK_AUTO char *aside =
         fak_format(ASIDE_FOLDER, (long long)fak_json_integer(record->run, "attempts", 0));

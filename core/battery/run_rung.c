@@ -8,40 +8,31 @@
 
 struct rung_run {
     struct battery *battery;
-    const cJSON *rung;
+    const struct plan_rung *rung;
     const struct plugin *plugin;
     struct failure failure;
-    const char *status; /* of a rung that did not start, where the failure does not tell it */
+    enum status status; /* of a rung that did not start, where the failure does not tell it */
     cJSON *facts;       /* for the seal */
     cJSON *inputs;      /* file option: absolute path or paths */
     size_t units_noted; /* of the run step's own */
     bool without_services;
 };
 
-static bool is_managed(const cJSON *pins, const char *arm)
-{
-    const cJSON *url = fak_json_get(fak_json_get(fak_json_get(pins, "arms"), arm), "url");
-    FAK_EACH (service, fak_json_get(pins, "services"))
-        if (service_is_mentioned(service, url))
-            return true;
-    return false;
-}
-
 /* The arms as a worker opens them: with their keys, and with the models that were discovered. */
-static cJSON *live_arms(const struct battery *battery)
+static cJSON *live_arms(const struct battery *battery, const struct plan_rung *rung)
 {
-    cJSON *arms =
-        deferred_resolve(fak_json_get(battery->manifest->pins, "arms"), battery->bindings);
+    cJSON *arms = fak_json("{}");
     const cJSON *observed = fak_json_get(battery->record.run, "observed");
-    for (cJSON *arm = arms->child; arm; arm = arm->next) {
+    PLAN_EACH (planned, battery->plan.arms) {
+        cJSON *arm = deferred_resolve(planned->stored, battery->bindings);
         const char *key_name = fak_json_text(arm, "api_key_env");
-        const char *seen = fak_json_text(fak_json_get(observed, arm->string), "model");
-        fak_json_set(arm, "managed",
-                     fak_json("%i", is_managed(battery->manifest->pins, arm->string)));
+        const char *seen = fak_json_text(fak_json_get(observed, planned->id), "model");
+        fak_json_set(arm, "managed", fak_json("%i", services_own(battery, rung, planned)));
         if (key_name)
             fak_json_set(arm, "api_key", fak_json("%s", getenv(key_name)));
         if (seen && !fak_json_get(arm, "model"))
             fak_json_set(arm, "model", fak_json("%s", seen));
+        fak_json_set(arms, planned->id, arm);
     }
     return arms;
 }
@@ -86,7 +77,7 @@ static bool may_go_on(void *context, struct step *step)
 static bool measure(struct rung_run *run, char **error)
 {
     struct battery *battery = run->battery;
-    const char *id = run->rung->string;
+    const char *id = run->rung->id;
     int64_t attempt = record_superseded(&battery->record, id) + 1;
     fak_json_set(run->facts, "measured", fak_json("true"));
     fak_json_set(run->facts, "attempts", fak_json("%lld", (long long)attempt));
@@ -97,7 +88,7 @@ static bool measure(struct rung_run *run, char **error)
     if (!seal_so_far(run, &run->failure))
         return true;
     cJSON *job = battery_job(battery, run->rung);
-    fak_json_set(job, "arms", live_arms(battery));
+    fak_json_set(job, "arms", live_arms(battery, run->rung));
     fak_json_set(job, "attempt", fak_json("%lld", (long long)attempt));
     fak_json_set(job, "without_services", fak_json("%i", run->without_services));
     fak_json_set(job, "kept_units", fak_json_clone(fak_json_get(run->facts, "units")));
@@ -107,7 +98,7 @@ static bool measure(struct rung_run *run, char **error)
         .name = "run",
         .plugin = run->plugin,
         .job = job,
-        .timeout_s = fak_json_number(run->rung, "timeout_s", 0),
+        .timeout_s = run->rung->timeout_s,
         .log = log,
         .may_go_on = may_go_on,
         .context = run,
@@ -125,35 +116,29 @@ static const char *why_outdated(const struct rung_run *run)
 {
     const char *why = NULL;
     FAK_EACH (entry, fak_json_get(run->battery->record.run, "superseded"))
-        if (fak_equal(fak_json_text(entry, "rung"), run->rung->string))
-            why = fak_equal(fak_json_text(entry, "status"), "PENDING")
-                      ? NULL
-                      : fak_json_text(entry, "why");
+        if (fak_equal(fak_json_text(entry, "rung"), run->rung->id))
+            why = status_of(entry) == STATUS_PENDING ? NULL : fak_json_text(entry, "why");
     return battery_selects(run->battery, run->rung) ? NULL : why;
 }
 
 static bool may_start(struct rung_run *run)
 {
-    const cJSON *held = fak_json_get(run->battery->held, run->rung->string);
+    const struct rung_state *state = &run->battery->rungs[run->rung->index];
     if (why_outdated(run)) {
-        run->status = "STALE";
+        run->status = STATUS_STALE;
         return failure_set(&run->failure, "%s; --resume runs it again", why_outdated(run));
     }
-    if (held)
-        return failure_copy(&run->failure,
-                            &(struct failure){(char *)fak_json_text(held, "reason"),
-                                              (char *)fak_json_text(held, "log_tail"),
-                                              fak_json_true(held, "pending")});
+    if (state->held.reason)
+        return failure_copy(&run->failure, &state->held);
     if (why_stop_measuring())
         return failure_set_pending(&run->failure, "the run was %s before it", why_stop_measuring());
-    FAK_EACH (need, fak_json_get(run->rung, "needs")) {
-        if (record_passed(&run->battery->record, need->valuestring))
+    PLAN_EACH (need, run->rung->needs) {
+        if (record_passed(&run->battery->record, need->id))
             continue;
-        run->status = "BLOCKED";
-        return failure_set(&run->failure, "it needs \"%s\", which did not pass", need->valuestring);
+        run->status = STATUS_BLOCKED;
+        return failure_set(&run->failure, "it needs \"%s\", which did not pass", need->id);
     }
-    run->without_services = fak_json_get(run->battery->lacking, run->rung->string) &&
-                            fak_json_first(fak_json_get(run->rung, "services"));
+    run->without_services = state->lacking && *run->rung->services;
     return run->without_services || (gateways_can_start(run->battery, run->rung, &run->failure) &&
                                      services_start(run->battery, run->rung, &run->failure));
 }
@@ -165,9 +150,9 @@ static cJSON *date_in_order(const struct rung_run *run)
     struct fak_date now = fak_date_now();
     FAK_AUTO_JSON cJSON *dates = fak_json("[%s, %s]", fak_json_words(record->run, "started_at"),
                                           fak_json_words(run->facts, "started_at"));
-    FAK_EACH (need, fak_json_get(run->rung, "needs"))
-        fak_json_push_unique(
-            dates, fak_json_text(fak_json_get(record->seals, need->valuestring), "finished_at"));
+    PLAN_EACH (need, run->rung->needs)
+        fak_json_push_unique(dates,
+                             fak_json_text(fak_json_get(record->seals, need->id), "finished_at"));
     const char *latest = now.text;
     FAK_EACH (date, dates)
         latest = strcmp(date->valuestring, latest) > 0 ? date->valuestring : latest;
@@ -185,12 +170,13 @@ static cJSON *plugin_facts(const struct plugin *plugin)
 
 static bool seal(struct rung_run *run, char **error)
 {
-    const char *status = fak_or(run->status, run->failure.pending ? "PENDING" : "ERROR");
+    enum status otherwise = run->failure.pending ? STATUS_PENDING : STATUS_ERROR;
+    const char *status = status_name(run->status ? run->status : otherwise);
     if (run->failure.reason)
         fak_json_set(run->facts, "stopped",
                      fak_json("{status: %s, reason: %s}", status, run->failure.reason));
-    int64_t attempts = record_superseded(&run->battery->record, run->rung->string) +
-                       seal_is_an_attempt(run->facts);
+    int64_t attempts =
+        record_superseded(&run->battery->record, run->rung->id) + seal_is_an_attempt(run->facts);
     fak_json_set(run->facts, "attempts", fak_json("%lld", (long long)attempts));
     fak_json_set(run->facts, "finished_at", date_in_order(run));
     return seal_write(&run->battery->record, run->rung, run->facts, true, error);
@@ -204,12 +190,12 @@ static bool conclude(struct rung_run *run, char **error)
     /* An interrupted verify would finish offline and then disagree, so the seal says it stopped. */
     run->failure.pending |= found.failure.pending;
     return (!found.failure.pending || seal(run, error)) &&
-           record_write_result(record, run->rung->string, found.result, error);
+           record_write_result(record, run->rung->id, found.result, error);
 }
 
-bool battery_run_rung(struct battery *battery, const cJSON *rung, char **error)
+bool battery_run_rung(struct battery *battery, const struct plan_rung *rung, char **error)
 {
-    const struct plugin *plugin = manifest_plugin(battery->manifest, rung);
+    const struct plugin *plugin = battery_plugin(battery, rung);
     FAK_AUTO_JSON cJSON *facts =
         fak_json("{plugin: %p, measured: false, attempts: 0, hardware: %p, started_at: null, "
                  "finished_at: null, "
@@ -217,7 +203,7 @@ bool battery_run_rung(struct battery *battery, const cJSON *rung, char **error)
                  plugin_facts(plugin),
                  fak_json_pick(fak_json_get(battery->record.run, "hardware"),
                                FAK_LIST("cpu", "cores", "architecture")));
-    FAK_AUTO_JSON cJSON *inputs = manifest_inputs(battery->manifest, rung, battery->bindings);
+    FAK_AUTO_JSON cJSON *inputs = battery_inputs(battery, rung);
     struct rung_run run = {
         .battery = battery, .rung = rung, .plugin = plugin, .facts = facts, .inputs = inputs};
     fak_json_set(facts, "started_at", date_in_order(&run));
@@ -225,10 +211,10 @@ bool battery_run_rung(struct battery *battery, const cJSON *rung, char **error)
     bool written =
         (!may_start(&run) || measure(&run, error)) && seal(&run, error) && conclude(&run, error);
     console_end();
-    const cJSON *result = fak_json_get(battery->record.results, rung->string);
+    const cJSON *result = fak_json_get(battery->record.results, rung->id);
     const char *reason = fak_json_text(result, "reason");
     if (written)
-        console_say("%s: %s (%.1f s)%s%s", rung->string, fak_json_text(result, "status"),
+        console_say("%s: %s (%.1f s)%s%s", rung->id, fak_json_text(result, "status"),
                     fak_seconds(fak_now_ns() - start_ns), reason ? ": " : "", fak_or(reason, ""));
     console_quote(run.failure.pending ? NULL : run.failure.log_tail);
     failure_free(&run.failure);

@@ -1,14 +1,11 @@
 #include "core/base/console.h"
 #include "core/battery/battery.h"
-#include "core/launch/slurm/slurm.h"
 #include "core/plan/deferred.h"
 #include "core/process/port.h"
 #include "fakrun/file.h"
 
-#define RANK_NEWS_S 3
-
 struct slot {
-    const cJSON *keys; /* NULL ends the array */
+    const struct launcher *launcher; /* NULL ends the array */
     int port, port_holder;
     struct service service;
     struct failure failure; /* it is not tried again */
@@ -16,61 +13,49 @@ struct slot {
 
 void services_open(struct battery *battery)
 {
-    const cJSON *services = fak_json_get(battery->manifest->pins, "services");
-    struct slot *slot = battery->slots = fak_alloc(fak_json_size(services) + 1, sizeof *slot);
-    FAK_EACH (keys, services) {
-        *slot = (struct slot){keys, (int)fak_json_integer(keys, "port", 0), -1, {0}, {0}};
-        if (!slot->port && battery->manifest->purpose == RUNNING)
+    bool running = battery->manifest->purpose == RUNNING;
+    size_t count = 0;
+    PLAN_EACH (service, battery->plan.services) {
+        struct slot *slot = FAK_PUSH(battery->slots, count);
+        *slot = (struct slot){launcher_of(service->stored), service->port, -1, {0}, {0}};
+        if (!slot->port && running)
             slot->port_holder = port_reserve(&slot->port);
-        FAK_AUTO char *name = fak_format("%s.port", keys->string);
+        FAK_AUTO char *name = fak_format("%s.port", service->id);
         FAK_AUTO char *port = fak_format("%d", slot->port);
         if (slot->port)
             fak_json_set(battery->bindings, name, fak_json("%s", port));
-        if (fak_json_get(keys, "nodes") && !battery->nodes)
-            battery->nodes = battery->manifest->purpose == RUNNING ? slurm_nodes() : fak_json("[]");
-        slurm_bind_hosts(battery->bindings, keys, battery->nodes);
-        slot++;
+        if (slot->launcher->bind && running)
+            slot->launcher->bind(battery->bindings, service);
     }
+    FAK_PUSH(battery->slots, count);
 }
 
-static struct slot *slot_of(const struct battery *battery, const char *id)
+static void start(struct battery *battery, const struct plan_service *service)
 {
-    struct slot *slot = battery->slots;
-    while (!fak_equal(slot->keys->string, id))
-        slot++;
-    return slot;
-}
-
-static void start(struct battery *battery, struct slot *slot)
-{
-    const char *id = slot->keys->string;
-    FAK_AUTO_JSON cJSON *keys = deferred_resolve(slot->keys, battery->bindings);
-    FAK_AUTO char *title = fak_format("service \"%s\"", id);
-    FAK_AUTO char *log = fak_format("private/%s.log", id);
-    FAK_AUTO char *port = fak_format("%s.port", id);
+    struct slot *slot = &battery->slots[service->index];
+    FAK_AUTO_JSON cJSON *keys = deferred_resolve(service->stored, battery->bindings);
+    FAK_AUTO char *title = fak_format("service \"%s\"", service->id);
+    FAK_AUTO char *log = fak_format("private/%s.log", service->id);
     console_begin("starting %s", title);
     fak_close_variable(&slot->port_holder);
     struct service_request request = {
         .title = title,
         .keys = keys,
         .port = slot->port,
-        .awaits_port =
-            fak_json_get(keys, "port") || deferred_mentions(battery->manifest->pins, port),
+        .awaits_port = service->uses_port,
         .folder = battery->manifest->folder,
         .run_folder = battery->record.folder,
         .log = log,
     };
-    if (!(fak_json_get(keys, "nodes")
-              ? ranks_start(&slot->service, &request, battery->nodes, &slot->failure)
-              : service_start(&slot->service, &request, &slot->failure)))
-        service_stop(&slot->service);
+    if (!slot->launcher->start(&slot->service, &request, &slot->failure))
+        slot->launcher->stop(&slot->service);
     console_end();
 }
 
 static bool is_alive(struct slot *slot, struct failure *failure)
 {
-    if (slot->service.title && !service_is_alive(&slot->service, &slot->failure))
-        service_stop(&slot->service);
+    if (slot->service.title && !slot->launcher->alive(&slot->service, &slot->failure))
+        slot->launcher->stop(&slot->service);
     if (!slot->failure.reason)
         return true;
     failure_copy(failure, &slot->failure);
@@ -78,59 +63,75 @@ static bool is_alive(struct slot *slot, struct failure *failure)
     return false;
 }
 
-bool services_start(struct battery *battery, const cJSON *rung, struct failure *failure)
+bool services_start(struct battery *battery, const struct plan_rung *rung, struct failure *failure)
 {
-    FAK_EACH (id, fak_json_get(rung, "services")) {
-        struct slot *slot = slot_of(battery, id->valuestring);
+    PLAN_EACH (service, rung->services) {
+        struct slot *slot = &battery->slots[service->index];
         if (!slot->service.title && !slot->failure.reason)
-            start(battery, slot);
+            start(battery, service);
         if (!is_alive(slot, failure))
             return false;
     }
     return true;
 }
 
-bool services_are_alive(struct battery *battery, const cJSON *rung, struct failure *failure)
+bool services_are_alive(struct battery *battery, const struct plan_rung *rung,
+                        struct failure *failure)
 {
-    FAK_EACH (id, fak_json_get(rung, "services"))
-        if (!is_alive(slot_of(battery, id->valuestring), failure))
+    PLAN_EACH (service, rung->services)
+        if (!is_alive(&battery->slots[service->index], failure))
             return false;
     return true;
 }
 
-void services_settle(struct battery *battery, const cJSON *rung)
+void services_settle(struct battery *battery, const struct plan_rung *rung)
 {
-    FAK_EACH (id, fak_json_get(rung, "services")) {
-        struct slot *slot = slot_of(battery, id->valuestring);
-        if (slot->service.title && fak_json_get(slot->keys, "nodes"))
-            process_wait(&slot->service.process, RANK_NEWS_S);
+    PLAN_EACH (service, rung->services) {
+        struct slot *slot = &battery->slots[service->index];
+        if (slot->service.title && slot->launcher->news_s > 0)
+            process_wait(&slot->service.process, slot->launcher->news_s);
     }
 }
 
-static bool is_needed(const struct battery *battery, const struct slot *slot, const cJSON *next)
+bool services_own(const struct battery *battery, const struct plan_rung *rung,
+                  const struct plan_arm *arm)
 {
-    for (; next; next = next->next)
-        if (fak_json_lists(fak_json_get(next, "services"), slot->keys->string) &&
-            battery_wants_services(battery, next))
+    PLAN_EACH (service, rung->services)
+        if (service_is_mentioned(service->stored, fak_json_get(arm->stored, "url")))
             return true;
     return false;
 }
 
-void services_release(struct battery *battery, const cJSON *next)
+static bool is_needed(const struct battery *battery, const struct plan_service *service)
 {
-    size_t count = fak_json_size(fak_json_get(battery->manifest->pins, "services"));
-    for (struct slot *slot = battery->slots + count; slot-- > battery->slots;)
-        if (!is_needed(battery, slot, next))
-            service_stop(&slot->service);
+    PLAN_EACH (rung, battery->plan.rungs)
+        if (rung_uses_service(rung, service) && battery_wants_services(battery, rung))
+            return true;
+    return false;
+}
+
+/* In the reverse of the manifest's order. */
+static void stop_services(struct battery *battery, bool all)
+{
+    size_t count = 0;
+    while (battery->slots[count].launcher)
+        count++;
+    while (count--)
+        if (all || !is_needed(battery, battery->plan.services[count]))
+            battery->slots[count].launcher->stop(&battery->slots[count].service);
+}
+
+void services_release(struct battery *battery)
+{
+    stop_services(battery, false);
 }
 
 void services_close(struct battery *battery)
 {
-    services_release(battery, NULL);
-    for (struct slot *slot = battery->slots; slot->keys; slot++) {
+    stop_services(battery, true);
+    for (struct slot *slot = battery->slots; slot->launcher; slot++) {
         fak_close_variable(&slot->port_holder);
         failure_free(&slot->failure);
     }
     free(FAK_TAKE(battery->slots));
-    cJSON_Delete(FAK_TAKE(battery->nodes));
 }

@@ -107,7 +107,7 @@ static bool is_fit_to_publish(const char *folder, const cJSON *redactions, const
 static const char *name_holding(const struct record *record, const char *text)
 {
     for (const char *const *kind = FAK_LIST("rungs", "arms", "services"); *kind; kind++) {
-        FAK_EACH (entry, fak_json_get(record_pins(record), *kind)) {
+        FAK_EACH (entry, fak_json_get(record->plan.stored, *kind)) {
             if (strstr(fak_json_words(entry, "plugin"), text))
                 return fak_json_words(entry, "plugin");
             if (entry->string && strstr(entry->string, text))

@@ -60,10 +60,10 @@ static cJSON *plan_of(const struct battery *battery, const cJSON *flags)
         fak_json_remove(ports, secret->string);
     FAK_AUTO_JSON cJSON *pins = deferred_resolve(manifest->pins, ports);
     cJSON *rungs = listed(fak_json_get(pins, "rungs"));
-    for (cJSON *rung = rungs->child; rung; rung = rung->next) {
-        const char *id = fak_json_text(rung, "id");
-        const char *obstacle = battery_obstacle(battery, id);
-        fak_json_set(rung, "expected_s", fak_json_clone(fak_json_get(battery->durations_s, id)));
+    PLAN_EACH (planned, battery->plan.rungs) {
+        cJSON *rung = cJSON_GetArrayItem(rungs, (int)planned->index);
+        const char *obstacle = battery_obstacle(battery, planned);
+        fak_json_set(rung, "expected_s", fak_json("%g", battery->rungs[planned->index].expected_s));
         if (obstacle)
             fak_json_set(rung, "obstacle", fak_json("%s", obstacle));
     }

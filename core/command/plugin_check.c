@@ -13,7 +13,7 @@
 struct trial {
     const struct plugin *plugin;
     struct record record;
-    const cJSON *rung;
+    const struct plan_rung *rung;
     bool measured, passed, failed;
 };
 
@@ -29,14 +29,14 @@ static bool load_run(struct trial *trial, const char *folder)
     record_free(record);
     *record = (struct record){realpath(folder, NULL), .seals = fak_json("{}")};
     FAK_AUTO char *run = fak_format("%s/" RUN_FILE, folder);
-    record->run = fak_file_read_json(run, DOCUMENT_MAX_BYTES, NULL);
-    FAK_EACH (rung, record_rungs(record)) {
-        FAK_AUTO char *path = record_path(record, "%s/seal.json", rung->string);
+    record_set_run(record, fak_file_read_json(run, DOCUMENT_MAX_BYTES, NULL), NULL);
+    PLAN_EACH (rung, record->plan.rungs) {
+        FAK_AUTO char *path = record_path(record, "%s/seal.json", rung->id);
         cJSON *seal = fak_file_read_json(path, DOCUMENT_MAX_BYTES, NULL);
         if (seal && !trial->rung && !fak_json_get(seal, "stopped") &&
-            fak_equal(fak_json_text(rung, "plugin"), trial->plugin->name))
+            fak_equal(rung->plugin, trial->plugin->name))
             trial->rung = rung;
-        fak_json_set(record->seals, rung->string, seal);
+        fak_json_set(record->seals, rung->id, seal);
     }
     return trial->measured = trial->rung != NULL;
 }
@@ -59,15 +59,17 @@ static void invent_run(struct trial *trial, const char *scratch)
 {
     const struct plugin *plugin = trial->plugin;
     record_free(&trial->record);
-    trial->record = (struct record){
-        fak_copy(scratch), fak_json("{run_id: 'check', pins: {identity: {}, arms: {}, rungs: {}}}"),
-        fak_json("{}")};
-    fak_json_set(fak_json_edit(fak_json_edit(trial->record.run, "pins"), "rungs"), plugin->name,
+    trial->record = (struct record){.folder = fak_copy(scratch), .seals = fak_json("{}")};
+    cJSON *rungs = fak_json("{}");
+    fak_json_set(rungs, plugin->name,
                  fak_json("{plugin: %s, needs: [], timeout_s: 60}", plugin->name));
+    record_set_run(&trial->record,
+                   fak_json("{run_id: 'check', pins: {identity: {}, arms: {}, rungs: %p}}", rungs),
+                   NULL);
     fak_json_set(trial->record.seals, plugin->name,
                  fak_json("{options: {}, plugin: %p}",
                           fak_json_pick(plugin->description, FAK_LIST("schema"))));
-    trial->rung = fak_json_first(record_rungs(&trial->record));
+    trial->rung = trial->record.plan.rungs[0];
 }
 
 static void check_determinism(struct trial *trial)
@@ -80,7 +82,7 @@ static void check_determinism(struct trial *trial)
     FAK_AUTO_JSON cJSON *differences = fak_json("[]");
     compare_json(differences, "result.json", "", second.result, first.result, "the first time");
     compare_files(differences, "", second.emitted, first.emitted, "the first time");
-    trial->passed = trial->measured && fak_equal(fak_json_text(first.result, "status"), "PASS");
+    trial->passed = trial->measured && status_of(first.result) == STATUS_PASS;
     if (differences->child) {
         FAK_AUTO char *difference = problem_text(differences->child);
         FAK_AUTO char *text = fak_format("verify or emit is not deterministic: %s. Use the sealed "
@@ -101,7 +103,7 @@ static const char *fault_with(const struct trial *trial, const cJSON *files, con
 {
     struct record record = trial->record;
     FAK_AUTO_JSON cJSON *seals = record.seals = fak_json_clone(record.seals);
-    cJSON *seal = fak_json_edit(seals, trial->rung->string);
+    cJSON *seal = fak_json_edit(seals, trial->rung->id);
     record.folder = (char *)folder;
     fak_json_set(seal, "files", fak_json_clone(files));
     fak_json_set(seal, "units", fak_json("[]"));
@@ -109,7 +111,7 @@ static const char *fault_with(const struct trial *trial, const cJSON *files, con
     if (trial->measured && (fak_starts_with(found.failure.reason, "the plugin died") ||
                             fak_starts_with(found.failure.reason, "the plugin exited")))
         return "verify or emit crashes on empty evidence; `read` gives NULL for an absent file";
-    return fak_equal(fak_json_text(found.result, "status"), "PASS")
+    return status_of(found.result) == STATUS_PASS
                ? "verify passes on empty evidence; add a check that all that was asked for was "
                  "measured"
                : NULL;
@@ -123,7 +125,7 @@ static void check_emptiness(struct trial *trial, const char *scratch)
     FAK_EACH (seal, trial->record.seals) {
         FAK_AUTO char *place = fak_format("%s/%s", hollow, seal->string);
         FAK_AUTO char *real = record_path(&trial->record, "%s", seal->string);
-        bool own = fak_equal(seal->string, trial->rung->string);
+        bool own = fak_equal(seal->string, trial->rung->id);
         if (!is_plain_name(seal->string) || !fak_make_parents(place, NULL) ||
             (!own && symlink(real, place) != 0))
             continue;
@@ -133,8 +135,7 @@ static void check_emptiness(struct trial *trial, const char *scratch)
                 fak_file_write(path, "", 0, NULL);
         }
     }
-    const cJSON *files =
-        fak_json_get(fak_json_get(trial->record.seals, trial->rung->string), "files");
+    const cJSON *files = fak_json_get(fak_json_get(trial->record.seals, trial->rung->id), "files");
     const char *fault = fault_with(trial, none, hollow);
     if (!fault && fak_json_first(files))
         fault = fault_with(trial, files, hollow);

@@ -36,35 +36,32 @@ static int stop(int exit_code, const char *error)
 /* Said first, so that the user need not wait for a model to load to learn of it. */
 static void announce_obstacles(const struct battery *battery)
 {
-    const cJSON *pins = battery->manifest->pins;
-    FAK_EACH (arm, fak_json_get(pins, "left_out_arms"))
+    FAK_EACH (arm, battery->plan.left_out_arms)
         console_say("arm \"%s\" is left out: %s", arm->string, arm->valuestring);
-    FAK_EACH (rung,
-              fak_json_first(fak_json_get(pins, "services")) ? fak_json_get(pins, "rungs") : NULL)
-        if (battery_obstacle(battery, rung->string) && battery_selects(battery, rung) &&
-            !fak_json_get(battery->record.seals, rung->string))
-            console_say("%s will not be measured: %s", rung->string,
-                        battery_obstacle(battery, rung->string));
+    PLAN_EACH (rung, *battery->plan.services ? battery->plan.rungs : NULL)
+        if (battery_obstacle(battery, rung) && battery_selects(battery, rung) &&
+            !fak_json_get(battery->record.seals, rung->id))
+            console_say("%s will not be measured: %s", rung->id, battery_obstacle(battery, rung));
 }
 
 /* A rung before this one may have run again, and found something else about its arms. */
-static bool keep(struct battery *battery, const cJSON *rung, char **error)
+static bool keep(struct battery *battery, const struct plan_rung *rung, char **error)
 {
     const struct record *record = &battery->record;
-    console_say("%s: %s, kept", rung->string,
-                fak_json_text(fak_json_get(record->results, rung->string), "status"));
+    console_say("%s: %s, kept", rung->id,
+                fak_json_text(fak_json_get(record->results, rung->id), "status"));
     return arm_caveats_are_current(record, rung) || battery_conclude_again(battery, rung, error);
 }
 
 static cJSON *run_rungs(struct battery *battery, char **error)
 {
     announce_obstacles(battery);
-    FAK_EACH (rung, fak_json_get(battery->manifest->pins, "rungs")) {
-        if (!(fak_json_get(battery->record.seals, rung->string)
+    PLAN_EACH (rung, battery->plan.rungs) {
+        if (!(fak_json_get(battery->record.seals, rung->id)
                   ? keep(battery, rung, error)
                   : battery_run_rung(battery, rung, error)))
             return NULL;
-        services_release(battery, rung->next);
+        services_release(battery);
     }
     return reports_write(&battery->record, error);
 }

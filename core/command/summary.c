@@ -74,10 +74,8 @@ void summary_print(const struct record *record, const cJSON *final_check)
         id_width = (int)strlen(result->string) > id_width ? (int)strlen(result->string) : id_width;
     printf("\n%-*s  %-*s  %-*s  DETAIL\n", id_width, "RUNG", STATUS_WIDTH, "STATUS", EVIDENCE_WIDTH,
            "EVIDENCE");
-    FAK_EACH (result, record->results)
-        print_rung(result,
-                   fak_json_true(fak_json_get(record_rungs(record), result->string), "required"),
-                   id_width);
+    PLAN_EACH (rung, record->plan.rungs)
+        print_rung(fak_json_get(record->results, rung->id), rung->required, id_width);
     FAK_EACH (result, record->results)
         print_figures(result);
     FAK_AUTO_JSON cJSON *caveats = caveats_of(final_check);

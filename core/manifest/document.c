@@ -1,5 +1,7 @@
 #include "core/manifest/document.h"
 
+#include "core/launch/launcher.h"
+
 enum {
     MAX_SYNTAX_ERRORS = 20
 };
@@ -106,16 +108,19 @@ static bool is_table(const struct node *node, struct mistakes *mistakes)
 static void read_section(struct node *root, const struct node *section, bool chosen,
                          struct mistakes *mistakes)
 {
-    FAK_AUTO_JSON cJSON *sections =
-        fak_json("['vars', 'identity', 'slurm', 'service', 'arm', 'rung']");
+    FAK_AUTO_JSON cJSON *sections = fak_json("['vars', 'identity']");
+    for (const struct launcher *const *launcher = launchers; *launcher; launcher++)
+        fak_json_push_unique(sections, (*launcher)->keys ? (*launcher)->name : NULL);
+    bool is_one_table = fak_json_lists(sections, section->key);
+    for (const char *const *kind = FAK_LIST("service", "arm", "rung"); *kind; kind++)
+        fak_json_push_unique(sections, *kind);
     if (!fak_json_lists(sections, section->key)) {
         FAK_AUTO char *advice = advice_among(section->key, sections, "");
         mistake(mistakes, section->key_at, "a profile can't change \"%s\"; %s", section->key,
                 advice);
     } else if (!is_table(section, mistakes)) {
         return;
-    } else if (fak_equal(section->key, "vars") || fak_equal(section->key, "identity") ||
-               fak_equal(section->key, "slurm")) {
+    } else if (is_one_table) {
         if (chosen && !node_get(root, section->key))
             node_add(root, section->key, node_new(NODE_TABLE, NULL));
         if (chosen)

@@ -11,7 +11,6 @@ static const struct fak_option top_keys[] = {
     {.name = "name", .type = FAK_TEXT, .help = "what this battery is called"},
     {.name = "vars"},
     {.name = "identity"},
-    {.name = "slurm"},
     {.name = "service"},
     {.name = "arm"},
     {.name = "rung"},
@@ -193,11 +192,25 @@ static void read_entries(struct manifest *manifest, const char *kind, const stru
     }
 }
 
+static struct fak_option *top_keys_and_launchers(void)
+{
+    struct fak_option *keys = NULL;
+    size_t count = 0;
+    for (const struct fak_option *key = top_keys; key->name; key++)
+        *FAK_PUSH(keys, count) = *key;
+    for (const struct launcher *const *launcher = launchers; *launcher; launcher++)
+        if ((*launcher)->keys)
+            FAK_PUSH(keys, count)->name = (*launcher)->name;
+    FAK_PUSH(keys, count);
+    return keys;
+}
+
 void entries_read(struct manifest *manifest)
 {
     struct mistakes *mistakes = &manifest->mistakes;
     const struct node *root = manifest->root, *identity = node_get(root, "identity");
-    FAK_AUTO_JSON cJSON *top = keys_read(root, top_keys, NULL, "the manifest", mistakes);
+    FAK_AUTO struct fak_option *keys = top_keys_and_launchers();
+    FAK_AUTO_JSON cJSON *top = keys_read(root, keys, NULL, "the manifest", mistakes);
     if (fak_json_integer(top, "format", MANIFEST_FORMAT) != MANIFEST_FORMAT)
         mistake(mistakes, node_get(root, "format")->at,
                 "this fakrun reads format = %d only; a later format needs a later fakrun",

@@ -42,7 +42,7 @@ static void interpret(struct manifest *manifest, const struct manifest_request *
                                           fak_json_get(recorded, "environment"), manifest->folder},
                          &manifest->mistakes);
     entries_read(manifest);
-    cluster_read(manifest);
+    launchers_read(manifest);
     arms_link(manifest, request->purpose >= COMPARING ? request->run : NULL);
     rungs_link(manifest);
     rungs_order(manifest);
@@ -75,7 +75,9 @@ void manifest_free(struct manifest *manifest)
     free(manifest->folder);
     node_free(manifest->root);
     variables_free(&manifest->variables);
-    cJSON_Delete(manifest->slurm);
+    for (size_t i = 0; i < manifest->launching_count; i++)
+        cJSON_Delete(manifest->launching[i].values);
+    free(manifest->launching);
     cJSON_Delete(manifest->profiles);
     cJSON_Delete(manifest->selected);
     cJSON_Delete(manifest->pins);

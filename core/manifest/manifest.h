@@ -2,11 +2,11 @@
 #ifndef CORE_MANIFEST_MANIFEST_H
 #define CORE_MANIFEST_MANIFEST_H
 
+#include "core/launch/launcher.h"
 #include "core/manifest/variables.h"
 #include "core/process/catalog.h"
 
 #define MANIFEST_FORMAT 1
-#define MOST_NODES 1024
 
 enum purpose {
     RUNNING,
@@ -36,18 +36,12 @@ struct manifest {
     struct variables variables;
     struct catalog *catalog;
     enum purpose purpose;
-    cJSON *slurm;    /* that table, or NULL. It is no pin, so a resumed run may change it */
+    struct launch_settings *launching; /* of each launcher that has a table */
+    size_t launching_count;
     cJSON *profiles; /* those that were applied */
     cJSON *selected; /* the ids of the rungs to run: those of `only`, and all that they need */
 
-    /* All that the run is fixed to, in the form of deferred.h. It goes into run.json as it is:
-     *   name, identity
-     *   services {id: keys}
-     *   arms     {id: keys}, and left_out_arms {id: why}
-     *   rungs    {id: {plugin, required, timeout_s, options, needs, services, arms}}, in the order
-     *            of running. `needs` lists the rungs it waits for, `services` those to start, in
-     *            order, and `arms` those it may open. Preparing adds `pins` and `files`. */
-    cJSON *pins;
+    cJSON *pins; /* the stored form of the plan; see plan.h. It goes into run.json as it is */
 };
 
 #define AUTO_MANIFEST __attribute__((cleanup(manifest_free)))
@@ -71,20 +65,12 @@ char *manifest_trial_text(const struct manifest *manifest, const cJSON *value);
 /* A rung's file options, with their paths made absolute. `bindings` is for deferred_resolve. */
 cJSON *manifest_inputs(const struct manifest *manifest, const cJSON *rung, const cJSON *bindings);
 
-/* The part of `pins` that a rung's measurement rests on: {identity, rung, services, arms}. */
-cJSON *scope_of(const cJSON *pins, const cJSON *rung);
-
-/* The names by which other entries refer to a service: ID.port, ID.hosts and ID.host.N. */
-cJSON *service_references(const cJSON *service);
-bool service_is_mentioned(const cJSON *service, const cJSON *tree);
-double slurm_time_s(const char *text); /* NaN unless it is a time limit as sbatch takes it */
-
 /* flatten.c. A manifest without variables or comments that gives these pins. */
 char *flat_manifest(const cJSON *pins);
 
 /* The parts of manifest_load. Each reads what the ones before it put in `pins`. */
 void entries_read(struct manifest *manifest);
-void cluster_read(struct manifest *manifest);
+void launchers_read(struct manifest *manifest);
 void arms_link(struct manifest *manifest, const cJSON *run);
 void rungs_link(struct manifest *manifest);
 void rungs_order(struct manifest *manifest);

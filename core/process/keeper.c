@@ -17,8 +17,6 @@
 
 #define GRACE_S 2.0 /* between SIGTERM and SIGKILL */
 #define NESTED_GRACE_S 3.0
-#define RANK_GRACE_S 60.0 /* a container takes a while to give up its GPUs */
-#define SRUN_GRACE_S (RANK_GRACE_S + 10)
 
 struct keeper {
     pid_t child;
@@ -88,8 +86,8 @@ static _Noreturn void become_program(const struct launch *launch, const char *pr
     sigemptyset(&none);
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
-    if (launch->step_part == STEP_RANK) /* Slurm signals every process of a step */
-        signal(SIGUSR1, SIG_IGN);
+    if (launch->stopping.ignored_signal)
+        signal(launch->stopping.ignored_signal, SIG_IGN);
     sigprocmask(SIG_SETMASK, &none, NULL);
     set_environment(launch->env);
 
@@ -167,10 +165,11 @@ static void signal_children(int number)
         closedir(listing);
 }
 
-static void ask_to_end(struct keeper *keeper, pid_t target, int number, double grace_s)
+static void ask_to_end(struct keeper *keeper, const struct stopping *stopping)
 {
-    int64_t deadline_ns = fak_deadline_ns(grace_s);
-    if (keeper->child_ended || kill(target, number) != 0)
+    int64_t deadline_ns = fak_deadline_ns(stopping->grace_s);
+    pid_t target = stopping->whole_group ? -keeper->child : keeper->child;
+    if (!stopping->signal || keeper->child_ended || kill(target, stopping->signal) != 0)
         return;
     while (!keeper->child_ended && fak_now_ns() < deadline_ns)
         attend(keeper, 100);
@@ -216,10 +215,7 @@ void keeper_main(const struct launch *launch, const char *program, int lifeline)
 
     while (!keeper.child_ended && !keeper.stop_asked)
         attend(&keeper, -1);
-    if (launch->step_part == STEP_SRUN) /* it passes SIGUSR1 on, and answers SIGTERM with SIGKILL */
-        ask_to_end(&keeper, keeper.child, SIGUSR1, SRUN_GRACE_S);
-    if (launch->step_part == STEP_RANK)
-        ask_to_end(&keeper, -keeper.child, SIGTERM, RANK_GRACE_S);
+    ask_to_end(&keeper, &launch->stopping);
     end_descendants(&keeper, launch->nests ? NESTED_GRACE_S : GRACE_S);
     while (copy_output(&keeper))
         continue;

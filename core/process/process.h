@@ -12,11 +12,12 @@
 
 #define PASSED_FD_BASE 3
 
-/* The two ends of a Slurm step are stopped in ways of their own. */
-enum step_part {
-    NO_STEP,
-    STEP_SRUN,
-    STEP_RANK, /* the command that one node runs */
+/* How a program is asked to end, before all its descendants are ended. {0} does not ask. */
+struct stopping {
+    int signal;
+    double grace_s;
+    bool whole_group;
+    int ignored_signal; /* one that the program starts out ignoring, or 0 */
 };
 
 struct launch {
@@ -27,7 +28,7 @@ struct launch {
     const char *scratch; /* a folder to remove at the end, or NULL */
     int passed_fds[2];   /* become descriptors 3 and 4; 0 for none */
     bool nests;          /* it starts keepers of its own, which need time to clean up */
-    enum step_part step_part;
+    struct stopping stopping;
 };
 
 struct process {

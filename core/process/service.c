@@ -81,7 +81,8 @@ static bool launch(struct service *service, struct start *start, char **error)
     service->log_fd = log_open(log_path, error);
     if (service->log_fd < 0 || !write_files(start, error))
         return false;
-    service->log_start = request->passed_fd ? lseek(service->log_fd, 0, SEEK_END) : -1;
+    service->log_start = lseek(service->log_fd, 0, SEEK_END);
+    service->failure_mark = request->failure_mark;
     FAK_AUTO_JSON cJSON *argv = command_of(start);
     FAK_AUTO_JSON cJSON *env = fak_json("{}");
     FAK_EACH (variable, fak_json_get(request->keys, "env")) {
@@ -91,7 +92,7 @@ static bool launch(struct service *service, struct start *start, char **error)
     return process_start(&service->process,
                          &(struct launch){.argv = argv,
                                           .env = env,
-                                          .step_part = request->step_part,
+                                          .stopping = request->stopping,
                                           .folder = request->folder,
                                           .log_fd = service->log_fd,
                                           .scratch = start->scratch,
@@ -112,12 +113,12 @@ static bool fail_with_rank(struct service *service, struct failure *failure)
 {
     FAK_AUTO char *log = log_read(
         service->log_fd, (size_t)(lseek(service->log_fd, 0, SEEK_END) - service->log_start));
-    char *line = log ? strstr(log, RANK_FAILURE_MARK) : NULL;
+    char *line = log ? strstr(log, service->failure_mark) : NULL;
     if (!line)
         return true;
     *strchrnul(line, '\n') = '\0';
     FAK_AUTO char *reason =
-        fak_format("%s failed: %s", service->title, line + strlen(RANK_FAILURE_MARK));
+        fak_format("%s failed: %s", service->title, line + strlen(service->failure_mark));
     FAK_AUTO char *tail = log_tail(service->log_fd);
     return failure_copy(failure, &(struct failure){reason, tail, false});
 }
@@ -125,7 +126,7 @@ static bool fail_with_rank(struct service *service, struct failure *failure)
 bool service_is_alive(struct service *service, struct failure *failure)
 {
     bool ended = process_wait(&service->process, 0);
-    if (service->log_start >= 0 && !fail_with_rank(service, failure))
+    if (service->failure_mark && !fail_with_rank(service, failure))
         return false;
     if (!ended)
         return true;

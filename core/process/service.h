@@ -6,8 +6,6 @@
 #include "core/process/process.h"
 
 #define SERVICE_TIMEOUT_S 60
-/* Opens the line in which a rank tells the log of its step why it ended. */
-#define RANK_FAILURE_MARK "fakrun: failed: "
 
 struct service_request {
     const char *title; /* `service "engine"` */
@@ -20,7 +18,9 @@ struct service_request {
     const char *rank;             /* for @RANK@, or NULL */
     int passed_fd;                /* becomes its descriptor 3; 0 for none */
     bool is_remote;               /* its port is on other machines, or shared with other ranks */
-    enum step_part step_part;
+    struct stopping stopping;
+    /* Opens a line in its log that says why a part of it has failed; may be NULL. */
+    const char *failure_mark;
     /* In a trial, the socket that listens in the upstream's place, or 0. Nothing answers there, so
      * a gateway that connects to it has got as far as it can, and counts as ready. */
     int upstream_listener;
@@ -30,7 +30,8 @@ struct service {
     char *title, *log; /* NULL unless it has been started and not stopped */
     int log_fd;
     struct process process;
-    off_t log_start; /* where this start's ranks begin to report; -1 without ranks */
+    const char *failure_mark;
+    off_t log_start; /* the log's size at this start */
 };
 
 /* False, as pending, if its program is absent. */

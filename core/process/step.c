@@ -14,9 +14,9 @@
 #define TICK_MS 100
 #define LEAST_ALLOWANCE_S 3.0
 
-double step_allowance_s(const cJSON *rung)
+double step_allowance_s(const struct plan_rung *rung)
 {
-    return fmax(fak_json_number(rung, "timeout_s", 0), LEAST_ALLOWANCE_S);
+    return fmax(rung->timeout_s, LEAST_ALLOWANCE_S);
 }
 
 const cJSON *step_all(const struct step *step, const char *kind)

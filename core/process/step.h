@@ -4,6 +4,7 @@
 #define CORE_PROCESS_STEP_H
 
 #include "core/base/failure.h"
+#include "core/plan/plan.h"
 #include "core/process/catalog.h"
 #include "core/process/process.h"
 
@@ -34,7 +35,7 @@ struct step {
 
 /* How long prepare, verify and emit may take: the rung's timeout_s, but at least a few seconds, so
  * that a tight limit on its run does not fail a verification on a slower machine. */
-double step_allowance_s(const cJSON *rung);
+double step_allowance_s(const struct plan_rung *rung);
 
 struct step step_run(const struct step_request *request);
 const cJSON *step_all(const struct step *step, const char *kind);

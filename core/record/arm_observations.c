@@ -59,26 +59,15 @@ static const cJSON *observed_at(const struct record *record, const char *arm)
     return fak_json_get(fak_json_get(record->run, "observed"), arm);
 }
 
-/* The arm and those behind it. The count is bounded, since an edited run.json may hold a cycle. */
-static cJSON *chain_of(const struct record *record, const char *id)
-{
-    const cJSON *arms = fak_json_get(record_pins(record), "arms");
-    cJSON *chain = fak_json("[]");
-    for (; id && !fak_json_lists(chain, id); id = fak_json_text(fak_json_get(arms, id), "fronts"))
-        fak_json_push(chain, fak_json("%s", id));
-    return chain;
-}
-
 /* A gateway may answer under its own name for the model, or under the engine's. */
 static void find_other_models(const struct record *record, const cJSON *observation,
                               struct fak_text *problems)
 {
-    FAK_AUTO_JSON cJSON *chain = chain_of(record, observation->string);
     FAK_AUTO_JSON cJSON *names = fak_json("[]");
-    FAK_EACH (id, chain) {
-        const cJSON *arm = fak_json_get(fak_json_get(record_pins(record), "arms"), id->valuestring);
-        fak_json_push_unique(names, fak_json_text(observed_at(record, id->valuestring), "model"));
-        fak_json_push_unique(names, fak_json_text(arm, "replies_as"));
+    for (const struct plan_arm *arm = plan_arm(&record->plan, observation->string); arm;
+         arm = arm->behind) {
+        fak_json_push_unique(names, fak_json_text(observed_at(record, arm->id), "model"));
+        fak_json_push_unique(names, arm->replies_as);
     }
     const char *pinned = fak_json_words(observation, "model");
     FAK_AUTO char *offered = fak_json_join(fak_json_get(observation, "offered_instead"), ", ");
@@ -96,16 +85,9 @@ static void find_other_models(const struct record *record, const cJSON *observat
 /* A rung may pin "arms", the only ones that the run is then allowed to open. */
 static const char *rung_that_excludes(const struct record *record, const char *arm)
 {
-    FAK_EACH (rung, record_rungs(record)) {
-        const cJSON *allowed = fak_json_get(fak_json_get(rung, "pins"), "arms");
-        bool covered = !allowed;
-        FAK_EACH (id, allowed) {
-            FAK_AUTO_JSON cJSON *chain = chain_of(record, id->valuestring);
-            covered |= fak_json_lists(chain, arm);
-        }
-        if (!covered)
-            return rung->string;
-    }
+    PLAN_EACH (rung, record->plan.rungs)
+        if (rung->allowed_arms && !arms_reach(rung->allowed_arms, arm))
+            return rung->id;
     return NULL;
 }
 

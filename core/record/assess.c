@@ -7,7 +7,8 @@
 
 struct subject {
     const struct record *record;
-    const cJSON *rung, *seal;
+    const struct plan_rung *rung;
+    const cJSON *seal;
     const struct plugin *plugin;
     bool simulated;
 };
@@ -20,37 +21,34 @@ void assessment_free(struct assessment *assessment)
     free(assessment->withheld);
 }
 
-static cJSON *bare_result(const struct subject *subject, const char *status, const char *reason,
+static cJSON *bare_result(const struct subject *subject, enum status status, const char *reason,
                           const char *evidence)
 {
     const struct record *record = subject->record;
-    return fak_json("{format: %d, rung: %s, plugin: %s, status: %s, reason?: %s, evidence: %s, "
-                    "run_id: %s, attempts: %g, identity: %p, checks: [], metrics: [], notes: [], "
-                    "files: []}",
-                    RUN_FORMAT, subject->rung->string, fak_json_text(subject->rung, "plugin"),
-                    status, reason, subject->simulated ? "simulated" : evidence,
-                    fak_json_text(record->run, "run_id"),
-                    fak_json_number(subject->seal, "attempts", 0),
-                    fak_json_clone(fak_json_get(record_pins(record), "identity")));
+    return fak_json(
+        "{format: %d, rung: %s, plugin: %s, status: %s, reason?: %s, evidence: %s, "
+        "run_id: %s, attempts: %g, identity: %p, checks: [], metrics: [], notes: [], "
+        "files: []}",
+        RUN_FORMAT, subject->rung->id, subject->rung->plugin, status_name(status), reason,
+        subject->simulated ? "simulated" : evidence, fak_json_text(record->run, "run_id"),
+        fak_json_number(subject->seal, "attempts", 0), fak_json_clone(record->plan.identity));
 }
 
 static struct step take_step(const struct subject *subject, const char *name, cJSON *extra)
 {
     const struct record *record = subject->record;
-    cJSON *seals = fak_json("{}");
-    FAK_EACH (seal, record->seals)
-        if (seal == subject->seal ||
-            fak_json_lists(fak_json_get(subject->rung, "needs"), seal->string))
-            fak_json_set(seals, seal->string, fak_json_clone(seal));
+    cJSON *seals = fak_json_pick(record->seals, FAK_LIST(subject->rung->id));
+    PLAN_EACH (need, subject->rung->needs)
+        fak_json_set(seals, need->id, fak_json_clone(fak_json_get(record->seals, need->id)));
     /* An option that the plugin gained after the run has its preset. */
     cJSON *options = keys_presets(subject->plugin->options);
     FAK_AUTO_JSON cJSON *sealed = deferred_resolve(fak_json_get(subject->seal, "options"), NULL);
     fak_json_merge(options, sealed);
     cJSON *job = fak_json("{rung: %s, run_id: %s, run_folder: %s, options: %p, pins: %p, "
                           "seals: %p, simulated: %i, public: %i}",
-                          subject->rung->string, fak_json_text(record->run, "run_id"),
-                          record->folder, options, deferred_resolve(record_pins(record), NULL),
-                          seals, subject->simulated, record_is_public(record));
+                          subject->rung->id, fak_json_text(record->run, "run_id"), record->folder,
+                          options, deferred_resolve(record->plan.stored, NULL), seals,
+                          subject->simulated, record_is_public(record));
     fak_json_merge(job, extra);
     cJSON_Delete(extra);
     return step_run(&(struct step_request){
@@ -135,9 +133,9 @@ static cJSON *result_of(const struct subject *subject, const struct step *verify
         reason = fak_format("%s: %s", fak_json_text(failed, "id"), fak_json_text(failed, "detail"));
     else if (!step_all(verify, "check"))
         reason = fak_copy("the plugin checked nothing, and passing takes at least one check");
-    const char *status = reason ? "FAIL" : "PASS";
+    enum status status = reason ? STATUS_FAIL : STATUS_PASS;
     if (stopped || pending)
-        status = stopped ? "ERROR" : "PENDING";
+        status = stopped ? STATUS_ERROR : STATUS_PENDING;
     cJSON *result = bare_result(subject, status, reason,
                                 fak_or(cJSON_GetStringValue(step_last(verify, "class")), "live"));
     fak_json_set(result, "checks", checks);
@@ -156,7 +154,7 @@ static void emit(struct assessment *assessment, const struct subject *subject,
     assessment->withheld = fak_copy(cJSON_GetStringValue(step_last(&step, "withheld")));
     FAK_EACH (file, step_all(&step, "file")) {
         const char *name = fak_json_text(file, "name");
-        FAK_AUTO char *path = record_path(subject->record, "%s/%s", subject->rung->string, name);
+        FAK_AUTO char *path = record_path(subject->record, "%s/%s", subject->rung->id, name);
         if (!step.failure.reason) {
             fak_json_set(assessment->emitted, name, fak_json_clone(fak_json_get(file, "sha256")));
             fak_json_push_unique(fak_json_edit(assessment->result, "files"), name);
@@ -166,19 +164,19 @@ static void emit(struct assessment *assessment, const struct subject *subject,
     }
 }
 
-struct assessment assess(const struct record *record, const cJSON *rung,
+struct assessment assess(const struct record *record, const struct plan_rung *rung,
                          const struct plugin *plugin, const cJSON *inputs)
 {
-    const cJSON *seal = fak_json_get(record->seals, rung->string);
+    const cJSON *seal = fak_json_get(record->seals, rung->id);
     const cJSON *stopped = fak_json_get(seal, "stopped");
     struct subject subject = {record, rung, seal, plugin,
                               arm_observations_simulated(fak_json_get(seal, "arms"))};
     struct assessment assessment = {.emitted = fak_json("{}")};
     if (!seal_is_assessed(seal)) {
-        const char *status = fak_json_text(stopped, "status");
-        bool harmless = fak_equal(status, "PENDING") || fak_equal(status, "BLOCKED") ||
-                        fak_equal(status, "STALE");
-        assessment.result = bare_result(&subject, harmless ? status : "ERROR",
+        enum status status = status_of(stopped);
+        bool harmless =
+            status == STATUS_PENDING || status == STATUS_BLOCKED || status == STATUS_STALE;
+        assessment.result = bare_result(&subject, harmless ? status : STATUS_ERROR,
                                         fak_json_text(stopped, "reason"), "plan");
         return assessment;
     }
@@ -193,7 +191,7 @@ struct assessment assess(const struct record *record, const cJSON *rung,
     if (assessment.failure.reason) {
         cJSON_Delete(assessment.result);
         assessment.result = bare_result(
-            &subject, assessment.failure.pending ? "PENDING" : "ERROR",
+            &subject, assessment.failure.pending ? STATUS_PENDING : STATUS_ERROR,
             fak_or(fak_json_text(stopped, "reason"), assessment.failure.reason), "plan");
     }
     return assessment;

@@ -17,16 +17,16 @@ static bool is_simulated(const cJSON *result)
 
 /* An optional rung can't fail a run, but one that touched a simulator still makes it a rehearsal.
  */
-static void count_rung(struct gate_counts *counts, const cJSON *rung, const cJSON *result)
+static void count_rung(struct gate_counts *counts, const struct plan_rung *rung,
+                       const cJSON *result)
 {
-    const char *status = fak_json_text(result, "status");
-    bool passed = fak_equal(status, "PASS");
-    bool failed = fak_equal(status, "FAIL") || fak_equal(status, "ERROR");
+    enum status status = status_of(result);
+    bool passed = status == STATUS_PASS, failed = status == STATUS_FAIL || status == STATUS_ERROR;
     counts->any_passed |= passed;
-    if (!passed && fak_json_true(rung, "required"))
-        fak_text_item(failed ? &counts->failed : &counts->missing, ", ", "%s", rung->string);
+    if (!passed && rung->required)
+        fak_text_item(failed ? &counts->failed : &counts->missing, ", ", "%s", rung->id);
     if (is_simulated(result))
-        fak_text_item(&counts->simulated, ", ", "%s", rung->string);
+        fak_text_item(&counts->simulated, ", ", "%s", rung->id);
 }
 
 static bool is_reported(const struct record *record, const char *name)
@@ -42,14 +42,15 @@ static bool is_reported(const struct record *record, const char *name)
 static cJSON *missing_metrics(const struct record *record)
 {
     cJSON *missing = fak_json("[]");
-    FAK_EACH (rung, record_rungs(record))
-        FAK_EACH (name, fak_json_get(fak_json_get(rung, "pins"), "metrics_required"))
+    PLAN_EACH (rung, record->plan.rungs)
+        FAK_EACH (name, rung->metrics_required)
             if (!is_reported(record, name->valuestring))
                 fak_json_push_unique(missing, name->valuestring);
     return missing;
 }
 
-static const char *status_of(const struct gate_counts *counts, const cJSON *missing, char **reason)
+static const char *final_status(const struct gate_counts *counts, const cJSON *missing,
+                                char **reason)
 {
     FAK_AUTO char *metrics = fak_json_join(missing, ", ");
     if (counts->failed.size) {
@@ -73,15 +74,15 @@ static const char *status_of(const struct gate_counts *counts, const cJSON *miss
     return "COMPLETE";
 }
 
-static cJSON *row_of(const cJSON *rung, const cJSON *result, const cJSON *seal)
+static cJSON *row_of(const struct plan_rung *rung, const cJSON *result, const cJSON *seal)
 {
     const cJSON *hardware = fak_json_true(seal, "measured") ? fak_json_get(seal, "hardware") : NULL;
     return fak_json("{rung: %s, plugin: %s, required: %i, needs: %p, status: %s, evidence: %s, "
                     "reason?: %s, attempts: %g, waivers?: %p, hardware?: %p, seal_digest: %s}",
-                    rung->string, fak_json_text(rung, "plugin"), fak_json_true(rung, "required"),
-                    fak_json_clone(fak_json_get(rung, "needs")), fak_json_text(result, "status"),
-                    fak_json_text(result, "evidence"), fak_json_text(result, "reason"),
-                    fak_json_number(seal, "attempts", 0),
+                    rung->id, rung->plugin, rung->required,
+                    fak_json_clone(fak_json_get(rung->stored, "needs")),
+                    fak_json_text(result, "status"), fak_json_text(result, "evidence"),
+                    fak_json_text(result, "reason"), fak_json_number(seal, "attempts", 0),
                     fak_json_clone(fak_json_get(result, "waivers")), fak_json_clone(hardware),
                     fak_digest_json(seal).hex);
 }
@@ -90,26 +91,26 @@ cJSON *gate_decide(const struct record *record)
 {
     struct gate_counts counts = {0};
     cJSON *rungs = fak_json("[]"), *missing = missing_metrics(record);
-    FAK_EACH (rung, record_rungs(record)) {
-        const cJSON *result = fak_json_get(record->results, rung->string);
-        const cJSON *seal = fak_json_get(record->seals, rung->string);
+    PLAN_EACH (rung, record->plan.rungs) {
+        const cJSON *result = fak_json_get(record->results, rung->id);
+        const cJSON *seal = fak_json_get(record->seals, rung->id);
         count_rung(&counts, rung, result);
         fak_json_push(rungs, row_of(rung, result, seal));
     }
     FAK_AUTO char *reason = NULL;
-    const char *status = status_of(&counts, missing, &reason);
+    const char *status = final_status(&counts, missing, &reason);
     fak_text_free(&counts.failed);
     fak_text_free(&counts.missing);
     fak_text_free(&counts.simulated);
-    const cJSON *pins = record_pins(record);
+    const struct plan *plan = &record->plan;
     cJSON *final_check =
         fak_json("{format: %d, name: %s, run_id: %s, run_digest: %s, status: %s, reason: %s, "
                  "result_claim_allowed: %i, identity: %p, identity_basis: %p, rungs: %p, "
                  "missing_metrics: %p, left_out_arms: %p}",
-                 RUN_FORMAT, fak_json_text(pins, "name"), fak_json_text(record->run, "run_id"),
+                 RUN_FORMAT, plan->name, fak_json_text(record->run, "run_id"),
                  fak_digest_json(record->run).hex, status, reason, fak_equal(status, "COMPLETE"),
-                 fak_json_clone(fak_json_get(pins, "identity")), identity_basis(record), rungs,
-                 missing, fak_json_clone(fak_json_get(pins, "left_out_arms")));
+                 fak_json_clone(plan->identity), identity_basis(record), rungs, missing,
+                 fak_json_clone(plan->left_out_arms));
     FAK_AUTO_JSON cJSON *course =
         fak_json_pick(record->run, FAK_LIST("started_at", "finished_at", "attempts", "superseded"));
     fak_json_merge(final_check, course);

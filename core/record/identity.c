@@ -26,9 +26,9 @@ static cJSON *descriptions(const struct record *record, const char *field)
     cJSON *said = fak_json("[]");
     FAK_EACH (arm, fak_json_get(record->run, "observed")) {
         const cJSON *value = fak_json_get(fak_json_get(arm, "described"), field);
-        const cJSON *keys = fak_json_get(fak_json_get(record_pins(record), "arms"), arm->string);
+        const struct plan_arm *planned = plan_arm(&record->plan, arm->string);
         FAK_AUTO char *spelled = value ? fak_json_spell(value) : NULL;
-        fak_json_push_unique(said, fak_json_get(keys, "fronts") ? NULL : spelled);
+        fak_json_push_unique(said, planned && planned->behind ? NULL : spelled);
     }
     return said;
 }
@@ -36,13 +36,12 @@ static cJSON *descriptions(const struct record *record, const char *field)
 cJSON *identity_basis(const struct record *record)
 {
     cJSON *fields = fak_json("{}");
-    const cJSON *identity = fak_json_get(record_pins(record), "identity");
     for (const char *const *name =
              FAK_LIST("model", "checkpoint", "engine", "quant", "context_length");
          *name; name++) {
         FAK_AUTO_JSON cJSON *said = descriptions(record, *name);
         FAK_AUTO char *reported = fak_json_join(said, ", ");
-        const cJSON *declared = fak_json_get(identity, *name);
+        const cJSON *declared = fak_json_get(record->plan.identity, *name);
         FAK_AUTO char *value = declared ? fak_json_spell(declared) : fak_copy(reported);
         bool observed = *reported && bears_out(*name, value, reported);
         if (*value)

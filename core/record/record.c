@@ -6,6 +6,7 @@
 void record_free(struct record *record)
 {
     free(record->folder);
+    plan_free(&record->plan);
     cJSON_Delete(record->run);
     cJSON_Delete(record->seals);
     cJSON_Delete(record->results);
@@ -17,19 +18,17 @@ char *record_path(const struct record *record, const char *format, ...)
     return fak_format("%s/%s", record->folder, name);
 }
 
-const cJSON *record_pins(const struct record *record)
+bool record_set_run(struct record *record, cJSON *run, char **field)
 {
-    return fak_json_get(record->run, "pins");
-}
-
-const cJSON *record_rungs(const struct record *record)
-{
-    return fak_json_get(record_pins(record), "rungs");
+    plan_free(&record->plan);
+    cJSON_Delete(record->run);
+    record->run = run;
+    return plan_read(&record->plan, fak_json_get(run, "pins"), field);
 }
 
 bool record_passed(const struct record *record, const char *rung)
 {
-    return fak_equal(fak_json_text(fak_json_get(record->results, rung), "status"), "PASS");
+    return status_of(fak_json_get(record->results, rung)) == STATUS_PASS;
 }
 
 const cJSON *result_metric(const cJSON *result, const char *title)

@@ -4,6 +4,8 @@
 #define CORE_RECORD_RECORD_H
 
 #include "core/base/failure.h"
+#include "core/plan/plan.h"
+#include "core/plan/status.h"
 #include "core/process/catalog.h"
 
 #define RUN_FORMAT 1
@@ -19,18 +21,20 @@
 #define DOCUMENT_MAX_BYTES ((size_t)256 << 20)
 
 struct record {
-    char *folder;   /* absolute */
-    cJSON *run;     /* run.json */
-    cJSON *seals;   /* rung id: seal.json */
-    cJSON *results; /* rung id: result.json */
+    char *folder;     /* absolute */
+    cJSON *run;       /* run.json */
+    cJSON *seals;     /* rung id: seal.json */
+    cJSON *results;   /* rung id: result.json */
+    struct plan plan; /* of `run` */
 };
 
 #define AUTO_RECORD __attribute__((cleanup(record_free)))
 
 void record_free(struct record *record);
+/* Takes `run` over, in place of the record's own. It fails as plan_read does; `field` may be NULL.
+ */
+bool record_set_run(struct record *record, cJSON *run, char **field);
 char *record_path(const struct record *record, const char *format, ...) FAK_PRINTF(2);
-const cJSON *record_pins(const struct record *record);
-const cJSON *record_rungs(const struct record *record); /* as pinned, in the order of running */
 bool record_passed(const struct record *record, const char *rung);
 
 /* The metric with that title, as fak_metric_title writes it, or NULL. */
@@ -48,12 +52,13 @@ bool record_write_result(struct record *record, const char *rung, const cJSON *r
                          char **error);
 
 /* seal.c. The part of a seal that ties it to this run: ids, options, pins and dependencies. */
-cJSON *seal_binding(const struct record *record, const cJSON *rung);
+cJSON *seal_binding(const struct record *record, const struct plan_rung *rung);
 /* The keys of that binding in which a seal differs. */
-cJSON *seal_mismatches(const struct record *record, const cJSON *rung, const cJSON *seal);
+cJSON *seal_mismatches(const struct record *record, const struct plan_rung *rung,
+                       const cJSON *seal);
 /* Writes the binding with `facts`. A `whole` seal also has the hashes of the evidence; one that is
  * not only lets a killed run keep its units. */
-bool seal_write(struct record *record, const cJSON *rung, const cJSON *facts, bool whole,
+bool seal_write(struct record *record, const struct plan_rung *rung, const cJSON *facts, bool whole,
                 char **error);
 /* Whether the plugin's verify is run: unless the rung was stopped, or if it broke after finishing
  * some units, whose figures are then still reported. */
@@ -89,9 +94,9 @@ void arm_observations_check(const struct record *record, const cJSON *observatio
 cJSON *identity_basis(const struct record *record);
 
 /* arm_caveats.c. [{arm, rung, text}]: what the results of earlier rungs say of this one's arms. */
-cJSON *arm_caveats_inherited(const struct record *record, const cJSON *rung);
+cJSON *arm_caveats_inherited(const struct record *record, const struct plan_rung *rung);
 /* Whether the rung's result has just those. */
-bool arm_caveats_are_current(const struct record *record, const cJSON *rung);
+bool arm_caveats_are_current(const struct record *record, const struct plan_rung *rung);
 
 /* assess.c. Runs a sealed rung's verify and emit. */
 struct assessment {
@@ -105,7 +110,7 @@ struct assessment {
 
 /* `inputs` has the absolute paths of the file options in the run itself, where emit writes. It is
  * NULL offline, where nothing is written. `plugin` is used only if the seal is assessed. */
-struct assessment assess(const struct record *record, const cJSON *rung,
+struct assessment assess(const struct record *record, const struct plan_rung *rung,
                          const struct plugin *plugin, const cJSON *inputs);
 void assessment_free(struct assessment *assessment);
 

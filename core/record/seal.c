@@ -4,28 +4,25 @@
 
 #include "core/base/secrets.h"
 #include "core/base/tree.h"
-#include "core/manifest/manifest.h"
 #include "core/record/record.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"
 
-cJSON *seal_binding(const struct record *record, const cJSON *rung)
+cJSON *seal_binding(const struct record *record, const struct plan_rung *rung)
 {
     cJSON *dependencies = fak_json("{}");
-    FAK_EACH (need, fak_json_get(rung, "needs")) {
-        const char *id = fak_or(need->valuestring, "");
-        fak_json_set(dependencies, id,
-                     fak_json("%s", fak_digest_json(fak_json_get(record->seals, id)).hex));
-    }
-    FAK_AUTO_JSON cJSON *scope = scope_of(record_pins(record), rung);
+    PLAN_EACH (need, rung->needs)
+        fak_json_set(dependencies, need->id,
+                     fak_json("%s", fak_digest_json(fak_json_get(record->seals, need->id)).hex));
+    FAK_AUTO_JSON cJSON *scope = scope_of(record->plan.stored, rung->stored);
     return fak_json(
         "{format: %d, rung: %s, run_id: %s, options: %p, pins_sha256: %s, dependencies: %p}",
-        RUN_FORMAT, rung->string, fak_json_text(record->run, "run_id"),
-        fak_json_clone(fak_json_get(rung, "options")), fak_digest_json(scope).hex, dependencies);
+        RUN_FORMAT, rung->id, fak_json_text(record->run, "run_id"), fak_json_clone(rung->options),
+        fak_digest_json(scope).hex, dependencies);
 }
 
-cJSON *seal_mismatches(const struct record *record, const cJSON *rung, const cJSON *seal)
+cJSON *seal_mismatches(const struct record *record, const struct plan_rung *rung, const cJSON *seal)
 {
     FAK_AUTO_JSON cJSON *binding = seal_binding(record, rung);
     cJSON *keys = fak_json("[]");
@@ -49,14 +46,14 @@ bool is_too_old(const cJSON *dated, double max_age_s)
 bool seal_is_assessed(const cJSON *seal)
 {
     const cJSON *stopped = fak_json_get(seal, "stopped");
-    return !stopped || (fak_equal(fak_json_text(stopped, "status"), "ERROR") &&
-                        fak_json_first(fak_json_get(seal, "units")));
+    return !stopped ||
+           (status_of(stopped) == STATUS_ERROR && fak_json_first(fak_json_get(seal, "units")));
 }
 
 bool seal_is_an_attempt(const cJSON *seal)
 {
     return fak_json_true(seal, "measured") ||
-           fak_equal(fak_json_text(fak_json_get(seal, "stopped"), "status"), "ERROR");
+           status_of(fak_json_get(seal, "stopped")) == STATUS_ERROR;
 }
 
 bool is_sealed_name(const char *file)
@@ -111,16 +108,16 @@ cJSON *seal_tidy(const char *folder, char **error)
     return changed ? tree_hash(folder, error) : FAK_TAKE(listing);
 }
 
-bool seal_write(struct record *record, const cJSON *rung, const cJSON *facts, bool whole,
+bool seal_write(struct record *record, const struct plan_rung *rung, const cJSON *facts, bool whole,
                 char **error)
 {
-    FAK_AUTO char *folder = record_path(record, "%s", rung->string);
-    FAK_AUTO char *name = fak_format("%s/seal.json", rung->string);
+    FAK_AUTO char *folder = record_path(record, "%s", rung->id);
+    FAK_AUTO char *name = fak_format("%s/seal.json", rung->id);
     FAK_AUTO_JSON cJSON *listing = whole ? seal_tidy(folder, error) : NULL;
     cJSON *seal = seal_binding(record, rung), *files = listing ? seal_covered(listing) : NULL;
     bool hashed = files || !whole;
     fak_json_merge(seal, facts);
     fak_json_set(seal, "files", files);
-    fak_json_set(record->seals, rung->string, seal);
+    fak_json_set(record->seals, rung->id, seal);
     return hashed && record_write_json(record, name, seal, error);
 }

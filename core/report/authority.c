@@ -103,7 +103,7 @@ static void put_rung(struct draft *draft, const cJSON *result)
 {
     struct fak_text *out = &draft->out;
     fak_markdown_heading(out, 2, "%s: %s", result->string, fak_json_words(result, "status"));
-    if (!fak_equal(fak_json_text(result, "status"), "PASS")) {
+    if (status_of(result) != STATUS_PASS) {
         fak_markdown_paragraph(out, "This optional rung supports no figure: %s",
                                fak_json_words(result, "reason"));
         return;

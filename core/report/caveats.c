@@ -7,7 +7,7 @@ cJSON *caveats_of(const cJSON *final_check)
     cJSON *caveats = fak_json("[]");
     FAK_EACH (rung, fak_json_get(final_check, "rungs")) {
         const char *id = fak_json_words(rung, "rung"), *status = fak_json_words(rung, "status");
-        if (!fak_json_true(rung, "required") && !fak_equal(status, "PASS"))
+        if (!fak_json_true(rung, "required") && status_of(rung) != STATUS_PASS)
             fak_json_push_format(caveats, "The optional rung \"%s\" did not pass: it is %s", id,
                                  status);
         FAK_EACH (waiver, fak_json_get(rung, "waivers"))

@@ -54,9 +54,9 @@ static bool write_run(struct record *record, char **error)
 static void put_in_order(struct record *record)
 {
     cJSON *results = fak_json("{}");
-    FAK_EACH (rung, record_rungs(record))
-        fak_json_set(results, rung->string,
-                     cJSON_DetachItemFromObjectCaseSensitive(record->results, rung->string));
+    PLAN_EACH (rung, record->plan.rungs)
+        fak_json_set(results, rung->id,
+                     cJSON_DetachItemFromObjectCaseSensitive(record->results, rung->id));
     cJSON_Delete(record->results);
     record->results = results;
 }

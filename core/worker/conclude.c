@@ -165,9 +165,9 @@ static void write_report(const char *file, const void *bytes, size_t size)
 static void update_input(const char *option, const void *bytes, size_t size)
 {
     const char *path = fak_json_text(fak_json_get(worker.job, "inputs"), option);
-    const char *status = fak_json_text(fak_json_get(worker.job, "result"), "status");
+    enum status status = status_of(fak_json_get(worker.job, "result"));
     FAK_AUTO char *error = NULL;
-    if (path && fak_equal(status, "PASS") && !save(path, bytes, size, &error))
+    if (path && status == STATUS_PASS && !save(path, bytes, size, &error))
         worker_send("say", fak_json("%s", error)); /* the result stands without it */
 }
 

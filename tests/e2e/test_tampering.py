@@ -198,6 +198,17 @@ FORGERIES = {
         "run.json",
         "attempts",
     ),
+    "a key dropped": (
+        edit("run.json", lambda run: run["pins"]["rungs"]["tax"].pop("required")),
+        "run.json",
+        "pins.rungs.tax.required",
+    ),
+    "a need that comes later": (tax_pins(needs=["sweep-mtp"]), "run.json", "pins.rungs.tax.needs"),
+    "an arm in front of itself": (
+        edit("run.json", lambda run: run["pins"]["arms"]["raw"].update(fronts="gateway")),
+        "run.json",
+        "pins.arms.gateway.fronts",
+    ),
     "a later format": (edit("run.json", lambda run: run.update(format=2)), "run.json", "format"),
 }
 

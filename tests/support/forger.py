@@ -34,7 +34,7 @@ def scope(pins, rung):
 
     arms = {}
     for arm in rung["arms"]:
-        while arm:
+        while arm and arm not in arms:
             arms[arm] = essence(pins["arms"][arm])
             arm = pins["arms"][arm].get("fronts")
     services = {id: essence(pins["services"][id]) for id in rung["services"]}

@@ -4,17 +4,32 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "core/base/console.h"
 #include "core/launch/slurm/slurm.h"
-#include "core/plan/deferred.h"
 #include "fakrun/display.h"
+#include "fakrun/file.h"
+#include "fakrun/flags.h"
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
-#define MOST_NOTICE_S 120
+#define COMMAND "fakrun submit"
 
-static void put_flag(struct fak_text *out, const char *name, const char *value)
+struct job {
+    cJSON *sbatch; /* its arguments, the script last */
+    char *script_path, *secrets_path, *log_path;
+    struct fak_text script, secrets;
+};
+
+static void put_flags(struct fak_text *out, const cJSON *flags)
 {
-    fak_text_printf(out, " \\\n    --%s%s", name, value ? "=" : "");
-    if (value)
-        fak_put_shell(out, value);
+    FAK_EACH (flag, flags) {
+        const char *value = flag->child->next->valuestring;
+        fak_text_printf(out, " \\\n    --%s%s", flag->child->valuestring, value ? "=" : "");
+        if (value)
+            fak_put_shell(out, value);
+    }
 }
 
 static void put_export(struct fak_text *out, const char *name, const char *value)
@@ -25,80 +40,20 @@ static void put_export(struct fak_text *out, const char *name, const char *value
     fak_text_put(out, "\n");
 }
 
-static bool is_set(const cJSON *flags, const char *variable)
+static void write_secrets(struct job *job, const struct submission *submission)
 {
-    FAK_EACH (setting, fak_json_get(flags, "set"))
-        if (fak_starts_with(setting->valuestring, variable) &&
-            setting->valuestring[strlen(variable)] == '=')
-            return true;
-    return false;
-}
-
-static void put_setting(struct job *job, const struct manifest *manifest, struct fak_text *command,
-                        const char *setting)
-{
-    FAK_AUTO char *name = fak_copy_bytes(setting, strcspn(setting, "="));
-    if (!fak_json_get(manifest->variables.secrets, name)) {
-        put_flag(command, "set", setting);
+    FAK_EACH (variable, submission->secret_environment)
+        put_export(&job->secrets, variable->string, variable->valuestring);
+    if (!submission->secret_flags->child)
         return;
-    }
     fak_text_put(&job->secrets, "set -- \"$@\"");
-    put_flag(&job->secrets, "set", setting);
+    put_flags(&job->secrets, submission->secret_flags);
     fak_text_put(&job->secrets, "\n");
 }
 
-static void put_variables(struct job *job, const struct manifest *manifest, const cJSON *flags,
-                          struct fak_text *command)
-{
-    FAK_EACH (setting, fak_json_get(flags, "set"))
-        put_setting(job, manifest, command, setting->valuestring);
-    EACH_NODE (variable, node_get(manifest->root, "vars")) {
-        const char *env = node_text(variable, "env"), *value = env ? getenv(env) : NULL;
-        if (fak_is_empty(value) || is_set(flags, variable->key))
-            continue;
-        FAK_AUTO char *setting = fak_format("%s=%s", variable->key, value);
-        if (fak_json_get(manifest->variables.secrets, variable->key))
-            put_export(&job->secrets, env, value);
-        else
-            put_setting(job, manifest, command, setting);
-    }
-    FAK_EACH (arm, fak_json_get(manifest->pins, "arms")) {
-        FAK_AUTO char *name = manifest_trial_text(manifest, fak_json_get(arm, "api_key_env"));
-        if (!fak_is_empty(name) && getenv(name))
-            put_export(&job->secrets, name, getenv(name));
-    }
-}
-
-static void put_run_flags(const cJSON *flags, struct fak_text *command)
-{
-    for (const char *const *name = FAK_LIST("profile", "only"); *name; name++)
-        FAK_EACH (value, fak_json_get(flags, *name))
-            put_flag(command, *name, value->valuestring);
-    for (const char *const *name = FAK_LIST("resume", "allow-pending"); *name; name++)
-        if (fak_json_true(flags, *name))
-            put_flag(command, *name, NULL);
-    for (const char *const *name = FAK_LIST("max-age", "deadline"); *name; name++) {
-        FAK_AUTO char *seconds = fak_format("%.3fs", fak_json_number(flags, *name, 0));
-        if (fak_json_get(flags, *name))
-            put_flag(command, *name, seconds);
-    }
-    FAK_AUTO char *folders = fak_copy(getenv("FAKRUN_PLUGIN_PATH")); /* with those of the flag */
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
-        if (*folder)
-            put_flag(command, "plugin-path", folder);
-}
-
-static void write_script(struct job *job, const struct manifest *manifest,
-                         const char *manifest_path, const char *out, const cJSON *flags)
+static void write_script(struct job *job, const struct submission *submission)
 {
     FAK_AUTO char *self = program_self();
-    FAK_AUTO_TEXT struct fak_text command = {0};
-    fak_put_shell(&command, self);
-    fak_text_put(&command, " run ");
-    fak_put_shell(&command, manifest_path);
-    put_flag(&command, "out", out);
-    put_run_flags(flags, &command);
-    put_variables(job, manifest, flags, &command);
     fak_text_put(&job->script, "#!/bin/sh\n");
     put_export(&job->script, "PATH", fak_or(getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"));
     for (const char *const *verb = FAK_LIST(". ", "rm -f "); job->secrets.size && *verb; verb++) {
@@ -106,12 +61,12 @@ static void write_script(struct job *job, const struct manifest *manifest,
         fak_put_shell(&job->script, job->secrets_path);
         fak_text_put(&job->script, "\n");
     }
-    fak_text_printf(&job->script, "exec %s \"$@\"\n", command.bytes);
-}
-
-double slurm_notice_s(double limit_s)
-{
-    return fmin(limit_s / 20, MOST_NOTICE_S);
+    fak_text_put(&job->script, "exec ");
+    fak_put_shell(&job->script, self);
+    fak_text_put(&job->script, " run ");
+    fak_put_shell(&job->script, submission->manifest);
+    put_flags(&job->script, submission->flags);
+    fak_text_put(&job->script, " \"$@\"\n");
 }
 
 /* --mem, --mem-per-cpu and --mem-per-gpu exclude each other. --mem-bind asks for no amount. */
@@ -124,9 +79,9 @@ static bool asks_for_memory(const cJSON *slurm)
     return false;
 }
 
-static void write_sbatch(struct job *job, const struct manifest *manifest, const cJSON *slurm,
-                         const cJSON *flags)
+static void write_sbatch(struct job *job, const struct submission *submission)
 {
+    const cJSON *slurm = submission->settings->values;
     double limit_s = slurm_time_s(fak_json_words(slurm, "time"));
     FAK_AUTO char *here = getcwd(NULL, 0);
     FAK_AUTO_TEXT struct fak_text log = {0};
@@ -148,28 +103,17 @@ static void write_sbatch(struct job *job, const struct manifest *manifest, const
     long minutes = (long)ceil(limit_s / 60);
     fak_json_push_format(job->sbatch, "--time=%02ld:%02ld:00", minutes / 60, minutes % 60);
     fak_json_push_format(job->sbatch, "--signal=B:TERM@%.0f", slurm_notice_s(limit_s));
-    fak_json_push_format(job->sbatch, "--job-name=%s", fak_json_words(manifest->pins, "name"));
+    fak_json_push_format(job->sbatch, "--job-name=%s", submission->name);
     fak_json_push_format(job->sbatch, "--chdir=%s", fak_or(here, "/"));
     fak_json_push_format(job->sbatch, "--output=%s", log.bytes);
-    if (fak_json_true(flags, "wait"))
+    if (submission->waits)
         fak_json_push_format(job->sbatch, "--wait");
     FAK_EACH (argument, fak_json_get(slurm, "sbatch_args"))
         fak_json_push_format(job->sbatch, "%s", argument->valuestring);
     fak_json_push_format(job->sbatch, "%s", job->script_path);
 }
 
-struct job job_for(const struct manifest *manifest, const char *manifest_path, const char *out,
-                   const cJSON *flags)
-{
-    struct job job = {NULL, fak_format("%s.sbatch", out), fak_format("%s.secrets", out),
-                      fak_format("%s.log", out)};
-    FAK_AUTO_JSON cJSON *slurm = deferred_resolve(manifest->slurm, manifest->variables.secrets);
-    write_script(&job, manifest, manifest_path, out, flags);
-    write_sbatch(&job, manifest, slurm, flags);
-    return job;
-}
-
-void job_free(struct job *job)
+static void job_free(struct job *job)
 {
     cJSON_Delete(job->sbatch);
     free(job->script_path);
@@ -177,4 +121,94 @@ void job_free(struct job *job)
     free(job->log_path);
     fak_text_free(&job->script);
     fak_text_free(&job->secrets);
+}
+
+static void print_job(const struct job *job)
+{
+    FAK_AUTO_TEXT struct fak_text line = {0};
+    FAK_EACH (word, job->sbatch) {
+        fak_text_put(&line, line.size ? " " : "");
+        fak_put_shell(&line, word->valuestring);
+    }
+    printf("%s\n\n%s", line.bytes, job->script.bytes);
+}
+
+/* sbatch prints the job's number itself. */
+static int call_sbatch(const struct job *job, const char *program)
+{
+    FAK_AUTO char **argv = (char **)fak_json_argv(job->sbatch);
+    pid_t child;
+    int status = 0;
+    if (posix_spawn(&child, program, NULL, NULL, argv, environ) != 0 ||
+        waitpid(child, &status, 0) < 0)
+        return FAK_EXIT_FAILED;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : FAK_EXIT_FAILED;
+}
+
+/* Zeros if there is none. Opening it makes a shared file system look afresh. */
+static struct stat run_file_state(const char *out)
+{
+    FAK_AUTO char *path = fak_format("%s/run.json", out);
+    FAK_AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat file;
+    return fd >= 0 && fstat(fd, &file) == 0 ? file : (struct stat){0};
+}
+
+/* Against its earlier state and not the time, since the nodes have clocks of their own. */
+static bool run_was_written(const char *out, const struct stat *before)
+{
+    struct stat now = run_file_state(out);
+    return now.st_size &&
+           (now.st_ino != before->st_ino || now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
+            now.st_mtim.tv_nsec != before->st_mtim.tv_nsec);
+}
+
+static int submit(const struct job *job, const char *out, bool waits)
+{
+    FAK_AUTO char *error = NULL;
+    FAK_AUTO char *program = program_find("sbatch", NULL, NULL);
+    if (!program)
+        return fak_complain(FAK_EXIT_PENDING, COMMAND,
+                            "there is no sbatch on the PATH; run this on a login node");
+    bool written = fak_make_parents(job->script_path, &error) &&
+                   fak_file_write(job->script_path, job->script.bytes, job->script.size, &error);
+    unlink(job->secrets_path);
+    mode_t mask = umask(077);
+    written = written &&
+              (!job->secrets.size ||
+               fak_file_write(job->secrets_path, job->secrets.bytes, job->secrets.size, &error));
+    umask(mask);
+    if (!written)
+        return fak_complain(FAK_EXIT_FAILED, COMMAND, "%s", error);
+    console_say("the run will be in %s, and the job's output in %s", out, job->log_path);
+    struct stat before = run_file_state(out);
+    int exit_code = call_sbatch(job, program);
+    if (waits || exit_code)
+        unlink(job->secrets_path);
+    FAK_AUTO_FD int log =
+        waits && access(job->log_path, F_OK) == 0 ? log_open(job->log_path, NULL) : -1;
+    FAK_AUTO char *tail = log >= 0 ? log_tail(log) : NULL;
+    if (tail)
+        console_quote(tail);
+    if (waits && !exit_code && !run_was_written(out, &before))
+        return fak_complain(FAK_EXIT_PENDING, COMMAND,
+                            "the job ended without writing a run in %s, as when it is cancelled in "
+                            "the queue; submit it again",
+                            out);
+    return exit_code;
+}
+
+int slurm_submit(const struct submission *submission)
+{
+    const char *out = submission->out;
+    __attribute__((cleanup(job_free))) struct job job = {NULL, fak_format("%s.sbatch", out),
+                                                         fak_format("%s.secrets", out),
+                                                         fak_format("%s.log", out)};
+    write_secrets(&job, submission);
+    write_script(&job, submission);
+    write_sbatch(&job, submission);
+    if (!submission->is_dry_run)
+        return submit(&job, out, submission->waits);
+    print_job(&job);
+    return FAK_EXIT_OK;
 }

@@ -29,12 +29,15 @@ static char *address_of(const char *details, const char *name)
     return fak_copy_bytes(address, strcspn(address, " \n"));
 }
 
-cJSON *slurm_nodes(void)
+const cJSON *slurm_nodes(void)
 {
+    static cJSON *nodes;
+    if (nodes)
+        return nodes;
     const char *list = getenv("SLURM_JOB_NODELIST");
     FAK_AUTO char *names = fak_is_empty(list) ? NULL : ask_scontrol("hostnames", list);
     FAK_AUTO char *details = names ? ask_scontrol("node", list) : NULL;
-    cJSON *nodes = fak_json("[]");
+    nodes = fak_json("[]");
     for (char *rest = names, *name; (name = strsep(&rest, "\n"));) {
         FAK_AUTO char *address = address_of(fak_or(details, ""), name);
         if (*name && !strchr(name, ' '))
@@ -43,18 +46,19 @@ cJSON *slurm_nodes(void)
     return nodes;
 }
 
-void slurm_bind_hosts(cJSON *bindings, const cJSON *service, const cJSON *nodes)
+void slurm_bind_hosts(cJSON *bindings, const struct plan_service *service)
 {
-    size_t count = (size_t)fak_json_integer(service, "nodes", 0);
+    const cJSON *nodes = slurm_nodes();
+    size_t count = (size_t)service->nodes;
     FAK_AUTO_TEXT struct fak_text all = {0};
     if (!count || count > fak_json_size(nodes))
         return;
     for (size_t rank = 0; rank < count; rank++) {
         const char *address = fak_json_words(fak_json_at(nodes, rank), "address");
-        FAK_AUTO char *name = fak_format("%s.host.%zu", service->string, rank);
+        FAK_AUTO char *name = fak_format("%s.host.%zu", service->id, rank);
         fak_json_set(bindings, name, fak_json("%s", address));
         fak_text_item(&all, ",", "%s", address);
     }
-    FAK_AUTO char *name = fak_format("%s.hosts", service->string);
+    FAK_AUTO char *name = fak_format("%s.hosts", service->id);
     fak_json_set(bindings, name, fak_json("%s", all.bytes));
 }

@@ -8,6 +8,13 @@
 #include "core/launch/slurm/slurm.h"
 #include "fakrun/file.h"
 
+#define RANK_GRACE_S 60.0 /* a container takes a while to give up its GPUs */
+#define RANK_FAILURE_MARK "fakrun: failed: "
+
+/* Slurm signals every process of a step, and the command must not die of that. */
+static const struct stopping rank_stopping = {
+    .signal = SIGTERM, .grace_s = RANK_GRACE_S, .whole_group = true, .ignored_signal = SIGUSR1};
+
 static volatile sig_atomic_t stop_signal; /* SIGUSR1 if the run is stopping the whole step */
 
 /* In a container, the same paths must lead to this program, the manifest and the run. */
@@ -43,9 +50,10 @@ static cJSON *srun_command(const struct service_request *request, const cJSON *n
     return argv;
 }
 
-bool ranks_start(struct service *service, const struct service_request *request, const cJSON *nodes,
+bool ranks_start(struct service *service, const struct service_request *request,
                  struct failure *failure)
 {
+    const cJSON *nodes = slurm_nodes();
     size_t count = (size_t)fak_json_integer(request->keys, "nodes", 0);
     if (count > fak_json_size(nodes))
         return failure_set_pending(
@@ -70,7 +78,9 @@ bool ranks_start(struct service *service, const struct service_request *request,
     fak_json_set(keys, "command", srun_command(request, nodes, count));
     struct service_request step = *request;
     step.keys = keys;
-    step.step_part = STEP_SRUN;
+    /* srun passes SIGUSR1 on, and would answer SIGTERM with SIGKILL. */
+    step.stopping = (struct stopping){.signal = SIGUSR1, .grace_s = RANK_GRACE_S + 10};
+    step.failure_mark = RANK_FAILURE_MARK;
     step.passed_fd = input;
     step.awaits_port = false;
     step.is_remote = true;
@@ -141,7 +151,7 @@ int rank_main(void)
         service_start(&service,
                       &(struct service_request){.title = title,
                                                 .keys = fak_json_get(order, "keys"),
-                                                .step_part = STEP_RANK,
+                                                .stopping = rank_stopping,
                                                 .port = (int)fak_json_integer(order, "port", 0),
                                                 .rank = rank,
                                                 .is_remote = true,

@@ -2,37 +2,28 @@
 #ifndef CORE_LAUNCH_SLURM_SLURM_H
 #define CORE_LAUNCH_SLURM_SLURM_H
 
-#include "core/battery/battery.h"
-#include "core/process/service.h"
+#include "core/launch/launcher.h"
 
 #define RANK_ARGUMENT "--rank"
 
-/* nodes.c. [{name, address}] of the job that this process is in; empty outside one. */
-cJSON *slurm_nodes(void);
-/* Binds ${ID.hosts} and ${ID.host.N} for a service with `nodes`, if the job has that many. */
-void slurm_bind_hosts(cJSON *bindings, const cJSON *service, const cJSON *nodes);
+/* slurm.c */
+extern const struct launcher slurm_launcher;
+double slurm_time_s(const char *text); /* NaN unless it is a time limit as sbatch takes it */
+/* SIGTERM comes so long before the limit, so that the run stops cleanly and can resume. */
+double slurm_notice_s(double limit_s);
 
-/* ranks.c. Starts a service with `nodes` through srun, and returns once it is ready. */
-bool ranks_start(struct service *service, const struct service_request *request, const cJSON *nodes,
+/* nodes.c. [{name, address}] of the job that this process is in; empty outside one. */
+const cJSON *slurm_nodes(void);
+/* Binds ${ID.hosts} and ${ID.host.N}, if the job has enough nodes. */
+void slurm_bind_hosts(cJSON *bindings, const struct plan_service *service);
+
+/* ranks.c. Starts a service through srun, and returns once it is ready. */
+bool ranks_start(struct service *service, const struct service_request *request,
                  struct failure *failure);
 /* What srun starts on each node. */
 int rank_main(void);
 
 /* job.c */
-struct job {
-    cJSON *sbatch; /* its arguments, the script last */
-    char *script_path, *secrets_path, *log_path;
-    struct fak_text script, secrets;
-};
-
-#define AUTO_JOB __attribute__((cleanup(job_free)))
-
-/* `out` and `manifest_path` are absolute. `flags` are those of `fakrun submit`. */
-struct job job_for(const struct manifest *manifest, const char *manifest_path, const char *out,
-                   const cJSON *flags);
-void job_free(struct job *job);
-
-/* SIGTERM comes so long before the limit, so that the run stops cleanly and can resume. */
-double slurm_notice_s(double limit_s);
+int slurm_submit(const struct submission *submission);
 
 #endif

@@ -159,7 +159,7 @@ static bool artifact_holds(const struct audit *audit, const char *artifact, cons
         !fak_equal(hash, fak_json_text(originals, artifact)))
         return failure_set(failure, "%s no longer has the entry's hash; copy the entry again",
                            artifact);
-    if (fak_equal(fak_json_text(result, "status"), "UNVERIFIED"))
+    if (status_of(result) == STATUS_UNVERIFIED)
         return failure_set_pending(failure, "%s", fak_json_words(result, "reason"));
     if (!record_passed(&audit->record, rung))
         return failure_set(failure, "its rung is %s", fak_json_words(result, "status"));

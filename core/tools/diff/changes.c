@@ -30,20 +30,20 @@ static void add_differences(cJSON *differences, const char *field, const cJSON *
 static cJSON *setup_of(const struct record *record)
 {
     FAK_AUTO_JSON cJSON *basis = identity_basis(record);
-    FAK_AUTO_JSON cJSON *servers = fak_json_pick(record_pins(record), FAK_LIST("arms", "services"));
+    FAK_AUTO_JSON cJSON *servers = fak_json_pick(record->plan.stored, FAK_LIST("arms", "services"));
     cJSON *identity = fak_json("{}"), *rungs = fak_json("{}");
     FAK_EACH (field, basis)
         fak_json_set(identity, field->string, fak_json_clone(fak_json_get(field, "value")));
-    FAK_EACH (rung, record_rungs(record)) {
-        cJSON *entry = fak_json_pick(rung, FAK_LIST("plugin", "options"));
-        const cJSON *seal = fak_json_get(record->seals, rung->string);
+    PLAN_EACH (rung, record->plan.rungs) {
+        cJSON *entry = fak_json_pick(rung->stored, FAK_LIST("plugin", "options"));
+        const cJSON *seal = fak_json_get(record->seals, rung->id);
         fak_json_set(entry, "hardware", fak_json_clone(fak_json_get(seal, "hardware")));
         fak_json_set(entry, "inputs", fak_json_clone(fak_json_get(seal, "inputs")));
         fak_json_set(
             entry, "status",
-            fak_json("%s", fak_json_text(fak_json_get(record->results, rung->string), "status")));
+            fak_json("%s", fak_json_text(fak_json_get(record->results, rung->id), "status")));
         fak_json_set(entry, "attempts", fak_json_clone(fak_json_get(seal, "attempts")));
-        fak_json_set(rungs, rung->string, entry);
+        fak_json_set(rungs, rung->id, entry);
     }
     cJSON *setup = fak_json("{identity: %p, rungs: %p}", identity, rungs);
     fak_json_merge(setup, servers);

@@ -38,9 +38,9 @@ static bool copy_redacted(const cJSON *redactions, const char *from, const char 
 }
 
 /* The seal goes on listing the private files, so that whoever is shown them can check them. */
-static bool copy_evidence(const struct copying *copying, const cJSON *rung, char **error)
+static bool copy_evidence(const struct copying *copying, const struct plan_rung *rung, char **error)
 {
-    const char *id = rung->string;
+    const char *id = rung->id;
     cJSON *seal = fak_json_clone(fak_json_get(copying->source->seals, id));
     fak_json_set(copying->copy->seals, id, seal);
     redact_json(copying->redactions, seal);
@@ -72,14 +72,14 @@ static cJSON *figures_of(const cJSON *result)
 }
 
 /* A link lends verify the private files, until every rung is concluded. */
-static bool conclude(const struct copying *copying, const cJSON *rung, char **error)
+static bool conclude(const struct copying *copying, const struct plan_rung *rung, char **error)
 {
-    const char *id = rung->string;
+    const char *id = rung->id;
     FAK_AUTO char *lent = record_path(copying->source, "%s/private", id);
     FAK_AUTO char *link = record_path(copying->copy, "%s/private", id);
     if (symlink(lent, link) != 0)
         return fak_fail(error, "%s: can't write it: %s", link, strerror(errno));
-    const char *plugin = fak_json_words(fak_json_get(record_rungs(copying->source), id), "plugin");
+    const char *plugin = copying->source->plan.rungs[rung->index]->plugin;
     FAK_AUTO_JSON cJSON *no_inputs = fak_json("{}");
     AUTO_ASSESSMENT struct assessment found =
         assess(copying->copy, rung, catalog_load(copying->catalog, plugin), no_inputs);
@@ -100,8 +100,8 @@ static bool conclude(const struct copying *copying, const cJSON *rung, char **er
 static cJSON *original_hashes(const struct record *copy, const cJSON *hashes)
 {
     cJSON *originals = fak_json("{}");
-    FAK_EACH (rung, record_rungs(copy)) {
-        FAK_AUTO char *name = fak_format("%s/result.json", rung->string);
+    PLAN_EACH (rung, copy->plan.rungs) {
+        FAK_AUTO char *name = fak_format("%s/result.json", rung->id);
         fak_json_set(originals, name, fak_json_clone(fak_json_get(hashes, name)));
     }
     return originals;
@@ -110,21 +110,22 @@ static cJSON *original_hashes(const struct record *copy, const cJSON *hashes)
 bool public_copy(const struct record *source, const cJSON *hashes, const cJSON *redactions,
                  struct catalog *catalog, const char *folder, char **error)
 {
-    AUTO_RECORD struct record copy = {fak_copy(folder), fak_json_clone(source->run), fak_json("{}"),
-                                      fak_json("{}")};
+    AUTO_RECORD struct record copy = {fak_copy(folder), NULL, fak_json("{}"), fak_json("{}")};
     struct copying copying = {source, &copy, redactions, catalog};
-    redact_json(redactions, copy.run);
-    FAK_AUTO char *manifest = flat_manifest(record_pins(&copy));
+    cJSON *run = fak_json_clone(source->run);
+    redact_json(redactions, run);
+    record_set_run(&copy, run, NULL);
+    FAK_AUTO char *manifest = flat_manifest(copy.plan.stored);
     FAK_AUTO char *path = record_path(&copy, MANIFEST_FILE);
     fak_json_set(copy.run, "manifest",
                  fak_json("{path: %s, sha256: %s}", MANIFEST_FILE,
                           fak_digest(manifest, strlen(manifest)).hex));
     fak_json_set(fak_json_edit(copy.run, "versions"), "reports", fak_json("%d", REPORT_LAYOUT));
-    FAK_EACH (rung, record_rungs(&copy))
+    PLAN_EACH (rung, copy.plan.rungs)
         if (!copy_evidence(&copying, rung, error) || !conclude(&copying, rung, error))
             return false;
-    FAK_EACH (rung, record_rungs(&copy)) {
-        FAK_AUTO char *link = record_path(&copy, "%s/private", rung->string);
+    PLAN_EACH (rung, copy.plan.rungs) {
+        FAK_AUTO char *link = record_path(&copy, "%s/private", rung->id);
         unlink(link);
     }
     fak_json_set(copy.run, "public", fak_json("{originals: %p}", original_hashes(&copy, hashes)));

@@ -197,9 +197,9 @@ cJSON *redactions_for(const struct record *record, const cJSON *hide, const cJSO
 {
     FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
     FAK_AUTO_JSON cJSON *paths = fak_json("[]");
-    FAK_AUTO_JSON cJSON *known = known_words(record_pins(record));
+    FAK_AUTO_JSON cJSON *known = known_words(record->plan.stored);
     struct search search = {hosts, paths, true, known};
-    find_in_json(&search, record_pins(record));
+    find_in_json(&search, record->plan.stored);
     search.in_pins = false;
     find_in_json(&search, fak_json_get(record->run, "observed"));
     find_in_json(&search, record->seals);

@@ -1,39 +1,10 @@
-/* What one rung rests on, and whether this machine has it for the rungs that are to run. */
+/* Which rungs are to run, and whether this machine has what they rest on. */
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/manifest/manifest.h"
 #include "core/options/keys.h"
 #include "core/plan/deferred.h"
-
-/* Patience and advice change no measurement. */
-static cJSON *essence_of(const cJSON *entry)
-{
-    cJSON *essence = fak_json_clone(entry);
-    for (const char *const *key = FAK_LIST("timeout_s", "startup_s", "required", "help"); *key;
-         key++)
-        fak_json_remove(essence, *key);
-    return essence;
-}
-
-cJSON *scope_of(const cJSON *pins, const cJSON *rung)
-{
-    cJSON *services = fak_json("{}"), *arms = fak_json("{}");
-    FAK_EACH (id, fak_json_get(rung, "services")) {
-        const char *name = fak_or(id->valuestring, "");
-        fak_json_set(services, name,
-                     essence_of(fak_json_get(fak_json_get(pins, "services"), name)));
-    }
-    const cJSON *all = fak_json_get(pins, "arms");
-    FAK_EACH (id, fak_json_get(rung, "arms"))
-        for (const cJSON *arm = fak_json_get(all, id->valuestring);
-             arm && !fak_json_get(arms, arm->string);
-             arm = fak_json_get(all, fak_json_text(arm, "fronts")))
-            fak_json_set(arms, arm->string, essence_of(arm));
-    return fak_json("{identity: %p, rung: %p, services: %p, arms: %p}",
-                    fak_json_clone(fak_json_get(pins, "identity")), essence_of(rung), services,
-                    arms);
-}
 
 static void select_with_needs(struct manifest *manifest, const cJSON *rung)
 {
