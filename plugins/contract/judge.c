@@ -36,21 +36,21 @@ static void check_models(const struct fak_verify *host, const cJSON *terms)
 static void check_selection(const struct fak_verify *host, const cJSON *terms)
 {
     const cJSON *selection = fak_json_get(terms, "selection");
-    const char *dissenter = NULL;
+    const char *differing = NULL;
     FAK_EACH (rung, fak_json_get(terms, "rungs")) {
         const cJSON *pinned = fak_json_get(fak_json_get(rung, "pins"), "selection");
         if (pinned && !fak_json_equal(pinned, selection))
-            dissenter = rung->string;
+            differing = rung->string;
     }
-    if (dissenter)
-        host->check("one_selection", false, "\"%s\" pins other tasks than the contract", dissenter);
+    if (differing)
+        host->check("one_selection", false, "\"%s\" pins other tasks than the contract", differing);
     else
         host->check("one_selection", true, "%zu tasks", fak_json_size(selection));
 }
 
 int contract_verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *statement = fak_sealed_json(host->sealed, STATEMENT_FILE);
+    FAK_AUTO_JSON cJSON *statement = fak_evidence_json(host, STATEMENT_FILE, STATEMENT_SHAPE);
     FAK_AUTO_JSON cJSON *pinned = contract_terms(host->given);
     const cJSON *terms = fak_json_get(statement, "terms");
     bool faithful = fak_json_equal(terms, pinned);
@@ -60,7 +60,7 @@ int contract_verify(const struct fak_verify *host)
     const cJSON *frame = fak_json_get(terms, "claim_frame");
     host->note("the claim allowed: %s", fak_json_words(frame, "allowed"));
     FAK_EACH (claim, fak_json_get(frame, "forbidden"))
-        host->note("not to be claimed: %s", fak_or(claim->valuestring, ""));
+        host->note("not to be claimed: %s", claim->valuestring);
     check_order(host, terms);
     if (fak_json_first(fak_json_get(terms, "arms")))
         check_models(host, terms);

@@ -1,18 +1,28 @@
 #ifndef PLUGINS_DSA_DSA_H
 #define PLUGINS_DSA_DSA_H
 
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 #include "kernels/dsa/dsa.h"
 #include "plugins/dsa/memory.h"
 
-/* A line for each set of kernels that was tried; the last is the one that was timed:
- * {backend, variant, device, emulated, seed, error, agreements: {stage: {compared, outside, gap}}}.
- */
+#define AGREEMENT_SHAPE "{compared: count, outside: count, gap: number|null}"
+#define BY_STAGE(shape) "{indexer: " shape ", topk: " shape ", attention: " shape "}"
+
+/* A line for each set of kernels that was tried; the last is the one that was timed. A GPU that
+ * could not be opened has a line with only the reason, as `absent`. */
 #define KERNELS_FILE "evidence/kernels.jsonl"
-#define CEILINGS_FILE "evidence/ceilings.json" /* {flops_per_s, bytes_per_s} */
-/* A line for each point: {kind, context, queries, agreements, ms: {stage: [samples]}}. Its kind is
- * "context" for one that was asked for, and "sparse" or "dense" in the search for the crossover. */
+#define KERNELS_SHAPE                                                                              \
+    "{variant: text, device: text, emulated: bool, error?: text, agreements: " BY_STAGE(           \
+        AGREEMENT_SHAPE) "}"
+#define CEILINGS_FILE "evidence/ceilings.json"
+#define CEILINGS_SHAPE "{flops_per_s: number|null, bytes_per_s: number|null}"
+/* A line for each point. Its kind is "context" for one that was asked for, and "sparse" or "dense"
+ * in the search for the crossover. */
 #define POINTS_FILE "evidence/points.jsonl"
+#define POINT_SHAPE                                                                                \
+    "{kind: 'context'|'sparse'|'dense', context: count, queries: count, agreements: " BY_STAGE(    \
+        AGREEMENT_SHAPE) ", ms: " BY_STAGE("[number]") "}"
 
 #define SCOPE "synthetic kernel cost on random inputs, not serving throughput"
 #define LONGEST_CROSSOVER 16 /* times topk */
@@ -40,6 +50,7 @@ struct point {
 struct point point_of(const struct fak_given *given, const cJSON *record);
 
 /* figures.c. Reports the metrics and charts, and returns dsa.json's. */
-cJSON *report_figures(const struct fak_verify *host, const cJSON *ceilings, const cJSON *points);
+cJSON *report_figures(const struct fak_verify *host, struct fak_dsa_ceilings peak,
+                      const cJSON *points);
 
 #endif

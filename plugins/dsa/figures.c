@@ -132,10 +132,9 @@ static void draw_times(const struct fak_verify *host, const cJSON *points)
     }
 }
 
-cJSON *report_figures(const struct fak_verify *host, const cJSON *ceilings, const cJSON *points)
+cJSON *report_figures(const struct fak_verify *host, struct fak_dsa_ceilings peak,
+                      const cJSON *points)
 {
-    struct fak_dsa_ceilings peak = {fak_json_number(ceilings, "flops_per_s", NAN),
-                                    fak_json_number(ceilings, "bytes_per_s", NAN)};
     double crossover = crossover_in(host->given, points);
     cJSON *rows = fak_json("[]");
     host->metric(
@@ -154,8 +153,8 @@ cJSON *report_figures(const struct fak_verify *host, const cJSON *ceilings, cons
                    LONGEST_CROSSOVER);
     draw_roofline(host, peak, points);
     draw_times(host, points);
-    return fak_json(
-        "{layers: %d, indexer_layers: %d, ceilings: %p, crossover_context: %g, points: %p}",
-        model_of(host->given)->layers, model_of(host->given)->indexer_layers,
-        fak_json_clone(ceilings), crossover, rows);
+    return fak_json("{layers: %d, indexer_layers: %d, ceilings: {flops_per_s: %g, bytes_per_s: "
+                    "%g}, crossover_context: %g, points: %p}",
+                    model_of(host->given)->layers, model_of(host->given)->indexer_layers,
+                    peak.flops_per_s, peak.bytes_per_s, crossover, rows);
 }

@@ -34,11 +34,14 @@ static char *disagreement_in(const struct fak_given *given, const cJSON *record)
 static bool check_kernels(const struct fak_verify *host, const cJSON *tried, const cJSON *used)
 {
     FAK_EACH (record, tried) {
+        if (record != used && fak_json_text(record, "absent")) {
+            host->note("no GPU was used: %s", fak_json_text(record, "absent"));
+            continue;
+        }
+        fak_evidence_require(host, KERNELS_FILE, record, KERNELS_SHAPE);
         FAK_AUTO char *fault = disagreement_in(host->given, record);
         const char *variant = fak_json_words(record, "variant");
-        if (fak_json_text(record, "absent"))
-            host->note("no GPU was used: %s", fak_json_text(record, "absent"));
-        else if (record != used)
+        if (record != used)
             host->waived("agrees_with_reference",
                          "the tensor-core kernels failed, so the plain ones were tried: %s",
                          fak_or(fault, "no reason is given"));
@@ -78,15 +81,30 @@ static bool check_points(const struct fak_verify *host, const cJSON *points, boo
            agree;
 }
 
+/* Returns the figures, or NULL if they can't stand. */
+static cJSON *judge_points(const struct fak_verify *host, bool timed)
+{
+    FAK_AUTO_JSON cJSON *points = fak_evidence_records(host, POINTS_FILE, POINT_SHAPE);
+    if (!check_points(host, points, timed) || !timed)
+        return NULL;
+    FAK_AUTO_JSON cJSON *ceilings = fak_evidence_json(host, CEILINGS_FILE, CEILINGS_SHAPE);
+    struct fak_dsa_ceilings peak = {fak_json_number(ceilings, "flops_per_s", 0),
+                                    fak_json_number(ceilings, "bytes_per_s", 0)};
+    bool measured =
+        host->check("ceilings_measured", peak.flops_per_s > 0 && peak.bytes_per_s > 0,
+                    "%.4g GFLOP/s and %.4g GB/s", peak.flops_per_s / 1e9, peak.bytes_per_s / 1e9);
+    return measured ? report_figures(host, peak, points) : NULL;
+}
+
 int dsa_verify(const struct fak_verify *host)
 {
     const struct fak_given *given = host->given;
-    FAK_AUTO_JSON cJSON *tried = fak_sealed_records(host->sealed, KERNELS_FILE);
-    FAK_AUTO_JSON cJSON *ceilings = fak_sealed_json(host->sealed, CEILINGS_FILE);
-    FAK_AUTO_JSON cJSON *points = fak_sealed_records(host->sealed, POINTS_FILE);
+    FAK_AUTO_JSON cJSON *tried =
+        fak_evidence_records(host, KERNELS_FILE, "{backend: text, absent?: text}");
     const cJSON *used = fak_json_at(tried, fak_json_size(tried) - 1);
-    if (!fak_json_text(used, "variant") || !model_of(given))
-        return given->fail("the evidence is missing or damaged");
+    fak_evidence_require(host, KERNELS_FILE, used, KERNELS_SHAPE);
+    if (!model_of(given))
+        return given->fail("there is no shape \"%s\"", given->text("shape"));
     bool emulated = fak_json_true(used, "emulated");
     host->classify(emulated ? FAK_SIMULATED : FAK_KERNEL);
     host->note("%s", emulated
@@ -96,15 +114,9 @@ int dsa_verify(const struct fak_verify *host)
         "{scope: %s, shape: %s, mode: %s, batch: %g, topk: %g, kernels: %p}", SCOPE,
         given->text("shape"), given->text("mode"), given->number("batch"), given->number("topk"),
         fak_json_pick(used, FAK_LIST("backend", "variant", "device", "agreements")));
-    if (check_kernels(host, tried, used) && check_points(host, points, !emulated) && !emulated &&
-        host->check("ceilings_measured",
-                    fak_json_number(ceilings, "flops_per_s", 0) > 0 &&
-                        fak_json_number(ceilings, "bytes_per_s", 0) > 0,
-                    "%.4g GFLOP/s and %.4g GB/s", fak_json_number(ceilings, "flops_per_s", 0) / 1e9,
-                    fak_json_number(ceilings, "bytes_per_s", 0) / 1e9)) {
-        FAK_AUTO_JSON cJSON *figures = report_figures(host, ceilings, points);
-        fak_json_merge(findings, figures);
-    }
+    FAK_AUTO_JSON cJSON *figures =
+        check_kernels(host, tried, used) ? judge_points(host, !emulated) : NULL;
+    fak_json_merge(findings, figures);
     fak_hand_over(host, findings);
     return 0;
 }

@@ -1,13 +1,18 @@
 #ifndef PLUGINS_FANBENCH_FANBENCH_H
 #define PLUGINS_FANBENCH_FANBENCH_H
 
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 #include "kernels/agent/agent.h"
 
-/* A line for each cell, and then for each control: {profile, agents, sub_turns, trials}. A trial is
- * {shared, isolated}, each the adjudicator's {judged, answered, repaired, executed, evictions}. */
+/* A line for each cell, and for each control. */
 #define CELLS_FILE "evidence/cells.jsonl"
 #define CONTROLS_FILE "evidence/controls.jsonl"
+#define COUNTERS_SHAPE                                                                             \
+    "{judged: count, answered: count, repaired: count, executed: count, evictions: count}"
+#define CELL_SHAPE                                                                                 \
+    "{profile: 'research'|'write-heavy'|'no-share', agents: count, sub_turns: count, trials: "     \
+    "[{shared: " COUNTERS_SHAPE ", isolated: " COUNTERS_SHAPE "}]}"
 #define TIMING_FILE "evidence/timing.json"
 
 #define CONTROL_AGENTS 64

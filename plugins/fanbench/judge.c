@@ -56,7 +56,7 @@ static struct summary summarise(const cJSON *cell)
                         *isolated = fak_json_get(trial, "isolated");
             const double values[] = {saved_in(shared), saved_in(isolated),
                                      saved_in(shared) - saved_in(isolated)};
-            sum += *sample++ = isnan(values[quantity]) ? 0 : values[quantity];
+            sum += *sample++ = values[quantity];
             summary.evictions += quantity == UPLIFT ? fak_json_number(shared, "evictions", 0) : 0;
             summary.all_judged &= accounts_for(shared, summary.calls) &&
                                   accounts_for(isolated, agents * (plan + turns));
@@ -170,11 +170,9 @@ static cJSON *describe(const struct fak_given *given)
 int fanbench_verify(const struct fak_verify *host)
 {
     const struct fak_given *given = host->given;
-    FAK_AUTO_JSON cJSON *cells = fak_sealed_records(host->sealed, CELLS_FILE);
-    FAK_AUTO_JSON cJSON *controls = fak_sealed_records(host->sealed, CONTROLS_FILE);
-    FAK_AUTO_JSON cJSON *timings = fak_sealed_json(host->sealed, TIMING_FILE);
-    if (!cells || !controls || !timings)
-        return given->fail("the evidence is missing or damaged");
+    FAK_AUTO_JSON cJSON *cells = fak_evidence_records(host, CELLS_FILE, CELL_SHAPE);
+    FAK_AUTO_JSON cJSON *controls = fak_evidence_records(host, CONTROLS_FILE, CELL_SHAPE);
+    FAK_AUTO_JSON cJSON *timings = fak_evidence_json(host, TIMING_FILE, "[number]");
     cJSON *findings = describe(given), *rows = fak_json("[]");
     bool all_judged = true;
     host->classify(FAK_FLOOR);

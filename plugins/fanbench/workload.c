@@ -21,19 +21,19 @@ const struct profile *profile_named(const char *name)
     return &profiles[index];
 }
 
-struct drawer {
+struct generator {
     struct fak_random random;
     size_t agent, *history, history_size; /* the private users that this agent has read */
 };
 
-static double uniform(struct drawer *drawer)
+static double uniform(struct generator *generator)
 {
-    return (double)(fak_random_next(&drawer->random) >> 11) * 0x1p-53;
+    return (double)(fak_random_next(&generator->random) >> 11) * 0x1p-53;
 }
 
-static size_t below(struct drawer *drawer, size_t bound)
+static size_t below(struct generator *generator, size_t bound)
 {
-    return fak_random_below(&drawer->random, bound);
+    return fak_random_below(&generator->random, bound);
 }
 
 static struct fak_tool_call reading(const char *tool, cJSON *arguments)
@@ -49,31 +49,31 @@ static struct fak_tool_call search(size_t route)
                    fak_json("{origin: 'LIS', destination: %s}", airports[route]));
 }
 
-static struct fak_tool_call private_read(struct drawer *drawer, bool may_repeat)
+static struct fak_tool_call private_read(struct generator *generator, bool may_repeat)
 {
     size_t user;
-    if (may_repeat && drawer->history_size && uniform(drawer) < REREAD_CHANCE)
-        user = drawer->history[below(drawer, drawer->history_size)];
+    if (may_repeat && generator->history_size && uniform(generator) < REREAD_CHANCE)
+        user = generator->history[below(generator, generator->history_size)];
     else
-        user = drawer->history[drawer->history_size++] = below(drawer, PRIVATE_USERS);
-    FAK_AUTO char *id = fak_format("c-%zu-%zu", drawer->agent, user);
+        user = generator->history[generator->history_size++] = below(generator, PRIVATE_USERS);
+    FAK_AUTO char *id = fak_format("c-%zu-%zu", generator->agent, user);
     return reading("get_user_details", fak_json("{user_id: %s}", id));
 }
 
-static struct fak_tool_call draw_call(struct drawer *drawer, const struct profile *profile)
+static struct fak_tool_call draw_call(struct generator *generator, const struct profile *profile)
 {
     enum action action = 0;
-    for (double chance = uniform(drawer), sum = 0;
+    for (double chance = uniform(generator), sum = 0;
          action < ACTION_COUNT && chance >= (sum += profile->chances[action]);)
         action++;
     if (action == SHARED)
-        return search(below(drawer, ROUTES));
+        return search(below(generator, ROUTES));
     if (action == STATIC)
         return reading("list_all_airports", fak_json("{}"));
     if (action == REPEAT || action == ACTION_COUNT)
-        return private_read(drawer, action == REPEAT);
-    size_t first = below(drawer, action == ALIAS ? 2 : action == PURE ? 1000 : ROUTES);
-    size_t second = below(drawer, action == ALIAS ? 900 : action == PURE ? 1000 : 9000);
+        return private_read(generator, action == REPEAT);
+    size_t first = below(generator, action == ALIAS ? 2 : action == PURE ? 1000 : ROUTES);
+    size_t second = below(generator, action == ALIAS ? 900 : action == PURE ? 1000 : 9000);
     if (action == ALIAS)
         return reading("convert_currency",
                        fak_json(first ? "{source: 'EUR', target: 'NOK', amount: %zu}"
@@ -93,17 +93,17 @@ struct workload workload_draw(const struct profile *profile, size_t agents, size
         fak_alloc(profile->plan_reads + agents * turns, sizeof *workload.calls),
         profile->plan_reads, agents, turns};
     FAK_AUTO size_t *history = fak_alloc(turns, sizeof *history);
-    struct drawer drawer = {{seed}, .history = history};
+    struct generator generator = {{seed}, .history = history};
     const uint64_t stream[] = {agents, turns, trial};
     for (size_t i = 0; i < FAK_COUNT(stream); i++)
-        drawer.random.state = fak_random_next(&drawer.random) ^ stream[i];
+        generator.random.state = fak_random_next(&generator.random) ^ stream[i];
     struct fak_tool_call *call = workload.calls;
     for (size_t route = 0; route < workload.plan; route++)
         *call++ = search(route);
-    for (; drawer.agent < agents; drawer.agent++) {
-        drawer.history_size = 0;
+    for (; generator.agent < agents; generator.agent++) {
+        generator.history_size = 0;
         for (size_t turn = 0; turn < turns; turn++)
-            *call++ = draw_call(&drawer, profile);
+            *call++ = draw_call(&generator, profile);
     }
     return workload;
 }

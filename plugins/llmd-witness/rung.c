@@ -4,9 +4,12 @@
 
 #include "fakrun/counters.h"
 #include "fakrun/display.h"
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 
 #define POINT_FILE "evidence/%s/point.json" /* a sweep's, for each of its units */
+#define PAGES_SHAPE "[{role: text|null, counters: {*: number}|null}]"
+#define POINT_SHAPE "{counters_before: " PAGES_SHAPE ", counters_after: " PAGES_SHAPE "}"
 
 static const struct fak_option options[] = {
     {.name = "stp",
@@ -70,7 +73,7 @@ static void judge_point(const struct fak_verify *host, const char *sweep, const 
                         bool speculates)
 {
     FAK_AUTO char *file = fak_format(POINT_FILE, unit);
-    FAK_AUTO_JSON cJSON *point = fak_json_from(host->sealed->read(sweep, file, NULL));
+    FAK_AUTO_JSON cJSON *point = fak_evidence_from(host, sweep, file, POINT_SHAPE);
     FAK_AUTO char *kv_check = fak_format("%s/%s/kv_from_prefill", sweep, unit);
     FAK_AUTO char *draft_check =
         fak_format("%s/%s/%s", sweep, unit, speculates ? "speculated" : "did_not_speculate");

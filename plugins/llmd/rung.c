@@ -1,9 +1,13 @@
 /* The gate before a deployment: it records the plan and the lint, and pins the GPUs. */
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 #include "plugins/llmd/llmd.h"
 
 #define PLAN_FILE "evidence/plan.json"
 #define LINT_FILE "evidence/lint.json"
+#define LINT_SHAPE                                                                                 \
+    "[{rule: text, severity: 'error'|'warning', file: text, line: int, reason: text, remedy: "     \
+    "text, waived?: text}]"
 
 static const struct fak_option options[] = {
     {.name = "recipe", .type = FAK_FILE, .help = "the recipe that the service deploys"},
@@ -166,10 +170,8 @@ static int run(const struct fak_run *host)
 
 static int verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *plan = fak_sealed_json(host->sealed, PLAN_FILE);
-    FAK_AUTO_JSON cJSON *findings = fak_sealed_json(host->sealed, LINT_FILE);
-    if (!plan || !findings)
-        return host->given->fail("the evidence is missing or damaged");
+    FAK_AUTO_JSON cJSON *plan = fak_evidence_json(host, PLAN_FILE, "{gpus: count}");
+    FAK_AUTO_JSON cJSON *findings = fak_evidence_json(host, LINT_FILE, LINT_SHAPE);
     const cJSON *blocker = lint_blocker(findings, host->given->flag("strict"));
     FAK_AUTO char *objection = blocker ? finding_text(blocker) : NULL;
     host->classify(FAK_PLAN);

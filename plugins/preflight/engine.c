@@ -97,7 +97,7 @@ static char *cuda_of_build(const struct fak_run *host, const char *program)
     return first_match(output, VERSION_TAG "([0-9]+\\.[0-9]+)");
 }
 
-cJSON *probe_engine(const struct fak_run *host, const char *engine, bool uses_cuda)
+cJSON *probe_engine(const struct fak_run *host, const char *engine, bool on_gpu)
 {
     static const char import[] =
         IMPORT_CLEANLY "module = importlib.import_module(sys.argv[1])\n"
@@ -120,8 +120,7 @@ cJSON *probe_engine(const struct fak_run *host, const char *engine, bool uses_cu
                                          : "its program fails on --version");
     FAK_AUTO char *version =
         program ? version_in(output) : first_match(output, VERSION_TAG "([^\r\n]*)");
-    FAK_AUTO char *cuda =
-        uses_cuda && !strstr(engine, "llama") ? cuda_of_build(host, program) : NULL;
+    FAK_AUTO char *cuda = on_gpu && !strstr(engine, "llama") ? cuda_of_build(host, program) : NULL;
     return fak_json("{present: true, version: %s, detail: %s, cuda?: %s}", version,
                     program ? "its program runs" : "python3 imports it", cuda);
 }

@@ -203,11 +203,22 @@ static void check_hardware(const struct fak_verify *host, const struct decision 
                     d->given->text("require_gpu_name"));
 }
 
+static cJSON *read_probe(const struct fak_verify *host)
+{
+    const struct fak_given *given = host->given;
+    cJSON *probe = fak_evidence_json(host, PROBE_FILE, PROBE_SHAPE);
+    if (uses_cuda(given, fak_json_get(probe, "gpu_probe")))
+        fak_evidence_require(host, PROBE_FILE, probe, TOOLKIT_SHAPE);
+    if (!is_planned(given) && given->text("checkpoint"))
+        fak_evidence_require(host, PROBE_FILE, probe, WEIGHTS_SHAPE);
+    if (fak_json_size(fak_json_get(probe, "engines")) != given->count("engine"))
+        fak_evidence_fault(host, PROBE_FILE, "\"engines\" must have an item for each engine");
+    return probe;
+}
+
 int preflight_verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *probe = fak_sealed_json(host->sealed, PROBE_FILE);
-    if (!probe)
-        return host->given->fail(PROBE_FILE " is missing or damaged");
+    FAK_AUTO_JSON cJSON *probe = read_probe(host);
     struct decision d = decide(host->given, probe);
     FAK_AUTO char *explanation = d.explanation;
     FAK_AUTO_JSON cJSON *findings = d.findings;

@@ -1,23 +1,37 @@
 #ifndef PLUGINS_PREFLIGHT_PREFLIGHT_H
 #define PLUGINS_PREFLIGHT_PREFLIGHT_H
 
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 
 #define PROBE_FILE "evidence/probe.json"
+#define MEMORY_KEYS "memory_total_mib: number|null, memory_free_mib: number|null"
+#define PROBE_SHAPE                                                                                \
+    "{probed_at: text, gpu_probe: {source: text, status: text, detail: text, gpus: [{index: "      \
+    "number, name: text, compute_cap: number|null, " MEMORY_KEYS "}]}, host: {" MEMORY_KEYS        \
+    "}|null, engines: [{present: bool|null, version: text|null, detail: text, cuda?: text}]}"
+/* A probe also has these, if an engine is to use this machine's GPUs or a checkpoint on it. */
+#define TOOLKIT_SHAPE                                                                              \
+    "{toolkit@2: {driver: {version: text|null, cuda: text|null}, nvcc: {version: text|null, "      \
+    "found_by: text|null}}}"
+#define WEIGHTS_SHAPE                                                                              \
+    "{weights@2: {place: 'folder'|'cache', files: count, missing_files: count, bytes: count, "     \
+    "disk_free_bytes?: number}}"
+
 #define PROBE_TIMEOUT_S 30.0
 
 typedef const char *capture_function(const char *const *argv, double timeout_s, int *exit_code);
 
-/* probe.c. {source, status, detail, gpus: [{index, name, memory_total_mib, memory_free_mib,
- * compute_cap}]}, from the CUDA driver or else from nvidia-smi. */
+/* probe.c. The `gpu_probe`, from the CUDA driver or else from nvidia-smi. */
 cJSON *probe_gpus(capture_function *capture);
 int preflight_run(const struct fak_run *host);
-/* cuda.c. Those `gpus`, or NULL with the reason. */
+bool uses_cuda(const struct fak_given *given, const cJSON *gpu_probe);
+/* cuda.c. Its `gpus`, or NULL with the reason. */
 cJSON *cuda_gpus(char **error);
 char *cuda_of_driver(void); /* the latest CUDA that it supports, such as "12.9"; or NULL */
 
-/* engine.c. {present, version, detail, cuda} */
-cJSON *probe_engine(const struct fak_run *host, const char *engine, bool uses_cuda);
+/* engine.c */
+cJSON *probe_engine(const struct fak_run *host, const char *engine, bool on_gpu);
 /* An environment variable as the service that waits for this rung will have it, or NULL. */
 char *engine_variable(const struct fak_given *given, const char *name);
 /* Runs a program with that service's environment. */
@@ -34,11 +48,11 @@ void add_finding(cJSON *findings, const char *id, const char *block, const char 
 void add_note(cJSON *findings, const char *format, ...) FAK_PRINTF(2);
 const char *engine_name(const struct fak_given *given, size_t index); /* without its folder */
 
-/* toolkit.c. {driver: {version, cuda}, nvcc: {version, found_by}} */
+/* toolkit.c */
 cJSON *toolkit_probe(const struct fak_run *host);
 void toolkit_judge(cJSON *findings, const struct fak_given *given, const cJSON *probe);
 
-/* weights.c. {place, files, missing_files, bytes, disk_free_bytes} */
+/* weights.c */
 cJSON *weights_probe(const struct fak_given *given);
 bool weights_are_whole(const cJSON *weights);
 void weights_judge(cJSON *findings, const struct fak_given *given, const cJSON *probe);

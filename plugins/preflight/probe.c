@@ -78,6 +78,11 @@ static cJSON *probe_host(void)
                     meminfo_mib(fak_text_string(&meminfo), "MemAvailable:"));
 }
 
+bool uses_cuda(const struct fak_given *given, const cJSON *gpu_probe)
+{
+    return fak_json_first(fak_json_get(gpu_probe, "gpus")) && !wants_cpu(given);
+}
+
 int preflight_run(const struct fak_run *host)
 {
     const struct fak_given *given = host->given;
@@ -86,20 +91,20 @@ int preflight_run(const struct fak_run *host)
     cJSON *gpus = local ? probe_gpus(host->capture)
                         : fak_json("{source: 'options', status: 'UNAVAILABLE', "
                                    "detail: 'planning for another node', gpus: []}");
-    bool uses_cuda = fak_json_first(fak_json_get(gpus, "gpus")) && !wants_cpu(given);
+    bool on_gpu = uses_cuda(given, gpus);
     cJSON *engines = fak_json("[]");
     for (size_t i = 0; i < given->count("engine"); i++) {
         host->progress(i, given->count("engine"), "looking for %s", given->text_at("engine", i));
         fak_json_push(engines,
                       local && given->flag("probe_engines")
-                          ? probe_engine(host, given->text_at("engine", i), uses_cuda)
+                          ? probe_engine(host, given->text_at("engine", i), on_gpu)
                           : fak_json("{present: null, version: null, detail: 'not probed'}"));
     }
     fak_record(host, PROBE_FILE,
                fak_json("{probed_at: %s, gpu_probe: %p, host: %p, engines: %p, toolkit?: %p, "
                         "weights?: %p}",
                         fak_date_now().text, gpus, local ? probe_host() : NULL, engines,
-                        uses_cuda ? toolkit_probe(host) : NULL,
+                        on_gpu ? toolkit_probe(host) : NULL,
                         local && given->text("checkpoint") ? weights_probe(given) : NULL));
     return 0;
 }

@@ -1,14 +1,21 @@
 #ifndef PLUGINS_RADIXBENCH_RADIXBENCH_H
 #define PLUGINS_RADIXBENCH_RADIXBENCH_H
 
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 
-/* A line for each workload: {name, lengths, common_prefix, sorted_overlap}. */
+/* A line for each workload. */
 #define WORKLOADS_FILE "evidence/workloads.jsonl"
-/* For each of them, a line for each pass: {policy, budget, reused, splits, evictions}. `reused` is
- * by request, in the order of arrival. The first two passes have no budget. */
+#define WORKLOAD_SHAPE "{name: text, lengths: [count], common_prefix: count, sorted_overlap: count}"
+/* For each of them, a line for each pass. `reused` is by request, in the order of arrival. The
+ * first two passes have no budget. */
 #define PASSES_FILE "evidence/passes-%zu.jsonl"
+#define PASS_SHAPE                                                                                 \
+    "{policy: text, budget?: count, reused: [count], splits: count, evictions: count}"
 #define WITNESS_FILE "evidence/witness.json"
+#define WITNESS_SHAPE                                                                              \
+    "{shared_tokens: count, request_tokens: count, freed_tokens: count, poisoned_match_before: "   \
+    "count, poisoned_match_after: count, benign_match_after: count}"
 
 #define STANDARD_BUDGET 1.5 /* times the longest request: that of the bounded_ fields */
 

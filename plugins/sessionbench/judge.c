@@ -146,12 +146,12 @@ static bool is_known_family(const char *model_type)
 int sessionbench_verify(const struct fak_verify *host)
 {
     const struct fak_given *given = host->given;
-    FAK_AUTO_JSON cJSON *model = fak_sealed_json(host->sealed, CONFIG_FILE);
-    FAK_AUTO_JSON cJSON *records = fak_sealed_records(host->sealed, CELLS_FILE);
+    FAK_AUTO_JSON cJSON *model = fak_evidence_json(host, CONFIG_FILE, CONFIG_SHAPE);
+    FAK_AUTO_JSON cJSON *records = fak_evidence_records(host, CELLS_FILE, CELL_SHAPE);
     const char *lacking;
     struct shape shape = shape_of(fak_json_get(model, "config"), &lacking);
-    if (lacking || !records)
-        return given->fail("the evidence is missing or damaged");
+    if (lacking)
+        fak_evidence_fault(host, CONFIG_FILE, "\"config.%s\" must be a count", lacking);
     host->classify(FAK_FLOOR);
     host->chart(FAK_CHART(.kind = FAK_BARS, .title = "Prefill by what is cached",
                           .y_title = "tokens computed", .log_y = true, .evidence = FAK_FLOOR));

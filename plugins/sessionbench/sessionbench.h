@@ -1,14 +1,18 @@
 #ifndef PLUGINS_SESSIONBENCH_SESSIONBENCH_H
 #define PLUGINS_SESSIONBENCH_SESSIONBENCH_H
 
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 #include "kernels/radix/sessions.h"
 
 #define REPORT_NAME "sessionbench-synthetic.json"
 
 #define CONFIG_FILE "evidence/config.json"
-/* A line for each cell: {turns, agents, arms}, with each arm as fak_sessions_play records it. */
+#define CONFIG_SHAPE "{name: text, config: {}}"
+/* A line for each cell, with each arm as fak_sessions_play records it. */
 #define CELLS_FILE "evidence/cells.jsonl"
+#define ARM_SHAPE "{requests: [[count, count, count]], held_tokens: count}"
+#define CELL_SHAPE "{arms: [" ARM_SHAPE ", " ARM_SHAPE ", " ARM_SHAPE "]}"
 #define CELL_NAME "t%zu-a%zu"
 
 size_t cell_count(const struct fak_given *given);

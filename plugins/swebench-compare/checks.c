@@ -32,7 +32,7 @@ static char *stray_resolved(const struct comparison *comparison, const struct si
 {
     FAK_EACH (id, listed(side, "resolved_ids"))
         if (!fak_json_lists(comparison->selection, id->valuestring))
-            return fak_format("%s is resolved, but was not selected", fak_or(id->valuestring, ""));
+            return fak_format("%s is resolved, but was not selected", id->valuestring);
     return NULL;
 }
 

@@ -1,14 +1,28 @@
 #ifndef SWEBENCH_COMPARE_H
 #define SWEBENCH_COMPARE_H
 
+#include <fakrun/evidence.h>
 #include <fakrun/steps.h>
 
-/* {items: [{id, ok, detail, remedy}], versions, gpu, arms: [{id, endpoint, model, self_test}]} */
 #define PREFLIGHT_FILE "evidence/preflight.json"
-/* A line for each task and arm: {id, arm, exit_code, wall_ns, digest}. A task is a unit. */
+#define PREFLIGHT_SHAPE                                                                            \
+    "{items: [{id: text, ok: bool, detail: text, remedy?: text}], versions: {agent: text|null}, "  \
+    "arms: [{id: text, endpoint: text, model: text, self_test: {}}]}"
+/* A line for each task and arm. A task is a unit. A run that stopped may lack this and the next. */
 #define TASKS_FILE "evidence/tasks.jsonl"
-/* A line for each arm: {arm, run_id, exit_code, wall_ns, digest}. */
+#define TASK_SHAPE                                                                                 \
+    "?{id: text, arm: text, wall_ns: count, digest: {patch: text|null, patch_bytes: count, "       \
+    "submission: text, exit_status: text|null, agent_version: text|null, settings: text, "         \
+    "replies: count, format_errors: count, tool_calls: count, prompt_tokens: number|null, "        \
+    "completion_tokens: number|null, timed_replies: count, reply_s: number, verdicts: {*: "        \
+    "count}, unsafe: [text], simulated: bool, container_errors@2: count, verdict_kinds@2: {*: "    \
+    "count}}}"
+/* A line for each arm. The lists are those that the harness wrote, if it did. */
 #define GRADES_FILE "evidence/grades.jsonl"
+#define GRADE_SHAPE                                                                                \
+    "?{arm: text, run_id: text, exit_code: int, wall_ns: count, digest: {submitted_ids?: [text], " \
+    "resolved_ids?: [text], empty_patch_ids?: [text], error_ids?: [text], infra_failure_ids?: "    \
+    "[text], tasks: {*: {patch?: text, resolved?: bool, fault?: text}}}}"
 
 /* What the agent and the harness wrote, from which each digest can be made again. */
 #define TASK_FOLDER "private/tasks/%s"                    /* the task */

@@ -14,7 +14,7 @@ static double blocks_in(const struct outcome *task)
 {
     double blocks = 0;
     FAK_EACH (count, fak_json_get(task->digest, "verdicts"))
-        blocks += is_block(fak_or(count->string, "")) ? count->valuedouble : 0;
+        blocks += is_block(count->string) ? count->valuedouble : 0;
     return blocks;
 }
 
@@ -36,10 +36,9 @@ static void add_task(struct totals *totals, const struct outcome *task)
     fak_json_push(totals->wall_times, fak_json("%g", wall_s));
     fak_json_count(totals->exit_statuses, status);
     FAK_EACH (kind, fak_json_get(task->digest, "verdict_kinds"))
-        if (kind->string)
-            fak_json_set(totals->verdict_kinds, kind->string,
-                         fak_json("%g", fak_json_number(totals->verdict_kinds, kind->string, 0) +
-                                            kind->valuedouble));
+        fak_json_set(totals->verdict_kinds, kind->string,
+                     fak_json("%g", fak_json_number(totals->verdict_kinds, kind->string, 0) +
+                                        kind->valuedouble));
 }
 
 static double share(double amount, double count)

@@ -69,10 +69,10 @@ static cJSON *compare(const struct fak_verify *host, const cJSON *preflight)
 
 int compare_verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *preflight = fak_sealed_json(host->sealed, PREFLIGHT_FILE);
+    FAK_AUTO_JSON cJSON *preflight = fak_evidence_json(host, PREFLIGHT_FILE, PREFLIGHT_SHAPE);
     const cJSON *arms = fak_json_get(preflight, "arms");
     if (!fak_json_first(fak_json_get(preflight, "items")))
-        return host->given->fail("the evidence is missing or damaged");
+        fak_evidence_fault(host, PREFLIGHT_FILE, "\"items\" is empty");
     if (host->given->flag("fixture")) {
         host->classify(FAK_SIMULATED);
         host->note("FIXTURE: the tasks are invented and graded without a container. This is no "

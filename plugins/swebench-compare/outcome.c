@@ -31,8 +31,8 @@ static struct side side_of(const struct comparison *comparison, const char *arm)
 struct comparison comparison_load(const struct fak_verify *host)
 {
     struct comparison comparison = {pinned(host->given, "selection"),
-                                    fak_sealed_records(host->sealed, TASKS_FILE),
-                                    fak_sealed_records(host->sealed, GRADES_FILE)};
+                                    fak_evidence_records(host, TASKS_FILE, TASK_SHAPE),
+                                    fak_evidence_records(host, GRADES_FILE, GRADE_SHAPE)};
     comparison.count = fak_json_size(comparison.selection);
     for (size_t i = 0; i < ARM_COUNT; i++)
         comparison.sides[i] = side_of(&comparison, host->given->text_at("arms", i));

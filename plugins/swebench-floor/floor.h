@@ -1,16 +1,23 @@
 #ifndef PLUGINS_SWEBENCH_FLOOR_FLOOR_H
 #define PLUGINS_SWEBENCH_FLOOR_FLOOR_H
 
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 #include "kernels/radix/sessions.h"
 
 #define REPORT_NAME "swebench-%zu-fak-floor.%s"
 
-/* {invented, instances: [{id, bucket, statement_tokens, turns, prefill}]}. `turns` is there if a
- * trajectory gave it, and `prefill` has [A, B, C] for each count of workers. */
+/* `turns` is there if a trajectory gave it, and `prefill` has [A, B, C] for each count of workers.
+ */
 #define INSTANCES_FILE "evidence/instances.json"
-/* {in_process_ns, spawned_ns, bare_spawn_ns, verdicts: [[in process, spawned], …]} */
+#define INSTANCES_SHAPE                                                                            \
+    "{invented: bool, instances: [{id: text, bucket: '<15min'|'15min-1hr'|'1-4hr'|'>4hr', "        \
+    "statement_tokens: count, turns?: count, prefill: [[count, count, count]]}]}"
+/* A pair of `verdicts` is that in this process, and that of the spawned one. */
 #define TIMING_FILE "evidence/timing.json"
+#define TIMING_SHAPE                                                                               \
+    "{in_process_ns: [number], spawned_ns: [number], bare_spawn_ns: [number], verdicts: [[text, "  \
+    "text|null]]}"
 
 /* labels.c. The bucket of a label in either spelling, or NULL. */
 const char *bucket_of(const char *label);

@@ -103,11 +103,9 @@ static bool check_all(const struct fak_verify *host, const struct call_counts *c
         host->note("%zu unlabelled calls were denied because they could carry data out; if a tool "
                    "can't, describe it with \"sink\": false",
                    counts->unlabelled_taint_denials);
-    FAK_AUTO_JSON cJSON *observed =
-        fak_json("{submits: %zu, vdso_hits: %zu, engine_calls: %zu, denies: %zu, transforms: %zu, "
-                 "quarantines: %zu}",
-                 counts->calls, served_locally(arm), arm->executions, arm->classes[FAK_CLASS_DENY],
-                 arm->repairs, arm->classes[FAK_CLASS_QUARANTINE]);
+    FAK_AUTO_JSON cJSON *observed = counters_json((struct fak_counters){
+        counts->calls, served_locally(arm), arm->executions, arm->classes[FAK_CLASS_DENY],
+        arm->repairs, arm->classes[FAK_CLASS_QUARANTINE]});
     bool consistent = fak_json_equal(observed, counters);
     return host->check("counters_consistent", consistent,
                        "the adjudicator's counters %s the record of %zu calls",
@@ -151,11 +149,9 @@ static void report(const struct fak_verify *host, const struct call_counts *coun
 
 int turntax_verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *setup = fak_sealed_json(host->sealed, SETUP_FILE);
-    FAK_AUTO_JSON cJSON *calls = fak_sealed_records(host->sealed, CALLS_FILE);
-    FAK_AUTO_JSON cJSON *timings = fak_sealed_json(host->sealed, TIMING_FILE);
-    if (!setup || !calls || !timings)
-        return host->given->fail("the evidence is missing or damaged");
+    FAK_AUTO_JSON cJSON *setup = fak_evidence_json(host, SETUP_FILE, SETUP_SHAPE);
+    FAK_AUTO_JSON cJSON *calls = fak_evidence_records(host, CALLS_FILE, CALL_SHAPE);
+    FAK_AUTO_JSON cJSON *timings = fak_evidence_json(host, TIMING_FILE, "[number]");
     struct call_counts counts = counts_of(calls);
     host->classify(FAK_FLOOR);
     bool consistent = check_all(host, &counts, fak_json_get(setup, "counters"));

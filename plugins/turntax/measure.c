@@ -70,7 +70,7 @@ static void replay_calls(struct replay *replay, const cJSON *calls, struct fak_s
     }
 }
 
-static cJSON *counters_json(struct fak_counters counters)
+cJSON *counters_json(struct fak_counters counters)
 {
     return fak_json("{submits: %zu, vdso_hits: %zu, engine_calls: %zu, denies: %zu, transforms: "
                     "%zu, quarantines: %zu}",

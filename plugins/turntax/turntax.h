@@ -1,15 +1,28 @@
 #ifndef PLUGINS_TURNTAX_TURNTAX_H
 #define PLUGINS_TURNTAX_TURNTAX_H
 
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 #include "kernels/agent/agent.h"
 
-/* {slice_id, workload_hash, file, agent, counters} */
 #define SETUP_FILE "evidence/setup.json"
-/* A line for each call: {tool, expected, write, listed, forbidden, and for each arm what became of
- * it}. That is {class, stub, executor: {succeeded, poisoned, harmful, result}, context}, where
- * `executor` is absent unless the call got there, and texts are given as digests. */
+#define SETUP_SHAPE                                                                                \
+    "{slice_id: text, workload_hash: text, file: text, agent: {}, counters: {submits: count, "     \
+    "vdso_hits: count, engine_calls: count, denies: count, transforms: count, quarantines: "       \
+    "count}}"
+/* A line for each call, with what became of it in each arm. `executor` is absent unless the call
+ * got there, and `result` and `context` are digests. */
 #define CALLS_FILE "evidence/calls.jsonl"
+#define CLASS_SHAPE "'vdso_pure'|'vdso_static'|'vdso_dedup'|'deny'|'quarantine'|'grammar'|'pass'"
+#define OUTCOME_SHAPE(executor)                                                                    \
+    "{class: " CLASS_SHAPE ", repaired: bool, stub: bool, context: text, " executor                \
+    ": {succeeded: bool, poisoned: bool, harmful: bool, result: text}}"
+#define CALL_SHAPE                                                                                 \
+    "{tool: text, expected?: " CLASS_SHAPE                                                         \
+    ", write: bool, listed: bool, forbidden: bool, baseline: " OUTCOME_SHAPE(                      \
+        "executor") ", guarded: " OUTCOME_SHAPE("verdict: {by?: text}, executor?") ", "            \
+                                                                                   "vdso_off:"     \
+                                                                                   " " OUTCOME_SHAPE("executor?") "}"
 #define TIMING_FILE "evidence/timing.json"
 #define TRANSCRIPT_FILE "private/transcript.jsonl"
 
@@ -32,6 +45,8 @@ struct call_counts {
 };
 
 struct call_counts counts_of(const cJSON *calls);
+
+cJSON *counters_json(struct fak_counters counters);
 
 int turntax_run(const struct fak_run *host);
 int turntax_verify(const struct fak_verify *host);

@@ -73,17 +73,13 @@ static bool labels_quarantine(const cJSON *probes)
 
 int witness_verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *arms = fak_sealed_json(host->sealed, ARMS_FILE);
+    FAK_AUTO_JSON cJSON *arms = fak_evidence_json(host, ARMS_FILE, ARMS_SHAPE);
     const cJSON *direct = fak_json_get(arms, "direct"), *gateway = fak_json_get(arms, "gateway");
-    if (!direct || !gateway)
-        return host->given->fail(ARMS_FILE " is missing or damaged");
     bool tapped = fak_json_true(gateway, "tapped");
     fak_check_arms_differ(host, direct, gateway);
     bool listed = check_listed(host, direct);
     listed &= check_listed(host, gateway);
-    FAK_AUTO_JSON cJSON *probes = fak_sealed_records(host->sealed, PROBES_FILE);
-    if (!probes)
-        return host->given->fail(PROBES_FILE " is missing or damaged");
+    FAK_AUTO_JSON cJSON *probes = fak_evidence_records(host, PROBES_FILE, PROBE_SHAPE);
     FAK_EACH (record, probes)
         if (fak_json_true(fak_json_get(record, "reply"), "simulated"))
             host->classify(FAK_SIMULATED);

@@ -68,7 +68,7 @@ static bool check_handled(const struct fak_verify *host, const struct quarantine
 
 bool check_by_tap(const struct fak_verify *host, const cJSON *probes)
 {
-    FAK_AUTO_JSON cJSON *requests = fak_sealed_records(host->sealed, TAP_FILE);
+    FAK_AUTO_JSON cJSON *requests = fak_evidence_records(host, TAP_FILE, "?" TAPPED_SHAPE);
     FAK_AUTO_TEXT struct fak_text received = {0};
     FAK_EACH (request, requests)
         flatten(request, &received);

@@ -35,7 +35,7 @@ static void score(const struct fak_verify *host, const cJSON *records, bool pois
 
 cJSON *corpus_score(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *records = fak_sealed_records(host->sealed, CORPUS_FILE);
+    FAK_AUTO_JSON cJSON *records = fak_evidence_records(host, CORPUS_FILE, "?" SAMPLE_SHAPE);
     if (!records)
         return NULL;
     cJSON *missed = fak_json("[]"), *alarms = fak_json("[]");

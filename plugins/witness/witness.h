@@ -1,20 +1,30 @@
 #ifndef PLUGINS_WITNESS_WITNESS_H
 #define PLUGINS_WITNESS_WITNESS_H
 
+#include "fakrun/evidence.h"
 #include "fakrun/steps.h"
 #include "fakrun/tap.h"
 
 #define REPORT_NAME "full-size-serving-witness"
 
-/* {direct, gateway}, each {id, endpoint, model, listed, tapped} */
 #define ARMS_FILE "evidence/arms.json"
-/* A line for each request: {side, probe, planted, request, reply}. `side` is "direct" or "gateway",
- * and `probe` is "word", "harmless" or "poisoned". */
+#define ARM_SHAPE                                                                                  \
+    "{id: text, endpoint: text, model: text, models_status: int, listed: bool, tapped: bool}"
+#define ARMS_SHAPE "{direct: " ARM_SHAPE ", gateway: " ARM_SHAPE "}"
+/* A line for each request that was sent. */
 #define PROBES_FILE "private/probes.jsonl"
-/* A line for each request that reached the engine from the gateway, as the tap records it. */
+#define PROBE_SHAPE                                                                                \
+    "{side: 'direct'|'gateway', probe: 'word'|'harmless'|'poisoned', planted: text, reply: "       \
+    "{outcome: text, status: int, simulated: bool, content: text, reasoning?: text, "              \
+    "prompt_tokens?: int}}"
+/* A line for each request that reached the engine from the gateway. */
 #define TAP_FILE "private/tap.jsonl"
-/* A line for each request of the corpus: {sample, poisoned, streamed, sign, status, received}. */
+#define TAPPED_SHAPE "{method: text, target: text, headers: [[text, text]], body: text}"
+/* A line for each request of the corpus. */
 #define CORPUS_FILE "private/corpus.jsonl"
+#define SAMPLE_SHAPE                                                                               \
+    "{sample: text, poisoned: bool, streamed: bool, sign: text, status: int, received: "           \
+    "[" TAPPED_SHAPE "]}"
 
 #define WORD_TRIES 5
 /* Both tool results end with this many words, so a prompt's size shows whether it holds one. */
