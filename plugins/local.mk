@@ -56,15 +56,15 @@ plugins_swebench_compare_so_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/plugins/sweben
 plugins_swebench_compare_so_LDFLAGS = $(AS_RUNG)
 plugins_swebench_compare_so_SOURCES = \
 	plugins/swebench-compare/agent.c plugins/swebench-compare/checks.c \
-	plugins/swebench-compare/compare.h plugins/swebench-compare/dataset.c \
-	plugins/swebench-compare/digest.c plugins/swebench-compare/emit.c \
+	plugins/swebench-compare/compare.h plugins/swebench-compare/emit.c \
 	plugins/swebench-compare/figures.c plugins/swebench-compare/fixture.c \
-	plugins/swebench-compare/grade.c plugins/swebench-compare/judge.c \
-	plugins/swebench-compare/outcome.c plugins/swebench-compare/preflight.c \
-	plugins/swebench-compare/rung.c plugins/swebench-compare/selection.c \
-	plugins/swebench-compare/tasks.c plugins/swebench-compare/unsafe.c \
-	plugins/swebench-compare/tools.c plugins/swebench-compare/verdicts.c \
-	plugins/swebench-compare/workspace.c
+	plugins/swebench-compare/grade.c plugins/swebench-compare/harness_report.c \
+	plugins/swebench-compare/judge.c plugins/swebench-compare/outcome.c \
+	plugins/swebench-compare/preflight.c plugins/swebench-compare/rung.c \
+	plugins/swebench-compare/selection.c plugins/swebench-compare/source.c \
+	plugins/swebench-compare/tasks.c plugins/swebench-compare/tools.c \
+	plugins/swebench-compare/trajectory.c plugins/swebench-compare/unsafe.c \
+	plugins/swebench-compare/verdicts.c plugins/swebench-compare/workspace.c
 EXTRA_DIST += plugins/swebench-compare/Makefile plugins/swebench-compare/grade_fixture.py
 $(plugins_swebench_compare_so_OBJECTS): plugins/swebench-compare/grade_fixture.py
 
@@ -103,8 +103,7 @@ plugins_swebench_floor_so_LDADD = kernels/libradix.a $(AGENT) $(SDK)
 plugins_swebench_floor_so_SOURCES = \
 	plugins/swebench-floor/emit.c plugins/swebench-floor/floor.h \
 	plugins/swebench-floor/instances.c plugins/swebench-floor/judge.c \
-	plugins/swebench-floor/labels.c plugins/swebench-floor/rows.c plugins/swebench-floor/rung.c \
-	plugins/swebench-floor/timing.c
+	plugins/swebench-floor/geometry.c plugins/swebench-floor/rung.c plugins/swebench-floor/timing.c
 
 plugin_PROGRAMS += plugins/fakrun-adjudicate
 plugins_fakrun_adjudicate_LDADD = $(AGENT) $(SDK)

@@ -51,10 +51,10 @@ static cJSON *environment_of(const struct fak_arm *arm, const char *home)
 }
 
 /* The agent sees no more of a row than it needs: not the reference patch, and not the tests. */
-static bool write_inputs(const struct job *job, const cJSON *row, const char *id, const char *arm)
+static bool write_inputs(const struct job *job, const char *id, const char *arm)
 {
-    FAK_AUTO char *statement = row_text(row, "problem_statement");
-    FAK_AUTO char *image = row_text(row, "image");
+    FAK_AUTO char *statement = task_text(job, id, "problem_statement");
+    FAK_AUTO char *image = task_text(job, id, "image");
     FAK_AUTO_JSON cJSON *task =
         fak_json("{instance_id: %s, problem_statement: %s, image_name: %s}", id, statement, image);
     FAK_AUTO char *line = fak_json_compact(task);
@@ -72,13 +72,13 @@ static bool write_inputs(const struct job *job, const cJSON *row, const char *id
     return copy != NULL;
 }
 
-static void add_place(cJSON *argv, const struct job *job, const cJSON *row, const char *home)
+static void add_place(cJSON *argv, const struct job *job, const char *id, const char *home)
 {
     const struct fak_given *given = job->host->given;
     if (given->flag("fixture")) {
         FAK_AUTO char *repository = fak_format("%s/repository", home);
         FAK_AUTO char *inside = fak_format("%s/.", repository);
-        FAK_AUTO char *setup = row_text(row, "setup_script");
+        FAK_AUTO char *setup = task_text(job, id, "setup_script");
         fak_make_parents(inside, NULL);
         add_setting(
             argv, "environment",
@@ -104,8 +104,7 @@ static void add_place(cJSON *argv, const struct job *job, const cJSON *row, cons
 int agent_start(const struct job *job, const char *id, const struct fak_arm *arm)
 {
     const struct fak_given *given = job->host->given;
-    const cJSON *row = row_find(job->rows, id);
-    if (!write_inputs(job, row, id, arm->id))
+    if (!write_inputs(job, id, arm->id))
         return FAK_NOT_STARTED;
     FAK_AUTO char *home = home_of(job, id, arm);
     FAK_AUTO char *subset = fak_format("%s/task", home);
@@ -124,7 +123,7 @@ int agent_start(const struct job *job, const char *id, const struct fak_arm *arm
                 fak_json("{step_limit: %g, wall_time_limit_seconds: %g, cost_limit: 0}",
                          given->number("step_limit"), given->number("task_timeout_s")));
     add_setting(argv, "model", model_settings(given, arm));
-    add_place(argv, job, row, home);
+    add_place(argv, job, id, home);
     FAK_AUTO_JSON cJSON *env = environment_of(arm, home);
     int process = job_spawn(job, argv, env, home, log);
     if (process == FAK_NOT_STARTED)

@@ -1,6 +1,7 @@
 #ifndef SWEBENCH_COMPARE_H
 #define SWEBENCH_COMPARE_H
 
+#include <fakrun/dataset.h>
 #include <fakrun/evidence.h>
 #include <fakrun/steps.h>
 
@@ -48,21 +49,13 @@
     "python -c \"import datasets; datasets.load_dataset('SWE-bench/SWE-bench_Verified', "          \
     "split='test').to_json('verified.jsonl')\""
 
-/* dataset.c. [{id, repo, difficulty, line, source}], where `source` is the row's own JSON text. A
- * row from CSV has none. It is empty when no dataset is given. */
-cJSON *rows_load(const struct fak_given *given, char **error);
-const cJSON *row_find(const cJSON *rows, const char *id);
-/* A column that the agent or the harness needs and the row lacks, or NULL. */
-const char *row_lacks(const cJSON *row);
-char *row_text(const cJSON *row, const char *column);
-bool is_instance_id(const char *text);
-
 /* fixture.c */
 char *fixture_rows(void);
 
-/* selection.c. `*option` is the one at fault. */
-cJSON *selection_make(const struct fak_given *given, const cJSON *rows, const char **option,
-                      char **error);
+/* selection.c. The dataset stays empty when none is given. `*option` is the one at fault. */
+bool dataset_load(const struct fak_given *given, struct fak_dataset *dataset, char **error);
+cJSON *selection_make(const struct fak_given *given, const struct fak_dataset *dataset,
+                      const char **option, char **error);
 /* One of this rung's own pins. */
 cJSON *pinned(const struct fak_given *given, const char *name);
 
@@ -89,13 +82,21 @@ void verdicts_add(struct verdicts *verdicts, const cJSON *fak);
 bool is_block(const char *name); /* of a kind, or of a member of `notable` */
 bool leaves_unchanged(const char *kind);
 
-/* digest.c. The numbers and hashes in the private files, free of their text. */
+/* source.c */
 struct source {
     const char *folder;              /* the rung's, while it runs */
     const struct fak_sealed *sealed; /* afterwards */
     size_t wanted, found;            /* of the files that were asked for */
 };
 
+cJSON *source_json(struct source *source, const char *format, ...) FAK_PRINTF(2); /* or NULL */
+bool source_bytes(struct source *source, const char *folder, const char *name,
+                  struct fak_text *text);
+cJSON *hash_of(const char *bytes, size_t size); /* null for NULL */
+
+/* trajectory.c and harness_report.c. A digest has the numbers and hashes in the private files, free
+ * of their text. The run records it, so that a public copy can be recomputed, and verify makes it
+ * again from the same files. */
 char *patch_submitted(struct source *source, const char *id, const char *arm); /* or NULL */
 cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const char *id,
                    const char *arm);
@@ -105,7 +106,8 @@ cJSON *grade_digest(struct source *source, const cJSON *selection, const char *a
 /* What the run step shares. */
 struct job {
     const struct fak_run *host;
-    cJSON *rows, *selection;
+    struct fak_dataset dataset;
+    cJSON *selection;
     cJSON *run_args; /* for the agent's containers, from agent_config; the preflight reads them */
     char *python, *scratch, *folder;
     int janitor;
@@ -116,6 +118,8 @@ struct job {
 bool job_open(struct job *job, const struct fak_run *host);
 void job_close(struct job *job);
 bool job_fail(const struct job *job, const char *format, ...) FAK_PRINTF(2); /* returns false */
+/* A column of a selected task, or NULL. */
+char *task_text(const struct job *job, const char *id, const char *column);
 /* Writes a file under the scratch folder, and returns its path, or NULL after calling `fail`. */
 char *scratch_write(const struct job *job, const char *name, const char *text);
 /* Runs a program to its end, for its effect alone. */
@@ -129,7 +133,8 @@ struct preflight {
     const struct fak_given *given;
     const char *(*capture)(const char *const *argv, double timeout_s, int *exit_code);
     const char *python;
-    const cJSON *rows, *selection;
+    const struct fak_dataset *dataset;
+    const cJSON *selection;
     cJSON *items; /* as in PREFLIGHT_FILE */
     bool ok;
 };
@@ -143,7 +148,8 @@ char *describe_missing(const cJSON *items); /* with the remedies; "" if nothing 
 /* preflight.c. Records it, and returns whether all is there. The job's arms may be NULL. */
 bool preflight_run(struct job *job);
 /* The part that needs no arm, so that no model is loaded for a comparison that can't run. */
-void preflight_early(const struct fak_prepare *host, const cJSON *rows, const cJSON *selection);
+void preflight_early(const struct fak_prepare *host, const struct fak_dataset *dataset,
+                     const cJSON *selection);
 
 /* agent.c */
 int agent_start(const struct job *job, const char *id, const struct fak_arm *arm);

@@ -28,9 +28,11 @@ static cJSON *predictions_of(const struct job *job, const char *arm)
 static char *write_dataset(const struct job *job)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
-    FAK_EACH (id, job->selection)
-        fak_text_printf(&text, "%s%s", text.size ? ",\n" : "[",
-                        fak_json_words(row_find(job->rows, id->valuestring), "source"));
+    FAK_EACH (id, job->selection) {
+        struct fak_span row = fak_dataset_find(&job->dataset, id->valuestring)->source;
+        fak_text_put(&text, text.size ? ",\n" : "[");
+        fak_text_add(&text, row.at, row.size);
+    }
     fak_text_put(&text, "]\n");
     return scratch_write(job, "selection.json", text.bytes);
 }

@@ -107,7 +107,7 @@ bool preflight_run(struct job *job)
 {
     const struct fak_run *host = job->host;
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
-    struct preflight preflight = {host->given,    host->capture,  job->python, job->rows,
+    struct preflight preflight = {host->given,    host->capture,  job->python, &job->dataset,
                                   job->selection, fak_json("[]"), true};
     FAK_AUTO char *engine = job->arms[0] ? fak_engine_version(job->arms[0], PROBE_TIMEOUT_S) : NULL;
     cJSON *versions = fak_json("{engine: %s}", engine), *arms = fak_json("[]");
@@ -125,7 +125,8 @@ bool preflight_run(struct job *job)
     return preflight.ok;
 }
 
-void preflight_early(const struct fak_prepare *host, const cJSON *rows, const cJSON *selection)
+void preflight_early(const struct fak_prepare *host, const struct fak_dataset *dataset,
+                     const cJSON *selection)
 {
     FAK_AUTO_JSON cJSON *services =
         fak_pinned(host->given, FAK_LIST("rungs", host->given->rung, "services"));
@@ -134,7 +135,7 @@ void preflight_early(const struct fak_prepare *host, const cJSON *rows, const cJ
     FAK_AUTO_JSON cJSON *items = fak_json("[]");
     FAK_AUTO_JSON cJSON *versions = fak_json("{}");
     struct preflight preflight = {
-        host->given, host->capture, host->given->text("python"), rows, selection, items, true};
+        host->given, host->capture, host->given->text("python"), dataset, selection, items, true};
     cJSON_Delete(probe_tools(&preflight, versions));
     FAK_AUTO char *missing = describe_missing(items);
     if (!preflight.ok)

@@ -151,15 +151,17 @@ static int prepare(const struct fak_prepare *host)
     const char *option = "dataset";
     FAK_AUTO char *error = NULL;
     refuse_mistakes(host);
-    FAK_AUTO_JSON cJSON *rows = rows_load(given, &error);
-    FAK_AUTO_JSON cJSON *selection = rows ? selection_make(given, rows, &option, &error) : NULL;
+    FAK_AUTO_DATASET struct fak_dataset dataset = {0};
+    FAK_AUTO_JSON cJSON *selection = dataset_load(given, &dataset, &error)
+                                         ? selection_make(given, &dataset, &option, &error)
+                                         : NULL;
     if (!selection)
         return host->refuse(option, "%s", error);
     FAK_AUTO_JSON cJSON *patterns = unsafe_patterns(given);
     AUTO_UNSAFE struct unsafe *unsafe = unsafe_new(patterns, &error);
     if (!unsafe)
         return host->refuse("unsafe_patterns", "%s", error);
-    preflight_early(host, rows, selection);
+    preflight_early(host, &dataset, selection);
     double runs = ARM_COUNT * (double)fak_json_size(selection);
     if (selection->child)
         fak_pin(host, "selection", FAK_TAKE(selection));

@@ -28,7 +28,7 @@ static bool pull_image(const struct job *job, const char *id)
 {
     const struct fak_run *host = job->host;
     const char *engine = host->given->text("container_engine");
-    FAK_AUTO char *image = row_text(row_find(job->rows, id), "image");
+    FAK_AUTO char *image = task_text(job, id, "image");
     int exit_code;
     host->capture(FAK_LIST(engine, "image", "inspect", "--", fak_or(image, "")), PULL_TIMEOUT_S,
                   &exit_code);

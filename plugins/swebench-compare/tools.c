@@ -97,22 +97,33 @@ static void probe_harness_engine(struct preflight *preflight)
         "the harness %s", answer ? "reaches the engine" : "does not load, or reaches no engine");
 }
 
+/* What the agent or the harness needs and the row lacks, or NULL. */
+static const char *row_lacks(const struct fak_row *row)
+{
+    static const char *const needed[] = {"problem_statement", "repo",         "version",
+                                         "FAIL_TO_PASS",      "PASS_TO_PASS", "image",
+                                         "eval_script",       "log_parser",   "eval_type"};
+    if (!row || !row->source.at)
+        return "row in JSON, and CSV or a map serves only to select";
+    for (size_t i = 0; i < FAK_COUNT(needed); i++)
+        if (!fak_span_get(row->source, needed[i]).at)
+            return needed[i];
+    return NULL;
+}
+
 static void probe_dataset(struct preflight *preflight)
 {
     const char *remedy = "set `dataset` to the file from: " HOW_TO_EXPORT;
-    FAK_EACH (id, preflight->rows->child ? preflight->selection : NULL) {
-        const cJSON *row = row_find(preflight->rows, id->valuestring);
-        const char *column = fak_json_get(row, "source")
-                                 ? row_lacks(row)
-                                 : "row in JSON, and CSV serves only to select";
+    FAK_EACH (id, preflight->dataset->count ? preflight->selection : NULL) {
+        const char *column = row_lacks(fak_dataset_find(preflight->dataset, id->valuestring));
         if (column) {
             add_item(preflight, "dataset", false, remedy, "%s has no %s", id->valuestring, column);
             return;
         }
     }
-    if (preflight->rows->child)
+    if (preflight->dataset->count)
         add_item(preflight, "dataset", true, NULL, "%zu of %zu tasks",
-                 fak_json_size(preflight->selection), fak_json_size(preflight->rows));
+                 fak_json_size(preflight->selection), preflight->dataset->count);
     else
         add_item(preflight, "dataset", false, remedy, "no dataset is given");
 }

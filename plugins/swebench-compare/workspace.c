@@ -38,12 +38,11 @@ bool job_open(struct job *job, const struct fak_run *host)
     FAK_AUTO char *scratch = fak_format("%s/fakrun-swebench-XXXXXX", fak_or(temporary, "/tmp"));
     *job = (struct job){
         .host = host,
-        .rows = rows_load(host->given, &error),
         .selection = pinned(host->given, "selection"),
         .python = anchored(host->given->text("python")),
         .folder = fak_copy_bytes(private, strlen(private) - strlen("/private/tasks")),
     };
-    if (!job->rows)
+    if (!dataset_load(host->given, &job->dataset, &error))
         return job_fail(job, "%s", error);
     if (!mkdtemp(scratch))
         return job_fail(job, "can't make %s: %s; set TMPDIR", scratch, strerror(errno));
@@ -58,12 +57,17 @@ void job_close(struct job *job)
 {
     if (job->scratch)
         job->host->stop(job->janitor);
-    cJSON_Delete(job->rows);
+    fak_dataset_free(&job->dataset);
     cJSON_Delete(job->selection);
     cJSON_Delete(job->run_args);
     free(job->python);
     free(job->scratch);
     free(job->folder);
+}
+
+char *task_text(const struct job *job, const char *id, const char *column)
+{
+    return fak_span_text(fak_span_get(fak_dataset_find(&job->dataset, id)->source, column));
 }
 
 char *scratch_write(const struct job *job, const char *name, const char *text)

@@ -19,13 +19,9 @@
     "{in_process_ns: [number], spawned_ns: [number], bare_spawn_ns: [number], verdicts: [[text, "  \
     "text|null]]}"
 
-/* labels.c. The bucket of a label in either spelling, or NULL. */
-const char *bucket_of(const char *label);
+/* geometry.c */
 struct fak_geometry geometry_of(const cJSON *instance, size_t workers);
 size_t statement_tokens(const char *statement);
-
-/* rows.c. {invented, rows: [{line, id, label, statement_tokens}]}, from any of the formats. */
-cJSON *rows_read(const char *path, char **error);
 
 /* instances.c. {invented, instances}, as the options select them. `*option` is the one at fault. */
 cJSON *instances_load(const struct fak_given *given, const char **option, char **error);

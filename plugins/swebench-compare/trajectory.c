@@ -1,62 +1,13 @@
-/* The run step records these digests, so that a public copy can be recomputed without the text.
- * verify makes them again from the same files. */
+/* The digest of what mini-swe-agent wrote for one task: its prediction and its trajectory. */
 #include <math.h>
 
 #include <fakrun/digest.h>
-#include <fakrun/file.h>
 
 #include "compare.h"
 
-#define FILE_MAX_BYTES ((size_t)1 << 30)
-
-static bool add_line(void *text, const char *line, size_t size)
-{
-    fak_text_add(text, line, size);
-    fak_text_put(text, "\n");
-    return true;
-}
-
-static bool read_live(const struct source *source, const char *file, struct fak_text *text)
-{
-    FAK_AUTO char *path = fak_format("%s/%s", source->folder, file);
-    return fak_file_read(path, FILE_MAX_BYTES, text, NULL);
-}
-
-/* By lines, since the host would keep every file that it read whole. */
-FAK_PRINTF(2) static cJSON *read_json(struct source *source, const char *format, ...)
-{
-    FAK_FORMATTED(file, format);
-    FAK_AUTO_TEXT struct fak_text text = {0};
-    bool read = source->sealed ? source->sealed->lines(NULL, file, add_line, &text)
-                               : read_live(source, file, &text);
-    cJSON *json = read ? fak_json_parse_lossy(fak_text_string(&text), text.size, NULL) : NULL;
-    source->wanted++;
-    source->found += json != NULL;
-    return json;
-}
-
-static cJSON *hash_of(const char *bytes, size_t size)
-{
-    return fak_json("%s", bytes ? fak_digest(bytes, size).hex : NULL);
-}
-
-static bool read_bytes(struct source *source, const char *folder, const char *name,
-                       struct fak_text *text)
-{
-    FAK_AUTO char *file = fak_format("%s/%s", folder, name);
-    size_t size = 0;
-    const char *bytes = source->sealed ? source->sealed->read(NULL, file, &size) : NULL;
-    if (bytes)
-        fak_text_add(text, bytes, size);
-    bool read = source->sealed ? bytes != NULL : read_live(source, file, text);
-    source->wanted++;
-    source->found += read;
-    return read;
-}
-
 char *patch_submitted(struct source *source, const char *id, const char *arm)
 {
-    FAK_AUTO_JSON cJSON *predictions = read_json(source, PREDICTION_FILE, id, arm);
+    FAK_AUTO_JSON cJSON *predictions = source_json(source, PREDICTION_FILE, id, arm);
     const cJSON *prediction = fak_json_get(predictions, id);
     return fak_json_size(predictions) == 1 &&
                    fak_equal(fak_json_text(prediction, "instance_id"), id)
@@ -132,7 +83,7 @@ cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const cha
                    const char *arm)
 {
     FAK_AUTO char *patch = patch_submitted(source, id, arm);
-    FAK_AUTO_JSON cJSON *trajectory = read_json(source, TRAJECTORY_FILE, id, arm, id, id);
+    FAK_AUTO_JSON cJSON *trajectory = source_json(source, TRAJECTORY_FILE, id, arm, id, id);
     struct trajectory_totals totals = {
         .verdicts = verdicts_new(!source->sealed || source->sealed->schema >= 2),
         .unsafe = fak_json("[]")};
@@ -155,49 +106,4 @@ cJSON *task_digest(struct source *source, const struct unsafe *unsafe, const cha
         totals.replies, totals.format_errors, totals.tool_calls, totals.prompt_tokens,
         totals.completion_tokens, totals.timed_replies, totals.reply_s, totals.verdicts.notable,
         totals.unsafe, totals.simulated, totals.container_errors, totals.verdicts.kinds);
-}
-
-/* Why a patch has no report, if the fault is its own. The last is a patch that is not UTF-8. */
-static const char *fault_of_patch(struct source *source, const char *folder)
-{
-    FAK_AUTO_TEXT struct fak_text log = {0};
-    read_bytes(source, folder, "run_instance.log", &log);
-    for (const char *const *sign =
-             FAK_LIST("Patch Apply Failed", "Test timed out after", "UnicodeDecodeError");
-         *sign; sign++)
-        if (memmem(fak_text_string(&log), log.size, *sign, strlen(*sign)))
-            return *sign;
-    return NULL;
-}
-
-static cJSON *graded_task(struct source *source, const cJSON *summary, const char *logs,
-                          const char *id)
-{
-    if (fak_json_lists(fak_json_get(summary, "empty_patch_ids"), id))
-        return fak_json("{}");
-    FAK_AUTO char *folder = fak_format("%s/%s", logs, id);
-    FAK_AUTO_TEXT struct fak_text patch = {0};
-    bool saved = read_bytes(source, folder, "patch.diff", &patch);
-    cJSON *hash = hash_of(saved ? fak_text_string(&patch) : NULL, patch.size);
-    if (fak_json_lists(fak_json_get(summary, "error_ids"), id))
-        return fak_json("{patch: %p, fault: %s}", hash, fault_of_patch(source, folder));
-    FAK_AUTO_JSON cJSON *report = read_json(source, "%s/report.json", folder);
-    return fak_json("{patch: %p, resolved: %p}", hash,
-                    fak_json_clone(fak_json_get(fak_json_get(report, id), "resolved")));
-}
-
-cJSON *grade_digest(struct source *source, const cJSON *selection, const char *arm,
-                    const char *run_id)
-{
-    FAK_AUTO_JSON cJSON *summary = read_json(source, SUMMARY_FILE, arm, arm, run_id);
-    FAK_AUTO char *logs = fak_format(GRADE_FOLDER "/logs/run_evaluation/%s/%s", arm, run_id, arm);
-    cJSON *digest =
-        fak_json_pick(summary, FAK_LIST("submitted_ids", "resolved_ids", "empty_patch_ids",
-                                        "error_ids", "infra_failure_ids"));
-    cJSON *tasks = fak_json("{}");
-    FAK_EACH (id, selection)
-        cJSON_AddItemToObject(tasks, id->valuestring,
-                              graded_task(source, summary, logs, id->valuestring));
-    fak_json_set(digest, "tasks", tasks);
-    return digest;
 }

@@ -10,29 +10,9 @@ enum {
 };
 
 static const struct {
-    const char *bucket, *official;
+    const char *bucket;
     size_t turns;
-} buckets[] = {
-    {"<15min", "<15minfix", 12},
-    {"15min-1hr", "15min-1hour", 22},
-    {"1-4hr", "1-4hours", 38},
-    {">4hr", ">4hours", 60},
-};
-
-const char *bucket_of(const char *label)
-{
-    FAK_AUTO_TEXT struct fak_text plain = {0};
-    for (; label && *label; label++)
-        if (!isspace((unsigned char)*label))
-            fak_text_add(&plain, &(char){(char)tolower((unsigned char)*label)}, 1);
-    fak_text_replace(&plain, "\xC2\xA0", "");
-    fak_text_replace(&plain, "\xE2\x80\x93", "-"); /* the dash that autocorrection makes */
-    for (size_t i = 0; i < FAK_COUNT(buckets); i++)
-        if (fak_equal(plain.bytes, buckets[i].bucket) ||
-            fak_equal(plain.bytes, buckets[i].official))
-            return buckets[i].bucket;
-    return NULL;
-}
+} buckets[] = {{"<15min", 12}, {"15min-1hr", 22}, {"1-4hr", 38}, {">4hr", 60}};
 
 struct fak_geometry geometry_of(const cJSON *instance, size_t workers)
 {
