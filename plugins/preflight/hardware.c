@@ -130,10 +130,11 @@ struct node host_node(const cJSON *probe)
     };
 }
 
+/* By whole words, unlike a capability: an L40S has that of an L40, but not its speed. */
 const char *card_unlike(const struct node *node, const char *required)
 {
     FAK_EACH (card, node->cards)
-        if (!names_model(fak_json_words(card, "name"), required))
+        if (!fak_has_word(fak_json_text(card, "name"), required))
             return fak_or(fak_json_text(card, "name"), "a GPU without a name");
-    return names_model(fak_or(node->name, ""), required) ? NULL : fak_or(node->name, "no GPU");
+    return fak_has_word(node->name, required) ? NULL : fak_or(node->name, "no GPU");
 }
