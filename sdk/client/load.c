@@ -9,6 +9,7 @@
 
 #include "fakrun/clock.h"
 #include "fakrun/strain.h"
+#include "sdk/client/exchange.h"
 
 enum {
     SPARE_DESCRIPTORS = 32,
@@ -19,12 +20,12 @@ enum {
 struct in_flight {
     struct in_flight *next;
     struct sender *sender;
-    struct fak_request *request; /* NULL tells a sender to stop */
+    struct fak_query *query; /* NULL tells a sender to stop */
     struct fak_reply reply;
     bool sent;
 };
 
-/* Hands flights to another thread's loop, in order. */
+/* Hands requests to another thread's loop, in order. */
 struct mailbox {
     pthread_mutex_t lock;
     struct in_flight *first, **last;
@@ -49,7 +50,7 @@ struct fak_load {
     struct sender *senders;
     size_t sender_count;
     struct event *timer;
-    const struct fak_source *source;
+    const struct fak_queries *source;
     size_t open;
     bool exhausted;
     atomic_size_t on_the_wire, peak;
@@ -98,7 +99,7 @@ static void finish_request(struct in_flight *in_flight)
     struct fak_load *load = in_flight->sender->load;
     load->open--;
     in_flight->sender->open--;
-    load->source->done(load->source->context, in_flight->request, &in_flight->reply);
+    load->source->done(load->source->context, in_flight->query, &in_flight->reply);
     fak_reply_free(&in_flight->reply);
     free(in_flight);
     load->exhausted = false;
@@ -131,30 +132,20 @@ static void on_reply(void *context, struct fak_reply *reply)
 static void send_request(struct in_flight *in_flight)
 {
     struct sender *sender = in_flight->sender;
-    const struct fak_request *request = in_flight->request;
-    if (!request) {
+    if (!in_flight->query) {
         event_base_loopbreak(fak_http_loop(sender->http));
         free(in_flight);
         return;
     }
-    fak_chat_start(sender->http, &(struct fak_chat){
-                                     .arm = sender->load->arm,
-                                     .body = request->body,
-                                     .body_pieces = request->body_pieces,
-                                     .forced_tokens = request->forced_tokens,
-                                     .timeout_s = request->timeout_s,
-                                     .drops_text = true,
-                                     .context = in_flight,
-                                     .on_send = on_send,
-                                     .on_reply = on_reply,
-                                 });
+    fak_query_start(sender->http, sender->load->arm, in_flight->query,
+                    (struct listener){in_flight, on_send, on_reply});
 }
 
-static void dispatch(struct sender *sender, struct fak_request *request)
+static void dispatch(struct sender *sender, struct fak_query *query)
 {
     struct in_flight *in_flight = fak_alloc(1, sizeof *in_flight);
     in_flight->sender = sender;
-    in_flight->request = request;
+    in_flight->query = query;
     if (sender == sender->load->senders)
         send_request(in_flight);
     else
@@ -175,13 +166,13 @@ static void launch_due(evutil_socket_t unused, short what, void *context)
     int64_t wake_ns = 0;
     for (int launched = 0; launched < LAUNCHES_PER_TURN && !wake_ns; launched++) {
         int64_t next_due_ns = FAK_NEVER;
-        struct fak_request *request =
+        struct fak_query *query =
             load->source->next(load->source->context, fak_now_ns(), &next_due_ns);
-        if (request) {
+        if (query) {
             struct sender *sender = least_busy(load);
             load->open++;
             sender->open++;
-            dispatch(sender, request);
+            dispatch(sender, query);
         } else {
             wake_ns = next_due_ns;
         }
@@ -242,7 +233,7 @@ static void *send_until_stopped(void *context)
     return NULL;
 }
 
-cJSON *fak_load_run(struct fak_load *load, const struct fak_source *source)
+cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source)
 {
     struct event_base *loop = fak_http_loop(load->senders->http);
     load->source = source;

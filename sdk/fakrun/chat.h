@@ -1,5 +1,5 @@
-/* The OpenAI chat client. Up to the first token, an arrival has the kernel's time of receipt; after
- * it, the time of the read. */
+/* Requests that are written in OpenAI's chat format, and an engine's other pages. A rung that times
+ * requests sends queries in their place: see load.h. */
 #ifndef FAKRUN_CHAT_H
 #define FAKRUN_CHAT_H /* Layer: sdk/protocols */
 

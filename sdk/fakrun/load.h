@@ -1,28 +1,24 @@
-/* Many chat requests at once. A source says what to send and when; sender threads, if one core
- * can't keep up, do the sending. The source is only ever called from the thread that runs the load.
- */
+/* Sends queries: one and waits, or many at once. For many, a source says what to send and when;
+ * sender threads, if one core can't keep up, do the sending. The source is only ever called from
+ * the thread that runs the load. */
 #ifndef FAKRUN_LOAD_H
 #define FAKRUN_LOAD_H /* Layer: sdk/client */
 
 #include "fakrun/chat.h"
+#include "fakrun/query.h"
 
 #define FAK_NEVER INT64_MAX
 
-/* The source owns it, usually as the first member of a struct of its own. */
-struct fak_request {
-    const struct fak_piece *body;
-    size_t body_pieces;
-    int64_t forced_tokens;
-    double timeout_s;
-};
+struct fak_reply fak_query_ask(struct fak_http *http, const struct fak_arm *arm,
+                               const struct fak_query *query);
 
-struct fak_source {
+/* A source. It owns each query, usually as the first member of a struct of its own. */
+struct fak_queries {
     void *context;
-    /* A request that is due now. Or else NULL, with `*wake_ns` set to when one will be, if that
+    /* A query that is due now. Or else NULL, with `*wake_ns` set to when one will be, if that
      * does not hang on a reply. The load ends when nothing is open and nothing will be due. */
-    struct fak_request *(*next)(void *context, int64_t now_ns, int64_t *wake_ns);
-    /* The reply has times and counts, and only the opening of its text. */
-    void (*done)(void *context, struct fak_request *request, const struct fak_reply *reply);
+    struct fak_query *(*next)(void *context, int64_t now_ns, int64_t *wake_ns);
+    void (*done)(void *context, struct fak_query *query, const struct fak_reply *reply);
 };
 
 /* Its connections are kept from one run to the next, so a warm-up also warms them. */
@@ -35,10 +31,26 @@ struct fak_load;
 struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, size_t threads,
                               char **error);
 /* Returns {peak_concurrency, threads: [strain, …]}, the strain as strain.h records it. */
-cJSON *fak_load_run(struct fak_load *load, const struct fak_source *source);
+cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source);
 void fak_load_free_variable(struct fak_load **load);
 
 /* Raises the soft limit so that `count` more descriptors can be opened, or says why it can't. */
 bool fak_reserve_descriptors(size_t count, char **error);
+
+/* The same for finished bodies in OpenAI's chat format. Their replies do not keep their text. */
+struct fak_request {
+    const struct fak_piece *body;
+    size_t body_pieces;
+    int64_t forced_tokens;
+    double timeout_s;
+};
+
+struct fak_source {
+    void *context;
+    struct fak_request *(*next)(void *context, int64_t now_ns, int64_t *wake_ns);
+    void (*done)(void *context, struct fak_request *request, const struct fak_reply *reply);
+};
+
+cJSON *fak_load_run(struct fak_load *load, const struct fak_source *source);
 
 #endif

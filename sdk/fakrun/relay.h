@@ -2,7 +2,7 @@
  * upstream, a client that leaves ends the upstream's request, a cut reply stays cut, and
  * nothing is sent twice. */
 #ifndef FAKRUN_RELAY_H
-#define FAKRUN_RELAY_H /* Layer: sdk/net */
+#define FAKRUN_RELAY_H /* Layer: sdk/client */
 
 #include "fakrun/http.h"
 #include "fakrun/server.h"

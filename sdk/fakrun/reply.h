@@ -1,25 +1,14 @@
-/* A chat reply, streamed or not, worked out from its bytes and their times of arrival. Nothing here
- * does I/O or reads a clock. */
+/* A model's reply, streamed or not, worked out from its bytes and their times of arrival. Nothing
+ * here does I/O or reads a clock. */
 #ifndef FAKRUN_REPLY_H
 #define FAKRUN_REPLY_H /* Layer: sdk/protocols */
 
 #include "fakrun/calls.h"
 #include "fakrun/sse.h"
+#include "fakrun/transfer.h"
 
 #define FAK_REPLY_MAX_BYTES ((size_t)256 << 20)
 #define FAK_NONE (-1) /* a time or a count that the reply does not have */
-
-enum fak_outcome {
-    FAK_OK,
-    FAK_REFUSED,      /* a status other than 200 */
-    FAK_SERVER_ERROR, /* an error inside a 200 reply */
-    FAK_TRUNCATED,
-    FAK_EMPTY, /* a finished reply without a token */
-    FAK_MALFORMED,
-    FAK_TIMEOUT,
-    FAK_UNREACHABLE,
-    FAK_CLIENT_ERROR, /* this machine ran out of something; never the server's fault */
-};
 
 enum fak_warning {
     FAK_NO_DONE = 1 << 0,
@@ -69,6 +58,7 @@ struct fak_reply {
     bool done;
 
     int64_t unshown_tokens; /* of a FAK_EMPTY reply: those that the server counted; else 0 */
+    const struct fak_protocol *protocol; /* OpenAI's chat, unless it is set after begin */
 };
 
 #define FAK_AUTO_REPLY __attribute__((cleanup(fak_reply_free)))
@@ -82,8 +72,7 @@ void fak_reply_end(struct fak_reply *reply, enum fak_outcome transport, const ch
                    int64_t now_ns);
 void fak_reply_free(struct fak_reply *reply);
 
-/* The mean time per token after the first; NaN for fewer than two, or for no stream. */
-double fak_reply_tpot_ms(const struct fak_reply *reply);
+double fak_reply_tpot_ms(const struct fak_reply *reply); /* as fak_tpot_ms */
 const char *fak_outcome_name(enum fak_outcome outcome);
 /* Outcome, times and counts, without any text: a record for `evidence/`. */
 cJSON *fak_reply_evidence(const struct fak_reply *reply);

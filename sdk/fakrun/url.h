@@ -1,5 +1,5 @@
 #ifndef FAKRUN_URL_H
-#define FAKRUN_URL_H /* Layer: sdk/net */
+#define FAKRUN_URL_H /* Layer: sdk/protocols */
 
 #include "fakrun/text.h"
 

@@ -1,11 +1,11 @@
-#include "fakrun/http.h"
-
 #include <curl/curl.h>
 #include <errno.h>
+#include <event2/event.h>
 #include <signal.h>
 #include <sys/socket.h>
 
 #include "fakrun/clock.h"
+#include "fakrun/transfer.h"
 #include "sdk/net/arrival.h"
 #include "sdk/net/upload.h"
 

@@ -1,5 +1,7 @@
-#include "fakrun/http.h"
+#include <event2/event.h>
+
 #include "fakrun/simulated.h"
+#include "fakrun/transfer.h"
 
 #define PAGE_MAX_BYTES ((size_t)64 << 20)
 

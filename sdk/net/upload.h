@@ -4,7 +4,7 @@
 
 #include <curl/curl.h>
 
-#include "fakrun/http.h"
+#include "fakrun/transfer.h"
 
 struct upload {
     const struct fak_piece *pieces;

@@ -1,20 +1,9 @@
+/* OpenAI's chat completions. */
 #include "fakrun/chat.h"
 
-#include "fakrun/clock.h"
 #include "fakrun/simulated.h"
-#include "fakrun/url.h"
-
-struct exchange {
-    struct fak_chat chat;
-    struct fak_reply reply;
-    struct fak_transfer *transfer;
-    int64_t started_at_ns;
-};
-
-struct fak_access fak_arm_access(const struct fak_arm *arm)
-{
-    return (struct fak_access){arm->api_key, arm->proxy, arm->ca_file};
-}
+#include "sdk/protocols/chunk_template.h"
+#include "sdk/protocols/protocol.h"
 
 cJSON *fak_chat_body(const char *model, cJSON *messages, int64_t max_tokens, bool stream)
 {
@@ -34,157 +23,184 @@ int64_t fak_forced_tokens(const cJSON *body)
     return fak_json_true(body, "ignore_eos") ? fak_json_integer(body, "max_tokens", 0) : 0;
 }
 
-static void on_send(void *context, int64_t now_ns)
+static const char *limit_key(const struct fak_query *query)
 {
-    struct exchange *exchange = context;
-    exchange->reply.sent_at_ns = now_ns;
-    exchange->reply.connect_ns = now_ns - exchange->started_at_ns;
-    if (exchange->chat.on_send)
-        exchange->chat.on_send(exchange->chat.context);
+    return fak_json_get(query->recorded, "max_completion_tokens") ? "max_completion_tokens"
+                                                                  : "max_tokens";
 }
 
-static void on_header(void *context, const char *name, const char *value)
+static cJSON *opening_fields(const struct fak_query *query, const char *model)
 {
-    struct exchange *exchange = context;
-    exchange->reply.simulated |= strcasecmp(name, FAK_SIMULATED_HEADER) == 0;
+    cJSON *usual = fak_chat_body(model, fak_json("[]"), query->max_tokens, query->stream);
+    if (!query->settings_first && !query->recorded)
+        return usual;
+    cJSON *body = query->recorded ? fak_json_clone(query->recorded) : fak_json("{}");
+    if (query->recorded)
+        fak_json_set(body, limit_key(query), fak_json("%lld", (long long)query->max_tokens));
+    fak_json_remove(body, "n");
+    FAK_AUTO_JSON cJSON *settings =
+        fak_json_pick(usual, FAK_LIST("model", "stream", "stream_options",
+                                      query->recorded ? NULL : "temperature"));
+    fak_json_merge(body, settings);
+    cJSON_Delete(usual);
+    return body;
 }
 
-static void on_status(void *context, int status)
+/* The whole body, but with an empty list where the query's parts belong. */
+static cJSON *fields_of(const struct fak_query *query, const char *model)
 {
-    struct exchange *exchange = context;
-    exchange->reply.status = status;
+    cJSON *body = opening_fields(query, model);
+    if (query->tools) {
+        fak_json_set(body, "tools", fak_json("[]"));
+        fak_json_set(body, "tool_choice", fak_json("'required'"));
+    }
+    FAK_EACH (tool, query->tools)
+        fak_json_push(fak_json_edit(body, "tools"),
+                      fak_json("{type: 'function', function: %p}", fak_json_clone(tool)));
+    if (query->forces_length)
+        fak_json_set(body, "ignore_eos", fak_json("true"));
+    fak_json_merge(body, query->extra);
+    if (query->settings_first && !query->recorded) {
+        fak_json_set(body, "max_tokens", fak_json("%lld", (long long)query->max_tokens));
+        fak_json_set(body, "messages", fak_json("[]"));
+    }
+    return body;
 }
 
-static bool on_body(void *context, const char *bytes, size_t size, int64_t now_ns)
+/* Returns the part after the message that starts with `first`. */
+static const struct fak_part *put_message(struct fak_wire *wire, const struct fak_part *first,
+                                          const struct fak_part *end)
 {
-    struct exchange *exchange = context;
-    struct fak_reply *reply = &exchange->reply;
-    /* A step of the wall clock can put the kernel's time before the request. */
-    int64_t after_ns = (now_ns > reply->sent_at_ns ? now_ns : fak_now_ns()) - reply->sent_at_ns;
-    bool go_on =
-        fak_reply_feed(reply, bytes, size, after_ns > reply->now_ns ? after_ns : reply->now_ns);
-    if (reply->chunks)
-        fak_transfer_use_kernel_time(exchange->transfer, false);
-    return go_on;
+    static const char *const roles[] = {[FAK_SYSTEM] = "system",
+                                        [FAK_USER] = "user",
+                                        [FAK_ASSISTANT] = "assistant",
+                                        [FAK_TOOL] = "tool"};
+    const struct fak_part *part = first;
+    fak_wire_put(wire, FAK_LIST("{\"role\":\"", roles[first->role]));
+    if (first->role == FAK_TOOL)
+        fak_wire_put(wire, FAK_LIST("\",\"tool_call_id\":\"", first->call_id));
+    fak_wire_put(wire, FAK_LIST("\",\"content\":\""));
+    do
+        *FAK_PUSH(wire->pieces, wire->count) = part->text;
+    while (++part < end && part->role == first->role && !part->call_id && !first->call_id);
+    if (first->tool)
+        fak_wire_put(wire, FAK_LIST("\",\"tool_calls\":[{\"id\":\"", first->call_id,
+                                    "\",\"type\":\"function\",\"function\":{\"name\":\"",
+                                    first->tool, "\",\"arguments\":\"", first->arguments));
+    fak_wire_put(wire, FAK_LIST(first->tool ? "\"}}]}" : "\"}", part < end ? "," : NULL));
+    return part;
 }
 
-/* Servers quote a rejected key in their error. */
-static void hide_key(struct fak_reply *reply, const char *key)
+static void encode(const struct fak_query *query, const char *model, struct fak_wire *wire)
 {
-    if (!reply->error || fak_is_empty(key))
+    FAK_AUTO_JSON cJSON *body = fields_of(query, model);
+    char *text = wire->own_text = fak_json_compact(body);
+    if (fak_json_true(body, "ignore_eos"))
+        wire->forced_tokens = fak_json_integer(body, limit_key(query), 0);
+    fak_wire_put(wire, FAK_LIST(text));
+    if (!query->part_count || cJSON_GetObjectItemCaseSensitive(query->extra, "messages"))
         return;
-    struct fak_text error = {0};
-    fak_text_put(&error, reply->error);
-    fak_text_replace(&error, key, "***");
-    free(reply->error);
-    reply->error = fak_text_take(&error);
+    const char *inside = fak_span_get((struct fak_span){text, strlen(text)}, "messages").at + 1;
+    wire->pieces[0].size = (size_t)(inside - text);
+    const struct fak_part *part = query->parts, *end = part + query->part_count;
+    while (part < end)
+        part = put_message(wire, part, end);
+    fak_wire_put(wire, FAK_LIST(inside));
 }
 
-static void on_end(void *context, const struct fak_http_end *end)
+static bool add_answer(struct fak_reply *reply, const cJSON *delta)
 {
-    FAK_AUTO struct exchange *exchange = context;
-    struct fak_reply *reply = &exchange->reply;
-    reply->retries = end->retries;
-    reply->reused_connection = end->reused_connection;
-    fak_reply_end(reply, end->outcome, end->detail, end->at_ns - reply->sent_at_ns);
-    if (reply->outcome == FAK_OK && !(reply->warnings & FAK_NO_USAGE) &&
-        reply->completion_tokens < exchange->chat.forced_tokens)
-        reply->warnings |= FAK_SHORT;
-    hide_key(reply, exchange->chat.arm->api_key);
-    exchange->chat.on_reply(exchange->chat.context, reply);
-    fak_reply_free(reply);
+    const cJSON *content = fak_json_get(delta, "content");
+    bool added = fak_reply_add_text(reply, &reply->content, cJSON_GetStringValue(content));
+    FAK_EACH (part, content)
+        added |= fak_reply_add_text(reply, &reply->content, fak_json_text(part, "text"));
+    return fak_reply_add_text(reply, &reply->content, fak_json_text(delta, "refusal")) || added;
 }
 
-void fak_chat_start(struct fak_http *http, const struct fak_chat *chat)
+static void read_delta(struct fak_reply *reply, const cJSON *delta)
 {
-    struct exchange *exchange = fak_alloc(1, sizeof *exchange);
-    exchange->chat = *chat;
-    fak_reply_begin(&exchange->reply);
-    exchange->reply.sent_at_ns = exchange->started_at_ns = fak_now_ns();
-    FAK_AUTO char *url = fak_format("%s" FAK_CHAT_ROUTE, chat->arm->url);
-    exchange->reply.drops_text = chat->drops_text;
-    exchange->transfer =
-        fak_http_start(http, &(struct fak_http_request){
-                                 .method = "POST",
-                                 .url = url,
-                                 .headers = FAK_LIST("Content-Type: application/json",
-                                                     "Accept: */*", "User-Agent: fakrun"),
-                                 .body = chat->body,
-                                 .body_pieces = chat->body_pieces,
-                                 .access = fak_arm_access(chat->arm),
-                                 .timeout_s = chat->timeout_s,
-                                 .context = exchange,
-                                 .on_send = on_send,
-                                 .on_header = on_header,
-                                 .on_status = on_status,
-                                 .on_body = on_body,
-                                 .on_end = on_end,
-                             });
-    fak_transfer_use_kernel_time(exchange->transfer, true);
+    const char *reasoning = fak_json_text(delta, "reasoning_content");
+    const cJSON *calls = fak_json_get(delta, "tool_calls");
+    bool answered = add_answer(reply, delta);
+    bool reasoned =
+        fak_reply_add_text(reply, &reply->reasoning,
+                           fak_is_empty(reasoning) ? fak_json_text(delta, "reasoning") : reasoning);
+    fak_calls_add(&reply->calls, calls, !reply->streamed);
+    if (reply->calls.overflowed)
+        fak_reply_fail(reply, FAK_MALFORMED, "the reply has over " FAK_CALLS_LIMITS);
+    if (answered || reasoned || fak_json_first(calls))
+        fak_reply_note_tokens(reply, answered);
 }
 
-struct wait {
-    struct fak_reply reply;
-    bool ended;
+static void read_envelope(struct fak_reply *reply, const cJSON *object)
+{
+    const cJSON *usage = fak_json_get(object, "usage");
+    if (usage) {
+        reply->prompt_tokens = fak_json_integer(usage, "prompt_tokens", reply->prompt_tokens);
+        reply->completion_tokens =
+            fak_json_integer(usage, "completion_tokens", reply->completion_tokens);
+        reply->cached_tokens = fak_json_integer(fak_json_get(usage, "prompt_tokens_details"),
+                                                "cached_tokens", reply->cached_tokens);
+    }
+    if (!reply->model && !fak_is_empty(fak_json_text(object, "model")))
+        reply->model = fak_copy(fak_json_text(object, "model"));
+    if (!reply->verdicts)
+        reply->verdicts = fak_json_clone(fak_json_get(object, "fak"));
+    reply->simulated = reply->simulated || fak_says_simulated(object);
+}
+
+/* Reads one chunk of a stream, or a whole unstreamed body. */
+static bool read_object(struct fak_reply *reply, const struct fak_text *text, bool is_error)
+{
+    FAK_AUTO char *problem = NULL;
+    FAK_AUTO_JSON cJSON *object = fak_json_parse_lossy(text->bytes, text->size, &problem);
+    const cJSON *error = fak_json_get(object, "error");
+    read_envelope(reply, object);
+    if (is_error || (error && !cJSON_IsFalse(error)) ||
+        fak_equal(fak_json_text(object, "object"), "error")) {
+        FAK_AUTO char *message = fak_error_message(text);
+        return fak_reply_fail(reply, FAK_SERVER_ERROR, "%s", message);
+    }
+    if (!cJSON_IsObject(object))
+        return fak_reply_fail(reply, FAK_MALFORMED, "the reply is not a JSON object: %s",
+                              fak_or(problem, "it is another kind of value"));
+    FAK_EACH (choice, fak_json_get(object, "choices")) {
+        if (fak_json_integer(choice, "index", 0) != 0)
+            continue;
+        if (reply->first_choice_ns == FAK_NONE)
+            reply->first_choice_ns = reply->now_ns;
+        reply->last_choice_ns = reply->now_ns;
+        read_delta(reply, fak_json_get(choice, reply->streamed ? "delta" : "message"));
+        if (!reply->finish_reason && !fak_is_empty(fak_json_text(choice, "finish_reason")))
+            reply->finish_reason = fak_copy(fak_json_text(choice, "finish_reason"));
+    }
+    if (reply->streamed)
+        fak_chunk_template_learn(&reply->mould, text, object);
+    return true;
+}
+
+static bool decode(struct fak_reply *reply, const struct fak_text *data, bool is_error)
+{
+    struct fak_span string =
+        is_error ? (struct fak_span){0} : fak_chunk_template_match(&reply->mould, data);
+    if (string.at) {
+        struct fak_text *text = reply->mould.is_answer ? &reply->content : &reply->reasoning;
+        FAK_AUTO char *piece = fak_reply_keeps(reply, text) ? fak_span_text(string) : NULL;
+        fak_reply_add_text(reply, text, piece);
+        fak_reply_note_tokens(reply, reply->mould.is_answer);
+        return true;
+    }
+    if (!reply->streamed || !fak_starts_with(data->bytes, "[DONE]"))
+        return read_object(reply, data, is_error);
+    reply->done = true;
+    reply->end_ns = reply->now_ns;
+    return true;
+}
+
+const struct fak_protocol fak_chat_protocol = {
+    .name = "chat",
+    .route = FAK_CHAT_ROUTE,
+    .headers = FAK_LIST("Content-Type: application/json", "Accept: */*", "User-Agent: fakrun"),
+    .encode = encode,
+    .decode = decode,
 };
-
-static void keep_reply(void *context, struct fak_reply *reply)
-{
-    *(struct wait *)context = (struct wait){*reply, true};
-    *reply = (struct fak_reply){0};
-}
-
-struct fak_reply fak_chat_ask(struct fak_http *http, const struct fak_arm *arm, const cJSON *body,
-                              double timeout_s)
-{
-    FAK_AUTO char *text = fak_json_compact(body);
-    struct wait wait = {0};
-    fak_chat_start(http, &(struct fak_chat){
-                             .arm = arm,
-                             .body = &(struct fak_piece){text, strlen(text)},
-                             .body_pieces = 1,
-                             .forced_tokens = fak_forced_tokens(body),
-                             .timeout_s = timeout_s,
-                             .context = &wait,
-                             .on_reply = keep_reply,
-                         });
-    while (!wait.ended)
-        event_base_loop(fak_http_loop(http), EVLOOP_ONCE);
-    return wait.reply;
-}
-
-struct fak_page fak_models_get(const struct fak_arm *arm, double timeout_s)
-{
-    FAK_AUTO char *url = fak_format("%s/models", arm->url);
-    return fak_http_get(url, fak_arm_access(arm), timeout_s);
-}
-
-cJSON *fak_models_parse(const struct fak_page *page)
-{
-    FAK_AUTO_JSON cJSON *list = fak_json_parse_lossy(page->body.bytes, page->body.size, NULL);
-    const cJSON *entries = fak_json_get(list, "data");
-    return page->status == 200 && cJSON_IsArray(entries) ? fak_json_clone(entries) : NULL;
-}
-
-const cJSON *fak_models_find(const cJSON *models, const char *id)
-{
-    FAK_EACH (entry, models)
-        if (fak_equal(fak_json_text(entry, "id"), id))
-            return entry;
-    return NULL;
-}
-
-char *fak_engine_version(const struct fak_arm *arm, double timeout_s)
-{
-    FAK_AUTO char *url = fak_url_beside(arm->url, "/version");
-    FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, fak_arm_access(arm), timeout_s);
-    FAK_AUTO_JSON cJSON *answer = page.status == 200 ? fak_json_from(page.body.bytes) : NULL;
-    return fak_copy(fak_json_text(answer, "version"));
-}
-
-bool fak_cache_was_reset(int status, const struct fak_text *body)
-{
-    FAK_AUTO_JSON cJSON *reply = fak_json_from(body->bytes);
-    bool partly = status == 206; /* a router's answer when some or all of its engines refused */
-    return status / 100 == 2 && !partly && !cJSON_IsFalse(fak_json_get(reply, "success"));
-}

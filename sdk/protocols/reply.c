@@ -1,9 +1,7 @@
 #include "fakrun/reply.h"
 
-#include <math.h>
-
 #include "fakrun/simulated.h"
-#include "sdk/protocols/chunk_template.h"
+#include "sdk/protocols/protocol.h"
 
 enum {
     LONGEST_ERROR = 500,
@@ -12,11 +10,7 @@ enum {
     BURST_GAP_NS = 100000, /* no engine decodes 10,000 tokens a second for one request */
 };
 
-/* The first failure is the cause; later ones follow from it. Returns false. */
-static bool fail(struct fak_reply *reply, enum fak_outcome outcome, const char *format, ...)
-    FAK_PRINTF(3);
-
-static bool fail(struct fak_reply *reply, enum fak_outcome outcome, const char *format, ...)
+bool fak_reply_fail(struct fak_reply *reply, enum fak_outcome outcome, const char *format, ...)
 {
     if (reply->outcome == FAK_OK) {
         FAK_FORMATTED(message, format);
@@ -26,38 +20,29 @@ static bool fail(struct fak_reply *reply, enum fak_outcome outcome, const char *
     return false;
 }
 
-static char *error_message(const char *text, size_t size)
+char *fak_error_message(const struct fak_text *body)
 {
-    FAK_AUTO_JSON cJSON *json = fak_json_parse_lossy(text, size, NULL);
+    FAK_AUTO_JSON cJSON *json = fak_json_parse_lossy(body->bytes, body->size, NULL);
     const cJSON *error = fak_json_get(json, "error") ? fak_json_get(json, "error") : json;
     const char *message = fak_json_text(error, "message");
     if (!message)
         message = cJSON_IsString(error) ? error->valuestring : fak_json_text(error, "detail");
-    return fak_format("%.*s", LONGEST_ERROR, fak_or(message, fak_or(text, "no message")));
+    return fak_format("%.*s", LONGEST_ERROR, fak_or(message, fak_or(body->bytes, "no message")));
 }
 
-static bool keeps(const struct fak_reply *reply, const struct fak_text *text)
+bool fak_reply_keeps(const struct fak_reply *reply, const struct fak_text *text)
 {
     return !reply->drops_text || text->size < OPENING_BYTES;
 }
 
-static bool add_text(const struct fak_reply *reply, struct fak_text *text, const char *piece)
+bool fak_reply_add_text(const struct fak_reply *reply, struct fak_text *text, const char *piece)
 {
-    if (!fak_is_empty(piece) && keeps(reply, text))
+    if (!fak_is_empty(piece) && fak_reply_keeps(reply, text))
         fak_text_put(text, piece);
     return !fak_is_empty(piece);
 }
 
-static bool add_answer(struct fak_reply *reply, const cJSON *delta)
-{
-    const cJSON *content = fak_json_get(delta, "content");
-    bool added = add_text(reply, &reply->content, cJSON_GetStringValue(content));
-    FAK_EACH (part, content)
-        added |= add_text(reply, &reply->content, fak_json_text(part, "text"));
-    return add_text(reply, &reply->content, fak_json_text(delta, "refusal")) || added;
-}
-
-static void note_tokens(struct fak_reply *reply, bool answered)
+void fak_reply_note_tokens(struct fak_reply *reply, bool answered)
 {
     *FAK_PUSH(reply->chunk_ns, reply->chunks) = reply->last_token_ns = reply->last_choice_ns =
         reply->now_ns;
@@ -67,87 +52,11 @@ static void note_tokens(struct fak_reply *reply, bool answered)
         reply->first_answer_ns = reply->now_ns;
 }
 
-static void read_delta(struct fak_reply *reply, const cJSON *delta)
-{
-    const char *reasoning = fak_json_text(delta, "reasoning_content");
-    const cJSON *calls = fak_json_get(delta, "tool_calls");
-    bool answered = add_answer(reply, delta);
-    bool reasoned =
-        add_text(reply, &reply->reasoning,
-                 fak_is_empty(reasoning) ? fak_json_text(delta, "reasoning") : reasoning);
-    fak_calls_add(&reply->calls, calls, !reply->streamed);
-    if (reply->calls.overflowed)
-        fail(reply, FAK_MALFORMED, "the reply has over " FAK_CALLS_LIMITS);
-    if (answered || reasoned || fak_json_first(calls))
-        note_tokens(reply, answered);
-}
-
-static void read_envelope(struct fak_reply *reply, const cJSON *object)
-{
-    const cJSON *usage = fak_json_get(object, "usage");
-    if (usage) {
-        reply->prompt_tokens = fak_json_integer(usage, "prompt_tokens", reply->prompt_tokens);
-        reply->completion_tokens =
-            fak_json_integer(usage, "completion_tokens", reply->completion_tokens);
-        reply->cached_tokens = fak_json_integer(fak_json_get(usage, "prompt_tokens_details"),
-                                                "cached_tokens", reply->cached_tokens);
-    }
-    if (!reply->model && !fak_is_empty(fak_json_text(object, "model")))
-        reply->model = fak_copy(fak_json_text(object, "model"));
-    if (!reply->verdicts)
-        reply->verdicts = fak_json_clone(fak_json_get(object, "fak"));
-    reply->simulated = reply->simulated || fak_says_simulated(object);
-}
-
-/* Reads one chunk of a stream, or a whole unstreamed body. */
-static bool read_object(struct fak_reply *reply, const struct fak_text *text, bool is_error)
-{
-    FAK_AUTO char *problem = NULL;
-    FAK_AUTO_JSON cJSON *object = fak_json_parse_lossy(text->bytes, text->size, &problem);
-    const cJSON *error = fak_json_get(object, "error");
-    read_envelope(reply, object);
-    if (is_error || (error && !cJSON_IsFalse(error)) ||
-        fak_equal(fak_json_text(object, "object"), "error")) {
-        FAK_AUTO char *message = error_message(text->bytes, text->size);
-        return fail(reply, FAK_SERVER_ERROR, "%s", message);
-    }
-    if (!cJSON_IsObject(object))
-        return fail(reply, FAK_MALFORMED, "the reply is not a JSON object: %s",
-                    fak_or(problem, "it is another kind of value"));
-    FAK_EACH (choice, fak_json_get(object, "choices")) {
-        if (fak_json_integer(choice, "index", 0) != 0)
-            continue;
-        if (reply->first_choice_ns == FAK_NONE)
-            reply->first_choice_ns = reply->now_ns;
-        reply->last_choice_ns = reply->now_ns;
-        read_delta(reply, fak_json_get(choice, reply->streamed ? "delta" : "message"));
-        if (!reply->finish_reason && !fak_is_empty(fak_json_text(choice, "finish_reason")))
-            reply->finish_reason = fak_copy(fak_json_text(choice, "finish_reason"));
-    }
-    if (reply->streamed)
-        fak_chunk_template_learn(&reply->mould, text, object);
-    return true;
-}
-
 static bool read_event(void *context, const struct fak_sse_event *event)
 {
     struct fak_reply *reply = context;
-    if (!event->data || !event->data->size || reply->done)
-        return true;
-    struct fak_span string = event->is_error ? (struct fak_span){0}
-                                             : fak_chunk_template_match(&reply->mould, event->data);
-    if (string.at) {
-        struct fak_text *text = reply->mould.is_answer ? &reply->content : &reply->reasoning;
-        FAK_AUTO char *piece = keeps(reply, text) ? fak_span_text(string) : NULL;
-        add_text(reply, text, piece);
-        note_tokens(reply, reply->mould.is_answer);
-        return true;
-    }
-    if (!fak_starts_with(event->data->bytes, "[DONE]"))
-        return read_object(reply, event->data, event->is_error);
-    reply->done = true;
-    reply->end_ns = reply->now_ns;
-    return true;
+    return !event->data || !event->data->size || reply->done ||
+           reply->protocol->decode(reply, event->data, event->is_error);
 }
 
 void fak_reply_begin(struct fak_reply *reply)
@@ -163,13 +72,15 @@ void fak_reply_begin(struct fak_reply *reply)
         .completion_tokens = FAK_NONE,
         .cached_tokens = FAK_NONE,
         .sse = {.deliver = read_event, .context = reply},
+        .protocol = fak_protocol_of(NULL),
     };
 }
 
 static bool feed_stream(struct fak_reply *reply, const char *bytes, size_t size)
 {
     return fak_sse_feed(&reply->sse, bytes, size) ||
-           fail(reply, FAK_MALFORMED, "an event is over %zu MiB", FAK_SSE_MAX_EVENT_BYTES >> 20);
+           fak_reply_fail(reply, FAK_MALFORMED, "an event is over %zu MiB",
+                          FAK_SSE_MAX_EVENT_BYTES >> 20);
 }
 
 bool fak_reply_feed(struct fak_reply *reply, const char *bytes, size_t size, int64_t now_ns)
@@ -177,7 +88,8 @@ bool fak_reply_feed(struct fak_reply *reply, const char *bytes, size_t size, int
     reply->now_ns = now_ns;
     reply->received += size;
     if (reply->received > FAK_REPLY_MAX_BYTES)
-        return fail(reply, FAK_MALFORMED, "the reply is over %zu MiB", FAK_REPLY_MAX_BYTES >> 20);
+        return fak_reply_fail(reply, FAK_MALFORMED, "the reply is over %zu MiB",
+                              FAK_REPLY_MAX_BYTES >> 20);
     if (reply->streamed)
         return feed_stream(reply, bytes, size);
     /* The first byte tells a stream from a document; servers get Content-Type wrong. */
@@ -191,16 +103,17 @@ bool fak_reply_feed(struct fak_reply *reply, const char *bytes, size_t size, int
 static void read_rest(struct fak_reply *reply, enum fak_outcome transport, const char *detail)
 {
     if (reply->status && reply->status != 200) {
-        FAK_AUTO char *message = error_message(reply->body.bytes, reply->body.size);
-        fail(reply, FAK_REFUSED, "HTTP %d: %s", reply->status, message);
+        FAK_AUTO char *message = fak_error_message(&reply->body);
+        fak_reply_fail(reply, FAK_REFUSED, "HTTP %d: %s", reply->status, message);
     } else if (transport != FAK_OK && !reply->done) {
-        fail(reply, transport, "%s", fak_or(detail, "the connection broke"));
+        fak_reply_fail(reply, transport, "%s", fak_or(detail, "the connection broke"));
     } else if (reply->streamed) {
         fak_sse_finish(&reply->sse);
         if (!reply->done && !reply->finish_reason)
-            fail(reply, FAK_TRUNCATED, "the stream ended with no finish_reason and no [DONE]");
+            fak_reply_fail(reply, FAK_TRUNCATED,
+                           "the stream ended with no finish_reason and no [DONE]");
     } else if (reply->body.size) {
-        read_object(reply, &reply->body, false);
+        reply->protocol->decode(reply, &reply->body, false);
     }
 }
 
@@ -226,10 +139,10 @@ void fak_reply_end(struct fak_reply *reply, enum fak_outcome transport, const ch
     if (!reply->done)
         reply->end_ns = now_ns;
     if (fak_equal(reply->finish_reason, "abort") || fak_equal(reply->finish_reason, "error"))
-        fail(reply, FAK_SERVER_ERROR, "the server gave up: finish_reason is \"%s\"",
-             reply->finish_reason);
+        fak_reply_fail(reply, FAK_SERVER_ERROR, "the server gave up: finish_reason is \"%s\"",
+                       reply->finish_reason);
     if (!reply->chunks)
-        fail(reply, FAK_EMPTY, "the reply holds no token");
+        fak_reply_fail(reply, FAK_EMPTY, "the reply holds no token");
     reply->simulated |= fak_starts_with(reply->content.bytes, "[" FAK_SIMULATED_MARK "]");
     if (reply->outcome != FAK_OK) {
         if (reply->outcome == FAK_EMPTY && reply->completion_tokens > 0)
@@ -256,12 +169,4 @@ void fak_reply_free(struct fak_reply *reply)
     fak_calls_free(&reply->calls);
     fak_sse_free(&reply->sse);
     *reply = (struct fak_reply){0};
-}
-
-double fak_reply_tpot_ms(const struct fak_reply *reply)
-{
-    if (reply->outcome != FAK_OK || reply->chunks < 2 || reply->completion_tokens < 2)
-        return NAN;
-    return (double)(reply->last_token_ns - reply->first_token_ns) / 1e6 /
-           (double)(reply->completion_tokens - 1);
 }

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <curl/curl.h>
 
+#include "sdk/protocols/protocol.h"
+
 const char *fak_url_path(const char *url)
 {
     const char *scheme_end = strstr(url, "://");
@@ -32,6 +34,14 @@ static bool cut_suffix(struct fak_text *base, const char *suffix)
     return present;
 }
 
+static bool cut_route(struct fak_text *base)
+{
+    for (const struct fak_protocol *const *protocol = fak_protocols; *protocol; protocol++)
+        if (cut_suffix(base, (*protocol)->route))
+            return true;
+    return false;
+}
+
 static bool names_a_version(const char *path)
 {
     for (; (path = strstr(path, "/v")); path++)
@@ -46,7 +56,7 @@ char *fak_url_base(const char *url, char **error)
         return NULL;
     FAK_AUTO_TEXT struct fak_text base = {0};
     fak_text_put(&base, url);
-    while (cut_suffix(&base, "/") || cut_suffix(&base, "/chat/completions"))
+    while (cut_suffix(&base, "/") || cut_route(&base))
         continue;
     if (fak_ends_with(base.bytes, "/completions")) {
         fak_fail(error, "raw completions skip the chat template and can't be compared with chat; "

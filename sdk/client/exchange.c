@@ -1,0 +1,153 @@
+#include "sdk/client/exchange.h"
+
+#include "fakrun/clock.h"
+#include "fakrun/simulated.h"
+#include "sdk/protocols/protocol.h"
+
+struct exchange {
+    struct listener listener;
+    const char *api_key;
+    struct fak_wire own_wire;
+    struct fak_reply reply;
+    struct fak_transfer *transfer;
+    int64_t started_at_ns, forced_tokens;
+};
+
+static void on_send(void *context, int64_t now_ns)
+{
+    struct exchange *exchange = context;
+    exchange->reply.sent_at_ns = now_ns;
+    exchange->reply.connect_ns = now_ns - exchange->started_at_ns;
+    if (exchange->listener.on_send)
+        exchange->listener.on_send(exchange->listener.context);
+}
+
+static void on_header(void *context, const char *name, const char *value)
+{
+    struct exchange *exchange = context;
+    exchange->reply.simulated |= strcasecmp(name, FAK_SIMULATED_HEADER) == 0;
+}
+
+static void on_status(void *context, int status)
+{
+    struct exchange *exchange = context;
+    exchange->reply.status = status;
+}
+
+static bool on_body(void *context, const char *bytes, size_t size, int64_t now_ns)
+{
+    struct exchange *exchange = context;
+    struct fak_reply *reply = &exchange->reply;
+    /* A step of the wall clock can put the kernel's time before the request. */
+    int64_t after_ns = (now_ns > reply->sent_at_ns ? now_ns : fak_now_ns()) - reply->sent_at_ns;
+    bool go_on =
+        fak_reply_feed(reply, bytes, size, after_ns > reply->now_ns ? after_ns : reply->now_ns);
+    if (reply->chunks)
+        fak_transfer_use_kernel_time(exchange->transfer, false);
+    return go_on;
+}
+
+/* Servers quote a rejected key in their error. */
+static void hide_key(struct fak_reply *reply, const char *key)
+{
+    if (!reply->error || fak_is_empty(key))
+        return;
+    struct fak_text error = {0};
+    fak_text_put(&error, reply->error);
+    fak_text_replace(&error, key, "***");
+    free(reply->error);
+    reply->error = fak_text_take(&error);
+}
+
+static void on_end(void *context, const struct fak_http_end *end)
+{
+    FAK_AUTO struct exchange *exchange = context;
+    struct fak_reply *reply = &exchange->reply;
+    reply->retries = end->retries;
+    reply->reused_connection = end->reused_connection;
+    fak_reply_end(reply, end->outcome, end->detail, end->at_ns - reply->sent_at_ns);
+    if (reply->outcome == FAK_OK && !(reply->warnings & FAK_NO_USAGE) &&
+        reply->completion_tokens < exchange->forced_tokens)
+        reply->warnings |= FAK_SHORT;
+    hide_key(reply, exchange->api_key);
+    exchange->listener.on_reply(exchange->listener.context, reply);
+    fak_reply_free(reply);
+    fak_wire_free(&exchange->own_wire);
+}
+
+void fak_query_start(struct fak_http *http, const struct fak_arm *arm,
+                     const struct fak_query *query, struct listener listener)
+{
+    struct exchange *exchange = fak_alloc(1, sizeof *exchange);
+    *exchange = (struct exchange){listener, arm->api_key};
+    if (!query->encoded)
+        exchange->own_wire = fak_query_encode(query, arm);
+    const struct fak_wire *wire = query->encoded ? query->encoded : &exchange->own_wire;
+    exchange->forced_tokens = wire->forced_tokens;
+    fak_reply_begin(&exchange->reply);
+    exchange->reply.protocol = wire->protocol;
+    exchange->reply.drops_text = !query->keeps_text;
+    exchange->reply.sent_at_ns = exchange->started_at_ns = fak_now_ns();
+    FAK_AUTO char *url = fak_format("%s%s", arm->url, wire->protocol->route);
+    exchange->transfer = fak_http_start(http, &(struct fak_http_request){
+                                                  .method = "POST",
+                                                  .url = url,
+                                                  .headers = wire->protocol->headers,
+                                                  .body = wire->pieces,
+                                                  .body_pieces = wire->count,
+                                                  .access = fak_arm_access(arm),
+                                                  .timeout_s = query->timeout_s,
+                                                  .context = exchange,
+                                                  .on_send = on_send,
+                                                  .on_header = on_header,
+                                                  .on_status = on_status,
+                                                  .on_body = on_body,
+                                                  .on_end = on_end,
+                                              });
+    fak_transfer_use_kernel_time(exchange->transfer, true);
+}
+
+struct wait {
+    struct fak_reply reply;
+    bool ended;
+};
+
+static void keep_reply(void *context, struct fak_reply *reply)
+{
+    *(struct wait *)context = (struct wait){*reply, true};
+    *reply = (struct fak_reply){0};
+}
+
+static struct fak_reply await_reply(struct fak_http *http, const struct fak_arm *arm,
+                                    const struct fak_query *query)
+{
+    struct wait wait = {0};
+    fak_query_start(http, arm, query, (struct listener){&wait, NULL, keep_reply});
+    while (!wait.ended)
+        event_base_loop(fak_http_loop(http), EVLOOP_ONCE);
+    return wait.reply;
+}
+
+/* A long body leaves in fewer writes if it is in one piece, and copying it is not timed. */
+struct fak_reply fak_query_ask(struct fak_http *http, const struct fak_arm *arm,
+                               const struct fak_query *query)
+{
+    if (query->encoded)
+        return await_reply(http, arm, query);
+    FAK_AUTO_WIRE struct fak_wire wire = fak_query_encode(query, arm);
+    struct fak_query joined = *query;
+    fak_wire_join(&wire);
+    joined.encoded = &wire;
+    return await_reply(http, arm, &joined);
+}
+
+struct fak_reply fak_chat_ask(struct fak_http *http, const struct fak_arm *arm, const cJSON *body,
+                              double timeout_s)
+{
+    FAK_AUTO char *text = fak_json_compact(body);
+    struct fak_wire wire = {&fak_chat_protocol, &(struct fak_piece){text, strlen(text)}, 1,
+                            fak_forced_tokens(body)};
+    return await_reply(
+        http, arm,
+        &(struct fak_query){.encoded = &wire, .keeps_text = true, .timeout_s = timeout_s});
+}

@@ -1,0 +1,68 @@
+/* What to ask a model, in no wire format, and the protocols that put it into one. */
+#ifndef FAKRUN_QUERY_H
+#define FAKRUN_QUERY_H /* Layer: sdk/protocols */
+
+#include "fakrun/reply.h"
+
+enum fak_role {
+    FAK_SYSTEM = 1,
+    FAK_USER,
+    FAK_ASSISTANT,
+    FAK_TOOL,
+};
+
+/* A stretch of a conversation. Neighbours of one role form one message. Every string is escaped as
+ * the inside of a JSON string, so it is sent without a copy. */
+struct fak_part {
+    enum fak_role role;
+    struct fak_piece text;
+    /* With an id, the part is a message of its own: an assistant's call, or the tool's result. */
+    const char *call_id, *tool, *arguments;
+};
+
+/* It asks at temperature 0. All that it points to stays valid until the reply has come. */
+struct fak_query {
+    const struct fak_part *parts;
+    size_t part_count;
+    /* In place of parts: a user's own request in OpenAI's chat form, which keeps its sampling. */
+    const cJSON *recorded;
+    int64_t max_tokens;
+    bool stream, forces_length;
+    bool settings_first; /* the body has its settings before its prompt */
+    const cJSON *tools;  /* [{name, strict, parameters}], one of which must be called; or NULL */
+    const cJSON *extra;  /* more fields for the body, which replace the protocol's; or NULL */
+    const struct fak_wire *encoded; /* in place of all the above: a finished body */
+
+    bool keeps_text; /* else the reply has times, counts, and only the opening of its text */
+    double timeout_s;
+    int64_t due_ns; /* on the monotonic clock; 0 when it has no schedule */
+};
+
+/* A request's body. */
+struct fak_wire {
+    const struct fak_protocol *protocol;
+    struct fak_piece *pieces;
+    size_t count;
+    int64_t forced_tokens; /* 0 when the reply's length is the model's choice */
+    char *own_text;        /* the pieces point into this, into the query, or at constants */
+};
+
+/* A wire format. Each has a file in sdk/protocols, and a row in the table of query.c there. */
+struct fak_protocol {
+    const char *name, *route;
+    const char *const *headers;
+    void (*encode)(const struct fak_query *query, const char *model, struct fak_wire *wire);
+    /* Adds one event of a stream, or a whole unstreamed body, to the reply. False stops reading. */
+    bool (*decode)(struct fak_reply *reply, const struct fak_text *data, bool is_error);
+};
+
+/* The one that the arm speaks, or for NULL the default. */
+FAK_NEVER_NULL const struct fak_protocol *fak_protocol_of(const struct fak_arm *arm);
+
+#define FAK_AUTO_WIRE __attribute__((cleanup(fak_wire_free)))
+
+struct fak_wire fak_query_encode(const struct fak_query *query, const struct fak_arm *arm);
+void fak_wire_join(struct fak_wire *wire); /* copies its pieces into one */
+void fak_wire_free(struct fak_wire *wire);
+
+#endif

@@ -1,0 +1,53 @@
+/* The record of one timed request: how it is stored, how it is read back, and the figures that
+ * follow from it. */
+#ifndef FAKRUN_TIMING_H
+#define FAKRUN_TIMING_H /* Layer: sdk/client */
+
+#include "fakrun/reply.h"
+#include "fakrun/span.h"
+
+/* The members mean what they do in fak_reply. A number that the request does not have is NaN. */
+struct fak_timing {
+    enum fak_outcome outcome;
+    unsigned warnings;
+    double due_ns, sent_ns; /* from the start of the load; all other times are from sending */
+    double first_token_ns, first_answer_ns, last_token_ns, end_ns, first_choice_ns, last_choice_ns;
+    double prompt_tokens, completion_tokens, cached_tokens, unshown_tokens;
+    double status, retries, chunks, calls;
+    double text_bytes, reasoning_bytes; /* if the text was kept; the first includes the second */
+    bool streamed, simulated, reused_connection;
+    bool reached_limit; /* max_tokens ended it */
+};
+
+/* Both moments are on the monotonic clock. With `due_ns` 0, it was due when it was sent. */
+struct fak_timing fak_timing_of(const struct fak_reply *reply, int64_t start_ns, int64_t due_ns);
+/* Adds the record to `own`, an object with the rung's own members, and returns that. */
+cJSON *fak_timing_write(const struct fak_timing *timing, cJSON *own);
+
+/* A member of a stored record, and where it is read to. Set one of the three pointers. */
+struct fak_member {
+    const char *key;
+    double *number;
+    bool *flag;
+    struct fak_span *value; /* of any other type; it points into the line */
+    bool optional;          /* if absent, it is then NaN, false or {0} */
+};
+
+/* Reads a line in place, with at most 16 members of the rung's `own`, which end with {0}. The error
+ * names a member that is missing or of another type. Without `needs_schedule`, the line may lack
+ * `due_ns`, `sent_ns` and the times of choices, as those of earlier releases do. */
+bool fak_timing_read(struct fak_timing *timing, struct fak_span line, const struct fak_member *own,
+                     bool needs_schedule, char **error);
+
+/* A figure of one request, or NaN if it has none. */
+typedef double fak_timing_figure(const struct fak_timing *timing);
+
+fak_timing_figure fak_ttft_ms;    /* from sending to the first token */
+fak_timing_figure fak_e2el_ms;    /* from sending to the last token */
+fak_timing_figure fak_latency_ms; /* from sending to the end of the reply */
+/* The mean time for each token after the first, and its inverse. They take two chunks or more. */
+fak_timing_figure fak_tpot_ms, fak_decode_tokens_per_s;
+/* From the moment at which it was due, so they include its wait in the client. */
+fak_timing_figure fak_ttft_scheduled_ms, fak_e2el_scheduled_ms;
+
+#endif
