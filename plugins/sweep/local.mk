@@ -1,20 +1,27 @@
-plugin_PROGRAMS += plugins/sweep.so
-plugins_sweep_so_LDFLAGS = $(AS_RUNG)
-plugins_sweep_so_LDADD = $(ARCHIVE_LIBS) $(SDK)
-plugins_sweep_so_SOURCES = \
-	plugins/sweep/export/charts.c plugins/sweep/export/emit.c plugins/sweep/export/exports.c \
-	plugins/sweep/judge/figures.c plugins/sweep/judge/gaps.c plugins/sweep/judge/guards.c \
-	plugins/sweep/judge/judge.c plugins/sweep/judge/request.c plugins/sweep/judge/samples.c \
-	plugins/sweep/judge/samples.h plugins/sweep/measure.c plugins/sweep/prepare.c \
-	plugins/sweep/reset.c plugins/sweep/rung.c plugins/sweep/sweep.h \
+noinst_LIBRARIES += plugins/sweep/libtraces.a
+plugins_sweep_libtraces_a_SOURCES = \
 	plugins/sweep/traces/agents.c plugins/sweep/traces/corpus.c plugins/sweep/traces/documents.c \
 	plugins/sweep/traces/documents.h plugins/sweep/traces/formats.c \
-	plugins/sweep/traces/generate.c plugins/sweep/traces/ids.c plugins/sweep/traces/ids.h \
-	plugins/sweep/traces/prefixes.c plugins/sweep/traces/session.c \
-	plugins/sweep/traces/session.h plugins/sweep/traces/trace.h plugins/sweep/workload/body.c \
+	plugins/sweep/traces/formats.h plugins/sweep/traces/generate.c plugins/sweep/traces/ids.c \
+	plugins/sweep/traces/ids.h plugins/sweep/traces/mooncake.c plugins/sweep/traces/prefixes.c \
+	plugins/sweep/traces/session.c plugins/sweep/traces/session.h plugins/sweep/traces/trace.h \
+	plugins/sweep/traces/weka.c
+
+plugin_PROGRAMS += plugins/sweep.so
+plugins_sweep_so_LDFLAGS = $(AS_RUNG)
+plugins_sweep_so_LDADD = plugins/sweep/libtraces.a $(ARCHIVE_LIBS) $(SDK)
+plugins_sweep_so_SOURCES = \
+	plugins/sweep/measure.c plugins/sweep/prepare.c plugins/sweep/reset.c plugins/sweep/rung.c \
+	plugins/sweep/sweep.h \
 	plugins/sweep/workload/filler.c plugins/sweep/workload/fixed.c \
 	plugins/sweep/workload/point.c plugins/sweep/workload/point.h \
-	plugins/sweep/workload/replay.c plugins/sweep/workload/workload.c
+	plugins/sweep/workload/queries.c plugins/sweep/workload/replay.c \
+	plugins/sweep/workload/workload.c \
+	plugins/sweep/judge/acceptance.c plugins/sweep/judge/figures.c plugins/sweep/judge/gaps.c \
+	plugins/sweep/judge/guards.c plugins/sweep/judge/judge.c plugins/sweep/judge/samples.c \
+	plugins/sweep/judge/samples.h \
+	plugins/sweep/export/charts.c plugins/sweep/export/emit.c plugins/sweep/export/exports.c \
+	plugins/sweep/export/exports.h plugins/sweep/export/inferencex.c plugins/sweep/export/vllm.c
 
 plugin_PROGRAMS += plugins/fakrun-traces
 plugins_fakrun_traces_SOURCES = plugins/sweep/traces/generate.c plugins/sweep/traces/main.c

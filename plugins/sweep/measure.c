@@ -97,16 +97,17 @@ static int64_t gpus_of(const struct point *point)
 static void record_setup(const struct point *point)
 {
     const struct filler *filler = point->filler;
+    struct fak_query query = query_for(point, 1);
+    FAK_AUTO_WIRE struct fak_wire wire = fak_query_encode(&query, point->arm);
     FAK_AUTO char *version = fak_engine_version(point->arm, VERSION_TIMEOUT_S);
     fak_record(point->host, SETUP_FILE,
                fak_json("{arm: %s, model: %s, engine_version: %s, gpus: %lld, started_at: %s, "
-                        "workload: %p, forces_length: "
-                        "%i, simulated: %i, "
+                        "workload: %p, forces_length: %i, simulated: %i, "
                         "calibration: {usable: %i, refused: %i, per_word: %g, per_message: %g, "
                         "opening: [%g, %g]}}",
                         point->arm->id, point->arm->model, version, (long long)gpus_of(point),
                         fak_date_now().text, workload_describe(point->workload, point->host->given),
-                        point->forces_length, point->arm->simulated, filler->calibrated,
+                        wire.forced_tokens > 0, point->arm->simulated, filler->calibrated,
                         filler->refused, filler->per_word, filler->per_message, filler->opening[0],
                         filler->opening[1]));
     point->host->commit(NULL);
@@ -127,12 +128,8 @@ int sweep_run(const struct fak_run *host)
     if (workload.kind != PROMPTS)
         filler_calibrate(&filler, host, arm, workload.kind == TRACE);
 
-    struct point point = {.host = host, .arm = arm, .workload = &workload, .filler = &filler};
-    FAK_AUTO_JSON cJSON *fields = body_fields(&point);
-    FAK_AUTO char *object = fak_json_compact(fields);
-    FAK_AUTO char *head = fak_format("%.*s,\"max_tokens\":", (int)strlen(object) - 1, object);
-    point.head = head;
-    point.forces_length = fak_json_true(fields, "ignore_eos");
+    FAK_AUTO_JSON cJSON *extra = fak_json_from(given->text("extra_body"));
+    struct point point = {host, arm, &workload, &filler, .extra_body = extra};
     record_setup(&point);
     for (size_t i = 0; i < given->count("concurrency"); i++) {
         point.concurrency = concurrency_at(given, i);

@@ -1,9 +1,12 @@
 #include "fakrun/strain.h"
 
+#include <math.h>
+
 #include "fakrun/clock.h"
 
 #define BEAT_NS (10 * FAK_NS_PER_MS)
 #define LATE_NS (2 * FAK_NS_PER_MS)
+#define MOST_LAG_SHARE 0.02 /* of a request's mean latency */
 
 static void schedule_beat(struct fak_strain *strain)
 {
@@ -57,4 +60,20 @@ bool fak_is_client_bound(const cJSON *evidence)
     return fak_json_number(evidence, "cpu_ns", 0) >
                FAK_BUSY_SHARE * fak_json_number(evidence, "wall_ns", 0) ||
            (late_beats >= 3 && late_beats > 0.05 * fak_json_number(evidence, "beats", 0));
+}
+
+struct fak_client_health fak_client_health_of(const cJSON *threads, double mean_latency_ms)
+{
+    struct fak_client_health health = {0};
+    FAK_EACH (thread, threads) {
+        double beats = fak_json_number(thread, "beats", 0);
+        double lag_ms = fak_json_number(thread, "total_lag_ns", 0) / 1e6 / fmax(beats, 1);
+        double busy = fak_json_number(thread, "cpu_ns", 0) / fak_json_number(thread, "wall_ns", 1);
+        health.strained |= beats >= FAK_FEWEST_BEATS && fak_is_client_bound(thread);
+        health.busy_share = fmax(health.busy_share, busy);
+        health.mean_lag_ms = fmax(health.mean_lag_ms, lag_ms);
+    }
+    health.bound = health.strained && (health.busy_share > FAK_BUSY_SHARE ||
+                                       health.mean_lag_ms > MOST_LAG_SHARE * mean_latency_ms);
+    return health;
 }

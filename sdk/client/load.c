@@ -40,7 +40,8 @@ struct sender {
     struct mailbox inbox;
     struct fak_strain strain;
     pthread_t thread;
-    size_t open;
+    size_t open; /* counted by the caller's thread */
+    size_t sent; /* counted by its own */
 };
 
 /* senders[0] is the caller's thread. It sends too if it is the only one; otherwise it only runs the
@@ -137,6 +138,7 @@ static void send_request(struct in_flight *in_flight)
         free(in_flight);
         return;
     }
+    sender->sent++;
     fak_query_start(sender->http, sender->load->arm, in_flight->query,
                     (struct listener){in_flight, on_send, on_reply});
 }
@@ -233,6 +235,14 @@ static void *send_until_stopped(void *context)
     return NULL;
 }
 
+static cJSON *report_of(struct sender *sender)
+{
+    cJSON *report = fak_strain_evidence(&sender->strain);
+    fak_json_set(report, "sent", fak_json("%zu", sender->sent));
+    sender->sent = 0;
+    return report;
+}
+
 cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source)
 {
     struct event_base *loop = fak_http_loop(load->senders->http);
@@ -249,11 +259,11 @@ cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source)
         event_base_loop(loop, EVLOOP_ONCE);
     fak_strain_stop(&load->senders->strain);
 
-    cJSON *threads = fak_json("[%p]", fak_strain_evidence(&load->senders->strain));
+    cJSON *threads = fak_json("[%p]", report_of(load->senders));
     for (size_t i = 1; i < load->sender_count; i++) {
         dispatch(&load->senders[i], NULL);
         pthread_join(load->senders[i].thread, NULL);
-        fak_json_push(threads, fak_strain_evidence(&load->senders[i].strain));
+        fak_json_push(threads, report_of(&load->senders[i]));
     }
     return fak_json("{peak_concurrency: %zu, threads: %p}", (size_t)atomic_load(&load->peak),
                     threads);

@@ -1,6 +1,7 @@
 #include "fakrun/timing.h"
 
 #include <math.h>
+#include <unistd.h>
 
 enum {
     MOST_MEMBERS = 24, /* of one object */
@@ -180,7 +181,7 @@ static bool read_members(struct fak_span object, struct members members,
 {
     struct fak_span values[MOST_MEMBERS] = {0};
     size_t count = 0, next = 0;
-    while (members.list[count].key || (more->key && count < MOST_MEMBERS))
+    while (members.list[count].key || (more && more->key && count < MOST_MEMBERS))
         if (!members.list[count++].key)
             members.list[count - 1] = *more++;
     for (struct fak_cursor cursor = {0};
@@ -221,8 +222,8 @@ static const char *lacked_by_success(const struct fak_timing *timing, bool needs
                                                               : NULL;
 }
 
-bool fak_timing_read(struct fak_timing *timing, struct fak_span line, const struct fak_member *own,
-                     bool needs_schedule, char **error)
+static bool read_timing(struct fak_timing *timing, struct fak_span line,
+                        const struct fak_member *own, bool needs_schedule, char **error)
 {
     struct fak_span reply = {0}, outcome = {0}, warnings = {0};
     const struct fak_member named[] = {
@@ -235,10 +236,41 @@ bool fak_timing_read(struct fak_timing *timing, struct fak_span line, const stru
     timing->outcome = index_of(outcome, outcome_names, FAK_COUNT(outcome_names));
     if (timing->outcome == FAK_COUNT(outcome_names))
         return fak_fail(error, "\"outcome\" must be the name of an outcome");
-    timing->warnings = 0;
+    if (warnings.at && !fak_span_is_array(warnings))
+        return fak_fail(error, "\"warnings\" must be a list");
     for (struct fak_cursor cursor = {0}; fak_span_next(warnings, &cursor);)
         timing->warnings |= 1U << index_of(cursor.value, warning_names, FAK_COUNT(warning_names));
     const char *lacked =
         timing->outcome == FAK_OK ? lacked_by_success(timing, needs_schedule) : NULL;
     return !lacked || fak_fail(error, "\"%s\" is missing", lacked);
+}
+
+struct reading {
+    const struct fak_timing_reader *reader;
+    size_t line;
+    char *error;
+};
+
+static bool read_line(void *context, const char *line, size_t size)
+{
+    struct reading *reading = context;
+    const struct fak_timing_reader *reader = reading->reader;
+    struct fak_timing timing = {0};
+    reading->line++;
+    if (read_timing(&timing, (struct fak_span){line, size}, reader->own, reader->needs_schedule,
+                    &reading->error))
+        reading->error = fak_copy(reader->each(reader->context, &timing));
+    return !reading->error;
+}
+
+void fak_timings_read(const struct fak_verify *host, const char *rung, const char *file,
+                      const struct fak_timing_reader *reader)
+{
+    struct reading reading = {reader};
+    if (host->sealed->lines(rung, file, read_line, &reading))
+        return;
+    FAK_AUTO char *place = fak_format(reading.line ? "%s:%zu" : "%s", file, reading.line);
+    host->given->fail("%s%s%s: %s", fak_or(rung, ""), rung ? "/" : "", place,
+                      fak_or(reading.error, "it is missing"));
+    _exit(EXIT_FAILURE);
 }

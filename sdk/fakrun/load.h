@@ -30,7 +30,7 @@ struct fak_load;
  * of open files can't be raised to hold `concurrency` connections. */
 struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, size_t threads,
                               char **error);
-/* Returns {peak_concurrency, threads: [strain, …]}, the strain as strain.h records it. */
+/* Returns {peak_concurrency, threads: […]}: each thread's strain, and how many it `sent`. */
 cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source);
 void fak_load_free_variable(struct fak_load **load);
 

@@ -23,9 +23,22 @@ struct fak_strain {
 void fak_strain_start(struct fak_strain *strain, struct event_base *loop);
 void fak_strain_stop(struct fak_strain *strain);
 
-/* The raw counts, for `evidence/`. */
+/* The raw counts, for `evidence/`, and their shape for the readers of evidence.h. */
+#define FAK_STRAIN_SHAPE                                                                           \
+    "{wall_ns: count, cpu_ns: count, beats: count, late_beats: count, total_lag_ns: count, "       \
+    "worst_lag_ns: count}"
 cJSON *fak_strain_evidence(const struct fak_strain *strain);
 /* From those counts: the thread was over 90% busy, or over 5% of its beats were late. */
 bool fak_is_client_bound(const cJSON *evidence);
+
+/* The worst of a load's threads. Late wake-ups do not move the first token, which has the kernel's
+ * time, and they matter to the rest only as a share of a request. So a strained client is `bound`
+ * only if it is busy, or if that share shows. */
+struct fak_client_health {
+    bool strained, bound;
+    double busy_share, mean_lag_ms;
+};
+
+struct fak_client_health fak_client_health_of(const cJSON *threads, double mean_latency_ms);
 
 #endif

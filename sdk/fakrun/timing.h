@@ -33,11 +33,19 @@ struct fak_member {
     bool optional;          /* if absent, it is then NaN, false or {0} */
 };
 
-/* Reads a line in place, with at most 16 members of the rung's `own`, which end with {0}. The error
- * names a member that is missing or of another type. Without `needs_schedule`, the line may lack
- * `due_ns`, `sent_ns` and the times of choices, as those of earlier releases do. */
-bool fak_timing_read(struct fak_timing *timing, struct fak_span line, const struct fak_member *own,
-                     bool needs_schedule, char **error);
+struct fak_timing_reader {
+    const struct fak_member *own; /* the rung's own members, at most 16, ended by {0}; or NULL */
+    /* Else a line may lack `due_ns`, `sent_ns` and the choices' times, as in earlier releases. */
+    bool needs_schedule;
+    /* Gets each line, once `own` is filled in. It returns NULL, or what is wrong with the line. */
+    const char *(*each)(void *context, const struct fak_timing *timing);
+    void *context;
+};
+
+/* Reads a file of this rung, or of the dependency `rung`. If the file is absent, or a line lacks a
+ * member or has one of another type, the step ends with an error that names them. */
+void fak_timings_read(const struct fak_verify *host, const char *rung, const char *file,
+                      const struct fak_timing_reader *reader);
 
 /* A figure of one request, or NaN if it has none. */
 typedef double fak_timing_figure(const struct fak_timing *timing);

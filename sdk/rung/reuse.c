@@ -3,9 +3,12 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "fakrun/clock.h"
 #include "fakrun/counters.h"
+#include "fakrun/load.h"
 #include "fakrun/random.h"
 #include "fakrun/steps.h"
+#include "fakrun/timing.h"
 
 #define UNIT "live-%s"
 #define REQUESTS_FILE "evidence/" UNIT "/requests.jsonl"
@@ -23,8 +26,8 @@ struct fak_reuse {
     const struct fak_run *host;
     const struct fak_arm *arm;
     struct fak_http *http;
-    char *name;
-    struct fak_text opening;
+    char *name, *opening;
+    int64_t start_ns;
     cJSON *counters;     /* the latest reading */
     bool reports_cached; /* a reply has told its cached tokens, so the counters are not needed */
     size_t sent, requests, failures;
@@ -46,17 +49,20 @@ static double count_hits(struct fak_reuse *reuse)
 static void ask(struct fak_reuse *reuse, const char *text, size_t words, size_t possible)
 {
     const struct fak_run *host = reuse->host;
-    FAK_AUTO char *prompt = fak_format("%s%s", reuse->opening.bytes, text);
-    FAK_AUTO_JSON cJSON *body = fak_chat_body(reuse->arm->model, fak_chat_prompt(prompt), 1, true);
-    fak_option_overlay(host->given, "extra_body", body);
-    FAK_AUTO_REPLY struct fak_reply reply =
-        fak_chat_ask(reuse->http, reuse->arm, body, host->given->number("request_timeout_s"));
+    const struct fak_part parts[] = {{FAK_USER, {reuse->opening, strlen(reuse->opening)}},
+                                     {FAK_USER, {text, strlen(text)}}};
+    FAK_AUTO_JSON cJSON *extra = fak_json_from(host->given->text("extra_body"));
+    struct fak_query query = {
+        parts,          FAK_COUNT(parts), .max_tokens = 1,
+        .stream = true, .extra = extra,   .timeout_s = host->given->number("request_timeout_s")};
+    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(reuse->http, reuse->arm, &query);
+    struct fak_timing timing = fak_timing_of(&reply, reuse->start_ns, 0);
     FAK_AUTO char *file = fak_format(REQUESTS_FILE, reuse->name);
     host->met(reuse->arm, reply.model, reply.simulated);
     reuse->reports_cached |= reply.cached_tokens != FAK_NONE;
-    fak_record(host, file,
-               fak_json("{words: %zu, possible: %zu, counted_hits?: %g, reply: %p}", words,
-                        possible, count_hits(reuse), fak_reply_evidence(&reply)));
+    cJSON *own = fak_json("{words: %zu, possible: %zu, counted_hits?: %g}", words, possible,
+                          count_hits(reuse));
+    fak_record(host, file, fak_timing_write(&timing, own));
     if (reply.outcome == FAK_OK || reply.outcome == FAK_EMPTY)
         return;
     reuse->failures++;
@@ -71,10 +77,13 @@ struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_a
         return NULL;
     struct fak_reuse *reuse = fak_alloc(1, sizeof *reuse);
     struct fak_random random = {fak_random_seed()};
-    *reuse =
-        (struct fak_reuse){host, arm, fak_http_new(NULL), fak_copy(name), .requests = requests};
-    FAK_AUTO char *opening = fak_random_words(&random, OPENING_WORDS);
-    fak_text_put(&reuse->opening, opening);
+    *reuse = (struct fak_reuse){host,
+                                arm,
+                                fak_http_new(NULL),
+                                fak_copy(name),
+                                fak_random_words(&random, OPENING_WORDS),
+                                fak_now_ns(),
+                                .requests = requests};
     for (int i = 0; i < PROBES; i++)
         ask(reuse, i ? " two" : " one", 1, 0);
     return reuse;
@@ -105,7 +114,7 @@ void fak_reuse_end(struct fak_reuse *reuse)
     reuse->host->commit(unit);
     cJSON_Delete(reuse->counters);
     fak_http_free(reuse->http);
-    fak_text_free(&reuse->opening);
+    free(reuse->opening);
     free(reuse->name);
     free(reuse);
 }
@@ -116,6 +125,9 @@ struct hits {
 };
 
 struct reuse_totals {
+    struct {
+        double words, possible, counted_hits;
+    } line; /* the one that is being read */
     size_t seen, answered, reporting;
     double words, possible, prompt_tokens, busy_ms, *ttft_ms;
     double template_tokens; /* in each request, besides the workload's */
@@ -124,31 +136,26 @@ struct reuse_totals {
     bool simulated;
 };
 
-static bool add_line(void *context, const char *line, size_t size)
+static const char *add_line(void *context, const struct fak_timing *timing)
 {
     struct reuse_totals *totals = context;
-    FAK_AUTO_JSON cJSON *record = fak_json_parse(line, size, NULL);
-    const cJSON *reply = fak_json_get(record, "reply");
-    const char *outcome = fak_json_text(reply, "outcome");
-    double end_ns = fak_json_number(reply, "end_ns", NAN);
-    struct hits hits = {fak_json_number(reply, "cached_tokens", NAN),
-                        fak_json_number(record, "counted_hits", NAN)};
-    totals->simulated |= fak_json_true(reply, "simulated");
+    struct hits hits = {timing->cached_tokens, totals->line.counted_hits};
+    totals->simulated |= timing->simulated;
     if (++totals->seen <= PROBES) {
-        totals->template_tokens = fak_json_number(reply, "prompt_tokens", NAN) - 1;
+        totals->template_tokens = timing->prompt_tokens - 1;
         totals->probe = hits;
-    } else if (fak_equal(outcome, "ok") || fak_equal(outcome, "empty")) {
+    } else if (timing->outcome == FAK_OK || timing->outcome == FAK_EMPTY) {
         totals->hits = fak_grow(totals->hits, totals->answered, sizeof hits);
         totals->hits[totals->answered] = hits;
         *FAK_PUSH(totals->ttft_ms, totals->answered) =
-            fak_json_number(reply, "first_token_ns", end_ns) / 1e6;
-        totals->busy_ms += end_ns / 1e6;
-        totals->words += fak_json_number(record, "words", 0);
-        totals->possible += fak_json_number(record, "possible", 0);
-        totals->prompt_tokens += fak_json_number(reply, "prompt_tokens", NAN);
+            timing->outcome == FAK_OK ? fak_ttft_ms(timing) : fak_latency_ms(timing);
+        totals->busy_ms += fak_latency_ms(timing);
+        totals->words += totals->line.words;
+        totals->possible += totals->line.possible;
+        totals->prompt_tokens += timing->prompt_tokens;
         totals->reporting += !isnan(hits.usage);
     }
-    return record != NULL;
+    return NULL;
 }
 
 /* Older evidence has the counters after each probe and at the end. */
@@ -287,7 +294,12 @@ cJSON *fak_reuse_judge(const struct fak_verify *host, const char *name, const ch
     struct reuse_totals totals = {0};
     FAK_AUTO char *file = fak_format(REQUESTS_FILE, name);
     FAK_AUTO char *id = fak_format(UNIT ".answered", name);
-    bool whole = host->sealed->lines(NULL, file, add_line, &totals) && totals.answered == requests;
+    const struct fak_member own[] = {{"words", &totals.line.words},
+                                     {"possible", &totals.line.possible},
+                                     {"counted_hits", &totals.line.counted_hits, .optional = true},
+                                     {0}};
+    fak_timings_read(host, NULL, file, &(struct fak_timing_reader){own, false, add_line, &totals});
+    bool whole = totals.answered == requests;
     cJSON *figures = fak_json("{evidence: %s}",
                               totals.simulated || host->sealed->simulated ? "simulated" : "live");
     if (totals.simulated)

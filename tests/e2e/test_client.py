@@ -63,6 +63,7 @@ def test_a_hard_descriptor_limit_is_refused_before_any_request(serve):
     assert not server.requests
 
 
+@pytest.mark.timed
 def test_running_out_of_descriptors_is_not_blamed_on_the_server(sim):
     url = sim("--ttft-ms", 300)
     opened = " ".join(f"{fd}</dev/null" for fd in range(10, 56))
@@ -71,6 +72,7 @@ def test_running_out_of_descriptors_is_not_blamed_on_the_server(sim):
     assert {reply["outcome"] for reply in json.loads(output)["replies"]} == {"ok", "client_error"}
 
 
+@pytest.mark.timed
 def test_a_connection_closed_while_idle_is_replaced(serve):
     def close_when_idle(exchange):
         exchange.stream(ONE_TOKEN)
@@ -107,6 +109,7 @@ def cut_among_headers(exchange):
         (lambda x: x.stream([delta(content="a"), 3]), "timeout"),
     ],
 )
+@pytest.mark.timed
 def test_no_other_failure_is_retried(serve, behaviour, outcome):
     server = serve(behaviour)
     assert only_reply(server.url, timeout=1)["outcome"] == outcome
@@ -119,6 +122,24 @@ def test_a_reply_shorter_than_forced_is_flagged(serve):
     assert "short" in reply["warnings"]
 
 
+@pytest.mark.parametrize(
+    ("flags", "is_whole"),
+    [
+        ({}, False),
+        ({"text": "keep"}, True),
+        ({"call": "fak_load_run"}, False),
+        ({"call": "fak_chat_start"}, True),
+    ],
+)
+def test_each_way_to_send_asks_the_same_and_keeps_the_text_if_told_to(serve, flags, is_whole):
+    server = serve(engine(say=lambda body: ["word"] * 40))
+    reply = only_reply(server.url, tokens=64, **flags)
+    assert (reply["content"] == " word" * 40, reply["completion_tokens"]) == (is_whole, 40)
+    assert "short" in reply["warnings"]
+    assert server.chats()[0]["messages"] == [{"role": "user", "content": "Hello"}]
+
+
+@pytest.mark.timed
 def test_small_writes_on_a_reused_connection_are_not_delayed(sim, program):
     gateway = program("gateway", "--upstream", sim("--ttft-ms", 1, "--tpot-ms", 1))
     replies = drive(gateway, requests=21, tokens=3)["replies"]

@@ -112,6 +112,7 @@ def test_any_tree_of_ids_gives_its_hits(replay, sim):
     )
 
 
+@pytest.mark.timed
 def test_lengths_hold_by_the_servers_own_count(replay, serve):
     def counts_its_own_way(exchange):
         messages = exchange.body["messages"]
@@ -127,6 +128,7 @@ def test_lengths_hold_by_the_servers_own_count(replay, serve):
     assert max(abs(r["reply"]["prompt_tokens"] / r["in"] - 1) for r in done.sent) < 0.02
 
 
+@pytest.mark.timed
 def test_sub_agents_start_at_their_offsets_and_are_waited_for(replay, sim):
     trace = weka(
         subagent(0, request(0, [90], out=99)),
@@ -145,6 +147,7 @@ def test_sub_agents_start_at_their_offsets_and_are_waited_for(replay, sim):
     assert "1 recorded requests were left out" in done.notes("sweep")
 
 
+@pytest.mark.timed
 def test_a_hidden_agent_runs_beside_the_main_one_and_a_compaction_does_not(replay, sim):
     trace = weka(
         request(0.5, [1, 2], out=2, api_time=0.5),
@@ -162,6 +165,7 @@ def test_a_hidden_agent_runs_beside_the_main_one_and_a_compaction_does_not(repla
     ("options", "pause"),
     [({"idle_cap_s": 0.3}, 0.3), ({"global_idle_cap_s": 0.2}, 0.2), ({"think_time": "false"}, 0)],
 )
+@pytest.mark.timed
 def test_long_pauses_are_capped(replay, sim, options, pause):
     at = times(replay(sim(), weka(*chain(2, gap=1000)), **options))
     assert at[3][0] - at[2][1] == pytest.approx(pause, abs=0.06)
@@ -194,6 +198,7 @@ def test_once_sends_every_request_one_time_in_each_lane_count(replay, sim):
     assert len({record["cluster"] for record in done.sent}) == 9
 
 
+@pytest.mark.timed
 def test_mooncake_is_sent_open_loop_at_its_timestamps(replay, sim):
     trace = mooncake((5000, 600, 2, [0, 1]), (5400, 700, 4, [0, 2]), (5100, 512, 3, [0]))
     done = replay(sim("--ttft-ms", 300), trace, concurrency=8, replay=None)
@@ -201,6 +206,7 @@ def test_mooncake_is_sent_open_loop_at_its_timestamps(replay, sim):
     assert value(done, "input_tokens") == 1812
 
 
+@pytest.mark.timed
 def test_a_failure_goes_on_and_an_overflow_ends_the_session(replay, serve):
     errors = {3: "busy", 5: "This model's maximum context length is 10 tokens"}
 

@@ -9,14 +9,15 @@ static const char *const stat_names[] = {
 
 const double spread_fractions[SPREAD_COUNT] = {0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99};
 
-static struct spread draw_stats(const struct point_samples *samples, figure_of *figure,
+static struct spread draw_stats(const struct point_samples *samples, fak_timing_figure *figure,
                                 unsigned seed, struct fak_draws *out)
 {
     FAK_AUTO struct fak_sample *values = fak_alloc(samples->ok, sizeof *values);
     size_t n = 0;
     for (const struct row *row = samples->rows; row && row < samples->rows + samples->ok; row++)
-        if (!isnan(figure(row)))
-            values[n++] = (struct fak_sample){figure(row), samples->group_of[row->cluster]};
+        if (!isnan(figure(&row->timing)))
+            values[n++] =
+                (struct fak_sample){figure(&row->timing), samples->group_of[row->cluster]};
     struct fak_draws all[SPREAD_COUNT + 1];
     struct spread spread;
     fak_group_quantiles(values, n, samples->groups, seed, spread_fractions, SPREAD_COUNT, all);
@@ -41,9 +42,10 @@ static struct fak_draws draw_throughput(const struct point_samples *samples, uns
     FAK_AUTO double *reached = fak_alloc(span, sizeof *reached); /* rows come in order of ending */
     for (size_t i = 0; i < samples->ok; i++) {
         const struct row *row = &samples->rows[i];
-        double from = reached[row->cluster] > 0 ? reached[row->cluster] : row->sent;
-        reached[row->cluster] = fmax(from, row->sent + row->end);
-        tokens[samples->group_of[row->cluster]] += row->out;
+        double sent_ms = row->timing.sent_ns / 1e6;
+        double from = reached[row->cluster] > 0 ? reached[row->cluster] : sent_ms;
+        reached[row->cluster] = fmax(from, sent_ms + fak_latency_ms(&row->timing));
+        tokens[samples->group_of[row->cluster]] += row->timing.completion_tokens;
         held[samples->group_of[row->cluster]] +=
             samples->open_loop ? 1 : reached[row->cluster] - from;
     }
@@ -55,9 +57,9 @@ static struct fak_draws draw_throughput(const struct point_samples *samples, uns
 struct curve_point *curve_point_of(const struct point_samples *samples, unsigned seed)
 {
     struct curve_point *point = fak_alloc(1, sizeof *point);
-    point->ttft_spread = draw_stats(samples, ttft_of, seed, point->ttft);
-    point->tpot_spread = draw_stats(samples, tpot_of, seed, point->tpot);
-    draw_stats(samples, e2el_of, seed, point->e2el);
+    point->ttft_spread = draw_stats(samples, fak_ttft_ms, seed, point->ttft);
+    point->tpot_spread = draw_stats(samples, fak_tpot_ms, seed, point->tpot);
+    draw_stats(samples, fak_e2el_ms, seed, point->e2el);
     point->output_throughput = draw_throughput(samples, seed);
     return point;
 }
@@ -101,16 +103,6 @@ static void put_times(const struct frame *frame, const char *name, const struct 
             stat_names[stat], fak_draws_estimate(&stats[stat]));
 }
 
-static double ttft_scheduled(const struct row *row)
-{
-    return row->sent - row->due + row->first_token;
-}
-
-static double e2el_scheduled(const struct row *row)
-{
-    return row->sent - row->due + row->last_token;
-}
-
 static void report_latencies(const struct frame *frame, const struct point_samples *samples,
                              const struct curve_point *point)
 {
@@ -136,9 +128,9 @@ static void report_latencies(const struct frame *frame, const struct point_sampl
     if (!samples->open_loop)
         return;
     struct fak_draws stats[STAT_COUNT];
-    draw_stats(samples, ttft_scheduled, 0, stats);
+    draw_stats(samples, fak_ttft_scheduled_ms, 0, stats);
     put_times(frame, "ttft_scheduled", stats, true);
-    draw_stats(samples, e2el_scheduled, 0, stats);
+    draw_stats(samples, fak_e2el_scheduled_ms, 0, stats);
     put_times(frame, "e2el_scheduled", stats, false);
 }
 
@@ -148,13 +140,15 @@ static double limit_of(const struct fak_given *given, const char *option)
 }
 
 /* A request that lacks a figure is not over its limit. */
-double goodput_of(const struct fak_given *given, const struct point_samples *samples)
+double goodput_of(const struct fak_given *given, const struct point_samples *samples,
+                  fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el)
 {
     double ttft_ms = limit_of(given, "goodput_ttft_ms"),
            tpot_ms = limit_of(given, "goodput_tpot_ms"),
            e2el_ms = limit_of(given, "goodput_e2el_ms"), good = 0;
     for (const struct row *row = samples->rows; row && row < samples->rows + samples->ok; row++)
-        good += !(ttft_of(row) > ttft_ms || tpot_of(row) > tpot_ms || e2el_of(row) > e2el_ms);
+        good += !(ttft(&row->timing) > ttft_ms || tpot(&row->timing) > tpot_ms ||
+                  e2el(&row->timing) > e2el_ms);
     return good / samples->window_s;
 }
 
@@ -182,7 +176,10 @@ static void report_throughputs(const struct frame *frame, const struct point_sam
     put_value(frame, "total_throughput_per_gpu", "tok/s", FAK_HIGHER,
               (samples->in + samples->out) * per_s * per_gpu);
     put_value(frame, "request_throughput", "req/s", FAK_HIGHER, (double)samples->ok * per_s);
-    put_value(frame, "goodput", "req/s", FAK_HIGHER, goodput_of(frame->host->given, samples));
+    bool queues = samples->open_loop; /* a user would have waited from when a request was due */
+    put_value(frame, "goodput", "req/s", FAK_HIGHER,
+              goodput_of(frame->host->given, samples, queues ? fak_ttft_scheduled_ms : fak_ttft_ms,
+                         fak_tpot_ms, queues ? fak_e2el_scheduled_ms : fak_e2el_ms));
 }
 
 static void report_counts(const struct frame *frame, const struct point_samples *samples)
@@ -197,9 +194,9 @@ static void report_counts(const struct frame *frame, const struct point_samples 
     put_value(frame, "output_tokens", "", FAK_NEITHER, samples->out);
     put_value(frame, "cached_tokens", "", FAK_NEITHER, samples->ok ? samples->cached : NAN);
     put_value(frame, "theoretical_cache_hit_rate", "", FAK_NEITHER,
-              samples->traced         ? samples->hit_blocks / samples->blocks
-              : samples->asked_in > 0 ? 0
-                                      : NAN);
+              samples->traced       ? samples->hit_blocks / samples->blocks
+              : samples->has_filler ? 0
+                                    : NAN);
     put_value(frame, "cache_hit_rate", "", FAK_HIGHER,
               counter_rise(samples, "cache_hits", "prefill") /
                   counter_rise(samples, "cache_queries", "prefill"));

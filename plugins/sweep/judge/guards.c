@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "fakrun/display.h"
+#include "fakrun/evidence.h"
 #include "fakrun/strain.h"
 #include "plugins/sweep/judge/samples.h"
 
@@ -10,7 +11,6 @@
 #define MOST_LENGTH_ERROR 0.02
 #define TAG_TOKENS_SLACK 4.0 /* a tag's random digits make more tokens or fewer */
 #define MOST_COUNTER_EXCESS 0.01
-#define MOST_LAG_SHARE 0.02 /* of a request's mean latency */
 #define LEAST_COVERAGE 0.95
 #define FEW_CLUSTERS 8
 
@@ -55,6 +55,8 @@ static void check_failures(struct guard guard)
 static void check_coverage(struct guard guard, const cJSON *setup)
 {
     const struct point_samples *samples = guard.samples;
+    if (samples->unfinished || guard.host->given->count("duration_s"))
+        fak_evidence_require(guard.host, SETUP_FILE, setup, "{workload: {duration_s: number}}");
     double duration_s = fak_json_number(fak_json_get(setup, "workload"), "duration_s", 0);
     double due = duration_s * guard.host->given->number("rate");
     size_t sent = samples->ok + samples->failed + samples->unfinished;
@@ -68,12 +70,6 @@ static void check_coverage(struct guard guard, const cJSON *setup)
               "%zu were sent of about %.0f due; the concurrency caps how many are open", sent, due);
 }
 
-bool was_probe_refused(const cJSON *setup)
-{
-    const cJSON *calibration = fak_json_get(setup, "calibration");
-    return fak_json_true(calibration, "refused") && !fak_json_true(calibration, "usable");
-}
-
 static void check_lengths(struct guard guard, const cJSON *setup)
 {
     const struct point_samples *samples = guard.samples;
@@ -83,47 +79,43 @@ static void check_lengths(struct guard guard, const cJSON *setup)
               (double)samples->short_replies <= MOST_SHORT_REPLIES * (double)samples->ok,
               "%zu of %zu were shorter than asked%s", samples->short_replies, samples->ok,
               samples->short_replies ? "; the engine must honour ignore_eos" : "");
+    bool calibrated = fak_json_true(calibration, "usable");
+    if (!samples->sized && !(calibrated && samples->ok))
+        return; /* the server counts no prompts, which a note says; or they are real ones */
     double slack =
-        fmax(MOST_LENGTH_ERROR * samples->asked_in, TAG_TOKENS_SLACK * (double)samples->ok);
-    if (was_probe_refused(setup) && samples->uncounted < samples->ok)
-        check(guard, "prompt_lengths", fabs(samples->counted_in - samples->asked_in) <= slack,
-              "the server counted %.0f tokens for the %.0f asked; it refused the request that "
-              "measures its tokenizer, so check extra_body",
-              samples->counted_in, samples->asked_in);
-    if (!fak_json_true(calibration, "usable") || !samples->ok)
-        return;
-    check(guard, "prompt_lengths", fabs(samples->counted_in - samples->asked_in) <= slack,
-          "the server counted %.0f tokens for the %.0f asked; its template and the tag alone take "
-          "%g a request",
-          samples->counted_in, samples->asked_in,
-          cJSON_GetNumberValue(fak_json_first(fak_json_get(calibration, "opening"))));
+        fmax(MOST_LENGTH_ERROR * samples->asked_in, TAG_TOKENS_SLACK * (double)samples->sized);
+    FAK_AUTO char *cause =
+        !samples->sized ? fak_copy("no reply had a count")
+        : calibrated
+            ? fak_format("its template and the tag alone take %g a request",
+                         fak_json_number_at(fak_json_get(calibration, "opening"), 0))
+            : fak_copy(
+                  fak_json_true(calibration, "refused")
+                      ? "it refused the request that measures its tokenizer, so check extra_body"
+                      : "the requests that measure its tokenizer gave no usable counts");
+    check(guard, "prompt_lengths",
+          samples->sized && fabs(samples->counted_in - samples->asked_in) <= slack,
+          "the server counted %.0f tokens for the %.0f asked; %s", samples->counted_in,
+          samples->asked_in, cause);
 }
 
-/* Late wake-ups do not move the first token, which has the kernel's time, and they matter to the
- * rest only as a share of a request. So they fail a point only when that share shows. */
 static void check_client(struct guard guard)
 {
     const struct point_samples *samples = guard.samples;
-    double busiest = 0, lag_ms = 0, latency_ms = 0;
-    bool strained = false;
-    if (!samples->ok && !fak_json_get(samples->failures, "client_error") &&
-        guard.host->sealed->schema >= 2)
+    bool ran_out = fak_json_get(samples->failures, fak_outcome_name(FAK_CLIENT_ERROR));
+    if (!samples->ok && !ran_out && guard.host->sealed->schema >= 2)
         return; /* nothing was timed */
-    FAK_EACH (thread, fak_json_get(fak_json_get(samples->facts, "client"), "threads")) {
-        double beats = fak_json_number(thread, "beats", 0);
-        strained |= beats >= FAK_FEWEST_BEATS && fak_is_client_bound(thread);
-        busiest = fmax(busiest, fak_json_number(thread, "cpu_ns", 0) /
-                                    fak_json_number(thread, "wall_ns", 1));
-        lag_ms = fmax(lag_ms, fak_json_number(thread, "total_lag_ns", 0) / 1e6 / fmax(beats, 1));
-    }
+    double latency_ms = 0;
     for (size_t i = 0; i < samples->ok; i++)
-        latency_ms += samples->rows[i].end / (double)samples->ok;
-    bool bound = strained && (busiest > FAK_BUSY_SHARE || lag_ms > MOST_LAG_SHARE * latency_ms);
-    check(guard, "client_kept_up", !bound && !fak_json_get(samples->failures, "client_error"),
+        latency_ms += fak_latency_ms(&samples->rows[i].timing) / (double)samples->ok;
+    struct fak_client_health health = fak_client_health_of(
+        fak_json_get(fak_json_get(samples->facts, "client"), "threads"), latency_ms);
+    check(guard, "client_kept_up", !health.bound && !ran_out,
           "%sits busiest thread used %.0f%% of a core, and woke %s ms late on average%s",
-          bound ? "client-bound: " : "", busiest * 100, fak_figure(lag_ms).text,
-          bound ? "; give the client more cores or threads" : "");
-    if (strained && !bound)
+          health.bound ? "client-bound: " : "", health.busy_share * 100,
+          fak_figure(health.mean_lag_ms).text,
+          health.bound ? "; give the client more cores or threads" : "");
+    if (health.strained && !health.bound)
         guard.host->note("concurrency %zu: the client was short of CPU at times, which blurs the "
                          "gaps between chunks",
                          samples->concurrency);

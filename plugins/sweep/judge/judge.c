@@ -10,24 +10,11 @@ struct judging {
     bool any_counters, any_filler;
 };
 
-static bool is_forced(const struct fak_given *given, const char *rung)
-{
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
-    const cJSON *entry = fak_json_get(fak_json_get(pins, "rungs"), rung);
-    bool forced = fak_json_true(fak_json_get(entry, "options"), "forced_acceptance");
-    FAK_EACH (id, fak_json_get(entry, "services")) {
-        FAK_AUTO char *keys =
-            fak_json_compact(fak_json_get(fak_json_get(pins, "services"), id->valuestring));
-        forced |= strstr(keys, "synthetic_acceptance") != NULL;
-    }
-    return forced;
-}
-
 /* A set acceptance length does not depend on the text. A real one does, and filler is no real text.
  */
 static const char *acceptance_of(const struct judging *judging, const char *rung)
 {
-    if (is_forced(judging->host->given, rung))
+    if (is_acceptance_forced(judging->host->given, rung))
         return "forced";
     return fak_equal(fak_json_text(fak_json_get(judging->setup, "workload"), "kind"), "prompts")
                ? "natural"
@@ -37,7 +24,8 @@ static const char *acceptance_of(const struct judging *judging, const char *rung
 static bool speculates(const struct judging *judging, const char *rung,
                        const struct point_samples *samples)
 {
-    return counter_rise(samples, "drafts", "decode") > 0 || is_forced(judging->host->given, rung);
+    return counter_rise(samples, "drafts", "decode") > 0 ||
+           is_acceptance_forced(judging->host->given, rung);
 }
 
 /* Without counters nothing shows which arm speculates, so a ratio always says what its text was. */
@@ -47,8 +35,7 @@ static void compare_point(struct judging *judging, struct frame frame,
     const struct fak_given *given = judging->host->given;
     const char *other = given->text("baseline");
     AUTO_SAMPLES struct point_samples samples;
-    if (!samples_load(&samples, judging->host->sealed, other, judging->baseline_setup,
-                      frame.concurrency)) {
+    if (!samples_load(&samples, judging->host, other, judging->baseline_setup, frame.concurrency)) {
         judging->host->note("concurrency %zu: \"%s\" has no such point, so there are no ratios",
                             frame.concurrency, other);
         return;
@@ -68,7 +55,7 @@ static bool judge_point(struct judging *judging, size_t concurrency)
 {
     const struct fak_verify *host = judging->host;
     AUTO_SAMPLES struct point_samples samples;
-    if (!samples_load(&samples, host->sealed, NULL, judging->setup, concurrency))
+    if (!samples_load(&samples, host, NULL, judging->setup, concurrency))
         return false;
     struct frame frame = {host, concurrency, NULL, fak_json_number(judging->setup, "gpus", 0)};
     if (speculates(judging, host->given->rung, &samples))
@@ -113,17 +100,16 @@ static void add_notes(const struct judging *judging)
     if (!judging->any_counters)
         host->note("the arm's counters could not be read, so other traffic would have gone unseen; "
                    "metrics_urls names its Prometheus pages");
-    if (was_probe_refused(judging->setup))
+    const cJSON *calibration = fak_json_get(judging->setup, "calibration");
+    if (fak_json_true(calibration, "refused") && !fak_json_true(calibration, "usable"))
         host->note(
             "the server refused the request that measures its tokenizer, so a word was taken "
             "to be a token");
-    else if (!fak_json_get(workload, "prompts") &&
-             !fak_json_true(fak_json_get(judging->setup, "calibration"), "usable"))
+    else if (!fak_json_get(workload, "prompts") && !fak_json_true(calibration, "usable"))
         host->note("the server gave no usable prompt counts, so a word was taken to be a token");
     if (judging->any_filler)
         host->note("filler text distorts speculation, so figures with acceptance=filler do not "
-                   "hold for real "
-                   "traffic; a prompts file gives natural ones");
+                   "hold for real traffic; a prompts file gives natural ones");
     if (fak_json_number(corpus, "too_long", 0) > 0)
         host->note("%g recorded requests were left out, in traces too long for the context",
                    fak_json_number(corpus, "too_long", 0));
@@ -132,24 +118,34 @@ static void add_notes(const struct judging *judging)
                    fak_json_number(corpus, "orphans", 0));
 }
 
+/* The concurrencies that were asked for, in their order, and then any other that was measured. */
+static cJSON *list_points(const struct fak_verify *host)
+{
+    cJSON *units = fak_json("[]");
+    for (size_t i = 0; i < host->given->count("concurrency"); i++)
+        fak_json_push_format(units, POINT_NAME, concurrency_at(host->given, i));
+    for (size_t i = 0; host->sealed->unit(NULL, i); i++)
+        fak_json_push_unique(units, host->sealed->unit(NULL, i));
+    return units;
+}
+
 int sweep_verify(const struct fak_verify *host)
 {
     const struct fak_given *given = host->given;
     const char *other = given->text("baseline");
-    FAK_AUTO_JSON cJSON *setup = sealed_document(host->sealed, NULL, SETUP_FILE);
-    FAK_AUTO_JSON cJSON *baseline = other ? sealed_document(host->sealed, other, SETUP_FILE) : NULL;
-    if (!setup)
-        return given->fail(SETUP_FILE " is missing or damaged");
+    FAK_AUTO_JSON cJSON *setup = setup_load(host, NULL);
+    FAK_AUTO_JSON cJSON *baseline = other ? setup_load(host, other) : NULL;
     struct judging judging = {host,
                               setup,
                               other && check_comparable(host, setup, baseline) ? baseline : NULL,
                               {0},
                               fak_json("{}")};
     size_t measured = 0;
-    for (size_t i = 0; i < given->count("concurrency"); i++)
-        measured += judge_point(&judging, concurrency_at(given, i));
-    host->check("all_points_measured", measured == given->count("concurrency"), "%zu of %zu",
-                measured, given->count("concurrency"));
+    FAK_AUTO_JSON cJSON *points = list_points(host);
+    FAK_EACH (unit, points)
+        measured += judge_point(&judging, strtoul(unit->valuestring + strlen("c"), NULL, 10));
+    host->check("all_points_measured", measured == fak_json_size(points), "%zu of %zu", measured,
+                fak_json_size(points));
     add_notes(&judging);
     charts_report(&judging.charts, host);
     fak_hand_over(host, fak_json("{setup: %p, exports: %p}", FAK_TAKE(setup), judging.exports));

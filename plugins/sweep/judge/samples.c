@@ -2,84 +2,116 @@
 
 #include <math.h>
 
-#define MAX_CLUSTER 1000000000
+#include "fakrun/evidence.h"
+#include "fakrun/strain.h"
 
-cJSON *sealed_document(const struct fak_sealed *sealed, const char *rung, const char *file)
+#define MAX_CLUSTER 1000000000
+#define COUNTERS_SHAPE "[{role: text|null, counters: {*: number}|null}]"
+#define POINT_SHAPE                                                                                \
+    "?{sent: count, abandoned: text|null, cache_reset: bool|null, reset_shortfall?: text, "        \
+    "warmup: {sent: count}, counters_before: " COUNTERS_SHAPE ", counters_after: " COUNTERS_SHAPE  \
+    ", client: {peak_concurrency: count, threads: [" FAK_STRAIN_SHAPE "]}}"
+
+/* The sweep's own members of a line of REQUESTS_FILE. */
+struct request {
+    struct point_samples *samples;
+    double cluster, in, out, blocks, hit_blocks;
+    bool overflow, unfinished;
+};
+
+cJSON *setup_load(const struct fak_verify *host, const char *rung)
 {
-    return fak_json_from(sealed->read(rung, file, NULL));
+    return fak_evidence_from(
+        host, rung, SETUP_FILE,
+        "{model: text, engine_version?: text, gpus: count, started_at: text, forces_length: bool, "
+        "simulated: bool, calibration: {usable: bool, refused?: bool, opening: [number, number]}, "
+        "workload: {kind: 'fixed'|'prompts'|'trace', open_loop: bool, duration_s?: number, "
+        "corpus?: {too_long: count, orphans: count}}}");
 }
 
-static double ms_of(struct fak_span ns)
+static double ended_ms(const struct fak_timing *timing)
 {
-    return fak_span_number(ns, NAN) / 1e6;
+    return timing->sent_ns / 1e6 + fak_latency_ms(timing);
 }
 
 static void add_success(struct point_samples *samples, const struct request *request,
-                        size_t cluster)
+                        const struct fak_timing *stored)
 {
-    double asked_in = fak_span_number(request->in, 0);
-    bool uncounted = request_warns(request, "no_usage");
     struct row *row = FAK_PUSH(samples->rows, samples->ok);
-    *row = (struct row){
-        .due = ms_of(request->due_ns),
-        .sent = ms_of(request->sent_ns),
-        .first_token = ms_of(request->first_token_ns),
-        .last_token = ms_of(request->last_token_ns),
-        .first_choice = ms_of(request->first_choice_ns),
-        .last_choice = ms_of(request->last_choice_ns),
-        .end = ms_of(request->end_ns),
-        .in = fak_span_number(request->prompt_tokens, asked_in),
-        .out = fak_span_number(request->completion_tokens, 0),
-        .asked_out = fak_span_number(request->out, 0),
-        .cluster = cluster,
-    };
-    samples->in += row->in;
-    samples->out += row->out;
-    samples->asked_in += asked_in;
-    samples->counted_in += asked_in > 0 ? row->in : 0;
-    samples->cached += fak_span_number(request->cached_tokens, NAN);
-    samples->blocks += fak_span_number(request->blocks, 0);
-    samples->hit_blocks += fak_span_number(request->hit_blocks, 0);
-    samples->short_replies += request_warns(request, "short");
-    samples->uncounted += uncounted;
-    samples->buffered += request_warns(request, "buffered") || !fak_span_is_true(request->streamed);
-    samples->unseen_out += uncounted ? row->asked_out : 0;
+    struct fak_timing *timing = &row->timing;
+    *row = (struct row){*stored, request->out, (size_t)request->cluster};
+    if (isnan(timing->prompt_tokens)) {
+        timing->prompt_tokens = request->in;
+    } else if (request->in > 0) {
+        samples->sized++;
+        samples->asked_in += request->in;
+        samples->counted_in += timing->prompt_tokens;
+    }
+    timing->completion_tokens = fmax(timing->completion_tokens, 0);
+    samples->in += timing->prompt_tokens;
+    samples->out += timing->completion_tokens;
+    samples->cached += timing->cached_tokens;
+    samples->has_filler |= request->in > 0;
+    samples->blocks += request->blocks;
+    samples->hit_blocks += request->hit_blocks;
+    samples->short_replies += !!(timing->warnings & FAK_SHORT);
+    samples->uncounted += !!(timing->warnings & FAK_NO_USAGE);
+    samples->buffered += timing->warnings & FAK_BUFFERED || !timing->streamed;
+    samples->unseen_out += timing->warnings & FAK_NO_USAGE ? request->out : 0;
 }
 
-static bool add_line(void *context, const char *line, size_t size)
+static void add_failure(struct point_samples *samples, const struct request *request,
+                        const struct fak_timing *timing)
 {
-    struct point_samples *samples = context;
-    struct request request = request_read(line, size);
-    double cluster = fak_span_number(request.cluster, -1), sent_ms = ms_of(request.sent_ns);
-    if (!fak_span_is_string(request.outcome) || cluster < 0 || cluster > MAX_CLUSTER)
-        return false;
-    samples->simulated |= fak_span_is_true(request.simulated);
-    samples->last_sent_ms = fmax(samples->last_sent_ms, sent_ms);
-    samples->last_output_ms = fmax(samples->last_output_ms, sent_ms + ms_of(request.last_token_ns));
-    if (fak_span_equals(request.outcome, "ok")) {
-        add_success(samples, &request, (size_t)cluster);
-        return true;
-    }
-    samples->unseen_out += fak_span_number(request.out, 0);
-    samples->overflows += fak_span_is_true(request.overflow);
-    if (fak_span_is_true(request.unfinished)) {
-        samples->unfinished++;
-        return true;
-    }
+    samples->unseen_out += request->out;
+    samples->overflows += request->overflow;
+    samples->unfinished += request->unfinished;
+    if (request->unfinished)
+        return;
     if (!samples->traced) /* a fixed point lasts until its last request has ended, however it did */
-        samples->window_s = fmax(samples->window_s, (sent_ms + ms_of(request.end_ns)) / 1000);
-    FAK_AUTO char *outcome = fak_span_text(request.outcome);
+        samples->window_s = fmax(samples->window_s, ended_ms(timing) / 1000);
     samples->failed++;
-    fak_json_count(samples->failures, outcome);
-    return true;
+    fak_json_count(samples->failures, fak_outcome_name(timing->outcome));
+}
+
+static const char *add_request(void *context, const struct fak_timing *timing)
+{
+    const struct request *request = context;
+    struct point_samples *samples = request->samples;
+    if (request->cluster < 0 || request->cluster > MAX_CLUSTER)
+        return "\"cluster\" is out of range";
+    samples->simulated |= timing->simulated;
+    samples->last_sent_ms = fmax(samples->last_sent_ms, timing->sent_ns / 1e6);
+    samples->last_output_ms =
+        fmax(samples->last_output_ms, timing->sent_ns / 1e6 + fak_e2el_ms(timing));
+    (timing->outcome == FAK_OK ? add_success : add_failure)(samples, request, timing);
+    return NULL;
+}
+
+static void read_requests(struct point_samples *samples, const struct fak_verify *host,
+                          const char *rung, const char *file)
+{
+    struct request request = {samples};
+    const struct fak_member own[] = {
+        {"cluster", &request.cluster},
+        {"in", &request.in},
+        {"out", &request.out},
+        {"blocks", &request.blocks},
+        {"hit_blocks", &request.hit_blocks},
+        {"overflow", .flag = &request.overflow, .optional = true},
+        {"unfinished", .flag = &request.unfinished, .optional = true},
+        {0},
+    };
+    fak_timings_read(host, rung, file,
+                     &(struct fak_timing_reader){own, true, add_request, &request});
 }
 
 static void measure_window(struct point_samples *samples)
 {
     double first_ms = samples->traced ? INFINITY : 0, last_ms = samples->window_s * 1000;
     for (size_t i = 0; i < samples->ok; i++) {
-        first_ms = fmin(first_ms, samples->rows[i].sent);
-        last_ms = fmax(last_ms, samples->rows[i].sent + samples->rows[i].end);
+        first_ms = fmin(first_ms, samples->rows[i].timing.sent_ns / 1e6);
+        last_ms = fmax(last_ms, ended_ms(&samples->rows[i].timing));
     }
     samples->window_s = samples->ok ? (last_ms - first_ms) / 1000 : NAN;
 }
@@ -99,7 +131,7 @@ static void assign_groups(struct point_samples *samples)
             samples->group_of[cluster] = rank++ * samples->groups / samples->clusters;
 }
 
-bool samples_load(struct point_samples *samples, const struct fak_sealed *sealed, const char *rung,
+bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
                   const cJSON *setup, size_t concurrency)
 {
     const cJSON *workload = fak_json_get(setup, "workload");
@@ -108,18 +140,25 @@ bool samples_load(struct point_samples *samples, const struct fak_sealed *sealed
     FAK_AUTO char *gaps = fak_format(GAPS_FILE, concurrency);
     *samples = (struct point_samples){
         .concurrency = concurrency,
-        .facts = sealed_document(sealed, rung, facts),
+        .facts = fak_evidence_from(host, rung, facts, POINT_SHAPE),
         .traced = fak_equal(fak_json_text(workload, "kind"), "trace"),
         .open_loop = fak_json_true(workload, "open_loop"),
         .failures = fak_json("{}"),
     };
-    int64_t sent = fak_json_integer(samples->facts, "sent", -1);
-    if (sent < 0 || (sent && !sealed->lines(rung, requests, add_line, samples)) ||
-        (samples->ok && !sealed->lines(rung, gaps, gaps_add_line, &samples->gaps)))
+    size_t sent = (size_t)fak_json_integer(samples->facts, "sent", 0);
+    if (!samples->facts)
         return false;
+    if (sent)
+        read_requests(samples, host, rung, requests);
+    if (sent != samples->ok + samples->failed + samples->unfinished)
+        fak_evidence_fault(host, facts, "\"sent\" is not the number of lines in %s", requests);
+    if (!fak_json_first(fak_json_get(fak_json_get(samples->facts, "client"), "threads")))
+        fak_evidence_fault(host, facts, "\"client.threads\" is empty");
+    if (samples->ok && !host->sealed->lines(rung, gaps, gaps_add_line, &samples->gaps))
+        fak_evidence_fault(host, gaps, "it is missing or damaged");
     measure_window(samples);
     assign_groups(samples);
-    return (size_t)sent == samples->ok + samples->failed + samples->unfinished;
+    return true;
 }
 
 double counter_rise(const struct point_samples *samples, const char *counter, const char *role)
@@ -136,19 +175,4 @@ void samples_free(struct point_samples *samples)
     free(samples->group_of);
     free(samples->gaps.counts);
     free(samples->gaps.longer);
-}
-
-double ttft_of(const struct row *row)
-{
-    return row->first_token;
-}
-
-double tpot_of(const struct row *row)
-{
-    return row->out > 1 ? (row->last_token - row->first_token) / (row->out - 1) : NAN;
-}
-
-double e2el_of(const struct row *row)
-{
-    return row->last_token;
 }

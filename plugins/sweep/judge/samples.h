@@ -2,25 +2,13 @@
 #ifndef PLUGINS_SWEEP_JUDGE_SAMPLES_H
 #define PLUGINS_SWEEP_JUDGE_SAMPLES_H
 
-#include "fakrun/span.h"
+#include "fakrun/timing.h"
 #include "plugins/sweep/sweep.h"
 
-/* request.c. Each member points into the line, and is absent if the line is damaged. */
-struct request {
-    struct fak_span cluster, due_ns, sent_ns, in, out, blocks, hit_blocks, first_choice_ns,
-        last_choice_ns, overflow, unfinished, reply;
-    struct fak_span outcome, first_token_ns, last_token_ns, end_ns, prompt_tokens,
-        completion_tokens, cached_tokens, streamed, simulated, warnings; /* of the reply */
-};
-
-struct request request_read(const char *line, size_t size);
-bool request_warns(const struct request *request, const char *warning);
-
-/* A request that succeeded. Times are in ms: `due` and `sent` from the point's start, and the rest
- * from sending. */
+/* A request that succeeded. If the server did not count its prompt, it has the tokens asked for. */
 struct row {
-    double due, sent, first_token, last_token, first_choice, last_choice, end;
-    double in, out, asked_out;
+    struct fak_timing timing; /* first, so that the two pointers convert */
+    double asked_out;
     size_t cluster;
 };
 
@@ -39,10 +27,11 @@ struct point_samples {
     struct row *rows;
     size_t ok, failed, unfinished, overflows, short_replies, uncounted, buffered;
     cJSON *failures; /* outcome: count */
-    double in, out, cached, asked_in,
-        counted_in; /* `counted_in`: the server's, where `in` was asked */
-    double blocks, hit_blocks,
-        unseen_out; /* `unseen_out`: asked of requests that failed or had no usage */
+    double in, out, cached, blocks, hit_blocks;
+    double unseen_out; /* tokens asked of the requests that failed or had no usage */
+    bool has_filler;
+    size_t sized; /* prompts of filler that the server counted; and their tokens: */
+    double asked_in, counted_in;
     double window_s, last_sent_ms, last_output_ms;
     size_t clusters, groups, *group_of; /* by cluster */
     struct gaps gaps;
@@ -50,24 +39,18 @@ struct point_samples {
 
 #define AUTO_SAMPLES __attribute__((cleanup(samples_free)))
 
-/* False if the point was not finished, or its evidence is damaged. `rung` is NULL for this one. */
-bool samples_load(struct point_samples *samples, const struct fak_sealed *sealed, const char *rung,
+/* `rung` is NULL for this one. Damaged evidence ends the step. */
+cJSON *setup_load(const struct fak_verify *host, const char *rung);
+/* False if the point was not finished. */
+bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
                   const cJSON *setup, size_t concurrency);
 void samples_free(struct point_samples *samples);
-cJSON *sealed_document(const struct fak_sealed *sealed, const char *rung, const char *file);
 double counter_rise(const struct point_samples *samples, const char *counter, const char *role);
 
 /* gaps.c. */
 void gaps_add(struct gaps *gaps, double us);
 bool gaps_add_line(void *gaps, const char *line, size_t size);
 double gaps_quantile_ms(const struct gaps *gaps, double fraction);
-
-/* A figure of one request, or NaN if it has none. */
-typedef double figure_of(const struct row *row);
-
-double ttft_of(const struct row *row);
-double tpot_of(const struct row *row);
-double e2el_of(const struct row *row);
 
 /* figures.c. */
 enum stat {
@@ -105,19 +88,23 @@ void figures_report(const struct frame *frame, const struct point_samples *sampl
                     const struct curve_point *point);
 void figures_report_ratios(const struct frame *frame, const struct curve_point *point,
                            const struct curve_point *baseline);
-double goodput_of(const struct fak_given *given, const struct point_samples *samples);
+/* The requests a second that are within the goodput_* limits, by these three definitions. */
+double goodput_of(const struct fak_given *given, const struct point_samples *samples,
+                  fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el);
+
+/* acceptance.c. Whether that rung's engine is set to a synthetic acceptance length. */
+bool is_acceptance_forced(const struct fak_given *given, const char *rung);
 
 /* guards.c. */
-bool was_probe_refused(const cJSON *setup);
 void guards_check(const struct fak_verify *host, const struct point_samples *samples,
                   const cJSON *setup);
 
-/* exports.c. {file name: document} in other tools' formats. It adds their extra gaps to the
- * samples.
- */
+/* export/exports.c. {file name: document} in other tools' formats. It adds their extra gaps to the
+ * samples. */
 cJSON *exports_of(const struct fak_given *given, struct point_samples *samples, const cJSON *setup);
 
-/* charts.c. Points are collected as they are judged, and then reported and freed together. */
+/* export/charts.c. Points are collected as they are judged, and then reported and freed together.
+ */
 struct charts {
     struct charted *points;
     size_t count;

@@ -52,23 +52,24 @@ static double count_tokens(struct filler *filler, const struct fak_run *host,
 {
     char tag[TAG_SIZE];
     tag_write(tag, 0); /* one tag for all, so that its tokens cancel */
-    FAK_AUTO char *quoted = fak_format("\"%s\"", tag);
-    FAK_AUTO_JSON cJSON *opening = fak_json_from(quoted);
-    cJSON *messages = fak_json("[]");
-    for (const char *role = roles; *role; role++) {
+    FAK_AUTO struct fak_part *parts = NULL;
+    size_t count = 0, stretch_bytes = VOCABULARY_WORDS * WORD_BYTES;
+    for (const char *letter = roles; *letter; letter++) {
+        enum fak_role role = *letter == 's'   ? FAK_SYSTEM
+                             : *letter == 'u' ? FAK_USER
+                                              : FAK_ASSISTANT;
         size_t stretch = fak_random_seed() % (FILLER_WORDS / VOCABULARY_WORDS - rounds);
-        FAK_AUTO char *content =
-            fak_format("%s%.*s", role == strchr(roles, 'u') ? opening->valuestring : "",
-                       (int)(rounds * VOCABULARY_WORDS * WORD_BYTES),
-                       filler->text + stretch * VOCABULARY_WORDS * WORD_BYTES);
-        const char *name = *role == 's' ? "system" : *role == 'u' ? "user" : "assistant";
-        fak_json_push(messages, fak_json("{role: %s, content: %s}", name, content));
+        if (letter == strchr(roles, 'u'))
+            *FAK_PUSH(parts, count) = (struct fak_part){role, {tag, TAG_SIZE - 1}};
+        *FAK_PUSH(parts, count) = (struct fak_part){
+            role, {filler->text + stretch * stretch_bytes, rounds * stretch_bytes}};
     }
-    FAK_AUTO_JSON cJSON *body = fak_chat_body(arm->model, messages, filler->probe_tokens, true);
-    fak_option_overlay(host->given, "extra_body", body);
+    FAK_AUTO_JSON cJSON *extra = fak_json_from(host->given->text("extra_body"));
+    struct fak_query query = {
+        parts,          count,          .max_tokens = filler->probe_tokens,
+        .stream = true, .extra = extra, .timeout_s = host->given->number("request_timeout_s")};
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
-    FAK_AUTO_REPLY struct fak_reply reply =
-        fak_chat_ask(http, arm, body, host->given->number("request_timeout_s"));
+    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(http, arm, &query);
     host->met(arm, reply.model, reply.simulated);
     filler->refused |= reply.outcome == FAK_REFUSED || reply.outcome == FAK_SERVER_ERROR;
     return (double)reply.prompt_tokens;

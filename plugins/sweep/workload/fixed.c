@@ -24,9 +24,9 @@ static struct sweep_request *make_request(struct source *source)
     struct point *point = source->point;
     uint64_t key = mix(point->salt + point->warming, point->sent);
     if (source->prompt_count)
-        return body_prompt(point, key, source->prompts[point->sent % source->prompt_count]);
+        return request_prompt(point, key, source->prompts[point->sent % source->prompt_count]);
     size_t in = length_of(source, "input_tokens");
-    return body_fixed(point, key, in, length_of(source, "output_tokens"));
+    return request_fixed(point, key, in, length_of(source, "output_tokens"));
 }
 
 static double next_gap_s(struct source *source)
@@ -38,7 +38,7 @@ static double next_gap_s(struct source *source)
 }
 
 /* Due moments count from the start, never from the last send, so that delays don't add up. */
-static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
+static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
 {
     struct source *source = context;
     struct point *point = source->point;
@@ -56,9 +56,9 @@ static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
     return point_launch(point, sweep_request, due_ns);
 }
 
-static void done(void *context, struct fak_request *request, const struct fak_reply *reply)
+static void done(void *context, struct fak_query *query, const struct fak_reply *reply)
 {
-    point_finish_request(((struct source *)context)->point, (struct sweep_request *)request, reply);
+    point_finish_request(((struct source *)context)->point, (struct sweep_request *)query, reply);
 }
 
 static cJSON *run_phase(struct point *point, struct fak_load *load, bool warming, size_t budget)
@@ -74,7 +74,7 @@ static cJSON *run_phase(struct point *point, struct fak_load *load, bool warming
     struct source source = {
         point, {seed}, {~seed}, prompts, count, warming ? 0 : given->number("rate"), 0};
     point_begin_phase(point, warming, budget);
-    return fak_load_run(load, &(struct fak_source){&source, next, done});
+    return fak_load_send(load, &(struct fak_queries){&source, next, done});
 }
 
 cJSON *fixed_run(struct point *point, const struct phases *phases)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "fakrun/clock.h"
+#include "fakrun/timing.h"
 
 enum {
     FEWEST_TO_GIVE_UP = 10,
@@ -35,20 +36,16 @@ static int64_t closing_ns(const struct point *point)
                : point->stop_ns + (int64_t)(point->host->given->number("grace_s") * 1e9);
 }
 
-struct fak_request *point_launch(struct point *point, struct sweep_request *sweep_request,
-                                 int64_t due_ns)
+struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_request,
+                               int64_t due_ns)
 {
     double left_s = fak_seconds(closing_ns(point) - fak_now_ns()) + 0.002; /* libcurl rounds down */
     sweep_request->index = point->sent++;
-    sweep_request->due_ns = due_ns;
     point->open++;
-    sweep_request->request = (struct fak_request){
-        .body = sweep_request->pieces,
-        .body_pieces = sweep_request->piece_count,
-        .forced_tokens = point->forces_length ? (int64_t)sweep_request->out : 0,
-        .timeout_s = fmin(point->host->given->number("request_timeout_s"), fmax(left_s, 0.002)),
-    };
-    return &sweep_request->request;
+    sweep_request->query.due_ns = due_ns;
+    sweep_request->query.timeout_s =
+        fmin(point->host->given->number("request_timeout_s"), fmax(left_s, 0.002));
+    return &sweep_request->query;
 }
 
 bool is_overflow(const struct fak_reply *reply)
@@ -79,19 +76,14 @@ static void record(const struct point *point, const struct sweep_request *sweep_
                    const struct fak_reply *reply, bool unfinished)
 {
     FAK_AUTO char *file = fak_format(REQUESTS_FILE, point->concurrency);
-    fak_record(
-        point->host, file,
-        fak_json("{index: %zu, cluster: %zu, due_ns: %lld, sent_ns: %lld, in: %zu, out: %zu, "
-                 "blocks: %zu, "
-                 "hit_blocks: %zu, first_choice_ns: %lld, last_choice_ns: %lld, overflow?: %p, "
-                 "unfinished?: %p, reply: %p}",
-                 sweep_request->index, sweep_request->cluster,
-                 (long long)(sweep_request->due_ns - point->start_ns),
-                 (long long)(reply->sent_at_ns - point->start_ns), sweep_request->in,
-                 sweep_request->out, sweep_request->blocks, sweep_request->hit_blocks,
-                 (long long)reply->first_choice_ns, (long long)reply->last_choice_ns,
-                 is_overflow(reply) ? fak_json("true") : NULL, unfinished ? fak_json("true") : NULL,
-                 fak_reply_evidence(reply)));
+    struct fak_timing timing = fak_timing_of(reply, point->start_ns, sweep_request->query.due_ns);
+    cJSON *own = fak_json("{index: %zu, cluster: %zu, in: %zu, out: %lld, blocks: %zu, "
+                          "hit_blocks: %zu, overflow?: %p, unfinished?: %p}",
+                          sweep_request->index, sweep_request->cluster, sweep_request->in,
+                          (long long)sweep_request->query.max_tokens, sweep_request->blocks,
+                          sweep_request->hit_blocks, is_overflow(reply) ? fak_json("true") : NULL,
+                          unfinished ? fak_json("true") : NULL);
+    fak_record(point->host, file, fak_timing_write(&timing, own));
     if (reply->outcome == FAK_OK)
         record_gaps(point, reply);
 }
@@ -139,7 +131,7 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
                                                : point->budget,
                    "%sconcurrency %zu, %zu sent", point->warming ? "warming up " : "",
                    point->concurrency, point->sent);
-    free(sweep_request->pieces);
-    free(sweep_request->own_text);
+    free(sweep_request->parts);
+    cJSON_Delete(sweep_request->recorded);
     free(sweep_request);
 }

@@ -40,8 +40,7 @@ struct point {
     const struct filler *filler;
     size_t concurrency;
     uint64_t salt; /* of all its text: no other point, arm, attempt or run has the same */
-    char *head;    /* a body's JSON text, up to the value of max_tokens */
-    bool forces_length;
+    const cJSON *extra_body;
 
     /* The phase under way. */
     bool warming;
@@ -51,13 +50,12 @@ struct point {
 };
 
 struct sweep_request {
-    struct fak_request request; /* first, so that the two pointers convert */
-    struct fak_piece *pieces;
-    size_t piece_count;
-    char *own_text, tag[TAG_SIZE];
+    struct fak_query query; /* first, so that the two pointers convert */
+    struct fak_part *parts;
+    cJSON *recorded;
+    char tag[TAG_SIZE];
     size_t index, cluster; /* requests of one cluster are not independent */
-    int64_t due_ns;
-    size_t in, out; /* tokens asked for; `in` is 0 for a real prompt */
+    size_t in;             /* prompt tokens asked for; 0 for a real prompt */
     size_t blocks, hit_blocks;
     struct session *session; /* of a trace */
     uint32_t turn;
@@ -65,21 +63,22 @@ struct sweep_request {
 
 void point_begin_phase(struct point *point, bool warming, size_t budget);
 bool point_may_send(const struct point *point, int64_t now_ns);
-/* Makes a finished body a request that was due at `due_ns`. */
-struct fak_request *point_launch(struct point *point, struct sweep_request *sweep_request,
-                                 int64_t due_ns);
+/* Counts the request as sent, and as due at `due_ns`. */
+struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_request,
+                               int64_t due_ns);
 /* Records the reply, and frees the request. */
 void point_finish_request(struct point *point, struct sweep_request *sweep_request,
                           const struct fak_reply *reply);
 bool is_overflow(const struct fak_reply *reply);
 
-/* body.c. Each returns a request with its body. `key` makes the tag. */
-cJSON *body_fields(const struct point *point);
-struct sweep_request *body_fixed(const struct point *point, uint64_t key, size_t in, size_t out);
-struct sweep_request *body_prompt(const struct point *point, uint64_t key, const cJSON *request);
+/* queries.c. The point's query without a prompt, and requests with one. `key` makes the tag. */
+struct fak_query query_for(const struct point *point, size_t out);
+struct sweep_request *request_fixed(const struct point *point, uint64_t key, size_t in, size_t out);
+struct sweep_request *request_prompt(const struct point *point, uint64_t key, const cJSON *request);
 /* `seen` has, for each of the trace's prompts, how many blocks this session has sent. */
-struct sweep_request *body_turn(const struct point *point, uint64_t key, const struct trace *trace,
-                                const struct turn *turn, size_t out, uint32_t *seen);
+struct sweep_request *request_turn(const struct point *point, uint64_t key,
+                                   const struct trace *trace, const struct turn *turn, size_t out,
+                                   uint32_t *seen);
 
 /* Each of these runs a point's warm-up, calls `between`, and runs the point. It returns the
  * client's own report of that. */

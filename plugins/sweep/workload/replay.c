@@ -65,7 +65,7 @@ static int64_t lane_wait_ns(struct replay *replay, struct lane *lane, int64_t no
     return cap_ns;
 }
 
-static struct fak_request *launch(struct replay *replay, struct lane *lane, int64_t due_ns)
+static struct fak_query *launch(struct replay *replay, struct lane *lane, int64_t due_ns)
 {
     struct point *point = replay->point;
     struct session *session = lane->session;
@@ -76,15 +76,15 @@ static struct fak_request *launch(struct replay *replay, struct lane *lane, int6
     session->priming += primes;
     lane->warmup_left -= point->warming && !primes;
     struct sweep_request *sweep_request =
-        body_turn(point, mix(~point->salt, session->number), session->trace, turn,
-                  point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
+        request_turn(point, mix(~point->salt, session->number), session->trace, turn,
+                     point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
     sweep_request->session = session;
     sweep_request->turn = index;
     sweep_request->cluster = point->workload->has_sessions ? session->number : point->sent;
     return point_launch(point, sweep_request, session->thinks ? due_ns : fak_now_ns());
 }
 
-static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
+static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
 {
     struct replay *replay = context;
     struct point *point = replay->point;
@@ -113,10 +113,10 @@ static struct fak_request *next(void *context, int64_t now_ns, int64_t *wake_ns)
 }
 
 /* A failed turn is not retried and holds nobody up. Only an overflow ends its session. */
-static void done(void *context, struct fak_request *request, const struct fak_reply *reply)
+static void done(void *context, struct fak_query *query, const struct fak_reply *reply)
 {
     struct point *point = ((struct replay *)context)->point;
-    struct sweep_request *sweep_request = (struct sweep_request *)request;
+    struct sweep_request *sweep_request = (struct sweep_request *)query;
     struct session *session = sweep_request->session;
     session->open--;
     session->active_ns = reply->sent_at_ns + reply->end_ns;
@@ -182,9 +182,9 @@ cJSON *replay_run(struct point *point, const struct phases *phases)
     const struct workload *workload = point->workload;
     size_t warmup = workload_warmup(workload, point->host->given, point->concurrency);
     struct replay replay = replay_new(point, warmup);
-    struct fak_source source = {&replay, next, done};
+    struct fak_queries source = {&replay, next, done};
     point_begin_phase(point, true, warmup ? SIZE_MAX : 0);
-    cJSON_Delete(fak_load_run(phases->load, &source));
+    cJSON_Delete(fak_load_send(phases->load, &source));
     if (workload->once || !workload->has_sessions) { /* these start afresh, in text of their own */
         replay_free(&replay);
         replay = replay_new(point, 0);
@@ -194,7 +194,7 @@ cJSON *replay_run(struct point *point, const struct phases *phases)
     point_begin_phase(point, false,
                       workload_requests(workload, point->host->given, point->concurrency));
     hand_over(&replay);
-    cJSON *report = fak_load_run(phases->load, &source);
+    cJSON *report = fak_load_send(phases->load, &source);
     replay_free(&replay);
     return report;
 }

@@ -1,5 +1,6 @@
 /* The workload that the options describe, with its defaults filled in. */
 #include "fakrun/digest.h"
+#include "fakrun/query.h"
 #include "plugins/sweep/sweep.h"
 #include "plugins/sweep/traces/documents.h"
 
@@ -126,8 +127,8 @@ cJSON *workload_describe(const struct workload *workload, const struct fak_given
     FAK_AUTO_JSON cJSON *options = fak_pinned(given, FAK_LIST("rungs", given->rung, "options"));
     bool paced = workload->kind == TRACE ? !workload->has_sessions && given->flag("think_time")
                                          : given->count("rate") > 0;
-    cJSON *description =
-        fak_json("{kind: %s, route: 'chat', open_loop: %i}", kinds[workload->kind], paced);
+    cJSON *description = fak_json("{kind: %s, route: %s, open_loop: %i}", kinds[workload->kind],
+                                  fak_protocol_of(NULL)->name, paced);
     for (const char *const *name = workload_options; *name; name++)
         if (fak_json_get(options, *name))
             fak_json_set(description, *name, fak_json_clone(fak_json_get(options, *name)));

@@ -1,0 +1,150 @@
+/* Queries, in parts that point into the filler, so a million tokens cost a few pointers. */
+#include <math.h>
+
+#include "plugins/sweep/workload/point.h"
+
+struct writer {
+    const struct filler *filler;
+    struct sweep_request *sweep_request;
+    enum fak_role role; /* of the open message; 0 before the first */
+    bool tagged;
+    double tokens; /* what the server will count so far */
+};
+
+static void put(struct writer *writer, const char *bytes, size_t size)
+{
+    struct sweep_request *request = writer->sweep_request;
+    *FAK_PUSH(request->parts, request->query.part_count) =
+        (struct fak_part){writer->role, {bytes, size}};
+    request->query.parts = request->parts;
+}
+
+static void open_message(struct writer *writer, enum fak_role role)
+{
+    writer->tokens +=
+        writer->role ? writer->filler->per_message : writer->filler->opening[role == FAK_SYSTEM];
+    writer->role = role;
+    if (role == FAK_USER && !writer->tagged)
+        put(writer, writer->sweep_request->tag, TAG_SIZE - 1);
+    writer->tagged |= role == FAK_USER;
+}
+
+/* Words until the prompt has `end` tokens. The same key and start give the same words, so a prompt
+ * that stops earlier is a prefix of one that goes on. Templates want a system message first, and a
+ * user's before any reply. */
+static void put_passage(struct writer *writer, enum fak_role role, uint64_t key, double end)
+{
+    if ((role == FAK_SYSTEM && writer->role > FAK_SYSTEM) ||
+        (role == FAK_ASSISTANT && !writer->tagged))
+        role = FAK_USER;
+    bool opens = role != writer->role;
+    if (opens)
+        open_message(writer, role);
+    size_t words = (size_t)fmax(round((end - writer->tokens) / writer->filler->per_word), opens);
+    writer->tokens += (double)words * writer->filler->per_word;
+    for (size_t at = key % FILLER_WORDS; words; at = 0) {
+        size_t taken = words < FILLER_WORDS - at ? words : FILLER_WORDS - at;
+        put(writer, writer->filler->text + at * WORD_BYTES, taken * WORD_BYTES);
+        words -= taken;
+    }
+}
+
+struct fak_query query_for(const struct point *point, size_t out)
+{
+    return (struct fak_query){.max_tokens = (int64_t)out,
+                              .stream = true,
+                              .forces_length = point->workload->kind != PROMPTS,
+                              .settings_first = true,
+                              .extra = point->extra_body};
+}
+
+static struct writer begin(const struct point *point, uint64_t key, size_t in, size_t out)
+{
+    struct sweep_request *sweep_request = fak_alloc(1, sizeof *sweep_request);
+    sweep_request->query = query_for(point, out);
+    sweep_request->in = in;
+    tag_write(sweep_request->tag, key);
+    return (struct writer){point->filler, sweep_request};
+}
+
+static struct sweep_request *finish(struct writer *writer, uint64_t padding_key)
+{
+    put_passage(writer, FAK_USER, padding_key, (double)writer->sweep_request->in);
+    return writer->sweep_request;
+}
+
+struct sweep_request *request_fixed(const struct point *point, uint64_t key, size_t in, size_t out)
+{
+    struct writer writer = begin(point, key, in, out);
+    return finish(&writer, mix(key, 1));
+}
+
+static void tag_first_user_message(cJSON *messages, const char *tag)
+{
+    cJSON *message = messages->child;
+    while (!fak_equal(fak_json_text(message, "role"), "user") || !fak_json_get(message, "content"))
+        message = message->next;
+    FAK_AUTO char *text =
+        fak_format("%.*s\n\n%s", (int)strcspn(tag, "\\"), tag, fak_json_words(message, "content"));
+    cJSON *content = cJSON_IsArray(fak_json_get(message, "content"))
+                         ? fak_json("[{type: 'text', text: %s}]", text)
+                         : fak_json("%s", text);
+    FAK_EACH (part, fak_json_get(message, "content"))
+        fak_json_push(content, fak_json_clone(part));
+    fak_json_set(message, "content", content);
+}
+
+struct sweep_request *request_prompt(const struct point *point, uint64_t key, const cJSON *request)
+{
+    const char *limit =
+        fak_json_get(request, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
+    int64_t out =
+        fak_json_integer(request, limit, point->host->given->integer("prompt_max_tokens"));
+    struct sweep_request *sweep_request = begin(point, key, 0, (size_t)out).sweep_request;
+    sweep_request->query.recorded = sweep_request->recorded = fak_json_clone(request);
+    tag_first_user_message(fak_json_edit(sweep_request->recorded, "messages"), sweep_request->tag);
+    return sweep_request;
+}
+
+/* The blocks that `owner` added to the history, up to block `end`. */
+static void put_own_blocks(struct writer *writer, const struct trace *trace, uint32_t owner,
+                           uint32_t end, uint64_t key)
+{
+    const struct prompt *prompt = &trace->prompts[owner];
+    const uint32_t limits[] = {prompt->system_end, prompt->assistant_end, end};
+    static const enum fak_role roles[] = {FAK_SYSTEM, FAK_ASSISTANT, FAK_USER};
+    uint32_t at = prompt->shared;
+    for (size_t part = 0; part < FAK_COUNT(roles); part++) {
+        uint32_t until = limits[part] < end ? limits[part] : end;
+        /* A prompt ends with a user's message, so another role leaves room for one. */
+        double room = (double)writer->sweep_request->in -
+                      (roles[part] == FAK_USER ? 0 : writer->filler->per_message + 1);
+        if (until > at)
+            put_passage(writer, roles[part], mix(key, part),
+                        fmin((double)until * trace->block_tokens, room));
+        at = until > at ? until : at;
+    }
+}
+
+struct sweep_request *request_turn(const struct point *point, uint64_t key,
+                                   const struct trace *trace, const struct turn *turn, size_t out,
+                                   uint32_t *seen)
+{
+    struct writer writer = begin(point, key, turn->in, out);
+    uint64_t trace_key = mix(point->salt, (uint64_t)(trace - point->workload->corpus.traces));
+    FAK_AUTO uint32_t *owners = NULL;
+    size_t count = 0;
+    for (uint32_t owner = turn->prompt; owner != NOBODY; owner = trace->prompts[owner].parent)
+        *FAK_PUSH(owners, count) = owner;
+    while (count--) {
+        uint32_t owner = owners[count], start = trace->prompts[owner].shared;
+        uint32_t end =
+            count ? trace->prompts[owners[count - 1]].shared : trace->prompts[owner].blocks;
+        put_own_blocks(&writer, trace, owner, end, mix(trace_key, owner));
+        if (seen[owner] > start)
+            writer.sweep_request->hit_blocks += (seen[owner] < end ? seen[owner] : end) - start;
+        seen[owner] = seen[owner] > end ? seen[owner] : end;
+    }
+    writer.sweep_request->blocks = trace->prompts[turn->prompt].blocks;
+    return finish(&writer, mix(~trace_key, turn->prompt));
+}
