@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "fakrun/display.h"
+#include "fakrun/evidence.h"
 #include "fakrun/file.h"
 #include "plugins/tax/tax.h"
 
@@ -90,7 +91,10 @@ static const char *verdict_on(const struct fak_verify *host, const cJSON *measur
 
 cJSON *baseline_gate(const struct fak_verify *host, const cJSON *measured)
 {
-    cJSON *best = measured ? fak_sealed_json(host->sealed, BASELINE_FILE) : NULL;
+    const char *shape = "?{cases: {*: {added_latency: number, ci95: [number, number]}}}";
+    bool required = host->given->count("baseline") && !host->given->flag("record");
+    cJSON *best =
+        measured ? fak_evidence_json(host, BASELINE_FILE, required ? shape + 1 : shape) : NULL;
     const char *verdict = "NO_BENCH";
     if (best) {
         verdict = verdict_on(host, measured, best);

@@ -1,6 +1,5 @@
 /* The kinds of request. All text is invented, and none of it is anything that a screen objects to.
  */
-#include "fakrun/chat.h"
 #include "plugins/tax/tax.h"
 
 enum {
@@ -36,13 +35,24 @@ static const char *any_word(struct fak_random *random)
     return fak_words[fak_random_below(random, FAK_WORD_COUNT)];
 }
 
-char *fresh_opening(struct fak_random *random)
+/* Keeps the text, escaped as a query takes it. */
+static struct fak_piece keep(struct script *script, const char *text)
 {
-    return fak_random_words(random, OPENING_WORDS);
+    FAK_AUTO_TEXT struct fak_text quoted = {0};
+    fak_json_write_string(&quoted, text, strlen(text));
+    fak_text_cut(&quoted, quoted.size - 1);
+    cJSON *kept = fak_json("%s", quoted.bytes + 1);
+    fak_json_push(script->texts, kept);
+    return (struct fak_piece){kept->valuestring, quoted.size - 1};
+}
+
+static void add_part(struct script *script, struct fak_part part)
+{
+    *FAK_PUSH(script->parts, script->query.part_count) = part;
 }
 
 /* Source code, with the line breaks and quotes that a gateway must decode; or else prose. */
-static cJSON *turn_text(struct fak_random *random, bool is_source)
+static struct fak_piece turn_text(struct script *script, struct fak_random *random, bool is_source)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     while (text.size < HISTORY_BYTES / TURNS) {
@@ -53,56 +63,68 @@ static cJSON *turn_text(struct fak_random *random, bool is_source)
         else
             fak_text_printf(&text, "The %s stood between the %s and the %s. ", a, b, c);
     }
-    return fak_json("%s", text.bytes);
+    return keep(script, text.bytes);
 }
 
-cJSON *history_for(const char *case_name)
+static void add_history(struct script *script, bool of_tools)
 {
-    cJSON *history = fak_json("[]");
     struct fak_random random = {1};
-    for (size_t turn = 0; has_history(case_name) && turn < TURNS; turn++) {
-        if (fak_equal(case_name, "chat-128k")) {
-            fak_json_push(history,
-                          fak_json("{role: %s, content: %p}", turn % 2 ? "user" : "assistant",
-                                   turn_text(&random, false)));
+    for (size_t turn = 0; turn < TURNS; turn++) {
+        if (!of_tools) {
+            add_part(script, (struct fak_part){turn % 2 ? FAK_USER : FAK_ASSISTANT,
+                                               turn_text(script, &random, false)});
             continue;
         }
-        FAK_AUTO char *id = fak_format("call_%04zu", turn);
+        FAK_AUTO char *name = fak_format("call_%04zu", turn);
         FAK_AUTO char *arguments = fak_format("{\"command\":\"cat %s.py\"}", any_word(&random));
-        fak_json_push(
-            history,
-            fak_json("{role: 'assistant', content: '', tool_calls: [{id: %s, type: 'function', "
-                     "function: {name: 'bash', arguments: %s}}]}",
-                     id, arguments));
-        fak_json_push(history, fak_json("{role: 'tool', tool_call_id: %s, content: %p}", id,
-                                        turn_text(&random, true)));
+        const char *id = keep(script, name).bytes;
+        add_part(script, (struct fak_part){
+                             FAK_ASSISTANT, {"", 0}, id, "bash", keep(script, arguments).bytes});
+        add_part(script, (struct fak_part){FAK_TOOL, turn_text(script, &random, true), id});
     }
-    return history;
 }
 
 /* A story is more than any limit allows, in case ignore_eos is dropped. */
-cJSON *body_for(const struct fak_given *given, const char *case_name, const char *model,
-                const char *opening, const cJSON *history)
+struct script script_for(const struct fak_given *given, const char *case_name)
 {
-    FAK_AUTO char *prompt =
-        fak_format("%s. %s", opening,
-                   calls_a_tool(case_name) ? "List the files with bash."
-                                           : "Write a long story that uses these words.");
-    cJSON *messages = fak_chat_prompt(prompt);
-    FAK_EACH (message, history)
-        fak_json_push(messages, fak_json_clone(message));
-    cJSON *body =
-        fak_chat_body(model, messages, tokens_for(given, case_name), is_streamed(case_name));
-    if (calls_a_tool(case_name)) { /* vLLM holds the arguments to the schema only when strict */
-        fak_json_set(
-            body, "tools",
-            fak_json("[{type: 'function', function: {name: 'bash', strict: true, parameters: "
-                     "{type: 'object', properties: {command: {type: 'string', enum: ['ls']}}, "
-                     "required: ['command'], additionalProperties: false}}}]"));
-        fak_json_set(body, "tool_choice", fak_json("'required'"));
-    } else if (given->flag("ignore_eos")) {
-        fak_json_set(body, "ignore_eos", fak_json("true"));
-    }
-    fak_option_overlay(given, "extra_body", body);
-    return body;
+    struct script script = {.texts = fak_json("[]"),
+                            .extra = fak_json_from(given->text("extra_body"))};
+    if (calls_a_tool(case_name)) /* vLLM holds the arguments to the schema only when strict */
+        script.tools = fak_json("[{name: 'bash', strict: true, parameters: {type: 'object', "
+                                "properties: {command: {type: 'string', enum: ['ls']}}, "
+                                "required: ['command'], additionalProperties: false}}]");
+    script.query = (struct fak_query){.max_tokens = tokens_for(given, case_name),
+                                      .stream = is_streamed(case_name),
+                                      .forces_length = !script.tools && given->flag("ignore_eos"),
+                                      .tools = script.tools,
+                                      .extra = script.extra,
+                                      .timeout_s = given->number("request_timeout_s")};
+    const char *task = script.tools ? ". List the files with bash."
+                                    : ". Write a long story that uses these words.";
+    add_part(&script, (struct fak_part){FAK_USER, {task, strlen(task)}});
+    if (has_history(case_name))
+        add_history(&script, fak_equal(case_name, "tools-128k"));
+    return script;
+}
+
+void script_free(struct script *script)
+{
+    free(script->parts);
+    cJSON_Delete(script->texts);
+    cJSON_Delete(script->tools);
+    cJSON_Delete(script->extra);
+}
+
+struct fak_query *fresh_query(const struct script *script, struct fak_random *random)
+{
+    FAK_AUTO char *opening = fak_random_words(random, OPENING_WORDS);
+    size_t count = script->query.part_count + 1, size = strlen(opening);
+    struct fak_query *query = fak_alloc(1, sizeof *query + count * sizeof *query->parts + size + 1);
+    struct fak_part *parts = (struct fak_part *)(query + 1);
+    parts[0] = (struct fak_part){FAK_USER, {memcpy(parts + count, opening, size + 1), size}};
+    memcpy(parts + 1, script->parts, (count - 1) * sizeof *parts);
+    *query = script->query;
+    query->parts = parts;
+    query->part_count = count;
+    return query;
 }

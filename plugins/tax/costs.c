@@ -1,6 +1,7 @@
-/* A gateway's cost beyond the median: tails, drift, throughput, CPU and memory. */
+/* A gateway's cost beyond the median: tails, drift, CPU and memory. */
 #include <math.h>
 
+#include "fakrun/evidence.h"
 #include "plugins/tax/tax.h"
 
 #define MEBIBYTE 1048576.0
@@ -60,7 +61,9 @@ static void report_exactly(struct trial *trial, const char *name, const char *un
 static void report_footprint(struct trial *trial)
 {
     FAK_AUTO char *file = fak_format(FOOTPRINT_FILE, trial->case_name);
-    FAK_AUTO_JSON cJSON *all = fak_sealed_json(trial->host->sealed, file);
+    FAK_AUTO_JSON cJSON *all =
+        fak_evidence_json(trial->host, file,
+                          "{*: {*: {cpu_ns: number, resident_bytes: number, peak_bytes: number}}}");
     const cJSON *own = fak_json_get(all, leg_name(trial->leg).text),
                 *end = fak_json_get(own, "end");
     size_t requests = trial->samples.legs[GATEWAY].attempted;
@@ -72,28 +75,6 @@ static void report_footprint(struct trial *trial)
     report_exactly(trial, "peak_memory", "MiB",
                    fak_json_number(fak_json_get(own, "loaded"), "peak_bytes", NAN) / MEBIBYTE,
                    requests);
-}
-
-static bool report_throughput(struct trial *trial, const cJSON *slices, size_t leg,
-                              const char *name)
-{
-    FAK_AUTO_JSON cJSON *rates = fak_json("[]");
-    double succeeded = 0, failed = 0;
-    FAK_EACH (slice, slices) {
-        if (!fak_equal(fak_json_text(slice, "leg"), leg_name(leg).text))
-            continue;
-        double unshown = fak_json_number(slice, "unshown", 0);
-        double accepted = leg != RAW && trial->samples.accepts_unshown ? unshown : 0;
-        double answered = fak_json_number(slice, "succeeded", 0) + accepted;
-        succeeded += answered;
-        failed += fak_json_number(slice, "failed", 0) + unshown - accepted;
-        fak_json_push(rates,
-                      fak_json("%g", 1e9 * answered / fak_json_number(slice, "elapsed_ns", NAN)));
-    }
-    trial_report(trial, FAK_METRIC(.name = name, .unit = "requests/s", .better = FAK_HIGHER),
-                 fak_median_of(rates));
-    return succeeded > 0 &&
-           failed <= trial->host->given->number("max_error_rate") * (succeeded + failed);
 }
 
 static bool check_calls(const struct trial *trial, const char *id)
@@ -137,14 +118,5 @@ bool judge_costs(struct trial *trial)
     report_drift(trial, &pairs);
     report_footprint(trial);
     bool ok = check_work(trial);
-    if (!trial->host->given->count("concurrency"))
-        return ok;
-    FAK_AUTO char *file = fak_format(SLICES_FILE, trial->case_name);
-    FAK_AUTO_JSON cJSON *slices = fak_sealed_records(trial->host->sealed, file);
-    FAK_AUTO char *id = fak_format("%s/served_under_load", trial->name);
-    bool served = report_throughput(trial, slices, trial->leg, "throughput");
-    served &= report_throughput(trial, slices, RAW, "raw_throughput");
-    return trial->host->check(id, served, "%s than max_error_rate of the requests failed",
-                              served ? "no more" : "more") &&
-           ok;
+    return (!trial->host->given->count("concurrency") || judge_load(trial)) && ok;
 }

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "fakrun/display.h"
+#include "fakrun/evidence.h"
 #include "fakrun/strain.h"
 #include "plugins/tax/tax.h"
 
@@ -127,7 +128,7 @@ static void judge_noise(struct trial *trial)
 static void judge_client(struct trial *trial)
 {
     FAK_AUTO char *file = fak_format(STRAIN_FILE, trial->case_name);
-    cJSON *strain = fak_sealed_json(trial->host->sealed, file);
+    cJSON *strain = fak_evidence_json(trial->host, file, FAK_STRAIN_SHAPE);
     bool bound = fak_is_client_bound(strain);
     if (bound)
         trial->host->note(
@@ -206,28 +207,27 @@ static cJSON *judge_case(struct trial trial, struct verdicts *verdicts, cJSON *m
 {
     const struct fak_verify *host = trial.host;
     const char *name = trial.name;
-    if (samples_load(&trial.samples, host, trial.case_name, trial.leg)) {
-        trial.findings = fak_json("{}");
-        if (trial.samples.simulated)
-            host->classify(FAK_SIMULATED);
-        report_metrics(&trial);
-        charts_add(charts, name, &trial.samples, trial.added, trial.control);
-        bool sound = judge_failures(&trial, &verdicts->measured);
-        verdicts->all_measured &= sound;
-        verdicts->all_equal &= judge_lengths(&trial, &verdicts->lengths);
-        verdicts->prompts += trial.samples.prompt_count;
-        verdicts->repeated_prompts += samples_repeated_prompts(&trial.samples);
-        if (sound) {
-            judge_noise(&trial);
-            judge_client(&trial);
-        }
-        if (sound && host->sealed->schema >= 2)
-            verdicts->all_fair &= judge_costs(&trial);
-        fak_json_set(measured, name,
-                     fak_json("{tokens: %lld, added_latency: %g, ci95: [%g, %g]}",
-                              (long long)tokens_for(host->given, trial.case_name),
-                              trial.added.value, trial.added.low, trial.added.high));
+    samples_load(&trial.samples, host, trial.case_name, trial.leg);
+    trial.findings = fak_json("{}");
+    if (trial.samples.simulated)
+        host->classify(FAK_SIMULATED);
+    report_metrics(&trial);
+    charts_add(charts, name, &trial.samples, trial.added, trial.control);
+    bool sound = judge_failures(&trial, &verdicts->measured);
+    verdicts->all_measured &= sound;
+    verdicts->all_equal &= judge_lengths(&trial, &verdicts->lengths);
+    verdicts->prompts += trial.samples.prompt_count;
+    verdicts->repeated_prompts += samples_repeated_prompts(&trial.samples);
+    if (sound) {
+        judge_noise(&trial);
+        judge_client(&trial);
     }
+    if (sound && host->sealed->schema >= 2)
+        verdicts->all_fair &= judge_costs(&trial);
+    fak_json_set(measured, name,
+                 fak_json("{tokens: %lld, added_latency: %g, ci95: [%g, %g]}",
+                          (long long)tokens_for(host->given, trial.case_name), trial.added.value,
+                          trial.added.low, trial.added.high));
     samples_free(&trial.samples);
     return trial.findings;
 }
@@ -272,16 +272,25 @@ static bool check_all(const struct fak_verify *host, const cJSON *setup, struct 
     return ok;
 }
 
+static cJSON *read_setup(const struct fak_verify *host)
+{
+    FAK_AUTO_TEXT struct fak_text arms = {0};
+    for (size_t i = 0; i < host->given->count("arms"); i++)
+        fak_text_item(&arms, ", ", "%s: {id: text, endpoint: text, model: text, fronts?: text}",
+                      leg_name(leg_of_arm(i)).text);
+    FAK_AUTO char *shape = fak_format("{%s}", arms.bytes);
+    return fak_evidence_json(host, SETUP_FILE, shape);
+}
+
 int tax_verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *setup = fak_sealed_json(host->sealed, SETUP_FILE);
+    FAK_AUTO_JSON cJSON *setup = read_setup(host);
     FAK_AUTO_JSON cJSON *cases = fak_json("{}");
     FAK_AUTO_JSON cJSON *measured = fak_json("{format: 1, model: %s, evidence: %s, cases: {}}",
                                              fak_json_text(fak_json_get(setup, "raw"), "model"),
                                              host->sealed->simulated ? "simulated" : "live");
     struct verdicts verdicts = {.all_measured = true, .all_equal = true, .all_fair = true};
     struct charts charts = {0};
-    bool readable = setup != NULL;
     for (size_t i = 0; i < host->given->count("cases"); i++) {
         const char *case_name = host->given->text_at("cases", i);
         for (size_t index = 1; index < host->given->count("arms"); index++) {
@@ -291,13 +300,10 @@ int tax_verify(const struct fak_verify *host)
             struct trial trial = {host, case_name, arm, name, leg_of_arm(index)};
             fak_json_set(cases, name,
                          judge_case(trial, &verdicts, fak_json_edit(measured, "cases"), &charts));
-            readable &= fak_json_get(cases, name) != NULL;
         }
     }
     charts_report(&charts, host);
     bool sound = check_all(host, setup, &verdicts);
-    if (!readable)
-        return host->given->fail("the setup or the samples are missing or damaged");
     cJSON *gate = baseline_gate(host, sound ? measured : NULL);
     fak_hand_over(
         host, fak_json("{setup: %p, cases: %p, gate: %p}", FAK_TAKE(setup), FAK_TAKE(cases), gate));

@@ -1,46 +1,36 @@
-#include "fakrun/chat.h"
+#include "fakrun/clock.h"
 #include "fakrun/digest.h"
 #include "fakrun/footprint.h"
 #include "fakrun/strain.h"
 #include "plugins/tax/tax.h"
 
-static cJSON *evidence_of(const struct fak_reply *reply)
+/* Of the body that the raw arm would get, since a gateway may have its own name for the model. */
+static struct fak_digest digest_of(const struct bench *bench, const struct fak_query *query)
 {
-    cJSON *evidence = fak_reply_evidence(reply);
-    if (reply->calls.count)
-        fak_json_set(evidence, "calls", fak_json("%zu", reply->calls.count));
-    if (reply->reasoning.size)
-        fak_json_set(evidence, "reasoning_bytes", fak_json("%zu", reply->reasoning.size));
-    if (reply->unshown_tokens)
-        fak_json_set(evidence, "unshown_tokens",
-                     fak_json("%lld", (long long)reply->unshown_tokens));
-    if (fak_equal(reply->finish_reason, "length"))
-        fak_json_set(evidence, "reached_limit", fak_json("true"));
-    return evidence;
+    FAK_AUTO_WIRE struct fak_wire wire = fak_query_encode(query, bench->legs[RAW].arm);
+    fak_wire_join(&wire);
+    struct fak_digest digest = fak_digest(wire.pieces->bytes, wire.pieces->size);
+    digest.hex[16] = '\0';
+    return digest;
 }
 
 static void send_one(struct bench *bench, int64_t round, size_t index)
 {
     const struct fak_run *host = bench->host;
     struct leg_state *leg = &bench->legs[index];
-    FAK_AUTO char *opening = fresh_opening(&bench->random);
-    FAK_AUTO_JSON cJSON *body =
-        body_for(host->given, bench->case_name, leg->arm->model, opening, bench->history);
-    FAK_AUTO_REPLY struct fak_reply reply =
-        fak_chat_ask(leg->pool, leg->arm, body, host->given->number("request_timeout_s"));
+    FAK_AUTO struct fak_query *query = fresh_query(bench->script, &bench->random);
+    query->keeps_text = true;
+    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(leg->pool, leg->arm, query);
 
     host->met(leg->arm, reply.model, reply.simulated);
     bool served = reply.outcome == FAK_OK || reply.unshown_tokens; /* verify judges the latter */
     leg->failures_in_a_row = served ? 0 : leg->failures_in_a_row + 1;
     leg->failures += !served && round >= 0;
     FAK_AUTO char *file = fak_format(SAMPLES_FILE, bench->case_name);
-    const cJSON *messages = fak_json_get(body, "messages");
-    FAK_AUTO char *digest = fak_format(
-        "%.16s",
-        fak_digest_json(has_history(bench->case_name) ? fak_json_first(messages) : messages).hex);
-    fak_record(host, file,
-               fak_json("{round: %lld, leg: %s, prompt: %s, reply: %p}", (long long)round,
-                        leg_name(index).text, digest, evidence_of(&reply)));
+    struct fak_timing timing = fak_timing_of(&reply, bench->start_ns, 0);
+    cJSON *own = fak_json("{round: %lld, leg: %s, prompt: %s}", (long long)round,
+                          leg_name(index).text, digest_of(bench, query).hex);
+    fak_record(host, file, fak_timing_write(&timing, own));
     if (reply.error)
         fak_record(host, ERRORS_FILE,
                    fak_json("{case: %s, round: %lld, leg: %s, error: %s}", bench->case_name,
@@ -107,9 +97,10 @@ static void measure_rounds(struct bench *bench, cJSON *footprints)
 static void measure_case(struct bench *bench, const char *case_name)
 {
     const struct fak_run *host = bench->host;
-    FAK_AUTO_JSON cJSON *history = history_for(case_name);
+    __attribute__((cleanup(script_free))) struct script script = script_for(host->given, case_name);
     bench->case_name = case_name;
-    bench->history = history;
+    bench->script = &script;
+    bench->start_ns = fak_now_ns();
     for (size_t leg = 0; leg < bench->leg_count; leg++)
         bench->legs[leg].failures = bench->legs[leg].failures_in_a_row = 0;
     cJSON *footprints = fak_json("{}");
@@ -145,10 +136,11 @@ static void record_setup(const struct bench *bench)
     for (size_t leg = 0; leg < bench->leg_count; leg++)
         if (leg != CONTROL)
             fak_json_set(setup, leg_name(leg).text, describe(bench->legs[leg].arm));
+    const struct fak_protocol *protocol = fak_protocol_of(bench->legs[RAW].arm);
     FAK_AUTO_JSON cJSON *method =
-        fak_json("{seed: %lld, route: %s, prompt_kind: 'chat', "
+        fak_json("{seed: %lld, route: %s, prompt_kind: %s, "
                  "connections: 'one for each leg, kept alive, with TCP_NODELAY'}",
-                 (long long)bench->random.state, FAK_CHAT_ROUTE);
+                 (long long)bench->random.state, protocol->route, protocol->name);
     fak_json_merge(setup, method);
     fak_record(host, SETUP_FILE, setup);
     host->commit(NULL);
@@ -164,12 +156,19 @@ int tax_run(const struct fak_run *host)
             return -1;
     legs[CONTROL].arm = legs[RAW].arm;
     record_setup(&bench);
-    for (size_t leg = 0; leg < bench.leg_count; leg++)
+    size_t concurrency = (size_t)host->given->integer("concurrency");
+    FAK_AUTO char *error = NULL;
+    for (size_t leg = 0; leg < bench.leg_count; leg++) {
         legs[leg].pool = fak_http_new(leg == RAW ? NULL : fak_http_loop(legs[RAW].pool));
-    for (size_t i = 0; i < host->given->count("cases"); i++)
+        if (concurrency && leg != CONTROL && !error)
+            legs[leg].load = fak_load_new(legs[leg].arm, concurrency, 1, &error);
+    }
+    for (size_t i = 0; i < host->given->count("cases") && !error; i++)
         if (!host->committed(host->given->text_at("cases", i)))
             measure_case(&bench, host->given->text_at("cases", i));
-    for (size_t leg = bench.leg_count; leg--;) /* the first owns the loop */
+    for (size_t leg = bench.leg_count; leg--;) { /* the first owns the loop */
+        fak_load_free_variable(&legs[leg].load);
         fak_http_free(legs[leg].pool);
-    return 0;
+    }
+    return error ? host->given->fail("%s", error) : 0;
 }

@@ -2,76 +2,74 @@
 
 #include "plugins/tax/tax.h"
 
-static void read_figures(struct leg_samples *leg, size_t round, const cJSON *reply)
+/* The tax's own members of a line. */
+struct reading {
+    struct samples *samples;
+    double round;
+    struct fak_span leg, prompt;
+};
+
+static void read_figures(struct leg_samples *leg, size_t round, const struct fak_timing *timing)
 {
-    double first_ns = fak_json_number(reply, "first_token_ns", NAN);
-    double decode_s = (fak_json_number(reply, "last_token_ns", NAN) - first_ns) / 1e9;
-    double tokens =
-        fak_json_number(reply, "unshown_tokens", fak_json_number(reply, "completion_tokens", NAN));
-    double reasoning_bytes = fak_json_number(reply, "reasoning_bytes", 0);
-    leg->figures[LATENCY_MS][round] = fak_json_number(reply, "end_ns", NAN) / 1e6;
-    leg->figures[TTFT_MS][round] = first_ns / 1e6;
-    leg->figures[DECODE_TPS][round] = decode_s > 0 && tokens > 1 ? (tokens - 1) / decode_s : NAN;
-    leg->figures[TOKENS][round] = tokens;
-    leg->figures[TEXT_BYTES][round] = fak_json_number(reply, "text_bytes", NAN);
-    leg->figures[CACHED_TOKENS][round] = fak_json_number(reply, "cached_tokens", NAN);
-    leg->figures[PROMPT_TOKENS][round] = fak_json_number(reply, "prompt_tokens", NAN);
-    leg->figures[CALLS][round] = fak_json_number(reply, "calls", 0);
-    leg->text_bytes += fak_json_number(reply, "text_bytes", 0);
-    leg->reasoning_bytes += reasoning_bytes;
-    leg->reasoned += reasoning_bytes > 0;
-    leg->only_reasoned += reasoning_bytes > 0 &&
-                          reasoning_bytes == leg->figures[TEXT_BYTES][round] &&
-                          !fak_json_get(reply, "calls");
-    leg->cut_before_call += fak_json_true(reply, "reached_limit") && !fak_json_get(reply, "calls");
-    leg->buffered += !fak_json_true(reply, "streamed") ||
-                     fak_json_lists(fak_json_get(reply, "warnings"), "buffered");
+    bool called = timing->calls > 0, reasoned = timing->reasoning_bytes > 0;
+    leg->figures[LATENCY_MS][round] = fak_latency_ms(timing);
+    leg->figures[TTFT_MS][round] = fak_ttft_ms(timing);
+    leg->figures[DECODE_TPS][round] = fak_decode_tokens_per_s(timing);
+    leg->figures[TOKENS][round] =
+        timing->unshown_tokens > 0 ? timing->unshown_tokens : timing->completion_tokens;
+    leg->figures[TEXT_BYTES][round] = timing->text_bytes;
+    leg->figures[CACHED_TOKENS][round] = timing->cached_tokens;
+    leg->figures[PROMPT_TOKENS][round] = timing->prompt_tokens;
+    leg->figures[CALLS][round] = called ? timing->calls : 0;
+    leg->text_bytes += timing->text_bytes;
+    leg->reasoning_bytes += reasoned ? timing->reasoning_bytes : 0;
+    leg->reasoned += reasoned;
+    leg->only_reasoned += reasoned && timing->reasoning_bytes == timing->text_bytes && !called;
+    leg->cut_before_call += timing->reached_limit && !called;
+    leg->buffered += !timing->streamed || timing->warnings & FAK_BUFFERED;
 }
 
-static void read_reply(struct leg_samples *leg, size_t round, const cJSON *reply,
+static void read_reply(struct leg_samples *leg, const struct fak_timing *timing,
                        bool accepts_unshown)
 {
-    bool unshown = fak_json_get(reply, "unshown_tokens") != NULL;
-    const char *outcome = fak_or(fak_json_text(reply, "outcome"), "unknown");
-    int64_t status = fak_json_integer(reply, "status", 0);
-    leg->attempted++;
-    leg->retries += fak_json_integer(reply, "retries", 0) > 0;
+    bool unshown = timing->unshown_tokens > 0;
+    size_t round = leg->attempted++;
+    leg->retries += timing->retries > 0;
     leg->unshown += unshown;
-    if (fak_equal(outcome, "ok") || (unshown && accepts_unshown))
-        read_figures(leg, round, reply);
+    if (timing->outcome == FAK_OK || (unshown && accepts_unshown))
+        read_figures(leg, round, timing);
     else if (!leg->failed++)
-        leg->first_failure =
-            status ? fak_format("%s, HTTP %lld", outcome, (long long)status) : fak_copy(outcome);
+        leg->first_failure = fak_format(timing->status > 0 ? "%s, HTTP %g" : "%s",
+                                        fak_outcome_name(timing->outcome), timing->status);
 }
 
-static bool read_line(void *context, const char *line, size_t size)
+static const char *read_line(void *context, const struct fak_timing *timing)
 {
-    struct samples *samples = context;
-    FAK_AUTO_JSON cJSON *record = fak_json_parse(line, size, NULL);
-    int64_t round = fak_json_integer(record, "round", INT64_MAX);
-    const char *prompt = fak_json_text(record, "prompt");
-    const char *name = fak_json_words(record, "leg");
+    const struct reading *line = context;
+    struct samples *samples = line->samples;
+    FAK_AUTO char *name = fak_span_text(line->leg);
+    FAK_AUTO char *prompt = fak_span_text(line->prompt);
     enum leg leg = fak_equal(name, samples->gateway.text)    ? GATEWAY
                    : fak_equal(name, leg_name(RAW).text)     ? RAW
                    : fak_equal(name, leg_name(CONTROL).text) ? CONTROL
                                                              : LEG_COUNT;
-    if (leg == LEG_COUNT)
-        return fak_starts_with(name, leg_name(GATEWAY).text); /* another gateway's */
-    if (round >= (int64_t)samples->rounds || !prompt)
-        return false;
+    if (leg == LEG_COUNT) /* it may be another gateway's */
+        return fak_starts_with(name, leg_name(GATEWAY).text) ? NULL : "\"leg\" names no leg";
+    if (!prompt || isnan(timing->text_bytes))
+        return prompt ? "\"text_bytes\" is missing" : "\"prompt\" must be text";
     char *digest = *FAK_PUSH(samples->prompts, samples->prompt_count);
     memcpy(digest, prompt, strnlen(prompt, sizeof *samples->prompts - 1));
-    samples->simulated |= fak_json_true(fak_json_get(record, "reply"), "simulated");
-    if (round < 0)
-        return true;
-    if (samples->legs[leg].attempted != (size_t)round) /* none may be dropped or repeated */
-        return false;
-    read_reply(&samples->legs[leg], (size_t)round, fak_json_get(record, "reply"),
-               leg == GATEWAY && samples->accepts_unshown);
-    return true;
+    samples->simulated |= timing->simulated;
+    if (line->round < 0)
+        return NULL;
+    if (line->round >= (double)samples->rounds ||
+        line->round != (double)samples->legs[leg].attempted)
+        return "\"round\" is not the leg's next, so a line was dropped or repeated";
+    read_reply(&samples->legs[leg], timing, leg == GATEWAY && samples->accepts_unshown);
+    return NULL;
 }
 
-static bool read_file(struct samples *samples, const struct fak_verify *host, const char *case_name,
+static void read_file(struct samples *samples, const struct fak_verify *host, const char *case_name,
                       size_t gateway_leg, bool accepts_unshown)
 {
     *samples = (struct samples){(size_t)host->given->integer("count"), leg_name(gateway_leg),
@@ -85,7 +83,12 @@ static bool read_file(struct samples *samples, const struct fak_verify *host, co
         }
     }
     FAK_AUTO char *file = fak_format(SAMPLES_FILE, case_name);
-    return host->sealed->lines(NULL, file, read_line, samples);
+    struct reading line = {samples};
+    const struct fak_member own[] = {{"round", &line.round},
+                                     {"leg", .value = &line.leg},
+                                     {"prompt", .value = &line.prompt},
+                                     {0}};
+    fak_timings_read(host, NULL, file, &(struct fak_timing_reader){own, false, read_line, &line});
 }
 
 /* Some gateways pass reasoning on as part of the answer. The replies' sizes show that, if reasoning
@@ -123,15 +126,14 @@ static bool dropped_reasoning_explains_unshown(const struct samples *samples)
            3 * sqrt(pooled * (1 - pooled) * (1 / raw_count + 1 / count));
 }
 
-bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
+void samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
                   size_t gateway_leg)
 {
-    if (!read_file(samples, host, case_name, gateway_leg, false))
-        return false;
+    read_file(samples, host, case_name, gateway_leg, false);
     if (!dropped_reasoning_explains_unshown(samples))
-        return true;
+        return;
     samples_free(samples);
-    return read_file(samples, host, case_name, gateway_leg, true);
+    read_file(samples, host, case_name, gateway_leg, true);
 }
 
 static int compare_digests(const void *a, const void *b)

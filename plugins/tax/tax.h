@@ -1,9 +1,10 @@
 #ifndef PLUGINS_TAX_TAX_H
 #define PLUGINS_TAX_TAX_H
 
-#include "fakrun/http.h"
+#include "fakrun/load.h"
 #include "fakrun/random.h"
 #include "fakrun/steps.h"
+#include "fakrun/timing.h"
 
 #define REPORT_NAME "adjudication-tax-witness"
 #define BASELINE_NAME "tax-baseline.json"
@@ -16,9 +17,12 @@
 #define STRAIN_FILE "evidence/%s/strain.json"
 /* {leg: {start, quarter, end, loaded}}: a gateway's footprint around its rounds and its load. */
 #define FOOTPRINT_FILE "evidence/%s/footprint.json"
+/* A line for each slice of load, and for each leg a line for each of its requests in them. */
 #define SLICES_FILE "evidence/%s/throughput.jsonl"
+#define LOAD_FILE "evidence/%s/load-%s.jsonl"
 
 #define FEWEST_PAIRS 8
+#define SLICES 7
 #define GIVE_UP_AFTER 8 /* failures in a row on one leg */
 
 /* A round sends one request on each leg, in random order. The control is the raw arm again, over a
@@ -43,17 +47,25 @@ bool is_streamed(const char *case_name);
 bool has_history(const char *case_name);
 bool calls_a_tool(const char *case_name);
 int64_t tokens_for(const struct fak_given *given, const char *case_name);
+
+/* What all the queries of a case share. */
+struct script {
+    struct fak_query query;
+    struct fak_part *parts;
+    cJSON *texts, *tools, *extra; /* what the query points to */
+};
+
+struct script script_for(const struct fak_given *given, const char *case_name);
+void script_free(struct script *script);
 /* Every prompt opens with words of its own, so no leg finds another's prefix in the cache, and all
- * have as many tokens. */
-char *fresh_opening(struct fak_random *random);
-cJSON *history_for(const char *case_name);
-cJSON *body_for(const struct fak_given *given, const char *case_name, const char *model,
-                const char *opening, const cJSON *history);
+ * have as many tokens. The query is one block of memory, for `free`. */
+struct fak_query *fresh_query(const struct script *script, struct fak_random *random);
 
 /* measure.c and throughput.c */
 struct leg_state {
     const struct fak_arm *arm;
     struct fak_http *pool;
+    struct fak_load *load;              /* NULL unless throughput is measured */
     size_t failures_in_a_row, failures; /* in the case under way */
 };
 
@@ -63,7 +75,8 @@ struct bench {
     size_t leg_count;
     struct fak_random random;
     const char *case_name;
-    const cJSON *history;
+    const struct script *script;
+    int64_t start_ns; /* of the case */
 };
 
 bool has_given_up(const struct leg_state *leg);
@@ -110,7 +123,7 @@ struct pairs {
 
 #define AUTO_PAIRS __attribute__((cleanup(pairs_free)))
 
-bool samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
+void samples_load(struct samples *samples, const struct fak_verify *host, const char *case_name,
                   size_t gateway_leg);
 bool samples_lack_reasoning(const struct samples *samples); /* the gateway has none of raw's */
 size_t samples_repeated_prompts(struct samples *samples);
@@ -133,6 +146,9 @@ double trial_median(const struct trial *trial, enum figure figure, enum leg leg)
 void trial_report(struct trial *trial, const struct fak_metric *metric,
                   struct fak_estimate estimate);
 bool judge_costs(struct trial *trial); /* whether its checks passed */
+
+/* load_figures.c. */
+bool judge_load(struct trial *trial);
 
 /* charts.c. Cases are collected as they are judged, and then reported and freed together. */
 struct charts {

@@ -1,89 +1,51 @@
 /* Requests a second at a set concurrency. Each arm gets several short slices, in shuffled turns, so
  * that a busy moment of the machine falls on no arm alone. */
-#include "fakrun/chat.h"
 #include "fakrun/clock.h"
 #include "plugins/tax/tax.h"
 
-#define OPENING_MARK "@OPENING@"
-
-enum {
-    SLICES = 7
-};
-
+/* Its records are written afterwards, which would otherwise slow the client. */
 struct slice {
     struct bench *bench;
-    struct leg_state *leg;
-    const char *mark; /* the opening's place in the body; NULL if extra_body replaced it */
-    int64_t end_ns;
-    size_t running, succeeded, failed, unshown;
+    int64_t start_ns, end_ns;
+    size_t concurrency, sent, failed, count;
+    struct fak_timing *timings;
 };
 
-struct client {
-    struct slice *slice;
-    struct fak_piece pieces[3];
-    char *opening;
-};
-
-static void send_next(struct client *client);
-
-static void on_reply(void *context, struct fak_reply *reply)
+static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
 {
-    struct client *client = context;
-    struct slice *slice = client->slice;
-    bool ok = reply->outcome == FAK_OK;
-    slice->succeeded += ok;
-    slice->unshown += reply->unshown_tokens > 0;
-    slice->failed += !ok && !reply->unshown_tokens;
-    free(FAK_TAKE(client->opening));
-    if (fak_now_ns() < slice->end_ns &&
-        (ok || slice->failed < GIVE_UP_AFTER + slice->succeeded + slice->unshown))
-        send_next(client);
-    else
-        slice->running--;
+    struct slice *slice = context;
+    bool is_over = now_ns >= slice->end_ns || 2 * slice->failed >= GIVE_UP_AFTER + slice->count;
+    if (slice->sent - slice->count == slice->concurrency ||
+        (is_over && slice->sent >= slice->concurrency))
+        return NULL;
+    slice->sent++;
+    return fresh_query(slice->bench->script, &slice->bench->random);
 }
 
-static void send_next(struct client *client)
+static void done(void *context, struct fak_query *query, const struct fak_reply *reply)
 {
-    struct slice *slice = client->slice;
-    client->opening = fresh_opening(&slice->bench->random);
-    client->pieces[1] = (struct fak_piece){client->opening, strlen(client->opening)};
-    fak_chat_start(slice->leg->pool,
-                   &(struct fak_chat){
-                       .arm = slice->leg->arm,
-                       .body = client->pieces,
-                       .body_pieces = slice->mark ? FAK_COUNT(client->pieces) : 1,
-                       .timeout_s = slice->bench->host->given->number("request_timeout_s"),
-                       .drops_text = true,
-                       .context = client,
-                       .on_reply = on_reply,
-                   });
+    struct slice *slice = context;
+    *FAK_PUSH(slice->timings, slice->count) = fak_timing_of(reply, slice->start_ns, 0);
+    slice->failed += reply->outcome != FAK_OK && !reply->unshown_tokens;
+    free(query);
 }
 
-static void run_slice(struct bench *bench, struct leg_state *leg)
+static void run_slice(struct bench *bench, size_t leg, size_t number)
 {
-    const struct fak_given *given = bench->host->given;
-    FAK_AUTO_JSON cJSON *tree =
-        body_for(given, bench->case_name, leg->arm->model, OPENING_MARK, bench->history);
-    FAK_AUTO char *body = fak_json_compact(tree);
-    const char *mark = strstr(body, OPENING_MARK), *tail = mark ? mark + strlen(OPENING_MARK) : "";
-    size_t count = (size_t)given->integer("concurrency");
-    FAK_AUTO struct client *clients = fak_alloc(count, sizeof *clients);
-    int64_t began_ns = fak_now_ns();
-    struct slice slice = {bench, leg, mark, fak_deadline_ns(given->number("throughput_s") / SLICES),
-                          count};
-    for (size_t i = 0; i < count; i++) {
-        clients[i] = (struct client){
-            &slice,
-            {{body, mark ? (size_t)(mark - body) : strlen(body)}, {0}, {tail, strlen(tail)}}};
-        send_next(&clients[i]);
-    }
-    while (slice.running)
-        event_base_loop(fak_http_loop(leg->pool), EVLOOP_ONCE);
-    FAK_AUTO char *file = fak_format(SLICES_FILE, bench->case_name);
-    fak_record(bench->host, file,
-               fak_json("{leg: %s, succeeded: %zu, failed: %zu, unshown: %zu, elapsed_ns: %lld}",
-                        leg_name((size_t)(leg - bench->legs)).text, slice.succeeded, slice.failed,
-                        slice.unshown, (long long)(fak_now_ns() - began_ns)));
+    const struct fak_run *host = bench->host;
+    struct slice slice = {bench, fak_now_ns(),
+                          fak_deadline_ns(host->given->number("throughput_s") / SLICES),
+                          (size_t)host->given->integer("concurrency")};
+    cJSON *client = fak_load_send(bench->legs[leg].load, &(struct fak_queries){&slice, next, done});
+    FAK_AUTO char *requests = fak_format(LOAD_FILE, bench->case_name, leg_name(leg).text);
+    FAK_AUTO char *slices = fak_format(SLICES_FILE, bench->case_name);
+    for (size_t i = 0; i < slice.count; i++)
+        fak_record(host, requests,
+                   fak_timing_write(&slice.timings[i], fak_json("{slice: %zu}", number)));
+    fak_record(
+        host, slices,
+        fak_json("{leg: %s, sent: %zu, client: %p}", leg_name(leg).text, slice.sent, client));
+    free(slice.timings);
 }
 
 void measure_throughput(struct bench *bench)
@@ -94,6 +56,6 @@ void measure_throughput(struct bench *bench)
         fak_random_order(&bench->random, order, bench->leg_count);
         for (size_t i = 0; i < bench->leg_count; i++)
             if (order[i] != CONTROL && !has_given_up(&bench->legs[order[i]]))
-                run_slice(bench, &bench->legs[order[i]]);
+                run_slice(bench, order[i], slice);
     }
 }

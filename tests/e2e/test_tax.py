@@ -15,6 +15,7 @@ def verdict(run):
     return run.json(REPORT)["summary"]["verdict"]
 
 
+@pytest.mark.timed
 def test_a_known_tax_is_found(battery, sim):
     raw, slower = sim("--ttft-ms", 10, "--tpot-ms", 1), sim("--ttft-ms", 17, "--tpot-ms", 2)
     run = battery(two_arms(raw, slower) + tax(count=21, small_tokens=1, stream_tokens=21))
@@ -60,6 +61,7 @@ def test_one_prompt_for_every_request_fails(run, sim):
     assert done.failed_checks("tax") == {"no_prompt_shared"}
 
 
+@pytest.mark.timed
 def test_a_tax_lost_in_the_noise_says_so(battery, serve):
     def cycling(*delays):
         calls = iter(range(100))
@@ -100,6 +102,7 @@ def test_a_dropped_ignore_eos_is_flagged(battery, serve):
     assert run.failed_checks("tax") == {"equal_reply_lengths"}
 
 
+@pytest.mark.timed
 def test_a_buffering_gateway_claims_no_faster_decoding(battery, sim):
     run = battery(two_arms(sim(), mock_gateway("forwards")) + tax(cases="stream", stream_tokens=20))
     assert run.metric("tax", "decode_tps_tax") is None
@@ -107,6 +110,7 @@ def test_a_buffering_gateway_claims_no_faster_decoding(battery, sim):
     assert "buffered" in run.notes("tax")
 
 
+@pytest.mark.timed
 def test_tolerated_regressions_do_not_add_up(battery, sim, tmp_path):
     raw, baseline = sim("--ttft-ms", 0), tmp_path / "baselines/tax.json"
 
@@ -167,6 +171,7 @@ def test_a_baseline_must_cover_the_cases_and_be_writable(battery, sim):
     assert battery(arms + tax(baseline="b.json/inside.json", record=True)).code == 2
 
 
+@pytest.mark.timed
 def test_several_gateways_are_told_apart_in_every_case(battery, sim):
     raw = sim("--ttft-ms=0", "--tpot-ms=0")
     slow = entry("arm", "slow", url=sim("--ttft-ms=20", "--tpot-ms=0"))
@@ -189,6 +194,7 @@ def test_several_gateways_are_told_apart_in_every_case(battery, sim):
     assert run.metric("tax", "cpu_per_request", arm="slow") is None
 
 
+@pytest.mark.timed
 def test_a_gateway_that_slows_with_use_is_found(battery, serve):
     served = iter(range(100))
     aging = serve(engine(ttft=lambda body: next(served) / 1000))
@@ -209,6 +215,19 @@ def test_a_gateway_that_does_less_work_fails(battery, serve):
         two_arms(serve(honest).url, serve(trim).url) + tax(cases=["chat-128k", "tool-call"])
     )
     assert run.failed_checks("tax") == {"chat-128k/same_work", "tool-call/same_work"}
+
+
+def test_every_request_under_load_is_stored_and_the_client_is_watched(battery, serve):
+    raw, gateway = serve(engine()), serve(engine())
+    rung = tax(cases="small", warmup=0, concurrency=3, throughput_s=0.07)
+    run = battery(two_arms(raw.url, gateway.url) + rung)
+    slices = [s for s in run.lines("tax/evidence/small/throughput.jsonl") if s["leg"] == "gateway"]
+    requests = run.lines("tax/evidence/small/load-gateway.jsonl")
+    assert len(requests) == len(gateway.chats()) - 8 == sum(s["sent"] for s in slices) >= 21
+    assert len({chat["messages"][0]["content"] for chat in gateway.chats()}) == len(requests) + 8
+    assert all(s["client"]["threads"][0]["cpu_ns"] > 0 for s in slices)
+    assert max(s["client"]["peak_concurrency"] for s in slices) <= 3
+    assert run.metric("tax", "throughput")["n"] == 7
 
 
 def test_a_gateway_that_fails_under_load_fails(battery, serve):
