@@ -1,4 +1,11 @@
+#include "fakrun/evidence.h"
+#include "fakrun/tap.h"
 #include "plugins/fidelity/fidelity.h"
+
+#define RECORD_SHAPE                                                                               \
+    "{arm: text, probe: text, sent: {model: text, messages: [any]}, script: {}, received: "        \
+    "[text], "                                                                                     \
+    "status: count, whole: bool, timed_out: bool, reply: text, engine_saw_departure: bool}"
 
 static const char *const outcome_names[] = {"kept", "changed", "dropped", "refused"};
 
@@ -9,6 +16,16 @@ static const cJSON *record_of(const cJSON *records, const char *arm, const char 
             fak_equal(fak_json_text(record, "probe"), probe))
             return record;
     return NULL;
+}
+
+/* A gateway could otherwise lose a field, and pass because the record has lost it too. */
+static void require_keys(const struct fak_verify *host, const cJSON *record, const char *part,
+                         cJSON *expected)
+{
+    FAK_EACH (member, expected)
+        if (!cJSON_GetObjectItemCaseSensitive(fak_json_get(record, part), member->string))
+            fak_evidence_fault(host, PROBES_FILE, "\"%s.%s\" is missing", part, member->string);
+    cJSON_Delete(expected);
 }
 
 /* What a gateway adds to every request is charged to the plain probe alone. */
@@ -38,7 +55,7 @@ static void state_changes(const struct fak_verify *host, const char *arm, const 
                      host->given->rung, arm, count, fak_json_size(outcomes), changes.bytes);
 }
 
-/* Returns {probe: {fate, detail}}, or NULL if a record is missing. */
+/* Returns {probe: {fate, detail}}. */
 static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, const char *arm)
 {
     FAK_AUTO_JSON cJSON *waivers = fak_json_from(host->given->text("waive"));
@@ -47,7 +64,11 @@ static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, con
     for (const struct probe *probe = probes; probe->name; probe++) {
         const cJSON *record = record_of(records, arm, probe->name);
         if (!record)
-            return NULL;
+            fak_evidence_fault(host, PROBES_FILE, "the \"probe\" %s of %s is missing", probe->name,
+                               arm);
+        require_keys(host, record, "sent", probe->fields ? probe->fields() : NULL);
+        require_keys(host, record, "script",
+                     probe->script ? probe->script("") : fak_script_of("", NULL));
         FAK_AUTO_TEXT struct fak_text detail = {0};
         enum probe_outcome outcome =
             judge_probe(probe, record, record_of(records, arm, PLAIN_PROBE), &detail);
@@ -79,13 +100,11 @@ static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, con
 
 int fidelity_verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *records = fak_sealed_records(host->sealed, PROBES_FILE);
+    FAK_AUTO_JSON cJSON *records = fak_evidence_records(host, PROBES_FILE, RECORD_SHAPE);
     FAK_AUTO_JSON cJSON *arms = fak_json("{}");
     for (size_t i = 1; i < host->given->count("arms"); i++) {
-        cJSON *outcomes = judge_arm(host, records, host->given->text_at("arms", i));
-        if (!outcomes)
-            return host->given->fail(PROBES_FILE " is missing or damaged");
-        fak_json_set(arms, host->given->text_at("arms", i), outcomes);
+        const char *arm = host->given->text_at("arms", i);
+        fak_json_set(arms, arm, judge_arm(host, records, arm));
     }
     fak_hand_over(host, fak_json("{arms: %p}", FAK_TAKE(arms)));
     return 0;

@@ -6,6 +6,7 @@ import pytest
 from forger import edit_json, rewrite_every_hash
 from harness import OUR_GATEWAY, SOURCE, entry, fakrun, problems, trial, two_arms
 from mocks import engine
+from quick_host import fails, stored
 
 PROBES = re.findall(r'\{"(\w+)", (true|false),', (SOURCE / "plugins/fidelity/probes.c").read_text())
 FIDELITY = entry("rung", "fidelity", arms=["raw", "*"], disconnect_s=1)
@@ -29,6 +30,7 @@ def test_ours_keeps_everything_and_no_probe_reaches_the_engine(battery, serve):
     assert run.verify().returncode == 0
 
 
+@pytest.mark.timed
 def test_each_fault_trips_its_own_probe_and_no_other(battery, serve):
     arms = [entry("arm", name, fronts="raw", command=unfaithful(name)) for name, _ in PROBES]
     run = battery(two_arms(serve(engine()).url) + "".join(arms) + FIDELITY)
@@ -132,3 +134,31 @@ def test_figures_say_so_when_their_gateway_was_not_checked(battery, serve):
     again = run.resume()
     assert ("tax: PASS, kept" in again.output, "not checked" in again.notes("tax")) == (True, False)
     assert again.verify().returncode == 0
+
+
+RECORDS = "private/probes.jsonl"
+
+
+@fails("fidelity", "gateway/tapped", *(f"gateway/{n}" for n, vital in PROBES if vital == "true"))
+def test_a_gateway_that_passes_nothing_on_fails_every_check(evidence):
+    for record in evidence[RECORDS]:
+        record.update(received=[], status=502)
+
+
+@pytest.mark.parametrize(
+    ("probe", "path"),
+    [
+        *(("answer", key) for key in ("arm", "sent", "script", "received", "status", "reply")),
+        ("cut_stream", "whole"),
+        ("engine_failure", "timed_out"),
+        ("disconnect", "engine_saw_departure"),
+        ("seed", "sent.seed"),
+        ("reasoning", "script.events"),
+    ],
+)
+def test_a_missing_key_is_an_error_that_names_it(probe, path):
+    evidence = stored("fidelity")
+    (record,) = (record for record in evidence[RECORDS] if record["probe"] == probe)
+    part, _, key = path.rpartition(".")
+    del (record[part] if part else record)[key]
+    assert evidence.verify().error.endswith(f'"{path}" is missing')
