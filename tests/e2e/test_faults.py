@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from harness import BUILD, FAKRUN, entry, environment, fakrun, isolated, trial
-from mocks import delta, engine
+from mocks import DONE, delta, engine, event
 
 ARM = '[identity]\nmodel = "m"\n'
 SWEEP = {
@@ -97,19 +97,32 @@ def stepping(tmp_path):
 
 
 @pytest.mark.parametrize("seconds", [-3600, 3600])
+@pytest.mark.timed
 def test_a_clock_step_moves_no_figure_and_the_run_verifies(battery, serve, tmp_path, seconds):
-    def ttft(body):
-        if len(server.chats()) >= 2:
-            (tmp_path / "step").write_text(str(seconds))
-        return 0.05
+    """The wall clock steps before each first token and after it, so any figure on it is an hour
+    out."""
+    offsets = itertools.count(seconds, seconds)
 
-    server = serve(engine(ttft=ttft))
+    def pieces():
+        for _ in range(2):
+            (tmp_path / "next").write_text(str(next(offsets)))
+            (tmp_path / "next").replace(tmp_path / "step")
+            yield from [0.05, delta(content="a"), 0.02]
+        usage = {"prompt_tokens": 32, "completion_tokens": 4}
+        yield from [delta("length"), event({"usage": usage}), DONE]
+
+    server = serve(lambda x: x.stream(pieces()) if b"ignore_eos" in x.raw else engine()(x))
     rungs = trial("a") + entry("rung", "sweep", **SWEEP, needs="a") + trial("b", needs="sweep")
-    run = battery(ARM + entry("arm", "raw", url=server.url) + rungs, env=stepping(tmp_path))
-    assert (tmp_path / "step").exists()
+    env = stepping(tmp_path) | {"CLOCK_STEP_LOG": str(tmp_path / "seen")}
+    run = battery(ARM + entry("arm", "raw", url=server.url) + rungs, env=env)
+    seen = {int(offset) for offset in (tmp_path / "seen").read_text().split()}
+    assert seen >= {seconds * n for n in (1, 3, 5, 7)}  # as fakrun read each first token
     assert (run.status, run.verify().returncode) == ("COMPLETE", 0), run
     requests = run.lines("sweep/evidence/c1/requests.jsonl")
     assert all(0.05e9 <= request["reply"]["first_token_ns"] < 5e9 for request in requests)
+    times_ms = [m["value"] for m in run.result("sweep")["metrics"] if m["unit"] == "ms"]
+    assert (len(times_ms), all(0 < ms < 5000 for ms in times_ms)) == (16, True)
+    assert 0.2 < run.metric("sweep", "request_throughput")["value"] < 10
 
 
 def test_a_run_resumes_on_a_machine_whose_clock_is_behind(battery, tmp_path):

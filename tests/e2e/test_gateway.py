@@ -215,6 +215,7 @@ def test_an_upstream_that_is_down_or_unreadable_gives_502(front, program):
         )
 
 
+@pytest.mark.timed
 def test_a_slow_reader_slows_the_upstream_and_one_that_leaves_ends_it(front):
     sent, ended = [], threading.Event()
 
@@ -289,6 +290,7 @@ def test_a_large_body_is_refused(front):
     assert fetch(upstream.gateway + CHAT, history("x" * 10000)).status == 200
 
 
+@pytest.mark.timed
 def test_silence_is_limited_on_both_sides_and_a_long_stream_is_not(front):
     def behave(exchange):
         if b"Hello" in exchange.raw:
@@ -353,6 +355,7 @@ def test_a_target_can_not_climb_out_of_the_upstream(front):
     assert [path for path, _, _ in upstream.requests] == targets[2:]
 
 
+@pytest.mark.timed
 def test_a_steady_reader_of_a_long_reply_is_not_idle(front):
     body = b'{"pad": "%s"}' % (b"x" * 12_000_000)
     upstream = front(lambda x: x.reply(body), None, "--idle-timeout=1s")
@@ -401,6 +404,7 @@ def test_a_call_in_a_form_that_is_not_judged_does_not_pass(front):
     assert b'"rm"' not in cut.value.partial
 
 
+@pytest.mark.timed
 def test_a_connection_that_the_engine_is_about_to_close_is_not_reused(program, serve):
     """vLLM closes one after 5 idle seconds."""
     uses = []

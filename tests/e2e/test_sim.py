@@ -153,6 +153,7 @@ def test_a_stream_reaches_an_old_client_that_asks_to_keep_its_connection(sim):
     assert (b"Content-Length" in reply, b"[DONE]" in reply) == (False, True)
 
 
+@pytest.mark.timed
 def test_a_server_without_descriptors_turns_clients_away_and_recovers(sim, program):
     url = sim()
     resource.prlimit(program.processes[-1].pid, resource.RLIMIT_NOFILE, (20, 20))
