@@ -7,6 +7,7 @@
 #include "plugins/tax/tax.h"
 
 #define BASELINE_MAX_BYTES ((size_t)1 << 20)
+#define BASELINE_SHAPE "{cases: {*: {added_latency: number, ci95: [number, number]}}}"
 
 static struct fak_estimate estimate_in(const cJSON *entry)
 {
@@ -91,10 +92,9 @@ static const char *verdict_on(const struct fak_verify *host, const cJSON *measur
 
 cJSON *baseline_gate(const struct fak_verify *host, const cJSON *measured)
 {
-    const char *shape = "?{cases: {*: {added_latency: number, ci95: [number, number]}}}";
     bool required = host->given->count("baseline") && !host->given->flag("record");
-    cJSON *best =
-        measured ? fak_evidence_json(host, BASELINE_FILE, required ? shape + 1 : shape) : NULL;
+    const char *shape = required ? BASELINE_SHAPE : "?" BASELINE_SHAPE;
+    cJSON *best = measured ? fak_evidence_json(host, BASELINE_FILE, shape) : NULL;
     const char *verdict = "NO_BENCH";
     if (best) {
         verdict = verdict_on(host, measured, best);

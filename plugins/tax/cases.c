@@ -36,23 +36,24 @@ static const char *any_word(struct fak_random *random)
 }
 
 /* Keeps the text, escaped as a query takes it. */
-static struct fak_piece keep(struct script *script, const char *text)
+static struct fak_piece keep(struct case_queries *queries, const char *text)
 {
     FAK_AUTO_TEXT struct fak_text quoted = {0};
     fak_json_write_string(&quoted, text, strlen(text));
     fak_text_cut(&quoted, quoted.size - 1);
     cJSON *kept = fak_json("%s", quoted.bytes + 1);
-    fak_json_push(script->texts, kept);
+    fak_json_push(queries->texts, kept);
     return (struct fak_piece){kept->valuestring, quoted.size - 1};
 }
 
-static void add_part(struct script *script, struct fak_part part)
+static void add_part(struct case_queries *queries, struct fak_part part)
 {
-    *FAK_PUSH(script->parts, script->query.part_count) = part;
+    *FAK_PUSH(queries->parts, queries->query.part_count) = part;
 }
 
 /* Source code, with the line breaks and quotes that a gateway must decode; or else prose. */
-static struct fak_piece turn_text(struct script *script, struct fak_random *random, bool is_source)
+static struct fak_piece turn_text(struct case_queries *queries, struct fak_random *random,
+                                  bool is_source)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     while (text.size < HISTORY_BYTES / TURNS) {
@@ -63,67 +64,67 @@ static struct fak_piece turn_text(struct script *script, struct fak_random *rand
         else
             fak_text_printf(&text, "The %s stood between the %s and the %s. ", a, b, c);
     }
-    return keep(script, text.bytes);
+    return keep(queries, text.bytes);
 }
 
-static void add_history(struct script *script, bool of_tools)
+static void add_history(struct case_queries *queries, bool of_tools)
 {
     struct fak_random random = {1};
     for (size_t turn = 0; turn < TURNS; turn++) {
         if (!of_tools) {
-            add_part(script, (struct fak_part){turn % 2 ? FAK_USER : FAK_ASSISTANT,
-                                               turn_text(script, &random, false)});
+            add_part(queries, (struct fak_part){turn % 2 ? FAK_USER : FAK_ASSISTANT,
+                                                turn_text(queries, &random, false)});
             continue;
         }
         FAK_AUTO char *name = fak_format("call_%04zu", turn);
         FAK_AUTO char *arguments = fak_format("{\"command\":\"cat %s.py\"}", any_word(&random));
-        const char *id = keep(script, name).bytes;
-        add_part(script, (struct fak_part){
-                             FAK_ASSISTANT, {"", 0}, id, "bash", keep(script, arguments).bytes});
-        add_part(script, (struct fak_part){FAK_TOOL, turn_text(script, &random, true), id});
+        const char *id = keep(queries, name).bytes;
+        add_part(queries, (struct fak_part){
+                              FAK_ASSISTANT, {"", 0}, id, "bash", keep(queries, arguments).bytes});
+        add_part(queries, (struct fak_part){FAK_TOOL, turn_text(queries, &random, true), id});
     }
 }
 
 /* A story is more than any limit allows, in case ignore_eos is dropped. */
-struct script script_for(const struct fak_given *given, const char *case_name)
+struct case_queries case_queries_for(const struct fak_given *given, const char *case_name)
 {
-    struct script script = {.texts = fak_json("[]"),
-                            .extra = fak_json_from(given->text("extra_body"))};
+    struct case_queries queries = {.texts = fak_json("[]"),
+                                   .extra = fak_json_from(given->text("extra_body"))};
     if (calls_a_tool(case_name)) /* vLLM holds the arguments to the schema only when strict */
-        script.tools = fak_json("[{name: 'bash', strict: true, parameters: {type: 'object', "
-                                "properties: {command: {type: 'string', enum: ['ls']}}, "
-                                "required: ['command'], additionalProperties: false}}]");
-    script.query = (struct fak_query){.max_tokens = tokens_for(given, case_name),
-                                      .stream = is_streamed(case_name),
-                                      .forces_length = !script.tools && given->flag("ignore_eos"),
-                                      .tools = script.tools,
-                                      .extra = script.extra,
-                                      .timeout_s = given->number("request_timeout_s")};
-    const char *task = script.tools ? ". List the files with bash."
-                                    : ". Write a long story that uses these words.";
-    add_part(&script, (struct fak_part){FAK_USER, {task, strlen(task)}});
+        queries.tools = fak_json("[{name: 'bash', strict: true, parameters: {type: 'object', "
+                                 "properties: {command: {type: 'string', enum: ['ls']}}, "
+                                 "required: ['command'], additionalProperties: false}}]");
+    queries.query = (struct fak_query){.max_tokens = tokens_for(given, case_name),
+                                       .stream = is_streamed(case_name),
+                                       .forces_length = !queries.tools && given->flag("ignore_eos"),
+                                       .tools = queries.tools,
+                                       .extra = queries.extra,
+                                       .timeout_s = given->number("request_timeout_s")};
+    const char *task = queries.tools ? ". List the files with bash."
+                                     : ". Write a long story that uses these words.";
+    add_part(&queries, (struct fak_part){FAK_USER, {task, strlen(task)}});
     if (has_history(case_name))
-        add_history(&script, fak_equal(case_name, "tools-128k"));
-    return script;
+        add_history(&queries, fak_equal(case_name, "tools-128k"));
+    return queries;
 }
 
-void script_free(struct script *script)
+void case_queries_free(struct case_queries *queries)
 {
-    free(script->parts);
-    cJSON_Delete(script->texts);
-    cJSON_Delete(script->tools);
-    cJSON_Delete(script->extra);
+    free(queries->parts);
+    cJSON_Delete(queries->texts);
+    cJSON_Delete(queries->tools);
+    cJSON_Delete(queries->extra);
 }
 
-struct fak_query *fresh_query(const struct script *script, struct fak_random *random)
+struct fak_query *fresh_query(const struct case_queries *queries, struct fak_random *random)
 {
     FAK_AUTO char *opening = fak_random_words(random, OPENING_WORDS);
-    size_t count = script->query.part_count + 1, size = strlen(opening);
+    size_t count = queries->query.part_count + 1, size = strlen(opening);
     struct fak_query *query = fak_alloc(1, sizeof *query + count * sizeof *query->parts + size + 1);
     struct fak_part *parts = (struct fak_part *)(query + 1);
     parts[0] = (struct fak_part){FAK_USER, {memcpy(parts + count, opening, size + 1), size}};
-    memcpy(parts + 1, script->parts, (count - 1) * sizeof *parts);
-    *query = script->query;
+    memcpy(parts + 1, queries->parts, (count - 1) * sizeof *parts);
+    *query = queries->query;
     query->parts = parts;
     query->part_count = count;
     return query;

@@ -18,7 +18,7 @@ static void send_one(struct bench *bench, int64_t round, size_t index)
 {
     const struct fak_run *host = bench->host;
     struct leg_state *leg = &bench->legs[index];
-    FAK_AUTO struct fak_query *query = fresh_query(bench->script, &bench->random);
+    FAK_AUTO struct fak_query *query = fresh_query(&bench->queries, &bench->random);
     query->keeps_text = true;
     FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(leg->pool, leg->arm, query);
 
@@ -97,9 +97,8 @@ static void measure_rounds(struct bench *bench, cJSON *footprints)
 static void measure_case(struct bench *bench, const char *case_name)
 {
     const struct fak_run *host = bench->host;
-    __attribute__((cleanup(script_free))) struct script script = script_for(host->given, case_name);
     bench->case_name = case_name;
-    bench->script = &script;
+    bench->queries = case_queries_for(host->given, case_name);
     bench->start_ns = fak_now_ns();
     for (size_t leg = 0; leg < bench->leg_count; leg++)
         bench->legs[leg].failures = bench->legs[leg].failures_in_a_row = 0;
@@ -117,6 +116,7 @@ static void measure_case(struct bench *bench, const char *case_name)
     fak_record(host, strain_file, fak_strain_evidence(&strain));
     fak_record(host, footprint_file, footprints);
     host->commit(is_worth_keeping(bench) ? case_name : NULL);
+    case_queries_free(&bench->queries);
 }
 
 static cJSON *describe(const struct fak_arm *arm)

@@ -49,17 +49,17 @@ bool calls_a_tool(const char *case_name);
 int64_t tokens_for(const struct fak_given *given, const char *case_name);
 
 /* What all the queries of a case share. */
-struct script {
+struct case_queries {
     struct fak_query query;
     struct fak_part *parts;
     cJSON *texts, *tools, *extra; /* what the query points to */
 };
 
-struct script script_for(const struct fak_given *given, const char *case_name);
-void script_free(struct script *script);
+struct case_queries case_queries_for(const struct fak_given *given, const char *case_name);
+void case_queries_free(struct case_queries *queries);
 /* Every prompt opens with words of its own, so no leg finds another's prefix in the cache, and all
  * have as many tokens. The query is one block of memory, for `free`. */
-struct fak_query *fresh_query(const struct script *script, struct fak_random *random);
+struct fak_query *fresh_query(const struct case_queries *queries, struct fak_random *random);
 
 /* measure.c and throughput.c */
 struct leg_state {
@@ -75,7 +75,7 @@ struct bench {
     size_t leg_count;
     struct fak_random random;
     const char *case_name;
-    const struct script *script;
+    struct case_queries queries;
     int64_t start_ns; /* of the case */
 };
 

@@ -19,7 +19,7 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
         (is_over && slice->sent >= slice->concurrency))
         return NULL;
     slice->sent++;
-    return fresh_query(slice->bench->script, &slice->bench->random);
+    return fresh_query(&slice->bench->queries, &slice->bench->random);
 }
 
 static void done(void *context, struct fak_query *query, const struct fak_reply *reply)

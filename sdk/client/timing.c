@@ -69,8 +69,8 @@ struct fak_timing fak_timing_of(const struct fak_reply *reply, int64_t start_ns,
     };
 }
 
-/* The stored form is {the rung's own members, the schedule's, reply: {outcome, these, warnings}}.
- */
+/* A stored line has the rung's own members, those of the schedule, and `reply`. That has `outcome`,
+ * `warnings` and the reply's members. */
 struct members {
     struct fak_member list[MOST_MEMBERS + 1];
 };
@@ -181,9 +181,10 @@ static bool read_members(struct fak_span object, struct members members,
 {
     struct fak_span values[MOST_MEMBERS] = {0};
     size_t count = 0, next = 0;
-    while (members.list[count].key || (more && more->key && count < MOST_MEMBERS))
-        if (!members.list[count++].key)
-            members.list[count - 1] = *more++;
+    while (members.list[count].key)
+        count++;
+    while (more && more->key && count < MOST_MEMBERS)
+        members.list[count++] = *more++;
     for (struct fak_cursor cursor = {0};
          fak_span_is_object(object) && fak_span_next(object, &cursor);) {
         for (size_t tried = 0; tried < count; tried++, next = next + 1 < count ? next + 1 : 0) {
