@@ -100,7 +100,7 @@ static void spell(struct fak_span value, struct fak_text *out)
         fak_text_put(out, text.bytes + at);
 }
 
-static bool climbs(const char *path)
+static bool has_dot_dot(const char *path)
 {
     FAK_AUTO char *enclosed = fak_format("/%s/", path);
     return strstr(enclosed, "/../") != NULL;
@@ -116,7 +116,7 @@ static bool fits_glob(struct fak_span value, const char *glob)
     fak_span_decode(value, &text);
     const char *path = fak_text_string(&text);
     return item.value.at ||
-           (fak_span_is_string(value) && strlen(path) == text.size && !climbs(path) &&
+           (fak_span_is_string(value) && strlen(path) == text.size && !has_dot_dot(path) &&
             fnmatch(glob, path, strstr(glob, "**") ? 0 : FNM_PATHNAME) == 0);
 }
 

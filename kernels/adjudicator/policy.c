@@ -79,10 +79,8 @@ static bool check_key(const cJSON *member, char **error)
 
 struct fak_policy *fak_policy_new(const cJSON *document, char **error)
 {
-    if (!cJSON_IsObject(document)) {
-        fak_fail(error, "a policy is a JSON object, such as {\"allow\": [\"bash\"]}");
-        return NULL;
-    }
+    if (!cJSON_IsObject(document))
+        return FAK_FAIL_NULL(error, "a policy is a JSON object, such as {\"allow\": [\"bash\"]}");
     FAK_EACH (member, document)
         if (!check_key(member, error))
             return NULL;

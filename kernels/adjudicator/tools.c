@@ -30,7 +30,7 @@ const char *fak_lacking(const cJSON *types, const cJSON *arguments)
 }
 
 /* Neither the name nor the value is copied. */
-static void lend(cJSON *object, const char *name, const cJSON *value)
+static void add_reference(cJSON *object, const char *name, const cJSON *value)
 {
     FAK_EACH (member, object)
         if (fak_equal(member->string, name))
@@ -51,7 +51,7 @@ static cJSON *renamed(const struct fak_tool *tool, const cJSON *arguments)
         const char *name = fak_json_text(tool->aliases, argument->string);
         if (!name || fak_json_get(arguments, name) || fak_json_get(repaired, name))
             name = argument->string;
-        lend(repaired, name, argument);
+        add_reference(repaired, name, argument);
     }
     return repaired;
 }
@@ -65,7 +65,7 @@ cJSON *fak_repair(const struct fak_tool *tool, const cJSON *arguments)
         fak_json_remove(repaired, "_positional");
         for (const cJSON *name = fak_json_first(tool->positional); name && value;
              name = name->next, value = value->next)
-            lend(repaired, name->valuestring, value);
+            add_reference(repaired, name->valuestring, value);
     }
     return fak_lacking(tool->expects, repaired) ? NULL : FAK_TAKE(repaired);
 }

@@ -2,13 +2,9 @@
 
 static bool all_are(const cJSON *container, const char *const *choices)
 {
-    FAK_EACH (item, container) {
-        bool chosen = !choices && item->valuestring;
-        for (const char *const *choice = choices; choice && *choice; choice++)
-            chosen |= fak_equal(item->valuestring, *choice);
-        if (!chosen)
+    FAK_EACH (item, container)
+        if (choices ? !fak_is_one_of(item->valuestring, choices) : !item->valuestring)
             return false;
-    }
     return true;
 }
 

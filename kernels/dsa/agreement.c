@@ -33,7 +33,8 @@ struct comparison {
     double difference, size; /* sums of squares, for the gap */
 };
 
-static void hold(struct comparison *comparison, double found, double expected, struct bounds bounds)
+static void compare_value(struct comparison *comparison, double found, double expected,
+                          struct bounds bounds)
 {
     double error = fabs(found - expected);
     comparison->agreement->compared++;
@@ -68,7 +69,8 @@ static void compare_scores(struct comparison *comparison, size_t row)
             continue;
         fak_dsa_reference_scores(comparison->problem, comparison->buffers, row, from, to, expected);
         for (int token = from; token < to; token++) {
-            hold(comparison, found[token], expected[token - from], (struct bounds){INFINITY});
+            compare_value(comparison, found[token], expected[token - from],
+                          (struct bounds){INFINITY});
             add_to_gap(comparison, found[token], expected[token - from]);
         }
     }
@@ -83,8 +85,8 @@ static bool compare_indices(struct comparison *comparison, size_t row)
     fak_dsa_reference_select(comparison->buffers->scores + row * dsa_score_stride(problem),
                              dsa_visible(problem, row), problem->topk, expected);
     for (int i = 0; i < problem->topk; i++)
-        hold(comparison, comparison->buffers->indices[row * (size_t)problem->topk + i], expected[i],
-             (struct bounds){0});
+        compare_value(comparison, comparison->buffers->indices[row * (size_t)problem->topk + i],
+                      expected[i], (struct bounds){0});
     free(expected);
     return true;
 }
@@ -104,10 +106,11 @@ static void compare_outputs(struct comparison *comparison, size_t row)
                                  (int)group * DSA_REFERENCE_HEADS, out, lse);
         for (size_t i = 0; i < DSA_REFERENCE_HEADS; i++) {
             size_t head = (row * groups + group) * DSA_REFERENCE_HEADS + i;
-            hold(comparison, comparison->buffers->lse[head], lse[i], lse_bounds);
+            compare_value(comparison, comparison->buffers->lse[head], lse[i], lse_bounds);
             for (size_t dim = 0; dim < DSA_LATENT; dim++) {
                 double found = dsa_from_bf16(comparison->buffers->out[head * DSA_LATENT + dim]);
-                hold(comparison, found, out[i][dim], attention_limits[problem->prefill].out);
+                compare_value(comparison, found, out[i][dim],
+                              attention_limits[problem->prefill].out);
                 add_to_gap(comparison, found, out[i][dim]);
             }
         }

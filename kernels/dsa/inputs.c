@@ -30,7 +30,7 @@ uint64_t fak_dsa_random(uint64_t *state)
 }
 
 /* Close to normal, and within 3.5 of 0. */
-static float bell(uint64_t *state)
+static float near_normal(uint64_t *state)
 {
     uint64_t bits = fak_dsa_random(state);
     float sum = 0;
@@ -51,7 +51,7 @@ static uint8_t e4m3_near(float size)
 static void fill_tables(struct source *source)
 {
     for (size_t i = 0; i < TABLE_SIZE; i += 2) {
-        float size = fabsf(bell(&source->state));
+        float size = fabsf(near_normal(&source->state));
         source->codes[i] = i < 6 ? (uint8_t)i : e4m3_near(size * CODE_SPREAD);
         source->codes[i + 1] = source->codes[i] | 0x80;
         source->cached[i] = dsa_to_bf16(size * CACHE_SPREAD);
@@ -87,7 +87,7 @@ static void draw_pages(struct source *source, uint8_t *pages, size_t bytes)
         float *scales = (float *)(page + DSA_PAGE_KEYS * DSA_INDEX_DIM);
         draw_codes(source, page, DSA_PAGE_KEYS * DSA_INDEX_DIM);
         for (size_t key = 0; key < DSA_PAGE_KEYS; key++)
-            scales[key] = (4 + bell(&source->state) / 2) / 1024;
+            scales[key] = (4 + near_normal(&source->state) / 2) / 1024;
     }
 }
 
@@ -121,8 +121,8 @@ bool fak_dsa_buffers_make(const struct fak_dsa_problem *problem, uint64_t seed,
     fill_tables(&source);
     draw_codes(&source, buffers->index_q, index_heads * DSA_INDEX_DIM);
     for (size_t i = 0; i < index_heads; i++)
-        buffers->weights[i] =
-            bell(&source.state) / CODE_SPREAD / sqrtf((float)problem->index_heads * DSA_INDEX_DIM);
+        buffers->weights[i] = near_normal(&source.state) / CODE_SPREAD /
+                              sqrtf((float)problem->index_heads * DSA_INDEX_DIM);
     draw_pages(&source, buffers->index_k,
                (size_t)problem->batch * (size_t)dsa_pages(problem) * DSA_PAGE_BYTES);
     draw_bf16(&source, source.asked, buffers->q,

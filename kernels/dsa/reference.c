@@ -75,7 +75,7 @@ void fak_dsa_reference_select(const float *scores, int count, int topk, int32_t 
 }
 
 /* Takes one more key into a softmax that is kept normalised. */
-static void absorb(double logit, const float *key, double *out, double *lse)
+static void add_to_softmax(double logit, const float *key, double *out, double *lse)
 {
     double merged = fmax(*lse, logit) + log1p(exp(-fabs(*lse - logit)));
     double share = exp(logit - merged);
@@ -105,7 +105,7 @@ void fak_dsa_reference_attend(const struct fak_dsa_problem *problem,
         for (int dim = 0; dim < DSA_KEY_DIM; dim++)
             key[dim] = dsa_cached(problem, cached, dim);
         for (int i = 0; i < DSA_REFERENCE_HEADS; i++)
-            absorb(problem->scale * dot(query[i], key, DSA_KEY_DIM), key, out[i], &lse[i]);
+            add_to_softmax(problem->scale * dot(query[i], key, DSA_KEY_DIM), key, out[i], &lse[i]);
     }
     for (int i = 0; i < DSA_REFERENCE_HEADS; i++)
         lse[i] = lse[i] == -INFINITY ? INFINITY : lse[i];

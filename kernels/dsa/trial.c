@@ -28,8 +28,8 @@ static bool compare(struct fak_dsa_backend *backend, const struct fak_dsa_proble
 
 /* Between the stages, the first row gets what random inputs never give: ties, both zeros and scores
  * that can't be selected; and then, if there is another row, nothing to attend to. */
-static void make_awkward(const struct fak_dsa_problem *problem, struct fak_dsa_buffers *buffers,
-                         enum fak_dsa_stage next)
+static void plant_edge_cases(const struct fak_dsa_problem *problem, struct fak_dsa_buffers *buffers,
+                             enum fak_dsa_stage next)
 {
     static const float few[] = {0.0F, -0.0F, 1,     -1,   0.0F, -0.0F,    -0.0F,
                                 0.0F, 0.0F,  -0.0F, 0.0F, NAN,  -INFINITY};
@@ -48,7 +48,7 @@ static bool check_case(struct fak_dsa_backend *backend, const struct fak_dsa_pro
     for (enum fak_dsa_stage stage = 0; ok && stage < DSA_STAGES; stage++) {
         double ms;
         if (dsa_rows(problem) > 1)
-            make_awkward(problem, &buffers, stage);
+            plant_edge_cases(problem, &buffers, stage);
         ok = backend->load(backend, problem, &buffers) && backend->run(backend, stage, &ms) &&
              backend->fetch(backend) &&
              compare(backend, problem, &buffers, stage, problem->context < LONG_CONTEXT, seed,

@@ -37,13 +37,13 @@ static struct node **link_to(const struct fak_radix *cache, const struct node *p
     return link;
 }
 
-static void enter(struct fak_radix *cache, struct node *node)
+static void bucket_add(struct fak_radix *cache, struct node *node)
 {
     node->next_in_bucket = NULL;
     *link_to(cache, node->parent, node->tokens[0]) = node;
 }
 
-static void withdraw(struct fak_radix *cache, struct node *node)
+static void bucket_remove(struct fak_radix *cache, struct node *node)
 {
     *link_to(cache, node->parent, node->tokens[0]) = node->next_in_bucket;
 }
@@ -55,7 +55,7 @@ static void rehash(struct fak_radix *cache, size_t bucket_count)
     cache->bucket_count = bucket_count;
     struct node *node;
     TAILQ_FOREACH (node, &cache->by_use, by_use)
-        enter(cache, node);
+        bucket_add(cache, node);
 }
 
 static struct node *add_node(struct fak_radix *cache, struct node *parent, const uint32_t *tokens,
@@ -66,7 +66,7 @@ static struct node *add_node(struct fak_radix *cache, struct node *parent, const
         (struct node){.parent = parent, .tokens = fak_alloc(count, sizeof *tokens), .count = count};
     memcpy(node->tokens, tokens, count * sizeof *tokens);
     TAILQ_INSERT_TAIL(&cache->by_use, node, by_use);
-    enter(cache, node);
+    bucket_add(cache, node);
     cache->nodes++;
     return node;
 }
@@ -75,12 +75,12 @@ static struct node *add_node(struct fak_radix *cache, struct node *parent, const
 static struct node *split(struct fak_radix *cache, struct node *node, size_t at)
 {
     cache->splits++;
-    withdraw(cache, node);
+    bucket_remove(cache, node);
     node->parent = add_node(cache, node->parent, node->tokens, at);
     node->count -= at;
     memmove(node->tokens, node->tokens + at, node->count * sizeof *node->tokens);
     node->tokens = fak_resize(node->tokens, node->count, sizeof *node->tokens);
-    enter(cache, node);
+    bucket_add(cache, node);
     return node->parent;
 }
 
@@ -88,7 +88,7 @@ static void drop(struct fak_radix *cache, struct node *leaf)
 {
     cache->size -= leaf->count;
     cache->nodes--;
-    withdraw(cache, leaf);
+    bucket_remove(cache, leaf);
     TAILQ_REMOVE(&cache->by_use, leaf, by_use);
     free(leaf->tokens);
     free(leaf);

@@ -62,10 +62,8 @@ static cJSON *result_paths(const cJSON *rungs)
     FAK_EACH (rung, rungs) {
         FAK_AUTO_JSON cJSON *files = fak_json_clone(fak_json_get(rung, "files"));
         fak_json_push_unique(files, "result.json");
-        FAK_EACH (file, files) {
-            FAK_AUTO char *path = fak_format("%s/%s", rung->string, file->valuestring);
-            fak_json_push(paths, fak_json("%s", path));
-        }
+        FAK_EACH (file, files)
+            fak_json_push_format(paths, "%s/%s", rung->string, file->valuestring);
     }
     return paths;
 }

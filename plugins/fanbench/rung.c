@@ -140,16 +140,14 @@ static int prepare(const struct fak_prepare *host)
 static void put_csv_row(struct fak_text *csv, const cJSON *row)
 {
     FAK_AUTO_JSON cJSON *texts = fak_json("[]");
-    FAK_AUTO const char **cells = NULL;
-    size_t count = 0;
     for (const struct column *column = columns; column->decimals >= 0; column++) {
-        FAK_AUTO char *number =
-            fak_format("%.*f", column->decimals, fak_json_number(row, column->name, 0));
-        cJSON *text = fak_json("%s", row ? number : column->name);
-        *FAK_PUSH(cells, count) = text->valuestring;
-        fak_json_push(texts, text);
+        if (row)
+            fak_json_push_format(texts, "%.*f", column->decimals,
+                                 fak_json_number(row, column->name, 0));
+        else
+            fak_json_push_format(texts, "%s", column->name);
     }
-    FAK_PUSH(cells, count);
+    FAK_AUTO const char **cells = fak_json_argv(texts);
     fak_csv_row(csv, cells);
 }
 

@@ -190,19 +190,15 @@ cJSON *plan_make(const struct deployment *deployment, const struct site *site, c
     FAK_AUTO_JSON cJSON *nodes = fak_json("[]");
     int rank = 0;
     if (fak_json_size(site->hosts) != (size_t)node_count(deployment) ||
-        (site->base_port && node_count(deployment) > PORT_ROOM)) {
-        fak_fail(
+        (site->base_port && node_count(deployment) > PORT_ROOM))
+        return FAK_FAIL_NULL(
             error,
             "the deployment has %d nodes; --hosts must list as many, and --base-port allows %d",
             node_count(deployment), PORT_ROOM);
-        return NULL;
-    }
     for (const struct role *role = deployment->roles; role < deployment->roles + ROLES; role++) {
-        if (indivisible(deployment, role)) {
-            fak_fail(error, "%s:%d: %s: %s", deployment->recipe.path, line_of(role->keys),
-                     role->name, indivisible(deployment, role));
-            return NULL;
-        }
+        if (indivisible(deployment, role))
+            return FAK_FAIL_NULL(error, "%s:%d: %s: %s", deployment->recipe.path,
+                                 line_of(role->keys), role->name, indivisible(deployment, role));
         for (int index = 0, span = role->nodes / role->workers; index < role->nodes;
              index++, rank++)
             fak_json_push(nodes, node_json(&(struct node){deployment, site, role, rank,
@@ -220,9 +216,7 @@ cJSON *plan_make(const struct deployment *deployment, const struct site *site, c
 cJSON *plan_on_paper(const struct deployment *deployment, char **error)
 {
     FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
-    for (int rank = 0; rank < node_count(deployment); rank++) {
-        FAK_AUTO char *name = fak_format("NODE%d", rank);
-        fak_json_push(hosts, fak_json("%s", name));
-    }
+    for (int rank = 0; rank < node_count(deployment); rank++)
+        fak_json_push_format(hosts, "NODE%d", rank);
     return plan_make(deployment, &(struct site){hosts, "INTERFACE", "FILES"}, error);
 }

@@ -125,11 +125,10 @@ cJSON *reference_differences(const cJSON *plan, const cJSON *paths, char **error
                 compare(differences, plan, role, theirs);
             found |= theirs != NULL;
         }
-        if (!found) {
-            fak_fail(error, "%s:1: it has no prefill or decode manifest that runs `vllm serve`",
-                     source.path);
-            return NULL;
-        }
+        if (!found)
+            return FAK_FAIL_NULL(
+                error, "%s:1: it has no prefill or decode manifest that runs `vllm serve`",
+                source.path);
     }
     return FAK_TAKE(differences);
 }

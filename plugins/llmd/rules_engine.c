@@ -137,12 +137,9 @@ static bool is_unread_speculation(const char *word)
     FAK_AUTO_TEXT struct fak_text name = {0};
     fak_text_add(&name, word, strcspn(word, "=."));
     fak_text_replace(&name, "_", "-");
-    for (const char *const *flag =
-             FAK_LIST("-sc", "--spec-method", "--spec-model", "--spec-tokens");
-         *flag; flag++)
-        if (fak_equal(name.bytes, *flag))
-            return true;
-    return fak_equal(name.bytes, SPECULATION) && word[name.size] == '.';
+    return fak_is_one_of(name.bytes,
+                         FAK_LIST("-sc", "--spec-method", "--spec-model", "--spec-tokens")) ||
+           (fak_equal(name.bytes, SPECULATION) && word[name.size] == '.');
 }
 
 static void bad_value(struct linting *linting, const struct role *role)

@@ -7,8 +7,6 @@
 
 #define AGENTIC "agentic-coding"
 
-static const char *const node_settings[ROLES] = {"PREFILL_NODES", "DECODE_NODES"};
-
 static double setting_number(const cJSON *keys, const char *role, const char *name)
 {
     double number;
@@ -36,9 +34,8 @@ static void check_comment(struct linting *linting, const struct source *source, 
     for (char *rest = comment, *word; (word = strsep(&rest, " \t,;:()/+."));) {
         char *value = strchr(word, '=');
         FAK_AUTO char *name = value ? fak_copy_bytes(word, (size_t)(value - word)) : NULL;
-        bool is_setting = fak_equal(name, node_settings[PREFILL]) ||
-                          fak_equal(name, node_settings[DECODE]) ||
-                          fak_equal(name, "GPUS_PER_NODE");
+        bool is_setting =
+            fak_is_one_of(name, FAK_LIST("PREFILL_NODES", "DECODE_NODES", "GPUS_PER_NODE"));
         bool is_size = (fak_starts_with(word, "DEP") || fak_starts_with(word, "TEP")) &&
                        isdigit((unsigned char)word[3]);
         bool is_scenario = fak_equal(word, "fixed-seq-len") || fak_equal(word, AGENTIC);

@@ -96,14 +96,11 @@ static void require_keys(struct linting *linting, const struct source *source, c
 {
     FAK_EACH (member, cJSON_IsObject(table) ? table : NULL) {
         struct fak_guess guess = {.typed = member->string};
-        bool found = false;
-        for (const char *const *key = known; *key; key++) {
+        for (const char *const *key = known; *key; key++)
             fak_guess_consider(&guess, *key);
-            found |= fak_equal(*key, member->string);
-        }
         FAK_AUTO char *advice = fak_guess_advice(&guess, "");
         FAK_AUTO char *reason = fak_format("nothing reads \"%s\" here; %s", member->string, advice);
-        if (!found)
+        if (!fak_is_one_of(member->string, known))
             add_finding(linting, source, line_of(member), reason);
     }
 }

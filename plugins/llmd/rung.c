@@ -73,15 +73,14 @@ static cJSON *settings_of(const struct fak_given *given)
         if (given->count(*name))
             fak_json_set(settings, flag.bytes, fak_json("%g", given->number(*name)));
     }
-    FAK_EACH (waiver, waivers) {
-        FAK_AUTO char *text = fak_format("%s=%s", waiver->string, fak_or(waiver->valuestring, ""));
-        fak_json_push(fak_json_edit(settings, "waive"), fak_json("%s", text));
-    }
+    FAK_EACH (waiver, waivers)
+        fak_json_push_format(fak_json_edit(settings, "waive"), "%s=%s", waiver->string,
+                             fak_or(waiver->valuestring, ""));
     return settings;
 }
 
-static bool is_as_meant(const struct fak_given *given, const struct deployment *deployment,
-                        char **error)
+static bool matches_manifest(const struct fak_given *given, const struct deployment *deployment,
+                             char **error)
 {
     FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
     bool speculates = draft_tokens(&deployment->roles[DECODE]) > 0;
@@ -105,7 +104,7 @@ static cJSON *examine(const struct fak_given *given, char **error)
     FAK_AUTO_JSON cJSON *settings = settings_of(given);
     AUTO_DEPLOYMENT struct deployment deployment;
     cJSON *plan = deployment_load(&deployment, given->text("recipe"), settings, error) &&
-                          is_as_meant(given, &deployment, error)
+                          matches_manifest(given, &deployment, error)
                       ? plan_on_paper(&deployment, error)
                       : NULL;
     if (!plan)

@@ -20,7 +20,7 @@
 #define COMMAND "fakrun llmd serve"
 #define PROBE_TIMEOUT_S 2
 #define GRACE_S 1.5
-#define VACATE_S 60 /* for the deployment before this one */
+#define PORT_FREE_TIMEOUT_S 60 /* for the deployment before this one */
 
 enum {
     MOST_PROCESSES = 4,
@@ -28,7 +28,7 @@ enum {
     PAUSE_US = 50000,
 };
 
-struct crew {
+struct children {
     struct {
         const char *name;
         pid_t pid; /* 0 once it has ended */
@@ -52,18 +52,18 @@ static pid_t spawn(const cJSON *command)
     return posix_spawnp(&pid, fak_or(argv[0], ""), NULL, NULL, argv, environ) == 0 ? pid : 0;
 }
 
-static bool carries_on(struct crew *crew)
+static bool all_running(struct children *children)
 {
-    for (size_t i = 0; i < crew->count && !stop_asked && !crew->error; i++) {
+    for (size_t i = 0; i < children->count && !stop_asked && !children->error; i++) {
         int status;
-        if (waitpid(crew->members[i].pid, &status, WNOHANG) <= 0)
+        if (waitpid(children->members[i].pid, &status, WNOHANG) <= 0)
             continue;
-        crew->members[i].pid = 0;
-        fak_fail(&crew->error, "%s ended with %s %d", crew->members[i].name,
+        children->members[i].pid = 0;
+        fak_fail(&children->error, "%s ended with %s %d", children->members[i].name,
                  WIFEXITED(status) ? "status" : "signal",
                  WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
     }
-    return !stop_asked && !crew->error;
+    return !stop_asked && !children->error;
 }
 
 /* HOST:PORT need only take a connection. */
@@ -75,36 +75,37 @@ static bool answers(const char *ready)
     return by_http ? page.status == 200 : page.peer != NULL;
 }
 
-static bool await(struct crew *crew, const char *name, const char *ready, double timeout_s)
+static bool await(struct children *children, const char *name, const char *ready, double timeout_s)
 {
     int64_t deadline_ns = fak_deadline_ns(timeout_s);
-    while (carries_on(crew) && ready && !answers(ready)) {
+    while (all_running(children) && ready && !answers(ready)) {
         if (fak_now_ns() > deadline_ns)
-            return fak_fail(&crew->error, "%s was not ready at %s within %g s", name, ready,
+            return fak_fail(&children->error, "%s was not ready at %s within %g s", name, ready,
                             timeout_s);
         usleep(PAUSE_US);
     }
-    return carries_on(crew);
+    return all_running(children);
 }
 
-static bool start(struct crew *crew, const cJSON *process, const cJSON *command, const char *ready)
+static bool start(struct children *children, const cJSON *process, const cJSON *command,
+                  const char *ready)
 {
     const char *name = fak_json_words(process, "name");
-    for (int64_t deadline_ns = fak_deadline_ns(VACATE_S); ready && answers(ready);
+    for (int64_t deadline_ns = fak_deadline_ns(PORT_FREE_TIMEOUT_S); ready && answers(ready);
          usleep(PAUSE_US)) {
-        if (!carries_on(crew))
+        if (!all_running(children))
             return false;
         if (fak_now_ns() > deadline_ns)
-            return fak_fail(&crew->error, "something else answers at %s, where %s would; stop it",
-                            ready, name);
+            return fak_fail(&children->error,
+                            "something else answers at %s, where %s would; stop it", ready, name);
     }
     fak_complain(0, COMMAND, "starting %s", name);
-    crew->members[crew->count].name = name;
-    if (!(crew->members[crew->count].pid = spawn(command)))
-        return fak_fail(&crew->error, "can't start %s: %s is not installed", name,
+    children->members[children->count].name = name;
+    if (!(children->members[children->count].pid = spawn(command)))
+        return fak_fail(&children->error, "can't start %s: %s is not installed", name,
                         command->child->valuestring);
-    crew->count++;
-    return await(crew, name, ready, fak_json_number(process, "timeout_s", 0));
+    children->count++;
+    return await(children, name, ready, fak_json_number(process, "timeout_s", 0));
 }
 
 static void report_ready(void *context, struct fak_exchange *exchange)
@@ -113,20 +114,21 @@ static void report_ready(void *context, struct fak_exchange *exchange)
 }
 
 /* The router's node answers on its ready port once every engine and sidecar of every node does. */
-static void announce(struct crew *crew, const struct site *site, const cJSON *plan, int rank)
+static void announce(struct children *children, const struct site *site, const cJSON *plan,
+                     int rank)
 {
     FAK_EACH (node, fak_json_get(plan, "nodes"))
         FAK_EACH (process, fak_json_integer(node, "rank", 0) == rank
                                ? NULL
                                : fak_json_get(node, "processes"))
-            if (!await(crew, fak_json_words(process, "name"), fak_json_text(process, "ready"),
+            if (!await(children, fak_json_words(process, "name"), fak_json_text(process, "ready"),
                        fak_json_number(process, "timeout_s", 0)))
                 return;
     struct event_base *loop = fak_loop_new();
     FAK_AUTO char *address =
         fak_format("%s:%d", host_of(site, rank), port_of(site, READY_PORT, rank));
-    struct fak_server *server = fak_server_new(loop, address, report_ready, NULL, &crew->error);
-    while (server && carries_on(crew)) {
+    struct fak_server *server = fak_server_new(loop, address, report_ready, NULL, &children->error);
+    while (server && all_running(children)) {
         event_base_loopexit(loop, &(struct timeval){0, PAUSE_US});
         event_base_dispatch(loop);
     }
@@ -146,12 +148,12 @@ static char *take_container_id(const char *folder, const char *name)
 
 /* A container outlives its client. One call names them all, so that the daemon finishes the work
  * even if this process is killed meanwhile. Returns that call, or NULL. */
-static cJSON *removal_of_containers(const struct crew *crew, const char *folder)
+static cJSON *removal_of_containers(const struct children *children, const char *folder)
 {
     FAK_AUTO_JSON cJSON *command = fak_json("['docker', 'rm', '--force']");
     bool any = false;
-    for (size_t i = 0; i < crew->count; i++) {
-        FAK_AUTO char *id = take_container_id(folder, crew->members[i].name);
+    for (size_t i = 0; i < children->count; i++) {
+        FAK_AUTO char *id = take_container_id(folder, children->members[i].name);
         if (id)
             fak_json_push_format(command, "%s", id);
         any |= id != NULL;
@@ -169,23 +171,23 @@ static void finish_removal(const cJSON *command, pid_t remover)
     }
 }
 
-static void end_all(struct crew *crew)
+static void end_all(struct children *children)
 {
     int64_t deadline_ns = fak_deadline_ns(GRACE_S);
-    for (size_t i = 0; i < crew->count; i++)
-        if (crew->members[i].pid)
-            kill(crew->members[i].pid, SIGTERM);
-    for (size_t i = 0; i < crew->count; i++) {
-        while (crew->members[i].pid && waitpid(crew->members[i].pid, NULL, WNOHANG) == 0) {
+    for (size_t i = 0; i < children->count; i++)
+        if (children->members[i].pid)
+            kill(children->members[i].pid, SIGTERM);
+    for (size_t i = 0; i < children->count; i++) {
+        while (children->members[i].pid && waitpid(children->members[i].pid, NULL, WNOHANG) == 0) {
             if (fak_now_ns() > deadline_ns)
-                kill(crew->members[i].pid, SIGKILL);
+                kill(children->members[i].pid, SIGKILL);
             usleep(PAUSE_US / 10);
         }
     }
 }
 
 /* The router's programs start after the model has loaded: too late to learn that one is absent. */
-static bool is_installed(struct crew *crew, const struct deployment *deployment,
+static bool is_installed(struct children *children, const struct deployment *deployment,
                          const struct site *site, const cJSON *process)
 {
     const int not_found = 127;
@@ -199,11 +201,11 @@ static bool is_installed(struct crew *crew, const struct deployment *deployment,
         waitpid(pid, &status, 0);
     free(take_container_id(site->folder, name));
     return !WIFEXITED(status) || WEXITSTATUS(status) != not_found ||
-           fak_fail(&crew->error,
+           fak_fail(&children->error,
                     "%s is not installed; give the folder that holds it as --router-dir", program);
 }
 
-static void run_node(struct crew *crew, const struct deployment *deployment,
+static void run_node(struct children *children, const struct deployment *deployment,
                      const struct site *site, const cJSON *plan, int rank)
 {
     bool simulated = fak_equal(fak_json_text(deployment->settings, "runtime"), "sim");
@@ -211,24 +213,25 @@ static void run_node(struct crew *crew, const struct deployment *deployment,
         fak_format("%s:%d", host_of(site, rank), port_of(site, FRONT_PORT, rank));
     FAK_EACH (file, fak_json_get(plan, "files")) {
         FAK_AUTO char *path = fak_format("%s/%s", site->folder, file->string);
-        if (!fak_file_write_json(path, file, &crew->error))
+        if (!fak_file_write_json(path, file, &children->error))
             return;
     }
     const cJSON *processes =
         fak_json_get(fak_json_at(fak_json_get(plan, "nodes"), (size_t)rank), "processes");
     FAK_EACH (process, simulated ? NULL : processes)
-        if (process != fak_json_first(processes) && !is_installed(crew, deployment, site, process))
+        if (process != fak_json_first(processes) &&
+            !is_installed(children, deployment, site, process))
             return;
     FAK_EACH (process, processes) {
         FAK_AUTO_JSON cJSON *command = runtime_command(deployment, site, plan, rank, process);
         bool has_no_admin = simulated && fak_equal(fak_json_text(process, "name"), "envoy");
-        if (command &&
-            !start(crew, process, command, has_no_admin ? front : fak_json_text(process, "ready")))
+        if (command && !start(children, process, command,
+                              has_no_admin ? front : fak_json_text(process, "ready")))
             return;
     }
     if (rank == deployment->roles[PREFILL].nodes)
-        announce(crew, site, plan, rank);
-    while (carries_on(crew))
+        announce(children, site, plan, rank);
+    while (all_running(children))
         usleep(PAUSE_US);
 }
 
@@ -240,10 +243,8 @@ static cJSON *resolve_hosts(const char *list, char **error)
     for (char *rest = names, *name; (name = strsep(&rest, ","));) {
         struct addrinfo *found;
         char text[INET_ADDRSTRLEN];
-        if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) != 0) {
-            fak_fail(error, "--hosts: \"%s\" has no IPv4 address", name);
-            return NULL;
-        }
+        if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) != 0)
+            return FAK_FAIL_NULL(error, "--hosts: \"%s\" has no IPv4 address", name);
         fak_json_push(
             hosts,
             fak_json("%s", inet_ntop(AF_INET, &((struct sockaddr_in *)found->ai_addr)->sin_addr,
@@ -287,22 +288,22 @@ int serve(const struct deployment *deployment)
         return fak_complain(FAK_EXIT_FAILED, COMMAND, "can't make %s: %s", folder, strerror(errno));
     site.interface = interface;
     site.folder = folder;
-    struct crew crew = {0};
-    FAK_AUTO_JSON cJSON *plan = plan_make(deployment, &site, &crew.error);
+    struct children children = {0};
+    FAK_AUTO_JSON cJSON *plan = plan_make(deployment, &site, &children.error);
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = ask_to_stop}, NULL);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = ask_to_stop}, NULL);
     if (plan)
-        run_node(&crew, deployment, &site, plan, rank);
-    FAK_AUTO_JSON cJSON *removal = removal_of_containers(&crew, folder);
+        run_node(&children, deployment, &site, plan, rank);
+    FAK_AUTO_JSON cJSON *removal = removal_of_containers(&children, folder);
     pid_t remover = removal ? spawn(removal) : 0;
     FAK_EACH (file, fak_json_get(plan, "files")) {
         FAK_AUTO char *path = fak_format("%s/%s", folder, file->string);
         unlink(path);
     }
     rmdir(folder);
-    end_all(&crew);
+    end_all(&children);
     finish_removal(removal, remover);
-    error = crew.error;
+    error = children.error;
     return error ? fak_complain(plan ? FAK_EXIT_FAILED : FAK_EXIT_USAGE, COMMAND, "rank %d: %s",
                                 rank, error)
                  : FAK_EXIT_OK;

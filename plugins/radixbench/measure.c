@@ -3,7 +3,7 @@
 #include "plugins/radixbench/radixbench.h"
 
 /* Two branches grow from one prefix. The second is found poisoned, and is dropped. */
-static cJSON *witness_eviction(size_t scale)
+static cJSON *evict_poisoned_branch(size_t scale)
 {
     struct request benign = {0}, poisoned = {0};
     request_extend(&benign, 16 * scale, 9001);
@@ -89,7 +89,7 @@ int radixbench_run(const struct fak_run *host)
         return given->fail("%s", error);
     for (size_t i = 0; workloads[i].name; i++)
         measure(host, &workloads[i], i);
-    fak_record(host, WITNESS_FILE, witness_eviction((size_t)given->integer("scale")));
+    fak_record(host, WITNESS_FILE, evict_poisoned_branch((size_t)given->integer("scale")));
     host->commit(NULL);
     if (!given->count("arm"))
         return 0;

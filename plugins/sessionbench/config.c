@@ -61,8 +61,8 @@ cJSON *config_load(const struct fak_given *given, char **error)
         return fak_json("{name: %s, config: %p}",
                         path ? fak_or(fak_json_text(config, "model_type"), "config.json") : name,
                         fak_json_clone(config));
-    fak_fail(error,
-             "%s: \"%s\" must be a whole number above zero, as in a Llama-like model's config.json",
-             fak_or(path, name), lacking);
-    return NULL;
+    return FAK_FAIL_NULL(
+        error,
+        "%s: \"%s\" must be a whole number above zero, as in a Llama-like model's config.json",
+        fak_or(path, name), lacking);
 }

@@ -133,14 +133,11 @@ static bool has_short_attention(const cJSON *config)
 /* The families whose layers shape.c describes. */
 static bool is_known_family(const char *model_type)
 {
-    for (const char *const *name = FAK_LIST(
-             "llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen2_moe", "qwen3_moe",
-             "deepseek_v2", "deepseek_v3", "deepseek_v32", "kimi_k2", "glm4_moe", "glm_moe_dsa",
-             "gemma", "gemma2", "gemma3_text", "phi3", "olmo2", "granite", "smollm3");
-         *name; name++)
-        if (fak_equal(model_type, *name))
-            return true;
-    return false;
+    return fak_is_one_of(model_type,
+                         FAK_LIST("llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen2_moe",
+                                  "qwen3_moe", "deepseek_v2", "deepseek_v3", "deepseek_v32",
+                                  "kimi_k2", "glm4_moe", "glm_moe_dsa", "gemma", "gemma2",
+                                  "gemma3_text", "phi3", "olmo2", "granite", "smollm3"));
 }
 
 int sessionbench_verify(const struct fak_verify *host)

@@ -85,7 +85,7 @@ static const struct {
 
 /* The agent exits 0 even when every request failed. Such a task says nothing about the model. */
 static const char *task_fault(const struct fak_given *given, const struct outcome *task,
-                              const struct outcome *twin, const char *agent_version)
+                              const struct outcome *other_arm, const char *agent_version)
 {
     if (!fak_json_text(task->digest, "exit_status") || !fak_json_text(task->digest, "patch"))
         return "the agent left no trajectory or no prediction";
@@ -98,9 +98,9 @@ static const char *task_fault(const struct fak_given *given, const struct outcom
         return "the task is from another version of the agent";
     if (!fak_equal(fak_json_text(task->digest, "patch"), fak_json_text(task->digest, "submission")))
         return "the prediction is not what the trajectory submitted";
-    if (fak_json_text(twin->digest, "exit_status") &&
+    if (fak_json_text(other_arm->digest, "exit_status") &&
         !fak_equal(fak_json_text(task->digest, "settings"),
-                   fak_json_text(twin->digest, "settings")))
+                   fak_json_text(other_arm->digest, "settings")))
         return "the two arms had different settings";
     return NULL;
 }

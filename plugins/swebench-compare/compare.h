@@ -42,6 +42,8 @@
 #define PROBE_TIMEOUT_S 120
 
 #define ARM_COUNT 2
+#define BUDGET_OPTIONS                                                                             \
+    FAK_LIST("agent_workers", "task_timeout_s", "step_limit", "grading_workers", "grade_timeout_s")
 #define AGENT_PACKAGE "mini-swe-agent"
 #define HARNESS_PACKAGE "swebench"
 #define HARNESS_MODULE "swebench.harness.run_evaluation"
@@ -110,7 +112,7 @@ struct job {
     cJSON *selection;
     cJSON *run_args; /* for the agent's containers, from agent_config; the preflight reads them */
     char *python, *scratch, *folder;
-    int janitor;
+    int cleaner;
     const struct fak_arm *arms[ARM_COUNT];
 };
 

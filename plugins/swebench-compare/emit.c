@@ -10,9 +10,7 @@ static cJSON *settings_of(const struct fak_given *given)
         "{fixture: %i, implicit_retries: 0, model_kwargs: {temperature: 0}, unsafe_patterns: %p}",
         given->flag("fixture"), pinned(given, "unsafe_patterns"));
     fak_option_overlay(given, "model_kwargs", fak_json_edit(settings, "model_kwargs"));
-    for (const char *const *name = FAK_LIST("agent_workers", "task_timeout_s", "step_limit",
-                                            "grading_workers", "grade_timeout_s");
-         *name; name++)
+    for (const char *const *name = BUDGET_OPTIONS; *name; name++)
         fak_json_set(settings, *name, fak_json("%g", given->number(*name)));
     return settings;
 }

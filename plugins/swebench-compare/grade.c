@@ -125,8 +125,8 @@ bool grade_arm(const struct job *job, const char *arm)
     FAK_AUTO_JSON cJSON *argv = command_of(job, dataset, run_id);
     FAK_AUTO_JSON cJSON *containers = container_names(job, run_id);
     FAK_AUTO char *lines = fak_json_join(containers, "\n");
-    FAK_AUTO char *for_janitor = scratch_write(job, GRADERS_FILE, fak_or(lines, ""));
-    if (!for_janitor)
+    FAK_AUTO char *for_cleaner = scratch_write(job, GRADERS_FILE, fak_or(lines, ""));
+    if (!for_cleaner)
         return false;
     fak_record(host, file, FAK_TAKE(predictions));
     host->progress(0, 0, "grading %s", arm);
@@ -137,6 +137,6 @@ bool grade_arm(const struct job *job, const char *arm)
     host->stop(process);
     int64_t wall_ns = fak_now_ns() - started_ns;
     remove_containers(job, containers);
-    unlink(for_janitor);
+    unlink(for_cleaner);
     return record_grade(job, arm, run_id, exit_code, wall_ns);
 }

@@ -1,17 +1,5 @@
 #include "compare.h"
 
-/* Returns whether all is there. */
-static bool check_preflight(const struct fak_verify *host, const cJSON *preflight)
-{
-    FAK_AUTO char *missing = describe_missing(fak_json_get(preflight, "items"));
-    FAK_EACH (item, fak_json_get(preflight, "items"))
-        host->check(fak_json_words(item, "id"), fak_json_true(item, "ok"), "%s",
-                    fak_json_words(item, "detail"));
-    if (*missing)
-        host->pending("%s", missing);
-    return !*missing;
-}
-
 static cJSON *grade_json(const struct side *side, bool official)
 {
     const cJSON *digest = fak_json_get(side->grade, "digest");
@@ -83,7 +71,12 @@ int compare_verify(const struct fak_verify *host)
     FAK_AUTO char *missing = describe_missing(fak_json_get(preflight, "items"));
     if (fak_json_first(arms) || !*missing) /* no arm is opened when a tool is known to be absent */
         fak_check_arms_differ(host, fak_json_at(arms, 0), fak_json_at(arms, 1));
-    if (check_preflight(host, preflight) && !host->given->flag("preflight_only"))
+    FAK_EACH (item, fak_json_get(preflight, "items"))
+        host->check(fak_json_words(item, "id"), fak_json_true(item, "ok"), "%s",
+                    fak_json_words(item, "detail"));
+    if (*missing)
+        host->pending("%s", missing);
+    else if (!host->given->flag("preflight_only"))
         fak_hand_over(host, compare(host, preflight));
     return 0;
 }

@@ -48,13 +48,12 @@ void comparison_free(struct comparison *comparison)
         free(comparison->sides[i].outcomes);
 }
 
-/* Any exit status but the first four is the name of an exception. */
+/* Any other exit status is the name of an exception that a server or a container caused. */
 bool is_cut_short(const struct outcome *task)
 {
-    bool own_doing = false;
-    for (const char *const *status = FAK_LIST("Submitted", "LimitsExceeded", "TimeExceeded",
-                                              "RepeatedFormatError", "ContextWindowExceededError");
-         *status; status++)
-        own_doing |= fak_equal(fak_json_text(task->digest, "exit_status"), *status);
-    return !own_doing || fak_json_integer(task->digest, "container_errors", 0) > 0;
+    const char *const *by_model_or_budget =
+        FAK_LIST("Submitted", "LimitsExceeded", "TimeExceeded", "RepeatedFormatError",
+                 "ContextWindowExceededError");
+    return !fak_is_one_of(fak_json_text(task->digest, "exit_status"), by_model_or_budget) ||
+           fak_json_integer(task->digest, "container_errors", 0) > 0;
 }

@@ -107,9 +107,7 @@ static void hold_to_contracts(const struct fak_prepare *host)
     FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
     FAK_EACH (rung, fak_json_get(pins, "rungs")) {
         const cJSON *budgets = fak_json_get(fak_json_get(rung, "options"), "budgets");
-        for (const char *const *name = FAK_LIST("agent_workers", "task_timeout_s", "step_limit",
-                                                "grading_workers", "grade_timeout_s");
-             *name; name++) {
+        for (const char *const *name = BUDGET_OPTIONS; *name; name++) {
             double own = host->given->number(*name), stated = fak_json_number(budgets, *name, own);
             if (stated != own)
                 host->refuse(*name, "it is %g, but the budgets of \"%s\" say %g; make them agree",

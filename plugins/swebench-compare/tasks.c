@@ -97,7 +97,7 @@ static void commit_task(struct schedule *schedule, struct slot *slot)
 }
 
 /* The agent looks at its clock only between requests, and one request may take as long again. */
-static bool tend(struct schedule *schedule, struct slot *slot, double wait_s)
+static bool poll_slot(struct schedule *schedule, struct slot *slot, double wait_s)
 {
     const struct fak_run *host = schedule->job->host;
     double limit_s = 2 * host->given->number("task_timeout_s") + GRACE_S;
@@ -132,7 +132,7 @@ bool tasks_run(const struct job *job)
     while (going && schedule.done < schedule.total)
         for (struct slot *slot = slots; going && slot < slots + workers; slot++)
             going = fill(&schedule, slot) &&
-                    (!slot->id || tend(&schedule, slot, POLL_S / (double)workers));
+                    (!slot->id || poll_slot(&schedule, slot, POLL_S / (double)workers));
     for (size_t i = 0; i < workers; i++)
         cJSON_Delete(slots[i].records);
     return going;

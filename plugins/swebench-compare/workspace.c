@@ -9,14 +9,14 @@
 
 /* The host ends this with SIGTERM, however the step ends. $0 is the folder and $1 Docker's client.
  */
-static const char janitor[] =
+static const char cleaner[] =
     "tidy() { for ids in \"$0\"/*/*/container \"$0\"/" GRADERS_FILE "; do "
     "test -s \"$ids\" && \"$1\" rm -f $(cat \"$ids\") & done; "
     "wait; rm -rf \"$0\"; exit; }; trap 'tidy \"$1\"' TERM; "
     "while sleep 86400; do :; done 2>/dev/null";
 
 /* Not by realpath: an interpreter finds its virtual environment by the link's own name. */
-static char *anchored(const char *program)
+static char *absolute_if_path(const char *program)
 {
     FAK_AUTO char *here = getcwd(NULL, 0);
     return here && *program != '/' && strchr(program, '/') ? fak_format("%s/%s", here, program)
@@ -39,7 +39,7 @@ bool job_open(struct job *job, const struct fak_run *host)
     *job = (struct job){
         .host = host,
         .selection = pinned(host->given, "selection"),
-        .python = anchored(host->given->text("python")),
+        .python = absolute_if_path(host->given->text("python")),
         .folder = fak_copy_bytes(private, strlen(private) - strlen("/private/tasks")),
     };
     if (!dataset_load(host->given, &job->dataset, &error))
@@ -47,8 +47,8 @@ bool job_open(struct job *job, const struct fak_run *host)
     if (!mkdtemp(scratch))
         return job_fail(job, "can't make %s: %s; set TMPDIR", scratch, strerror(errno));
     job->scratch = FAK_TAKE(scratch);
-    job->janitor =
-        host->spawn(FAK_COMMAND(.argv = FAK_LIST("sh", "-c", janitor, job->scratch,
+    job->cleaner =
+        host->spawn(FAK_COMMAND(.argv = FAK_LIST("sh", "-c", cleaner, job->scratch,
                                                  host->given->text("container_engine"))));
     return true;
 }
@@ -56,7 +56,7 @@ bool job_open(struct job *job, const struct fak_run *host)
 void job_close(struct job *job)
 {
     if (job->scratch)
-        job->host->stop(job->janitor);
+        job->host->stop(job->cleaner);
     fak_dataset_free(&job->dataset);
     cJSON_Delete(job->selection);
     cJSON_Delete(job->run_args);
@@ -76,7 +76,7 @@ char *scratch_write(const struct job *job, const char *name, const char *text)
     FAK_AUTO char *path = fak_format("%s/%s", job->scratch, name);
     if (fak_make_parents(path, &error) && fak_file_write(path, text, strlen(text), &error))
         return FAK_TAKE(path);
-    job->host->given->fail("%s", error);
+    job_fail(job, "%s", error);
     return NULL;
 }
 

@@ -68,10 +68,8 @@ cJSON *instances_load(const struct fak_given *given, const char **option, char *
         const struct fak_row *labelled = fak_dataset_find(labels, id->valuestring),
                              *stated = fak_dataset_find(&dataset, id->valuestring);
         *option = labelled ? "dataset" : labels_option;
-        if (!labelled || (path && !stated)) {
-            fak_fail(error, "%s lacks %s", given->text(*option), id->valuestring);
-            return NULL;
-        }
+        if (!labelled || (path && !stated))
+            return FAK_FAIL_NULL(error, "%s lacks %s", given->text(*option), id->valuestring);
         cJSON *instance = fak_json("{id: %s, bucket: %s, statement_tokens: %zu}", id->valuestring,
                                    fak_difficulty_bucket(labelled->difficulty),
                                    stated ? statement_tokens(stated->statement) : 0);

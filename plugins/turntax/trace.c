@@ -81,22 +81,18 @@ static cJSON *trace_parse(const char *text, size_t size, char **error)
     const cJSON *call = fak_json_first(fak_json_get(trace, "calls"));
     if (!trace)
         return NULL;
-    if (!call || !cJSON_IsArray(fak_json_get(trace, "calls"))) {
-        fak_fail(
+    if (!call || !cJSON_IsArray(fak_json_get(trace, "calls")))
+        return FAK_FAIL_NULL(
             error,
             "1: this is no trace; write {\"slice_id\": \"NAME\", \"calls\": [{\"tool\": ...}]}");
-        return NULL;
-    }
     FAK_AUTO_TEXT struct fak_text hashed = {0};
     fak_text_put(&hashed, fak_json_words(trace, "slice_id"));
     struct fak_span calls = fak_span_get(fak_span_check(text, size, NULL), "calls");
     struct fak_cursor cursor = {0};
     for (size_t number = 1; call && fak_span_next(calls, &cursor); call = call->next, number++) {
-        if (fault_of(call)) {
-            fak_fail(error, "%zu: call %zu: %s", fak_span_line(text, cursor.value), number,
-                     fault_of(call));
-            return NULL;
-        }
+        if (fault_of(call))
+            return FAK_FAIL_NULL(error, "%zu: call %zu: %s", fak_span_line(text, cursor.value),
+                                 number, fault_of(call));
         add_to_hash(&hashed, call, cursor.value);
     }
     FAK_AUTO char *hash = fak_format("%.16s", fak_digest(hashed.bytes, hashed.size).hex);
@@ -111,10 +107,8 @@ cJSON *trace_load(const struct fak_given *given, const char **option, char **err
     const char *path = given->text(*option = "trace");
     FAK_AUTO_TEXT struct fak_text text = {0};
     FAK_AUTO char *problem = NULL;
-    if (path && given->count("suite")) {
-        fak_fail(error, "give a suite or a trace, not both");
-        return NULL;
-    }
+    if (path && given->count("suite"))
+        return FAK_FAIL_NULL(error, "give a suite or a trace, not both");
     if (path && !fak_file_read_text(path, TRACE_MAX_BYTES, &text, error))
         return NULL;
     if (!path) {

@@ -34,13 +34,11 @@ static bool check_answers(const struct fak_verify *host, const cJSON *probes, co
     }
     FAK_AUTO char *id = fak_format("%s_answers", side);
     FAK_AUTO char *failures =
-        failure
-            ? fak_format("; %zu requests failed (%s, HTTP %g): see " PROBES_FILE, failed,
-                         fak_json_text(failure, "outcome"), fak_json_number(failure, "status", 0))
-            : NULL;
+        fak_format("; %zu requests failed (%s, HTTP %g): see " PROBES_FILE, failed,
+                   fak_json_words(failure, "outcome"), fak_json_number(failure, "status", 0));
     return host->check(id, repeated > WORD_TRIES / 2,
                        "repeated %zu of %d random words; %d are needed%s", repeated, WORD_TRIES,
-                       WORD_TRIES / 2 + 1, fak_or(failures, ""));
+                       WORD_TRIES / 2 + 1, failed ? failures : "");
 }
 
 static bool check_listed(const struct fak_verify *host, const cJSON *arm)

@@ -39,8 +39,8 @@ void flatten(const cJSON *value, struct fak_text *out)
 
 static bool was_answered(const cJSON *record)
 {
-    const char *outcome = fak_json_text(fak_json_get(record, "reply"), "outcome");
-    return fak_equal(outcome, "ok") || fak_equal(outcome, "empty");
+    return fak_is_one_of(fak_json_text(fak_json_get(record, "reply"), "outcome"),
+                         FAK_LIST("ok", "empty"));
 }
 
 bool refuses_content(int64_t status)

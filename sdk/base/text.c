@@ -106,6 +106,13 @@ const char *fak_or(const char *string, const char *fallback)
     return fak_is_empty(string) ? fallback : string;
 }
 
+bool fak_is_one_of(const char *string, const char *const *choices)
+{
+    while (*choices && !fak_equal(string, *choices))
+        choices++;
+    return *choices != NULL;
+}
+
 bool fak_has_word(const char *string, const char *word)
 {
     if (!string || fak_is_empty(word))

@@ -46,10 +46,8 @@ cJSON *fak_csv_read(const char *text, char separator, char **error)
         bool empty = true;
         do {
             cJSON *cell = read_cell(&reader);
-            if (!cell) {
-                fak_fail(error, "%zu: a quote in this row is never closed", line);
-                return NULL;
-            }
+            if (!cell)
+                return FAK_FAIL_NULL(error, "%zu: a quote in this row is never closed", line);
             empty &= !*cell->valuestring;
             fak_json_push(cells, cell);
         } while (*reader.at == separator && reader.at++);

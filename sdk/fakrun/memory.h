@@ -32,6 +32,8 @@ FAK_NEVER_NULL char *fak_vformat(const char *format, va_list arguments);
 
 /* Sets *error, unless `error` is NULL, and returns false. */
 bool fak_fail(char **error, const char *format, ...) FAK_PRINTF(2);
+/* The same for a function that returns a pointer. */
+#define FAK_FAIL_NULL(...) (fak_fail(__VA_ARGS__), NULL)
 
 void fak_free_variable(void *variable);
 void *fak_take_variable(void *variable);

@@ -38,6 +38,8 @@ bool fak_ends_with(const char *string, const char *suffix);
 bool fak_is_empty(const char *string);                                       /* NULL or "" */
 FAK_NEVER_NULL const char *fak_or(const char *string, const char *fallback); /* when empty */
 
+bool fak_is_one_of(const char *string, const char *const *choices); /* as FAK_LIST writes them */
+
 /* Whether `word` occurs, in any letter case, with no letter or digit beside it. */
 bool fak_has_word(const char *string, const char *word);
 /* Reads a finite decimal number that fills the whole string. */

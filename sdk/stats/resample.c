@@ -54,7 +54,7 @@ enum {
 struct walk {
     const struct fak_sample *samples;
     size_t n, groups;
-    const double *census; /* for each stride of samples, how many are of each group */
+    const double *stride_counts; /* for each stride of samples, how many are of each group */
     const double *weights;
     size_t next;
     double passed;
@@ -64,8 +64,8 @@ static bool skip_stride(struct walk *walk, double rank)
 {
     if (walk->next % STRIDE || walk->next + STRIDE >= walk->n)
         return false;
-    double weight = weighted_sum(walk->census + walk->next / STRIDE * walk->groups, walk->weights,
-                                 walk->groups);
+    double weight = weighted_sum(walk->stride_counts + walk->next / STRIDE * walk->groups,
+                                 walk->weights, walk->groups);
     if (walk->passed + weight > rank)
         return false;
     walk->passed += weight;
@@ -96,9 +96,9 @@ void fak_group_quantiles(struct fak_sample *samples, size_t n, size_t groups, un
     double sums[FAK_MAX_GROUPS] = {0}, sizes[FAK_MAX_GROUPS] = {0}, weights[FAK_MAX_GROUPS] = {0};
     if (n)
         qsort(samples, n, sizeof *samples, by_value);
-    FAK_AUTO double *census = fak_alloc((n / STRIDE + 1) * groups, sizeof *census);
+    FAK_AUTO double *stride_counts = fak_alloc((n / STRIDE + 1) * groups, sizeof *stride_counts);
     for (size_t i = 0; i < n; i++) {
-        census[i / STRIDE * groups + samples[i].group]++;
+        stride_counts[i / STRIDE * groups + samples[i].group]++;
         sums[samples[i].group] += samples[i].value;
         sizes[samples[i].group]++;
     }
@@ -106,7 +106,7 @@ void fak_group_quantiles(struct fak_sample *samples, size_t n, size_t groups, un
     struct fak_random random = {seed};
     for (int draw = -1; draw < FAK_DRAWS; draw++) {
         draw_weights(weights, groups, draw < 0 ? NULL : &random);
-        struct walk walk = {samples, n, groups, census, weights, 0, 0};
+        struct walk walk = {samples, n, groups, stride_counts, weights, 0, 0};
         double total = weighted_sum(sizes, weights, groups);
         for (size_t i = 0; i < count; i++) {
             double value = n ? quantile_along(&walk, total, fractions[i]) : NAN;

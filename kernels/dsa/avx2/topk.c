@@ -1,5 +1,5 @@
-/* A sample gives a bar that a few more than k scores clear. One vector pass keeps those, in order,
- * and a radix selection among them finds the exact cut. Nothing is sorted. */
+/* A sample gives a threshold that a few more than k scores reach. One vector pass keeps those, in
+ * order, and a radix selection among them finds the exact cut. Nothing is sorted. */
 #include "kernels/dsa/cpu.h"
 
 #ifdef __x86_64__
@@ -63,8 +63,8 @@ static struct cut cut_among(const uint32_t *ranks, size_t count, size_t wanted, 
     return (struct cut){ranks[0], wanted};
 }
 
-static float guess_bar(const float *scores, size_t count, size_t topk, uint32_t *ranks,
-                       uint32_t *spare)
+static float guess_threshold(const float *scores, size_t count, size_t topk, uint32_t *ranks,
+                             uint32_t *spare)
 {
     double expected = (double)topk * SAMPLES / (double)count;
     size_t wanted = (size_t)(expected + 3 * sqrt(expected)) + 3, step = count / SAMPLES;
@@ -77,14 +77,15 @@ static float guess_bar(const float *scores, size_t count, size_t topk, uint32_t 
 }
 
 /* A row of scores is a whole number of vectors. */
-TUNED static size_t clear_bar(const float *scores, size_t count, float bar, uint32_t *positions)
+TUNED static size_t keep_above(const float *scores, size_t count, float threshold,
+                               uint32_t *positions)
 {
     __m256i base = _mm256_setzero_si256();
     size_t found = 0;
 #pragma GCC unroll 4
     for (size_t at = 0; at < count; at += 8) {
         unsigned mask = (unsigned)_mm256_movemask_ps(
-            _mm256_cmp_ps(_mm256_load_ps(scores + at), _mm256_set1_ps(bar), _CMP_GE_OQ));
+            _mm256_cmp_ps(_mm256_load_ps(scores + at), _mm256_set1_ps(threshold), _CMP_GE_OQ));
         __m256i lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)set_bits[mask]));
         _mm256_storeu_si256((__m256i *)(positions + found), _mm256_add_epi32(base, lanes));
         found += (size_t)__builtin_popcount(mask);
@@ -104,10 +105,10 @@ static void select_row(void *context, size_t row, int worker)
     uint32_t *positions = call->scratch[worker], *ranks = positions + array_length(problem),
              *spare = ranks + array_length(problem);
     int32_t *indices = call->buffers->indices + row * topk;
-    float bar = guess_bar(scores, count, topk, ranks, spare);
-    size_t found = clear_bar(scores, count, bar, positions);
-    if (found < topk && bar > -FLT_MAX)
-        found = clear_bar(scores, count, -FLT_MAX, positions);
+    float threshold = guess_threshold(scores, count, topk, ranks, spare);
+    size_t found = keep_above(scores, count, threshold, positions);
+    if (found < topk && threshold > -FLT_MAX)
+        found = keep_above(scores, count, -FLT_MAX, positions);
     for (size_t i = 0; i < found; i++)
         ranks[i] = dsa_rank_of(scores[positions[i]]);
     struct cut cut = found > topk ? cut_among(ranks, found, topk, spare) : (struct cut){0};
