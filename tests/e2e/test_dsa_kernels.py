@@ -230,21 +230,23 @@ def test_the_cuda_kernels_under_a_sanitizer(tmp_path, sanitizer, right, wrong, r
     """The driver is built by its own Makefile. A planted fault shows that the sanitizer sees."""
     how = f"-O1 -g1 -fno-strict-aliasing -fsanitize={sanitizer}"
     make = ["make", "-f", SOURCE / "tools/dsa-driver/Makefile", f"NVCC={configured('NVCC')}"]
+    if sanitizer == "thread":  # one run of the Makefile's rule for nvcc is enough
+        shutil.copy(BUILD / "kernels/dsa.fatbin", tmp_path)
     subprocess.run(
         [*make, f"CFLAGS=-fsanitize={sanitizer} -O1"], cwd=tmp_path, env=environment(), check=True
     )
     kernels = shutil.copytree(SOURCE / "kernels/dsa/cuda", tmp_path / "kernels/dsa/cuda")
 
-    def emulate(*runs):
-        build = f"c++ -std=c++17 {how} -shared -fPIC -I. -I{SOURCE} -o libcuda.so.1"
-        subprocess.run(
-            f"{build} {SOURCE}/tests/fixtures/emulated_*.cc", shell=True, cwd=tmp_path, check=True
-        )
+    def emulate(changed, *runs):
+        build = f"c++ -std=c++17 {how} -fPIC -I. -I{SOURCE}"
+        script = f"{build} -c {SOURCE}/tests/fixtures/emulated_{changed}.cc"
+        script += f" && {build} -shared -o libcuda.so.1 emulated_*.o"
+        subprocess.run(script, shell=True, cwd=tmp_path, check=True)
         common = ["--cuda", "--context=200", "--topk=130", "--save=/dev/null"]
         program, variables = tmp_path / "dsa-driver", {"LD_LIBRARY_PATH": str(tmp_path)}
         return [drive(*common, *flags, program=program, **variables) for flags in runs]
 
-    for done in emulate([], ["--prefill=2"], ["--plain"]):
+    for done in emulate("*", [], ["--prefill=2"], ["--plain"]):
         assert done.returncode == 0, done.stderr
     threaded = drive(
         "--threads=3", "--context=999", "--save=/dev/null", program=tmp_path / "dsa-driver"
@@ -253,4 +255,4 @@ def test_the_cuda_kernels_under_a_sanitizer(tmp_path, sanitizer, right, wrong, r
     text = (kernels / "topk.cuh").read_text()
     assert right in text
     (kernels / "topk.cuh").write_text(text.replace(right, wrong))
-    assert report in emulate(["--stage=2"])[0].stderr
+    assert report in emulate("kernels", ["--stage=2"])[0].stderr
