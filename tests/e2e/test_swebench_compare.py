@@ -5,14 +5,34 @@ import csv
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 from forger import edit_json, rewrite_every_hash
-from harness import FAKRUN, HEAD, entry, environment, eventually, fakrun, named, problems, two_arms
+from harness import (
+    FAKRUN,
+    HEAD,
+    entry,
+    environment,
+    eventually,
+    fakrun,
+    named,
+    problems,
+    trial,
+    two_arms,
+)
 from mocks import engine
 from swebench_setup import PYTHON, RUNG, logged, row, stand_ins, write_rows
 
 IDS = [f"made__up-{i}" for i in range(1, 4)]
+
+
+@pytest.fixture(autouse=True)
+def quick_python(tmp_path, monkeypatch):
+    """A comparison starts dozens of stand-ins, and a version manager's python3 is slow to start."""
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/python3").symlink_to(sys.executable)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
 
 
 @pytest.fixture
@@ -124,7 +144,7 @@ def failed_after_forgery(done):
 
 
 def test_one_run_id_for_both_arms_fails(compare):
-    done = compare()
+    done = compare(ids=IDS[:1])
     raw, gateway = (grade["run_id"] for grade in done.lines(f"{RUNG}/evidence/grades.jsonl"))
     grades = done.folder / RUNG / "evidence/grades.jsonl"
     grades.write_text(grades.read_text().replace(gateway, raw))
@@ -133,7 +153,7 @@ def test_one_run_id_for_both_arms_fails(compare):
 
 @pytest.mark.parametrize("name", ["report.json", "*.traj.json"])
 def test_an_edited_source_fails(compare, name):
-    done = compare()
+    done = compare(ids=IDS[:1])
     path = next((done.folder / RUNG / "private").rglob(name))
     edit_json(path, lambda document: document.clear())
     assert "digests_match_sources" in failed_after_forgery(done)
@@ -264,6 +284,34 @@ def test_an_engine_without_tool_calls_or_a_sandbox_is_pending(compare, serve):
     arms = ("raw", "gateway")
     assert done.code == 3
     assert done.failed_checks(RUNG) == {f"{c}:{a}" for c in ("tool_calls", "sandbox") for a in arms}
+
+
+def test_an_arm_that_does_not_list_the_model_is_named(compare, serve):
+    done = compare(url=serve(engine(listed="other")).url, preflight_only=True)
+    assert {"endpoint:raw", "endpoint:gateway"} <= done.failed_checks(RUNG)
+
+
+def test_an_agent_config_that_cannot_be_read_is_pending(compare, tmp_path):
+    (tmp_path / "more.yml").write_text("[")
+    done = compare(agent_config=str(tmp_path / "more.yml"))
+    assert (done.code, done.failed_checks(RUNG)) == (3, {"agent_config"})
+
+
+def test_the_fixture_is_pending_without_git(compare, tmp_path):
+    (tmp_path / "bin/git").symlink_to(shutil.which("false"))
+    done = compare(fixture=True, dataset="")
+    assert (done.code, done.failed_checks(RUNG)) == (3, {"git"})
+
+
+def test_a_tool_that_arrives_too_late_for_its_engine_is_pending(battery, tmp_path):
+    (tmp_path / "no-engine").touch()
+    script = f"rm {tmp_path}/no-engine; exec {FAKRUN} sim --listen $0 --model m"
+    text = two_arms("http://127.0.0.1:${engine.port}")
+    text += entry("service", "engine", command=["sh", "-c", script, "127.0.0.1:${engine.port}"])
+    dataset = str(write_rows(tmp_path / "tasks.jsonl", map(row, IDS)))
+    rung = entry("rung", RUNG, arms=["raw", "gateway"], dataset=dataset, python=str(PYTHON))
+    done = battery(text + trial("first", arm="raw") + rung, env=stand_ins(tmp_path))
+    assert (done.code, done.failed_checks(RUNG)) == (3, {"services"})
 
 
 def test_an_image_that_is_absent_stops_it_before_any_task(compare, tmp_path):

@@ -73,7 +73,10 @@ def test_an_id_that_cannot_name_a_container_matters_only_if_it_is_selected(plan,
 @pytest.mark.parametrize("id", ["../a", "a/b", ".a", "a b", ""])
 def test_no_rung_takes_an_id_that_is_no_plain_file_name(plan, rung, id):
     refused = plan(LINES + "\n" + json.dumps({"instance_id": id}), rung)
-    assert (refused.returncode, "rows:3: this row has no instance_id" in refused.output) == (2, True)
+    assert (refused.returncode, "rows:3: this row has no instance_id" in refused.output) == (
+        2,
+        True,
+    )
 
 
 @pytest.mark.parametrize(
