@@ -130,9 +130,12 @@ class Sealed:
         del self.seal["files"][name]
 
     def write(self, folder):
-        if not self.opened and self.folder:
-            return folder.symlink_to(self.folder)
-        for name in self:
+        """What was not opened is a link: to its top folder, if nothing in that was."""
+        edited = {name.split("/")[0] for name in self.opened}
+        folder.mkdir()
+        for top in {name.split("/")[0] for name in self} - edited:
+            (folder / top).symlink_to(self.folder / top)
+        for name in (name for name in self if name.split("/")[0] in edited):
             path, content = folder / name, self.opened.get(name)
             path.parent.mkdir(parents=True, exist_ok=True)
             if name not in self.opened:
@@ -142,7 +145,6 @@ class Sealed:
             else:
                 records = content if name.endswith(".jsonl") else [content]
                 path.write_text("".join(json.dumps(record) + "\n" for record in records))
-        return None
 
 
 class Evidence(Sealed):
@@ -180,7 +182,6 @@ class Evidence(Sealed):
         result = {"rung": self.seal["rung"], "status": status, "evidence": "live"}
         result |= {"checks": verdict.checks, "metrics": verdict.metrics}
         result |= {"notes": verdict.events.get("note", [])}
-        self[next(iter(self))]  # so that the worker writes beside copies, not into the stored run
         events = self.step("emit", folder, result=result, findings=verdict.findings, inputs={})
         assert "failure" not in events, events["failure"]
         names = [file["name"] for file in events.get("file", [])]
