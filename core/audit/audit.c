@@ -138,15 +138,33 @@ static bool check_run(struct audit *audit)
     return true;
 }
 
+static bool is_no_report(const char *name)
+{
+    return fak_equal(name, RUN_FILE) || fak_equal(name, MANIFEST_FILE) ||
+           fak_equal(name, SIGNER_FILE);
+}
+
+/* The closing files repeat the stored results, and so the wording of an earlier version. */
+static void compare_fresh_pages(struct audit *audit)
+{
+    FAK_AUTO_JSON cJSON *texts = reports_render(&audit->record, audit->final_check);
+    FAK_EACH (file, audit->listing) {
+        const char *name = file->string, *fresh = fak_json_text(texts, name);
+        if (strchr(name, '/') || is_no_report(name) ||
+            (fresh && fak_equal(file->valuestring, fak_digest(fresh, strlen(fresh)).hex)))
+            continue;
+        compare_figures(audit, NULL, name, fresh);
+    }
+}
+
 static void check_other_layout(struct audit *audit, const cJSON *stored, const cJSON *decided)
 {
-    bool newer = layout_of(audit) > REPORT_LAYOUT;
-    audit->unverified |= newer;
-    audit->hashed_only = true;
-    audit_note(audit,
-               "the reports are from %s fakrun: the final status was decided again, and the "
-               "files only checked against their hashes",
-               newer ? "a later" : "an earlier");
+    if (layout_of(audit) > REPORT_LAYOUT) {
+        audit->unverified = true;
+        audit_note(
+            audit,
+            "the reports are from a later fakrun, which may hold figures that this one lacks");
+    }
     compare_json(audit->problems, FINAL_CHECK_FILE, "status", fak_json_get(stored, "status"),
                  fak_json_get(decided, "status"), "the evidence");
     if (fak_json_get(audit->listing, AUTHORITY_FILE) &&
@@ -170,8 +188,7 @@ static void check_reports(struct audit *audit)
         bool nested = !fak_equal(top, file->string);
         bool accounted = nested ? plan_rung(&audit->record.plan, top) ||
                                       fak_equal(top, "private") || fak_equal(top, SUPERSEDED_FOLDER)
-                                : fak_equal(top, RUN_FILE) || fak_equal(top, MANIFEST_FILE) ||
-                                      fak_equal(top, SIGNER_FILE) || !audit_has_our_layout(audit);
+                                : is_no_report(top) || !audit_has_our_layout(audit);
         if (!accounted)
             cJSON_AddStringToObject(actual, file->string, file->valuestring);
     }
@@ -210,6 +227,7 @@ struct audit audit_run(const struct audit_request *request)
         .stored = fak_json("{}"),
         .problems = fak_json("[]"),
         .corrections = fak_json("[]"),
+        .not_checked = fak_json("[]"),
         .withheld = fak_json("{}"),
         .notes = fak_json("[]"),
     };
@@ -224,7 +242,33 @@ struct audit audit_run(const struct audit_request *request)
     audit_own_manifest(&audit);
     check_reports(&audit);
     audit.final_check = gate_decide(&audit.record);
+    if (audit.met_earlier && !audit.problems->child && !audit.unverified)
+        compare_fresh_pages(&audit);
     return audit;
+}
+
+bool audit_rewrite(const struct audit *audit, const char *folder, char **error)
+{
+    FAK_AUTO_JSON cJSON *sizes = audit->fresh ? tree_sizes(audit->fresh, error) : fak_json("{}");
+    FAK_AUTO_JSON cJSON *texts = reports_render(&audit->record, audit->final_check);
+    FAK_EACH (result, audit->record.results) {
+        FAK_AUTO char *name = fak_format("%s/result.json", result->string);
+        FAK_AUTO char *text = fak_json_pretty(result);
+        fak_json_set(texts, name, fak_json("%s", text));
+    }
+    FAK_EACH (text, texts) {
+        FAK_AUTO char *path = fak_format("%s/%s", folder, text->string);
+        if (!fak_make_parents(path, error) ||
+            !fak_file_write(path, text->valuestring, strlen(text->valuestring), error))
+            return false;
+    }
+    FAK_EACH (size, sizes) {
+        FAK_AUTO char *from = fak_format("%s/%s", audit->fresh, size->string);
+        FAK_AUTO char *to = fak_format("%s/%s", folder, size->string);
+        if (!tree_copy_part(from, 0, (int64_t)size->valuedouble, to, error))
+            return false;
+    }
+    return sizes != NULL;
 }
 
 char *audit_first_problem(const struct audit *audit)
@@ -235,6 +279,7 @@ char *audit_first_problem(const struct audit *audit)
 void audit_free(struct audit *audit)
 {
     tree_remove_variable(&audit->scratch);
+    tree_remove_variable(&audit->fresh);
     record_free(&audit->record);
     free(audit->signer);
     cJSON_Delete(audit->listing);
@@ -242,6 +287,7 @@ void audit_free(struct audit *audit)
     cJSON_Delete(audit->final_check);
     cJSON_Delete(audit->problems);
     cJSON_Delete(audit->corrections);
+    cJSON_Delete(audit->not_checked);
     cJSON_Delete(audit->withheld);
     cJSON_Delete(audit->notes);
 }

@@ -11,22 +11,25 @@ struct audit_request {
     struct catalog *catalog;
     const struct key *key; /* that must have signed it, or NULL */
     double max_age_s, max_bytes;
+    bool keeps_fresh; /* for audit_rewrite */
 };
 
 struct audit {
     struct audit_request request;
     struct record record; /* with the results as they were recomputed */
     char *scratch;        /* holds an unpacked archive until the audit is freed */
+    char *fresh;          /* holds reports that were written again, likewise; may be NULL */
     cJSON *listing;       /* every file but the checksums and the signature, with its hash */
     cJSON *stored;        /* rung id: result.json */
     cJSON *final_check;   /* as recomputed; NULL when it could not be read as a run */
     char *signer;         /* the fingerprint of the key that signed it, or NULL */
 
     cJSON *problems;    /* [{file, field, problem}] */
-    cJSON *corrections; /* [{rung, figure, stored, corrected}], by another version of a plugin */
+    cJSON *corrections; /* [{rung, file, figure, stored, corrected}], of an earlier version */
+    cJSON *not_checked; /* pages of an earlier version that differ from fresh ones */
     cJSON *withheld;    /* rung id: {file, checks, metrics} that a public copy can't recompute */
     cJSON *notes;
-    bool hashed_only; /* some reports are from another version, and were not written again */
+    bool met_earlier; /* another version wrote some of it */
     bool unverified;  /* a plugin is absent, or this fakrun is too old */
 };
 
@@ -35,6 +38,8 @@ struct audit {
 /* Ask interrupted() afterwards: an audit that was cut short means nothing. */
 struct audit audit_run(const struct audit_request *request);
 void audit_free(struct audit *audit);
+/* Writes the results and reports of an audit with `keeps_fresh` as this version writes them. */
+bool audit_rewrite(const struct audit *audit, const char *folder, char **error);
 /* The first problem as a sentence, or NULL. */
 char *audit_first_problem(const struct audit *audit);
 void audit_note(struct audit *audit, const char *format, ...) FAK_PRINTF(2);
@@ -47,6 +52,12 @@ bool audit_has_our_layout(const struct audit *audit);
 /* rung.c. Returns the rung's result as its evidence gives it. */
 cJSON *audit_rung(struct audit *audit, const struct plan_rung *rung);
 
+/* figures.c. For what an earlier version wrote. These add to `corrections` and `not_checked`.
+ * `rung` is NULL for a file that closes the run. */
+void compare_figures(struct audit *audit, const char *rung, const char *file, const char *fresh);
+void compare_result(struct audit *audit, const char *rung, const char *file, const cJSON *stored,
+                    const cJSON *fresh);
+
 /* against.c. Holds the pins against the run's own manifest, or against the auditor's. */
 void audit_own_manifest(struct audit *audit);
 void audit_against(struct audit *audit, const struct manifest *manifest);
@@ -55,6 +66,8 @@ void audit_against(struct audit *audit, const struct manifest *manifest);
 void problem(cJSON *problems, const char *file, const char *field, const char *format, ...)
     FAK_PRINTF(4);
 char *problem_text(const cJSON *problem);
+/* What an item of a list calls itself: a metric's title, an id or a rung. Empty if nothing. */
+char *item_name(const cJSON *item);
 /* Names each field in which a stored value differs from what `authority` gives. */
 void compare_json(cJSON *problems, const char *file, const char *field, const cJSON *stored,
                   const cJSON *expected, const char *authority);

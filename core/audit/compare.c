@@ -26,13 +26,16 @@ static char *short_form(const cJSON *value)
     return fak_format("%.*s%s", LONGEST_VALUE, text, strlen(text) > LONGEST_VALUE ? "..." : "");
 }
 
-/* An item of a list is named for what it is, where it says so. */
+char *item_name(const cJSON *item)
+{
+    return fak_json_text(item, "name")
+               ? fak_metric_title(item)
+               : fak_copy(fak_or(fak_json_text(item, "id"), fak_json_words(item, "rung")));
+}
+
 static char *item_path(const char *path, const cJSON *item, size_t index)
 {
-    FAK_AUTO char *name =
-        fak_json_text(item, "name")
-            ? fak_metric_title(item)
-            : fak_copy(fak_or(fak_json_text(item, "id"), fak_json_words(item, "rung")));
+    FAK_AUTO char *name = item_name(item);
     return *name ? fak_format("%s[%s]", path, name) : fak_format("%s[%zu]", path, index);
 }
 

@@ -5,7 +5,7 @@
 #include "core/base/tree.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
-#include "fakrun/display.h"
+#include "fakrun/file.h"
 
 struct subject {
     struct audit *audit;
@@ -93,48 +93,12 @@ static bool is_same_version(const struct plugin *plugin, const cJSON *seal)
     return fak_equal(library.hex, fak_json_text(sealed, "sha256"));
 }
 
-static void correct(const struct subject *subject, const char *figure, const cJSON *stored,
-                    const cJSON *corrected)
+static bool has_had_version(const struct plugin *plugin, const char *version)
 {
-    if (!fak_json_equal(stored, corrected))
-        fak_json_push(subject->audit->corrections,
-                      fak_json("{rung: %s, figure: %s, stored: %p, corrected: %p}",
-                               subject->rung->id, figure, fak_json_clone(stored),
-                               fak_json_clone(corrected)));
-}
-
-static cJSON *waived_in(const cJSON *result)
-{
-    cJSON *ids = fak_json("[]");
-    FAK_EACH (waiver, fak_json_get(result, "waivers"))
-        fak_json_push_unique(ids, fak_json_text(waiver, "id"));
-    return ids;
-}
-
-/* Another version may word things differently and report more, but a stored figure that it does not
- * come to is a correction. */
-static void compare_versions(const struct subject *subject, const struct assessment *found)
-{
-    const char *const *parts = FAK_LIST("value", "unit", "ci95", "n", "evidence", "quotable");
-    for (const char *const *key = FAK_LIST("status", "evidence"); *key && !found->withheld; key++)
-        correct(subject, *key, fak_json_get(subject->stored, *key),
-                fak_json_get(found->result, *key));
-    FAK_EACH (metric, fak_json_get(subject->stored, "metrics")) {
-        FAK_AUTO char *title = fak_metric_title(metric);
-        const cJSON *again = result_metric(found->result, title);
-        FAK_AUTO_JSON cJSON *stored = fak_json_pick(metric, parts);
-        FAK_AUTO_JSON cJSON *corrected = again ? fak_json_pick(again, parts) : NULL;
-        if (again || !found->withheld)
-            correct(subject, title, stored, corrected);
-    }
-    FAK_AUTO_JSON cJSON *waived = waived_in(subject->stored);
-    FAK_AUTO_JSON cJSON *waived_now = waived_in(found->withheld ? subject->stored : found->result);
-    correct(subject, "waivers", waived, waived_now);
-    subject->audit->hashed_only = true;
-    audit_note(subject->audit,
-               "%s was written by another version of its plugin or of fakrun: its metrics were "
-               "recomputed, and its other files only checked against their hashes",
-               subject->rung->id);
+    const char *versions = fak_json_text(plugin->description, "versions");
+    FAK_AUTO char *list = fak_format(",%s,", fak_or(versions, ""));
+    FAK_AUTO char *item = fak_format(",%s,", version);
+    return !versions || (!strchr(version, ',') && strstr(list, item));
 }
 
 /* Completes a result that ended at a withheld file with the rest of the stored one, and names what
@@ -143,24 +107,22 @@ static void take_on_trust(const struct subject *subject, struct assessment *foun
 {
     cJSON *trusted = fak_json("{file: %s, checks: [], metrics: []}", found->withheld);
     cJSON *whole = fak_json_clone(subject->stored);
-    FAK_EACH (check, fak_json_get(subject->stored, "checks")) {
-        bool recomputed = false;
-        FAK_EACH (again, fak_json_get(found->result, "checks"))
-            recomputed |= fak_equal(fak_json_text(again, "id"), fak_json_text(check, "id"));
-        fak_json_push_unique(fak_json_edit(trusted, "checks"),
-                             recomputed ? NULL : fak_json_text(check, "id"));
-    }
-    FAK_EACH (metric, fak_json_get(subject->stored, "metrics")) {
-        FAK_AUTO char *title = fak_metric_title(metric);
-        fak_json_push_unique(fak_json_edit(trusted, "metrics"),
-                             result_metric(found->result, title) ? NULL : title);
-    }
     for (const char *const *key = FAK_LIST("checks", "metrics"); *key; key++) {
         cJSON *items = fak_json_clone(fak_json_get(found->result, *key));
-        for (const cJSON *rest =
-                 fak_json_at(fak_json_get(subject->stored, *key), fak_json_size(items));
-             rest; rest = rest->next)
-            fak_json_push(items, fak_json_clone(rest));
+        FAK_AUTO_JSON cJSON *unpaired = fak_json("{}");
+        FAK_EACH (item, items) {
+            FAK_AUTO char *name = item_name(item);
+            fak_json_count(unpaired, name);
+        }
+        FAK_EACH (item, fak_json_get(subject->stored, *key)) {
+            FAK_AUTO char *name = item_name(item);
+            double left = fak_json_number(unpaired, name, 0);
+            fak_json_set(unpaired, name, fak_json("%g", left - 1));
+            if (left > 0)
+                continue;
+            fak_json_push(items, fak_json_clone(item));
+            fak_json_push_unique(fak_json_edit(trusted, *key), name);
+        }
         fak_json_set(whole, *key, items);
     }
     FAK_AUTO_JSON cJSON *certain = fak_json_pick(
@@ -179,31 +141,33 @@ static void take_on_trust(const struct subject *subject, struct assessment *foun
     found->result = whole;
 }
 
-static cJSON *recompute(const struct subject *subject, const struct plugin *plugin)
+static void compare_earlier_reports(const struct subject *subject, const struct assessment *found)
 {
     struct audit *audit = subject->audit;
-    struct record as_stored = audit->record; /* each stored result is checked in its own turn */
-    as_stored.results = audit->stored;
-    AUTO_ASSESSMENT struct assessment found = assess(&as_stored, subject->rung, plugin, NULL);
-    bool same_version = is_same_version(plugin, subject->seal) && audit_has_our_layout(audit);
-    if (!same_version)
-        compare_versions(subject, &found);
-    if (found.withheld)
-        take_on_trust(subject, &found);
-    if (same_version)
-        compare_json(audit->problems, subject->result_name, "", subject->stored, found.result,
-                     "the evidence");
-    else
-        while (found.emitted->child)
-            cJSON_DeleteItemFromArray(found.emitted, 0);
-    /* A report that can't be written again need only be one that the result names. */
-    FAK_AUTO_JSON cJSON *emitted = seal_uncovered(subject->files);
-    FAK_EACH (name, found.withheld || !same_version ? fak_json_get(subject->stored, "files") : NULL)
-        if (name->valuestring && !fak_json_get(found.emitted, name->valuestring))
-            fak_json_set(found.emitted, name->valuestring,
-                         fak_json("%s", fak_json_words(emitted, name->valuestring)));
-    compare_files(audit->problems, subject->prefix, emitted, found.emitted, "the plugin's emit");
-    return FAK_TAKE(found.result);
+    FAK_EACH (name, fak_json_get(subject->stored, "files")) {
+        const char *file = fak_or(name->valuestring, ""),
+                   *hash = fak_json_text(found->emitted, file);
+        FAK_AUTO char *in_run = fak_format("%s%s", subject->prefix, file);
+        FAK_AUTO char *path = fak_format("%s/%s", audit->fresh, in_run);
+        FAK_AUTO_TEXT struct fak_text text = {0};
+        if (hash)
+            fak_file_read(path, DOCUMENT_MAX_BYTES, &text, NULL);
+        if (!fak_equal(hash, fak_json_text(subject->files, file)) && (hash || !found->withheld))
+            compare_figures(audit, subject->rung->id, in_run, text.bytes);
+    }
+}
+
+/* A report that can't be written again byte for byte must be one that the result names. */
+static void check_report_files(const struct subject *subject, const struct assessment *found,
+                               bool is_earlier)
+{
+    FAK_AUTO_JSON cJSON *actual = seal_uncovered(subject->files);
+    FAK_AUTO_JSON cJSON *expected = is_earlier ? fak_json("{}") : fak_json_clone(found->emitted);
+    FAK_EACH (name, found->withheld || is_earlier ? fak_json_get(subject->stored, "files") : NULL)
+        if (name->valuestring && !fak_json_get(expected, name->valuestring))
+            fak_json_set(expected, name->valuestring,
+                         fak_json("%s", fak_json_words(actual, name->valuestring)));
+    compare_files(subject->audit->problems, subject->prefix, actual, expected, "the plugin's emit");
 }
 
 static cJSON *set_back(const struct subject *subject, enum status status, const char *reason)
@@ -212,6 +176,39 @@ static cJSON *set_back(const struct subject *subject, enum status status, const 
                     subject->rung->id, status_name(status), reason,
                     fak_json_text(subject->stored, "evidence"),
                     fak_json_number(subject->seal, "attempts", NAN));
+}
+
+static cJSON *recompute(const struct subject *subject, const struct plugin *plugin)
+{
+    struct audit *audit = subject->audit;
+    struct record as_stored = audit->record; /* each stored result is checked in its own turn */
+    as_stored.results = audit->stored;
+    bool is_earlier = !is_same_version(plugin, subject->seal) || !audit_has_our_layout(audit);
+    bool writes = is_earlier || audit->request.keeps_fresh;
+    FAK_AUTO char *error = NULL;
+    if (writes && !audit->fresh && !(audit->fresh = tree_scratch(&error))) {
+        audit->unverified = true;
+        return set_back(subject, STATUS_UNVERIFIED, error);
+    }
+    AUTO_ASSESSMENT struct assessment found =
+        assess(&as_stored, subject->rung, plugin, writes ? audit->fresh : NULL, NULL);
+    if (found.withheld)
+        take_on_trust(subject, &found);
+    if (is_earlier) {
+        audit->met_earlier = true;
+        compare_result(audit, subject->rung->id, subject->result_name, subject->stored,
+                       found.result);
+        compare_earlier_reports(subject, &found);
+        audit_note(audit,
+                   "%s was written by another version of its plugin or of fakrun, so its "
+                   "figures were compared, and not its wording",
+                   subject->rung->id);
+    } else {
+        compare_json(audit->problems, subject->result_name, "", subject->stored, found.result,
+                     "the evidence");
+    }
+    check_report_files(subject, &found, is_earlier);
+    return FAK_TAKE(found.result);
 }
 
 static cJSON *judge(const struct subject *subject)
@@ -230,6 +227,14 @@ static cJSON *judge(const struct subject *subject)
     audit->unverified |= obstacle != NULL;
     if (obstacle)
         return set_back(subject, STATUS_UNVERIFIED, obstacle);
+    const char *version = fak_json_words(fak_json_get(subject->seal, "plugin"), "version");
+    if (!is_same_version(plugin, subject->seal) && !has_had_version(plugin, version)) {
+        problem(
+            audit->problems, subject->seal_name, "plugin.version",
+            "is \"%s\", and \"%s\" has had only %s; if the run is newer, install the newer plugin",
+            version, name, fak_json_words(plugin->description, "versions"));
+        return set_back(subject, STATUS_FAIL, "its seal names an unknown version of its plugin");
+    }
     cJSON *result = recompute(subject, plugin);
     if (status_of(result) == STATUS_PASS && is_too_old(subject->seal, audit->request.max_age_s)) {
         FAK_AUTO char *reason = fak_format("it is from %s, which is not within --max-age",

@@ -44,6 +44,49 @@ bool secrets_mask(struct fak_text *text, enum secret_floor floor)
     return text->size != size;
 }
 
+static bool is_json(const char *text, size_t size)
+{
+    FAK_AUTO_JSON cJSON *json = fak_json_parse_lossy(text, size, NULL);
+    return cJSON_IsObject(json) || cJSON_IsArray(json);
+}
+
+static void mask_but_for_numbers(struct fak_text *text, const char *secret)
+{
+    struct fak_text out = {0};
+    size_t length = strlen(secret);
+    bool is_document = is_json(text->bytes, text->size);
+    for (const char *at = text->bytes, *last = at + text->size; at < last;) {
+        const char *newline = memchr(at, '\n', (size_t)(last - at)),
+                   *end = newline ? newline + 1 : last;
+        bool json = is_document || is_json(at, (size_t)(end - at)), quoted = false;
+        while (at < end) {
+            bool found = (quoted || !json) && strncmp(at, secret, length) == 0;
+            size_t size = found ? length : json && *at == '\\' ? 2 : 1;
+            quoted ^= *at == '"';
+            fak_text_add(&out, found ? "***" : at, found ? 3 : size);
+            at += size;
+        }
+    }
+    fak_text_free(text);
+    *text = out;
+}
+
+bool secrets_mask_data(struct fak_text *text)
+{
+    size_t size = text->size;
+    FAK_EACH (item, size ? secrets : NULL) {
+        const char *secret = item->valuestring;
+        if (strlen(secret) < SECRET_IN_DATA ||
+            !memmem(text->bytes, text->size, secret, strlen(secret)))
+            continue;
+        if (secret[strspn(secret, "0123456789.+-eE")])
+            fak_text_replace(text, secret, "***");
+        else
+            mask_but_for_numbers(text, secret);
+    }
+    return text->size != size;
+}
+
 void secrets_mask_json(cJSON *json)
 {
     if (!secrets)

@@ -15,6 +15,9 @@ void secrets_add(const char *secret); /* NULL and "" are ignored */
 const cJSON *secrets_list(void);
 /* Replaces each with "***", also where JSON has escaped it. Returns whether there was any. */
 bool secrets_mask(struct fak_text *text, enum secret_floor floor);
+/* The same for a file or for whole records. In JSON and in lines of JSON it spares the numbers,
+ * whose digits may match a secret by chance. */
+bool secrets_mask_data(struct fak_text *text);
 /* The same for each string in a tree. Its keys are ours, and masking one would change its meaning.
  */
 void secrets_mask_json(cJSON *json);

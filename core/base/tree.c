@@ -147,3 +147,15 @@ void tree_remove_variable(char **folder)
     free(*folder);
     *folder = NULL;
 }
+
+bool tree_holds_path(const char *path, const char *folder)
+{
+    FAK_AUTO char *parent = fak_format("%s%s", *path == '/' ? "" : "./", path);
+    FAK_AUTO char *place = NULL;
+    for (char *slash; !place && (slash = strrchr(parent, '/'));) {
+        *slash = '\0';
+        place = realpath(parent, NULL);
+    }
+    FAK_AUTO char *prefix = fak_format("%s/", folder);
+    return fak_equal(place, folder) || fak_starts_with(place, prefix);
+}

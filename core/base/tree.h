@@ -15,6 +15,8 @@ cJSON *tree_names(const char *folder); /* of what lies directly in it, sorted */
 FAK_NEVER_NULL const cJSON **tree_sorted(const cJSON *listing);
 /* The members of a listing that start with `prefix`, without it. */
 cJSON *tree_under(const cJSON *listing, const char *prefix);
+/* Whether a path, which need not exist yet, lies below `folder`, an absolute path without links. */
+bool tree_holds_path(const char *path, const char *folder);
 void tree_remove(const char *folder);
 /* A new folder under $TMPDIR that only this user can enter. */
 #define AUTO_SCRATCH __attribute__((cleanup(tree_remove_variable)))

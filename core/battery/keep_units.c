@@ -31,14 +31,15 @@ static cJSON *result_so_far(const struct battery *battery, const struct plan_run
     fak_json_remove(finished, "stopped");
     fak_json_set(seals, rung->id, finished);
     AUTO_ASSESSMENT struct assessment found =
-        assess(&record, rung, battery_plugin(battery, rung), NULL);
+        assess(&record, rung, battery_plugin(battery, rung), NULL, NULL);
     return FAK_TAKE(found.result);
 }
 
 static bool blames(const cJSON *check, const char *unit)
 {
     const char *id = fak_json_words(check, "id");
-    return !fak_json_true(check, "ok") && fak_starts_with(id, unit) && id[strlen(unit)] == '.';
+    return !fak_json_true(check, "ok") && fak_starts_with(id, unit) &&
+           (id[strlen(unit)] == '.' || id[strlen(unit)] == '/');
 }
 
 /* An unfinished or pending rung fails some checks merely for being so. In a finished one, a failure

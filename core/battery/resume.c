@@ -108,7 +108,7 @@ static const char *try_to_keep(struct resumption *resumption, const struct plan_
     struct record as_stored = *record;
     as_stored.results = resumption->stored;
     AUTO_ASSESSMENT struct assessment found =
-        assess(&as_stored, rung, battery_plugin(battery, rung), NULL);
+        assess(&as_stored, rung, battery_plugin(battery, rung), NULL, NULL);
     bool had_passed = status_of(stored) == STATUS_PASS;
     if (status_of(found.result) != STATUS_PASS && (had_passed || battery_selects(battery, rung))) {
         fak_json_remove(record->seals, id);
@@ -246,8 +246,8 @@ static bool rearrange(const struct resumption *resumption, char **error)
 bool battery_conclude_again(struct battery *battery, const struct plan_rung *rung, char **error)
 {
     FAK_AUTO_JSON cJSON *inputs = battery_inputs(battery, rung);
-    AUTO_ASSESSMENT struct assessment found =
-        assess(&battery->record, rung, battery_plugin(battery, rung), inputs);
+    AUTO_ASSESSMENT struct assessment found = assess(
+        &battery->record, rung, battery_plugin(battery, rung), battery->record.folder, inputs);
     if (found.failure.pending)
         return fak_fail(error, "%s", found.failure.reason);
     return record_write_result(&battery->record, rung->id, found.result, error);

@@ -185,7 +185,8 @@ static bool seal(struct rung_run *run, char **error)
 static bool conclude(struct rung_run *run, char **error)
 {
     struct record *record = &run->battery->record;
-    AUTO_ASSESSMENT struct assessment found = assess(record, run->rung, run->plugin, run->inputs);
+    AUTO_ASSESSMENT struct assessment found =
+        assess(record, run->rung, run->plugin, record->folder, run->inputs);
     failure_copy(&run->failure, &found.failure);
     /* An interrupted verify would finish offline and then disagree, so the seal says it stopped. */
     run->failure.pending |= found.failure.pending;

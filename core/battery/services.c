@@ -1,3 +1,5 @@
+#include <curl/curl.h>
+
 #include "core/base/console.h"
 #include "core/battery/battery.h"
 #include "core/plan/deferred.h"
@@ -93,12 +95,43 @@ void services_settle(struct battery *battery, const struct plan_rung *rung)
     }
 }
 
+/* "HOST:PORT", with one name for loopback. NULL for what is no URL. */
+static char *address_of(const struct battery *battery, const cJSON *deferred, int port)
+{
+    FAK_AUTO_JSON cJSON *url = deferred_resolve(deferred, battery->bindings);
+    FAK_AUTO char *number = fak_format("%d", port);
+    FAK_AUTO_TEXT struct fak_text text = {0};
+    fak_text_put(&text, fak_or(cJSON_GetStringValue(url), ""));
+    fak_text_replace(&text, "@PORT@", number);
+    CURLU *parsed = curl_url();
+    char *host = NULL, *named_port = NULL, *address = NULL;
+    if (!curl_url_set(parsed, CURLUPART_URL, fak_text_string(&text), 0) &&
+        !curl_url_get(parsed, CURLUPART_HOST, &host, 0) &&
+        !curl_url_get(parsed, CURLUPART_PORT, &named_port, CURLU_DEFAULT_PORT)) {
+        bool loopback =
+            fak_equal(host, "127.0.0.1") || fak_equal(host, "0.0.0.0") || fak_equal(host, "[::1]");
+        address = fak_format("%s:%s", loopback ? "localhost" : host, named_port);
+    }
+    curl_free(host);
+    curl_free(named_port);
+    curl_url_cleanup(parsed);
+    return address;
+}
+
+/* A service does not start if its port or its "ready" URL is taken, so what answers there is it. */
 bool services_own(const struct battery *battery, const struct plan_rung *rung,
                   const struct plan_arm *arm)
 {
-    PLAN_EACH (service, rung->services)
-        if (service_is_mentioned(service->stored, fak_json_get(arm->stored, "url")))
+    const cJSON *url = fak_json_get(arm->stored, "url");
+    FAK_AUTO char *address = address_of(battery, url, 0);
+    PLAN_EACH (service, rung->services) {
+        int port = battery->slots[service->index].port;
+        FAK_AUTO char *ready = address_of(battery, fak_json_get(service->stored, "ready"), port);
+        FAK_AUTO char *own = service->nodes ? NULL : fak_format("localhost:%d", port);
+        if (service_is_mentioned(service->stored, url) || fak_equal(address, ready) ||
+            fak_equal(address, own))
             return true;
+    }
     return false;
 }
 

@@ -27,18 +27,6 @@ static const struct fak_usage usage = {
             {0}},
 };
 
-static bool lies_inside(const char *path, const char *folder)
-{
-    FAK_AUTO char *parent = fak_format("%s%s", *path == '/' ? "" : "./", path);
-    FAK_AUTO char *place = NULL;
-    for (char *slash; !place && (slash = strrchr(parent, '/'));) {
-        *slash = '\0';
-        place = realpath(parent, NULL);
-    }
-    FAK_AUTO char *prefix = fak_format("%s/", folder);
-    return fak_equal(place, folder) || fak_starts_with(place, prefix);
-}
-
 static bool write_archive(const struct audit *audit, const char *path, const struct key *key,
                           char **error)
 {
@@ -172,7 +160,7 @@ int command_pack(int argc, char **argv)
     AUTO_KEY struct key *key = NULL;
     if (!is_archive_name(out))
         fak_fail(&error, "end the name %s with .tar.zst, .tar.gz or .zip", out);
-    else if (lies_inside(out, source) || fak_equal(source, target))
+    else if (tree_holds_path(out, source) || fak_equal(source, target))
         fak_fail(&error, "%s would change the run itself; write it elsewhere", out);
     else if (!is_public && (fak_json_get(flags, "hide") || fak_json_get(flags, "allow")))
         fak_fail(&error, "--hide and --allow go with --public");

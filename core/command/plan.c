@@ -82,7 +82,7 @@ static bool deliver(const char *path, char *form, bool executable)
     FAK_AUTO_TEXT struct fak_text text = {form, strlen(form), strlen(form) + 1};
     FAK_AUTO char *error = NULL;
     struct stat file;
-    secrets_mask(&text, SECRET_IN_DATA);
+    secrets_mask_data(&text);
     if (!path)
         fputs(text.bytes, stdout);
     else if (!fak_file_write(path, text.bytes, text.size, &error))

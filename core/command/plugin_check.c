@@ -75,10 +75,10 @@ static void invent_run(struct trial *trial, const char *scratch)
 static void check_determinism(struct trial *trial)
 {
     AUTO_ASSESSMENT struct assessment first =
-        assess(&trial->record, trial->rung, trial->plugin, NULL);
+        assess(&trial->record, trial->rung, trial->plugin, NULL, NULL);
     usleep(CLOCK_TICK_US);
     AUTO_ASSESSMENT struct assessment second =
-        assess(&trial->record, trial->rung, trial->plugin, NULL);
+        assess(&trial->record, trial->rung, trial->plugin, NULL, NULL);
     FAK_AUTO_JSON cJSON *differences = fak_json("[]");
     compare_json(differences, "result.json", "", second.result, first.result, "the first time");
     compare_files(differences, "", second.emitted, first.emitted, "the first time");
@@ -107,7 +107,8 @@ static const char *fault_with(const struct trial *trial, const cJSON *files, con
     record.folder = (char *)folder;
     fak_json_set(seal, "files", fak_json_clone(files));
     fak_json_set(seal, "units", fak_json("[]"));
-    AUTO_ASSESSMENT struct assessment found = assess(&record, trial->rung, trial->plugin, NULL);
+    AUTO_ASSESSMENT struct assessment found =
+        assess(&record, trial->rung, trial->plugin, NULL, NULL);
     if (trial->measured && (fak_starts_with(found.failure.reason, "the plugin died") ||
                             fak_starts_with(found.failure.reason, "the plugin exited")))
         return "verify or emit crashes on empty evidence; `read` gives NULL for an absent file";

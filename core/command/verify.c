@@ -1,7 +1,9 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "core/base/console.h"
 #include "core/base/interrupt.h"
+#include "core/base/tree.h"
 #include "core/command/commands.h"
 
 enum {
@@ -21,6 +23,7 @@ static const struct fak_usage usage = {
             KEY_FLAG,
             {"against", "MANIFEST", "fail unless the run has its rungs and options"},
             {"max-age", "TIME", "older rungs are STALE: 12h, 30d", .duration = true},
+            {"rewrite", "DIR", "write its results and reports there, as this version does"},
             SIZE_FLAG,
             MANIFEST_FLAGS,
             {0}},
@@ -45,7 +48,7 @@ bool run_exists(const char *command, const char *path)
 
 static char *figure_text(const cJSON *figure)
 {
-    if (cJSON_IsObject(figure))
+    if (fak_json_get(figure, "unit"))
         return fak_format("%.12g %s", fak_json_number(figure, "value", NAN),
                           fak_json_words(figure, "unit"));
     return figure ? fak_json_spell(figure) : fak_copy("nothing");
@@ -59,8 +62,27 @@ static void print_correction(const cJSON *correction)
                       fak_json_equal(fak_json_get(then, "value"), fak_json_get(now, "value"));
     FAK_AUTO char *stored = same_value ? fak_json_compact(then) : figure_text(then);
     FAK_AUTO char *corrected = same_value ? fak_json_compact(now) : figure_text(now);
-    print_line("%s: %s: stored %s, corrected %s", fak_json_text(correction, "rung"),
+    const char *file = fak_json_text(correction, "file");
+    print_line("%s: %s: stored %s, corrected %s",
+               fak_ends_with(file, "/result.json") ? fak_json_text(correction, "rung") : file,
                fak_json_text(correction, "figure"), stored, corrected);
+}
+
+/* An export repeats a figure many times, so each gets one line. */
+static void print_corrections(const cJSON *corrections)
+{
+    FAK_AUTO_JSON cJSON *counts = fak_json("{}");
+    FAK_EACH (correction, corrections) {
+        const char *file = fak_json_text(correction, "file");
+        if (fak_ends_with(file, "/result.json") || !fak_json_get(counts, file))
+            print_correction(correction);
+        if (!fak_ends_with(file, "/result.json"))
+            fak_json_count(counts, file);
+    }
+    FAK_EACH (count, counts)
+        if (count->valuedouble > 1)
+            print_line("%s: and %g more, which `fakrun verify --json` lists", count->string,
+                       count->valuedouble - 1);
 }
 
 void print_findings(const struct audit *audit)
@@ -74,8 +96,7 @@ void print_findings(const struct audit *audit)
                    fak_json_text(rung, "file"), checks, *checks ? ", " : "", metrics,
                    *metrics ? ", " : "");
     }
-    FAK_EACH (correction, audit->corrections)
-        print_correction(correction);
+    print_corrections(audit->corrections);
     size_t count = 0;
     FAK_EACH (item, audit->problems) {
         FAK_AUTO char *text = problem_text(item);
@@ -99,6 +120,13 @@ static void print_verdict(const struct audit *audit)
 {
     const char *verdict = verdict_of(audit), *reason = fak_json_text(audit->final_check, "reason");
     size_t count = fak_json_size(audit->problems);
+    FAK_AUTO char *pages = fak_json_join(audit->not_checked, ", ");
+    FAK_AUTO char *unchecked =
+        *pages
+            ? fak_format(
+                  ". Not checked: %s. Another version wrote them; --rewrite DIR writes fresh ones",
+                  pages)
+            : fak_copy("");
     if (audit->signer && !count)
         print_line("Signed with the key %s%s", audit->signer,
                    audit->request.key ? ", as required" : "; only --key shows whose that is");
@@ -108,29 +136,32 @@ static void print_verdict(const struct audit *audit)
         summary_print_verdict(verdict, "the run does not verify: %zu difference%s", count,
                               count == 1 ? "" : "s");
     else if (audit->unverified)
-        summary_print_verdict(verdict, "the hashes hold, but not everything could be recomputed");
+        summary_print_verdict(verdict, "the hashes hold, but not everything could be recomputed%s",
+                              unchecked);
     else if (audit->corrections->child)
-        summary_print_verdict(
-            verdict,
-            "the run is whole, but the installed plugins come to other figures, by which it is %s",
-            fak_json_text(audit->final_check, "status"));
+        summary_print_verdict(verdict,
+                              "the run is whole, but the installed plugins come to other figures, "
+                              "by which it is %s%s",
+                              fak_json_text(audit->final_check, "status"), unchecked);
     else
-        summary_print_verdict(verdict, "%s. The run verifies: its %s say what its evidence says%s",
-                              reason, audit->hashed_only ? "figures" : "files",
-                              audit->withheld->child ? ", as far as that is public" : "");
+        summary_print_verdict(
+            verdict, "%s. The run verifies: its %s say what its evidence says%s%s", reason,
+            audit->met_earlier ? "figures" : "files",
+            audit->withheld->child ? ", as far as that is public" : "", unchecked);
 }
 
 static int conclude(const struct audit *audit, bool as_json)
 {
     bool sound = !audit->problems->child && !audit->unverified && !audit->corrections->child;
     if (as_json) {
-        FAK_AUTO_JSON cJSON *findings = fak_json(
-            "{verified: %i, status: %s, signer: %s, problems: %p, corrections: %p, "
-            "not_recomputed: %p, notes: %p, attempts: %g, rungs: %p}",
-            sound, verdict_of(audit), audit->signer, fak_json_clone(audit->problems),
-            fak_json_clone(audit->corrections), fak_json_clone(audit->withheld),
-            fak_json_clone(audit->notes), fak_json_number(audit->final_check, "attempts", NAN),
-            fak_json_clone(fak_json_get(audit->final_check, "rungs")));
+        FAK_AUTO_JSON cJSON *findings =
+            fak_json("{verified: %i, status: %s, signer: %s, problems: %p, corrections: %p, "
+                     "not_recomputed: %p, not_checked: %p, notes: %p, attempts: %g, rungs: %p}",
+                     sound, verdict_of(audit), audit->signer, fak_json_clone(audit->problems),
+                     fak_json_clone(audit->corrections), fak_json_clone(audit->withheld),
+                     fak_json_clone(audit->not_checked), fak_json_clone(audit->notes),
+                     fak_json_number(audit->final_check, "attempts", NAN),
+                     fak_json_clone(fak_json_get(audit->final_check, "rungs")));
         print_json(findings);
     } else {
         if (audit->final_check)
@@ -140,6 +171,29 @@ static int conclude(const struct audit *audit, bool as_json)
     }
     int exit_code = audit->problems->child ? FAK_EXIT_FAILED : gate_exit_code(audit->final_check);
     return exit_code == FAK_EXIT_OK && !sound ? FAK_EXIT_PENDING : exit_code;
+}
+
+static bool may_rewrite_into(const char *folder, const char *run)
+{
+    FAK_AUTO char *source = realpath(run, NULL);
+    FAK_AUTO char *inner = fak_format("%s/x", folder);
+    FAK_AUTO_JSON cJSON *names = tree_names(folder);
+    if (*folder && !fak_json_first(names) && !tree_holds_path(inner, source))
+        return true;
+    return fak_complain(false, usage.command,
+                        "--rewrite takes a new or empty folder outside the run");
+}
+
+static bool rewrite(const struct audit *audit, const char *folder)
+{
+    FAK_AUTO char *error = NULL;
+    if (audit->problems->child || audit->unverified)
+        console_say("nothing was written to %s, since the run does not verify", folder);
+    else if (audit_rewrite(audit, folder, &error))
+        console_say("fresh results and reports are in %s", folder);
+    else
+        console_say("%s: %s", usage.command, error);
+    return !error;
 }
 
 int command_verify(int argc, char **argv)
@@ -155,11 +209,13 @@ int command_verify(int argc, char **argv)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "--set and --profile go with --against");
     if (error)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
-    if (!run_exists(usage.command, fak_json_text(flags, "operand")))
+    const char *run = fak_json_text(flags, "operand"), *fresh = fak_json_text(flags, "rewrite");
+    if (!run_exists(usage.command, run) || (fresh && !may_rewrite_into(fresh, run)))
         return FAK_EXIT_USAGE;
     AUTO_CATALOG struct catalog catalog = catalog_open(fak_json_get(flags, "plugin-path"));
     struct audit_request request = audit_request_of(flags, &catalog);
     request.key = key;
+    request.keeps_fresh = fresh != NULL;
     AUTO_AUDIT struct audit audit = audit_run(&request);
     AUTO_MANIFEST struct manifest manifest = {0};
     if (against && audit.final_check) {
@@ -173,5 +229,7 @@ int command_verify(int argc, char **argv)
             return FAK_EXIT_USAGE;
         audit_against(&audit, &manifest);
     }
-    return interrupted() ? FAK_EXIT_FAILED : conclude(&audit, fak_json_true(flags, "json"));
+    if (interrupted() || (fresh && !rewrite(&audit, fresh)))
+        return FAK_EXIT_FAILED;
+    return conclude(&audit, fak_json_true(flags, "json"));
 }

@@ -108,7 +108,6 @@ static void read_arm(struct reader *reader, struct plan_arm *arm)
         arm->behind = behind;
     else if (fronts)
         note_fault(reader, "fronts", fronts);
-    arm->url = optional_text(reader, "url");
     arm->replies_as = optional_text(reader, "replies_as");
     arm->has_command = optional(reader, "command", cJSON_IsArray) != NULL;
     arm->has_needs = fak_json_first(optional(reader, "needs", cJSON_IsArray)) != NULL;

@@ -22,7 +22,7 @@ struct plan_service {
 struct plan_arm {
     const char *id;
     size_t index;
-    const char *url, *replies_as;  /* each may be NULL */
+    const char *replies_as;        /* may be NULL */
     const struct plan_arm *behind; /* the arm that it fronts, or NULL */
     bool has_command;              /* it is a gateway that the run starts */
     bool has_needs;

@@ -144,28 +144,29 @@ static cJSON *result_of(const struct subject *subject, const struct step *verify
 }
 
 static void emit(struct assessment *assessment, const struct subject *subject,
-                 const cJSON *findings, const cJSON *inputs)
+                 const cJSON *findings, const char *folder, const cJSON *inputs)
 {
-    AUTO_STEP struct step step = take_step(
-        subject, "emit",
-        fak_json("{result: %p, findings: %p, inputs: %p}", fak_json_clone(assessment->result),
-                 fak_json_clone(findings), fak_json_clone(inputs)));
+    AUTO_STEP struct step step =
+        take_step(subject, "emit",
+                  fak_json("{result: %p, findings: %p, reports_folder: %s, inputs: %p}",
+                           fak_json_clone(assessment->result), fak_json_clone(findings), folder,
+                           fak_json_clone(inputs)));
     failure_copy(&assessment->failure, &step.failure);
     assessment->withheld = fak_copy(cJSON_GetStringValue(step_last(&step, "withheld")));
     FAK_EACH (file, step_all(&step, "file")) {
         const char *name = fak_json_text(file, "name");
-        FAK_AUTO char *path = record_path(subject->record, "%s/%s", subject->rung->id, name);
+        FAK_AUTO char *path = fak_format("%s/%s/%s", fak_or(folder, ""), subject->rung->id, name);
         if (!step.failure.reason) {
             fak_json_set(assessment->emitted, name, fak_json_clone(fak_json_get(file, "sha256")));
             fak_json_push_unique(fak_json_edit(assessment->result, "files"), name);
-        } else if (inputs) {
+        } else if (folder) {
             unlink(path); /* it may state a status that no longer holds */
         }
     }
 }
 
 struct assessment assess(const struct record *record, const struct plan_rung *rung,
-                         const struct plugin *plugin, const cJSON *inputs)
+                         const struct plugin *plugin, const char *folder, const cJSON *inputs)
 {
     const cJSON *seal = fak_json_get(record->seals, rung->id);
     const cJSON *stopped = fak_json_get(seal, "stopped");
@@ -186,7 +187,7 @@ struct assessment assess(const struct record *record, const struct plan_rung *ru
         assessment.result = result_of(&subject, &verify);
         assessment.withheld = fak_copy(cJSON_GetStringValue(step_last(&verify, "withheld")));
         if (!assessment.withheld && fak_json_true(plugin->description, "emits"))
-            emit(&assessment, &subject, step_last(&verify, "findings"), inputs);
+            emit(&assessment, &subject, step_last(&verify, "findings"), folder, inputs);
     }
     if (assessment.failure.reason) {
         cJSON_Delete(assessment.result);

@@ -108,10 +108,11 @@ struct assessment {
 
 #define AUTO_ASSESSMENT __attribute__((cleanup(assessment_free)))
 
-/* `inputs` has the absolute paths of the file options in the run itself, where emit writes. It is
- * NULL offline, where nothing is written. `plugin` is used only if the seal is assessed. */
+/* emit writes its reports under `folder`/RUNG, or nowhere if that is NULL. `inputs` has the
+ * absolute paths of the file options that it may replace, and is NULL but in the run itself.
+ * `plugin` is used only if the seal is assessed. */
 struct assessment assess(const struct record *record, const struct plan_rung *rung,
-                         const struct plugin *plugin, const cJSON *inputs);
+                         const struct plugin *plugin, const char *folder, const cJSON *inputs);
 void assessment_free(struct assessment *assessment);
 
 /* gate.c. final-check.json, from the results. */

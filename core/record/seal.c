@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <limits.h>
 #include <math.h>
 #include <unistd.h>
@@ -80,21 +81,25 @@ cJSON *seal_uncovered(const cJSON *listing)
     return emitted;
 }
 
-/* Returns whether the file changed. */
-static bool tidy(const char *path, const char *hash)
+static bool tidy(const char *path, const char *hash, bool *changed, char **error)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     if (fak_equal(hash, NOT_A_FILE)) {
         char target[PATH_MAX] = "";
         bool is_link = readlink(path, target, sizeof target - 1) > 0;
         fak_text_printf(&text, "%s%s\n", is_link ? "a link to " : NOT_A_FILE, target);
-        unlink(path);
-    } else if (!secrets_list() || !fak_file_read(path, SIZE_MAX, &text, NULL) ||
-               !secrets_mask(&text, SECRET_IN_DATA)) {
+        if (unlink(path) != 0)
+            return fak_fail(error, "%s: can't remove it: %s", path, strerror(errno));
+    } else if (secrets_list() && !fak_file_read(path, SIZE_MAX, &text, error)) {
         return false;
+    } else if (!secrets_mask_data(&text)) {
+        return true;
     }
-    fak_file_write(path, text.bytes, text.size, NULL);
-    return true;
+    FAK_AUTO char *cause = NULL;
+    *changed = true;
+    return fak_file_write(path, text.bytes, text.size, &cause) ||
+           fak_fail(error, "%s, so a secret in it may not be masked; mend that, or remove the file",
+                    cause);
 }
 
 cJSON *seal_tidy(const char *folder, char **error)
@@ -103,7 +108,8 @@ cJSON *seal_tidy(const char *folder, char **error)
     bool changed = false;
     FAK_EACH (file, listing) {
         FAK_AUTO char *path = fak_format("%s/%s", folder, file->string);
-        changed |= tidy(path, file->valuestring);
+        if (!tidy(path, file->valuestring, &changed, error))
+            return NULL;
     }
     return changed ? tree_hash(folder, error) : FAK_TAKE(listing);
 }
@@ -114,7 +120,9 @@ bool seal_write(struct record *record, const struct plan_rung *rung, const cJSON
     FAK_AUTO char *folder = record_path(record, "%s", rung->id);
     FAK_AUTO char *name = fak_format("%s/seal.json", rung->id);
     FAK_AUTO_JSON cJSON *listing = whole ? seal_tidy(folder, error) : NULL;
-    cJSON *seal = seal_binding(record, rung), *files = listing ? seal_covered(listing) : NULL;
+    /* The record's own rung has its secrets masked, and the battery's does not. */
+    cJSON *seal = seal_binding(record, plan_rung(&record->plan, rung->id));
+    cJSON *files = listing ? seal_covered(listing) : NULL;
     bool hashed = files || !whole;
     fak_json_merge(seal, facts);
     fak_json_set(seal, "files", files);

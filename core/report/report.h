@@ -6,7 +6,7 @@
 #include "core/record/record.h"
 
 /* Raise it when these files or result.json change for the same evidence. Those of an older layout
- * are then checked against their hashes only. */
+ * are then compared by their figures; see core/audit/figures.c. */
 #define REPORT_LAYOUT 1
 
 #define AUTHORITY_FILE "BENCHMARK-AUTHORITY-DRAFT.md"

@@ -139,12 +139,6 @@ int step_verify(void)
     });
 }
 
-/* Only the run itself has "inputs". Offline, emit is run again just to compare hashes. */
-static bool is_live(void)
-{
-    return fak_json_get(worker.job, "inputs") != NULL;
-}
-
 static bool save(const char *path, const void *bytes, size_t size, char **error)
 {
     return fak_make_parents(path, error) && fak_file_write(path, bytes, size, error);
@@ -152,13 +146,14 @@ static bool save(const char *path, const void *bytes, size_t size, char **error)
 
 static void write_report(const char *file, const void *bytes, size_t size)
 {
-    FAK_AUTO char *path = rung_file_path(job_text("rung"), file);
+    const char *folder = job_text("reports_folder"); /* empty when only the hashes are wanted */
+    FAK_AUTO char *path = path_under(folder, job_text("rung"), file);
     FAK_AUTO char *as_folder = fak_format("%s/", file);
     if (is_sealed_name(as_folder) || fak_equal(file, "seal.json") || fak_equal(file, "result.json"))
         worker_abandon("the plugin's emit may not write %s; choose another name", file);
     worker_send("file", fak_json("{name: %s, sha256: %s}", file, fak_digest(bytes, size).hex));
     FAK_AUTO char *error = NULL;
-    if (is_live() && !save(path, bytes, size, &error))
+    if (*folder && !save(path, bytes, size, &error))
         worker_abandon("%s", error);
 }
 

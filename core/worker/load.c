@@ -81,9 +81,9 @@ cJSON *plugin_description(void)
                                row->name, (int)row->type, row->preset, row->min, row->max,
                                row->help, row->choices, row->optional, row->list, row->name_only,
                                (size_t)row->min_count, (size_t)row->max_count, row->spares_units));
-    return fak_json("{name: %s, summary: %s, version?: %s, schema: %zu, prepares: %i, emits: %i, "
-                    "options: %p}",
+    return fak_json("{name: %s, summary: %s, version?: %s, versions?: %s, schema: %zu, "
+                    "prepares: %i, emits: %i, options: %p}",
                     worker.rung.name, fak_or(worker.rung.summary, ""), worker.rung.version,
-                    (size_t)worker.rung.schema, worker.rung.prepare != NULL,
+                    worker.rung.versions, (size_t)worker.rung.schema, worker.rung.prepare != NULL,
                     worker.rung.emit != NULL, options);
 }

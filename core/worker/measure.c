@@ -75,7 +75,7 @@ static void append(const char *file, const void *bytes, size_t size)
 {
     FAK_AUTO_TEXT struct fak_text masked = {0};
     fak_text_add(&masked, bytes, size);
-    secrets_mask(&masked, SECRET_IN_DATA);
+    secrets_mask_data(&masked);
     if (!fak_write_all(descriptor_of(file), masked.bytes, masked.size))
         worker_abandon("can't write %s: %s", file, strerror(errno));
 }

@@ -78,12 +78,17 @@ void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_si
     memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
 }
 
-char *rung_file_path(const char *rung, const char *file)
+char *path_under(const char *folder, const char *rung, const char *file)
 {
     FAK_AUTO char *segments = fak_format("/%s/", fak_or(file, ""));
     if (strstr(segments, "/../") || strstr(segments, "/./") || strstr(segments, "//"))
         worker_abandon("the plugin named the file \"%s\"; use a plain relative name", file);
-    return fak_format("%s/%s/%s", job_text("run_folder"), rung, file);
+    return fak_format("%s/%s/%s", folder, rung, file);
+}
+
+char *rung_file_path(const char *rung, const char *file)
+{
+    return path_under(job_text("run_folder"), rung, file);
 }
 
 static int step_load(void)

@@ -30,6 +30,8 @@ _Noreturn void worker_leave(void);
 void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_size);
 /* The absolute path of a name inside a rung's folder. It abandons the step on an unsafe name. */
 char *rung_file_path(const char *rung, const char *file);
+char *path_under(const char *folder, const char *rung,
+                 const char *file); /* of another run folder */
 
 bool plugin_load(void);
 cJSON *plugin_description(void);

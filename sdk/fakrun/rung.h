@@ -27,6 +27,10 @@
 #define FAK_HAS(table, member)                                                                     \
     ((size_t)((const char *)&(table)->member - (const char *)(table)) < (table)->size)
 
+/* Follows a last member that leaves padding, so that a later member starts past that padding and
+ * raises the size. Keep it in its place when you add one. */
+#define FAK_SKIP_PADDING __extension__ size_t : 0
+
 enum fak_type {
     FAK_TEXT = 1,
     FAK_INT,
@@ -53,6 +57,7 @@ struct fak_option {
     bool name_only; /* an arm that is never opened, or a file that need not exist yet */
     uint32_t min_count, max_count; /* bounds of a list's length; a `max_count` of 0 means none */
     bool spares_units; /* no unit depends on it, so a resumed run may change it and keep them */
+    FAK_SKIP_PADDING;
 };
 
 /* What every step is given. Asking for an option that the table lacks ends the step. */
@@ -143,8 +148,8 @@ struct fak_run {
     const char *(*path)(const char *file);
     /* Makes a finished unit of what was appended, or written to a `path` asked for, since the last
      * commit. A resumed run starts with the units that passed, so ask `committed` before measuring
-     * one. A failed check named "UNIT.something" costs that unit alone. With NULL, what was written
-     * belongs to no unit, and each attempt writes it anew. */
+     * one. A failed check named "UNIT.something" or "UNIT/something" costs that unit alone. With
+     * NULL, what was written belongs to no unit, and each attempt writes it anew. */
     void (*commit)(const char *unit);
     bool (*committed)(const char *unit);
     void (*progress)(size_t done, size_t total, const char *format, ...) FAK_PRINTF(3);
@@ -167,6 +172,7 @@ struct fak_run {
 
     int64_t attempt; /* at this rung, from 1: a server may remember the prompts of earlier ones */
     bool without_services; /* prepare called `will_be_pending`, so open no arm */
+    FAK_SKIP_PADDING;
 };
 
 enum fak_evidence {
@@ -196,6 +202,7 @@ struct fak_metric {
     bool headline;              /* shown in the table that ends a run */
     enum fak_evidence evidence; /* 0 for the rung's own class */
     bool unquotable;            /* reported, but kept out of the authority draft */
+    FAK_SKIP_PADDING;
 };
 
 enum fak_chart_kind {

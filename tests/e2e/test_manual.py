@@ -47,7 +47,9 @@ def test_every_command_has_an_example_and_a_page_with_its_flags():
         done = fakrun(*command, "--help")
         assert done.returncode == 0
         assert re.search("^Example: .*fakrun ", done.stdout, re.M), command
-        page = (BUILD / f"tools/install/fakrun-{'-'.join(command)}.1").read_text().replace("\\-", "-")
+        page = (
+            (BUILD / f"tools/install/fakrun-{'-'.join(command)}.1").read_text().replace("\\-", "-")
+        )
         assert all(f"\\&{flag}" in page for flag in re.findall(r"^  (--\S+)", done.stdout, re.M))
     assert re.fullmatch(r"fakrun \d+\.\d+\.\d+\n", fakrun("--version").stdout)
 

@@ -18,6 +18,7 @@ from harness import (
     environment,
     eventually,
     fakrun,
+    free_hundred,
     processes_with,
     trial,
 )
@@ -195,3 +196,25 @@ def test_a_terminal_gets_a_live_line_and_a_pipe_plain_lines(battery, manifest, t
     assert "\rrunning slow (0 s) [====================] 2/2 counting" in screen
     assert "\x1b[1;32mPASS" in screen
     assert "sum{text=hello}  3 things" in screen
+
+
+@pytest.mark.parametrize(
+    ("keys", "host", "needed", "managed"),
+    [
+        ({"port": "PORT"}, "127.0.0.1", True, True),
+        ({"port": "PORT"}, "localhost", True, True),
+        ({"ready": "http://localhost:PORT/health"}, "127.0.0.1", True, True),
+        ({"port": "PORT"}, "127.0.0.1", False, False),
+        ({"port": "PORT"}, "127.0.0.2", True, False),
+    ],
+)
+def test_an_arm_at_a_services_literal_port_is_managed(battery, keys, host, needed, managed):
+    """Only the cache of an engine that the run started is reset unasked."""
+    port = str(100 * free_hundred())
+    command = ["fakrun", "sim", "--listen=127.0.0.1:PORT", "--model=m"]
+    service = entry("service", "s", command=command, **keys)
+    arm = entry("arm", "x", url=f"http://{host}:PORT/v1", model="m", needs=["s"] * needed)
+    text = service.replace('"PORT"', port) + arm + trial("a", arm="x")
+    run = battery(text.replace("PORT", port))
+    assert run.result("a")["checks"], run
+    assert (run.folder / "a/private/managed").exists() == managed

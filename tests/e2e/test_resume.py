@@ -275,3 +275,9 @@ def test_which_folder_is_resumed(manifest, tmp_path):
         done = fakrun(other, "--resume", "--out", out)
         assert (done.returncode, words in done.stderr) == (2, True)
     assert 'did you mean "a"' in fakrun(other, "--only", "aa").stderr
+
+
+def test_a_check_named_like_the_taxs_costs_its_unit_alone(battery):
+    """The tax names its checks CASE/CHECK, where others write UNIT.CHECK."""
+    run = battery(trial("a", act="stumble", numbers=[1, 2, 3], text="/")).resume()
+    assert (run.code, (run.folder / "a/evidence/numbers").read_text()) == (0, "1\n3\n2\n")

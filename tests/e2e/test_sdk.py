@@ -148,3 +148,20 @@ def test_the_manuals_rung_works(prefix, run, sim, tmp_path):
     done = run("rung", "ping", "--plugin-path", tmp_path, "--url", sim("--ttft-ms=5"))
     assert done.metric("ping", "reply_time")["ci95"][0] > 5
     assert fakrun("plugins", "--check", tmp_path / "ping.so", "--run", done.folder).returncode == 0
+
+
+def test_a_new_member_would_raise_each_structs_size(tmp_path):
+    """Otherwise it would lie in padding, and a plugin's `size` could not tell that it lacks it."""
+    header = (SOURCE / "sdk/fakrun/rung.h").read_text()
+    structs = re.findall(r"^struct (fak_\w+) \{\n(.*?)^\};", header, re.M | re.S)
+    assert len(structs) >= 13
+    (tmp_path / "grown.c").write_text(
+        '#include "fakrun/rung.h"\n'
+        + "".join(
+            f"struct grown_{name} {{ {members} char added; }};\n"
+            f'_Static_assert(offsetof(struct grown_{name}, added) >= sizeof(struct {name}), "");\n'
+            for name, members in structs
+        )
+    )
+    command = ["cc", "-fsyntax-only", "-Wpedantic", f"-I{SOURCE}/sdk", tmp_path / "grown.c"]
+    assert subprocess.run(command, capture_output=True, text=True).stderr == ""

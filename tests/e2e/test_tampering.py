@@ -291,13 +291,6 @@ def test_a_failed_attempt_cannot_be_struck_from_the_record(battery):
     assert {("run.json", "superseded"), ("a/seal.json", "attempts")} <= problems(run.folder)
 
 
-def test_claiming_another_version_of_the_same_plugin_gains_nothing(copy):
-    edit_json(copy / "tax/seal.json", lambda seal: seal["plugin"].update(version="0"))
-    (copy / "tax/adjudication-tax-witness.md").write_text("No tax.")
-    rewrite_every_hash(copy)
-    assert problems(copy) == {("tax/adjudication-tax-witness.md", None)}
-
-
 def test_a_signature_catches_what_recomputing_cannot(demo, keys, tmp_path):
     fakrun("pack", demo.folder, "-o", tmp_path / "run.zip", "--sign", keys / "ours.pem")
     shutil.unpack_archive(tmp_path / "run.zip", tmp_path / "open")

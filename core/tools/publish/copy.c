@@ -80,9 +80,8 @@ static bool conclude(const struct copying *copying, const struct plan_rung *rung
     if (symlink(lent, link) != 0)
         return fak_fail(error, "%s: can't write it: %s", link, strerror(errno));
     const char *plugin = copying->source->plan.rungs[rung->index]->plugin;
-    FAK_AUTO_JSON cJSON *no_inputs = fak_json("{}");
-    AUTO_ASSESSMENT struct assessment found =
-        assess(copying->copy, rung, catalog_load(copying->catalog, plugin), no_inputs);
+    AUTO_ASSESSMENT struct assessment found = assess(
+        copying->copy, rung, catalog_load(copying->catalog, plugin), copying->copy->folder, NULL);
     FAK_AUTO_JSON cJSON *before = figures_of(fak_json_get(copying->source->results, id));
     FAK_AUTO_JSON cJSON *after = figures_of(found.result);
     if (fak_json_equal(before, after))
