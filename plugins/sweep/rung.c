@@ -192,4 +192,4 @@ const char *const workload_options[] = {
 FAK_RUNG(.name = "sweep",
          .summary = "Throughput against interactivity, over a range of concurrency", .schema = 2,
          .options = options, .prepare = sweep_prepare, .run = sweep_run, .verify = sweep_verify,
-         .emit = sweep_emit, .version = "1", .versions = "1");
+         .emit = sweep_emit, .version = "2", .versions = "1,2");

@@ -168,4 +168,4 @@ static int prepare(const struct fak_prepare *host)
 
 FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 3,
          .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
-         .emit = tax_emit, .version = "1", .versions = "1");
+         .emit = tax_emit, .version = "2", .versions = "1,2");
