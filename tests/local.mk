@@ -61,6 +61,10 @@ EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/frozen tests/real
 
 RUN_PYTEST = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(PYTEST) $(PYTEST_FLAGS)
 
+# Most tests wait more than they compute. Pytest exits with 5 when flags leave it no test.
+TEST_WORKERS = $$((2 * $$(nproc) < 16 ? 2 * $$(nproc) : 16))
+MAY_BE_NARROWED = || test $$? = 5 -a -n "$(PYTEST_FLAGS)"
+
 .PHONY: test-programs check-real
 test-programs: $(check_PROGRAMS)
 
@@ -68,7 +72,8 @@ check-local: all test-programs
 	@test -x tests/unit-tests -a '$(PYTEST)' != false || \
 	    { echo 'The tests need check, vectorscan and pytest; ./bootstrap check installs them.'; exit 1; }
 	tests/unit-tests
-	$(RUN_PYTEST) $(srcdir)/tests/e2e
+	$(RUN_PYTEST) $(srcdir)/tests/e2e -m 'not timed' -n $(TEST_WORKERS) $(MAY_BE_NARROWED)
+	$(RUN_PYTEST) $(srcdir)/tests/e2e -m timed $(MAY_BE_NARROWED)
 
 check-real: all test-programs
 	$(RUN_PYTEST) $(srcdir)/tests/real
