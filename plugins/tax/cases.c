@@ -102,6 +102,7 @@ struct case_queries case_queries_for(const struct fak_given *given, const char *
                                        .timeout_s = given->number("request_timeout_s")};
     const char *task = queries.tools ? ". List the files with bash."
                                      : ". Write a long story that uses these words.";
+    add_part(&queries, (struct fak_part){FAK_USER}); /* the opening */
     add_part(&queries, (struct fak_part){FAK_USER, {task, strlen(task)}});
     if (has_history(case_name))
         add_history(&queries, fak_equal(case_name, "tools-128k"));
@@ -116,16 +117,14 @@ void case_queries_free(struct case_queries *queries)
     cJSON_Delete(queries->extra);
 }
 
-struct fak_query *fresh_query(const struct case_queries *queries, struct fak_random *random)
+char *fresh_opening(struct fak_random *random)
 {
-    FAK_AUTO char *opening = fak_random_words(random, OPENING_WORDS);
-    size_t count = queries->query.part_count + 1, size = strlen(opening);
-    struct fak_query *query = fak_alloc(1, sizeof *query + count * sizeof *query->parts + size + 1);
-    struct fak_part *parts = (struct fak_part *)(query + 1);
-    parts[0] = (struct fak_part){FAK_USER, {memcpy(parts + count, opening, size + 1), size}};
-    memcpy(parts + 1, queries->parts, (count - 1) * sizeof *parts);
-    *query = queries->query;
-    query->parts = parts;
-    query->part_count = count;
-    return query;
+    return fak_random_words(random, OPENING_WORDS);
+}
+
+struct fak_query query_opened_by(struct case_queries *queries, const char *opening)
+{
+    queries->parts[0].text = (struct fak_piece){opening, strlen(opening)};
+    queries->query.parts = queries->parts;
+    return queries->query;
 }

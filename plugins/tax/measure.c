@@ -18,9 +18,10 @@ static void send_one(struct bench *bench, int64_t round, size_t index)
 {
     const struct fak_run *host = bench->host;
     struct leg_state *leg = &bench->legs[index];
-    FAK_AUTO struct fak_query *query = fresh_query(&bench->queries, &bench->random);
-    query->keeps_text = true;
-    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(leg->pool, leg->arm, query);
+    FAK_AUTO char *opening = fresh_opening(&bench->random);
+    struct fak_query query = query_opened_by(&bench->queries, opening);
+    query.keeps_text = true;
+    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(leg->pool, leg->arm, &query);
 
     host->met(leg->arm, reply.model, reply.simulated);
     bool served = reply.outcome == FAK_OK || reply.unshown_tokens; /* verify judges the latter */
@@ -29,7 +30,7 @@ static void send_one(struct bench *bench, int64_t round, size_t index)
     FAK_AUTO char *file = fak_format(SAMPLES_FILE, bench->case_name);
     struct fak_timing timing = fak_timing_of(&reply, bench->start_ns, 0);
     cJSON *own = fak_json("{round: %lld, leg: %s, prompt: %s}", (long long)round,
-                          leg_name(index).text, digest_of(bench, query).hex);
+                          leg_name(index).text, digest_of(bench, &query).hex);
     fak_record(host, file, fak_timing_write(&timing, own));
     if (reply.error)
         fak_record(host, ERRORS_FILE,

@@ -58,8 +58,10 @@ struct case_queries {
 struct case_queries case_queries_for(const struct fak_given *given, const char *case_name);
 void case_queries_free(struct case_queries *queries);
 /* Every prompt opens with words of its own, so no leg finds another's prefix in the cache, and all
- * have as many tokens. The query is one block of memory, for `free`. */
-struct fak_query *fresh_query(const struct case_queries *queries, struct fak_random *random);
+ * have as many tokens. */
+char *fresh_opening(struct fak_random *random);
+/* It is valid until the next call. */
+struct fak_query query_opened_by(struct case_queries *queries, const char *opening);
 
 /* measure.c and throughput.c */
 struct leg_state {

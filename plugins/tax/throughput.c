@@ -3,13 +3,44 @@
 #include "fakrun/clock.h"
 #include "plugins/tax/tax.h"
 
-/* Its records are written afterwards, which would otherwise slow the client. */
+#define OPENING_MARK "@OPENING@"
+
+/* To spare the client, its query is encoded once, and its records are written afterwards. */
 struct slice {
-    struct bench *bench;
+    struct fak_random *random;
+    struct fak_query query;
+    struct fak_wire wire;
+    const char *mark; /* the opening's place in that; NULL if extra_body replaced the prompt */
     int64_t start_ns, end_ns;
     size_t concurrency, sent, failed, count;
     struct fak_timing *timings;
 };
+
+struct request {
+    struct fak_query query; /* first, so that the two pointers convert */
+    struct fak_wire wire;
+    struct fak_piece pieces[3];
+    char *opening;
+};
+
+static struct fak_query *new_request(struct slice *slice)
+{
+    struct request *request = fak_alloc(1, sizeof *request);
+    struct fak_piece whole = slice->wire.pieces[0];
+    size_t head = slice->mark ? (size_t)(slice->mark - whole.bytes) : whole.size;
+    size_t tail = slice->mark ? head + strlen(OPENING_MARK) : head;
+    char *opening = fresh_opening(slice->random);
+    *request = (struct request){slice->query,
+                                slice->wire,
+                                {{whole.bytes, head},
+                                 {opening, slice->mark ? strlen(opening) : 0},
+                                 {whole.bytes + tail, whole.size - tail}},
+                                opening};
+    request->wire.pieces = request->pieces;
+    request->wire.count = FAK_COUNT(request->pieces);
+    request->query.encoded = &request->wire;
+    return &request->query;
+}
 
 static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
 {
@@ -19,7 +50,7 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
         (is_over && slice->sent >= slice->concurrency))
         return NULL;
     slice->sent++;
-    return fresh_query(&slice->bench->queries, &slice->bench->random);
+    return new_request(slice);
 }
 
 static void done(void *context, struct fak_query *query, const struct fak_reply *reply)
@@ -27,15 +58,20 @@ static void done(void *context, struct fak_query *query, const struct fak_reply 
     struct slice *slice = context;
     *FAK_PUSH(slice->timings, slice->count) = fak_timing_of(reply, slice->start_ns, 0);
     slice->failed += reply->outcome != FAK_OK && !reply->unshown_tokens;
+    free(((struct request *)query)->opening);
     free(query);
 }
 
 static void run_slice(struct bench *bench, size_t leg, size_t number)
 {
     const struct fak_run *host = bench->host;
-    struct slice slice = {bench, fak_now_ns(),
-                          fak_deadline_ns(host->given->number("throughput_s") / SLICES),
-                          (size_t)host->given->integer("concurrency")};
+    struct slice slice = {&bench->random, query_opened_by(&bench->queries, OPENING_MARK),
+                          .concurrency = (size_t)host->given->integer("concurrency")};
+    slice.wire = fak_query_encode(&slice.query, bench->legs[leg].arm);
+    fak_wire_join(&slice.wire);
+    slice.mark = strstr(slice.wire.own_text, OPENING_MARK);
+    slice.start_ns = fak_now_ns();
+    slice.end_ns = fak_deadline_ns(host->given->number("throughput_s") / SLICES);
     cJSON *client = fak_load_send(bench->legs[leg].load, &(struct fak_queries){&slice, next, done});
     FAK_AUTO char *requests = fak_format(LOAD_FILE, bench->case_name, leg_name(leg).text);
     FAK_AUTO char *slices = fak_format(SLICES_FILE, bench->case_name);
@@ -45,6 +81,7 @@ static void run_slice(struct bench *bench, size_t leg, size_t number)
     fak_record(
         host, slices,
         fak_json("{leg: %s, sent: %zu, client: %p}", leg_name(leg).text, slice.sent, client));
+    fak_wire_free(&slice.wire);
     free(slice.timings);
 }
 

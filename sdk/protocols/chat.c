@@ -31,18 +31,18 @@ static const char *limit_key(const struct fak_query *query)
 
 static cJSON *opening_fields(const struct fak_query *query, const char *model)
 {
-    cJSON *usual = fak_chat_body(model, fak_json("[]"), query->max_tokens, query->stream);
     if (!query->settings_first && !query->recorded)
-        return usual;
-    cJSON *body = query->recorded ? fak_json_clone(query->recorded) : fak_json("{}");
-    if (query->recorded)
-        fak_json_set(body, limit_key(query), fak_json("%lld", (long long)query->max_tokens));
-    fak_json_remove(body, "n");
+        return fak_chat_body(model, fak_json("[]"), query->max_tokens, query->stream);
     FAK_AUTO_JSON cJSON *settings =
-        fak_json_pick(usual, FAK_LIST("model", "stream", "stream_options",
-                                      query->recorded ? NULL : "temperature"));
+        fak_json("{model: %s, stream: %i, stream_options?: %p, temperature?: %p}", model,
+                 query->stream, query->stream ? fak_json("{include_usage: true}") : NULL,
+                 query->recorded ? NULL : fak_json("0"));
+    if (!query->recorded)
+        return FAK_TAKE(settings);
+    cJSON *body = fak_json_clone(query->recorded);
+    fak_json_set(body, limit_key(query), fak_json("%lld", (long long)query->max_tokens));
+    fak_json_remove(body, "n");
     fak_json_merge(body, settings);
-    cJSON_Delete(usual);
     return body;
 }
 

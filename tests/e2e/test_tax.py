@@ -61,6 +61,15 @@ def test_one_prompt_for_every_request_fails(run, sim):
     assert done.failed_checks("tax") == {"no_prompt_shared"}
 
 
+def test_a_prompt_from_extra_body_is_sent_whole_under_load_too(run, serve):
+    servers = [serve(engine()), serve(engine())]
+    flags = [f"--url={server.url}" for server in servers]
+    flags += ["--count=8", "--cases=small", "--concurrency=1", "--throughput-s=0.01"]
+    run("rung", "tax", *flags, '--extra-body={"messages": [{"role": "user", "content": "same"}]}')
+    prompts = [chat["messages"][0]["content"] for chat in servers[1].chats()]
+    assert (len(prompts) >= 18, set(prompts)) == (True, {"same"})
+
+
 @pytest.mark.timed
 def test_a_tax_lost_in_the_noise_says_so(battery, serve):
     def cycling(*delays):
