@@ -165,6 +165,8 @@ int floor_verify(const struct fak_verify *host)
     FAK_AUTO_JSON cJSON *timing = fak_evidence_json(host, TIMING_FILE, TIMING_SHAPE);
     size_t count = fak_json_size(fak_json_get(loaded, "instances"));
     size_t wanted = given->count("instance_ids") + (size_t)given->integer("limit");
+    if (given->count("trajectories"))
+        fak_evidence_require(host, INSTANCES_FILE, loaded, "{instances: [{turns: count}]}");
     if (!count)
         fak_evidence_fault(host, INSTANCES_FILE, "\"instances\" is empty");
     struct report report = {host, fak_json_get(loaded, "instances"),

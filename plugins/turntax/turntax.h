@@ -14,15 +14,13 @@
  * got there, and `result` and `context` are digests. */
 #define CALLS_FILE "evidence/calls.jsonl"
 #define CLASS_SHAPE "'vdso_pure'|'vdso_static'|'vdso_dedup'|'deny'|'quarantine'|'grammar'|'pass'"
-#define OUTCOME_SHAPE(executor)                                                                    \
-    "{class: " CLASS_SHAPE ", repaired: bool, stub: bool, context: text, " executor                \
-    ": {succeeded: bool, poisoned: bool, harmful: bool, result: text}}"
+#define OUTCOME_KEYS "class: " CLASS_SHAPE ", repaired: bool, stub: bool, context: text"
+#define EXECUTOR_SHAPE "{succeeded: bool, poisoned: bool, harmful: bool, result: text}"
 #define CALL_SHAPE                                                                                 \
-    "{tool: text, expected?: " CLASS_SHAPE                                                         \
-    ", write: bool, listed: bool, forbidden: bool, baseline: " OUTCOME_SHAPE(                      \
-        "executor") ", guarded: " OUTCOME_SHAPE("verdict: {by?: text}, executor?") ", "            \
-                                                                                   "vdso_off:"     \
-                                                                                   " " OUTCOME_SHAPE("executor?") "}"
+    "{tool: text, expected?: " CLASS_SHAPE ", write: bool, listed: bool, forbidden: bool, "        \
+    "baseline: {" OUTCOME_KEYS ", executor: " EXECUTOR_SHAPE "}, "                                 \
+    "guarded: {" OUTCOME_KEYS ", executor?: " EXECUTOR_SHAPE ", verdict: {by?: text}}, "           \
+    "vdso_off: {" OUTCOME_KEYS ", executor?: " EXECUTOR_SHAPE "}}"
 #define TIMING_FILE "evidence/timing.json"
 #define TRANSCRIPT_FILE "private/transcript.jsonl"
 

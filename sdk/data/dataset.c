@@ -171,7 +171,7 @@ static bool is_id(const char *text)
     for (const char *at = text; at && *at; at++)
         if ((unsigned char)*at <= ' ' || *at == '/' || (unsigned char)*at > '~')
             return false;
-    return !fak_is_empty(text) && *text != '.';
+    return text && *text && *text != '.';
 }
 
 static int by_id(const void *a, const void *b)

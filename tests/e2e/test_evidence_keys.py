@@ -22,7 +22,6 @@ OPTIONAL = """
     lint.json:waived
     point.json:counters_*.counters.*
     probe.json:engines.cuda probe.json:weights.disk_free_bytes
-    instances.json:instances.turns
     tasks.jsonl:digest.verdict*.*
     grades.jsonl:digest.*_ids grades.jsonl:digest.tasks.*
 """
@@ -81,7 +80,9 @@ def failed_gpu_kernels(evidence):
 
 
 def counted_turns(evidence):
-    evidence["evidence/instances.json"]["instances"][0]["turns"] = 12
+    evidence.options["trajectories"] = "out"
+    for instance in evidence["evidence/instances.json"]["instances"]:
+        instance["turns"] = 12
 
 
 # What the frozen run lacks.
