@@ -6,23 +6,23 @@
 #include "kernels/dsa/dsa.h"
 #include "plugins/dsa/memory.h"
 
-#define AGREEMENT_SHAPE "{compared: count, outside: count, gap: number|null}"
 #define BY_STAGE(shape) "{indexer: " shape ", topk: " shape ", attention: " shape "}"
+#define AGREEMENTS_SHAPE BY_STAGE("{compared: count, outside: count, gap: number|null}")
+#define TIMES_SHAPE BY_STAGE("[number]")
 
 /* A line for each set of kernels that was tried; the last is the one that was timed. A GPU that
  * could not be opened has a line with only the reason, as `absent`. */
 #define KERNELS_FILE "evidence/kernels.jsonl"
 #define KERNELS_SHAPE                                                                              \
-    "{variant: text, device: text, emulated: bool, error?: text, agreements: " BY_STAGE(           \
-        AGREEMENT_SHAPE) "}"
+    "{variant: text, device: text, emulated: bool, error?: text, agreements: " AGREEMENTS_SHAPE "}"
 #define CEILINGS_FILE "evidence/ceilings.json"
 #define CEILINGS_SHAPE "{flops_per_s: number|null, bytes_per_s: number|null}"
 /* A line for each point. Its kind is "context" for one that was asked for, and "sparse" or "dense"
  * in the search for the crossover. */
 #define POINTS_FILE "evidence/points.jsonl"
 #define POINT_SHAPE                                                                                \
-    "{kind: 'context'|'sparse'|'dense', context: count, queries: count, agreements: " BY_STAGE(    \
-        AGREEMENT_SHAPE) ", ms: " BY_STAGE("[number]") "}"
+    "{kind: 'context'|'sparse'|'dense', context: count, queries: count, "                          \
+    "agreements: " AGREEMENTS_SHAPE ", ms: " TIMES_SHAPE "}"
 
 #define SCOPE "synthetic kernel cost on random inputs, not serving throughput"
 #define LONGEST_CROSSOVER 16 /* times topk */
