@@ -1,7 +1,11 @@
 import itertools
+import pickle
 import shutil
 import ssl
 import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import mocks
 import pytest
@@ -31,15 +35,70 @@ def battery(run, manifest):
     return lambda text, *arguments, **how: run(manifest(text), *arguments, **how)
 
 
+def run_demo(folder):
+    return Run(folder / "run", MANIFESTS / "demo.toml", *SHORT_DEMO)
+
+
+def run_small_demo(folder):
+    """Without the floors and kernels, so that it verifies in half the time."""
+    text = (MANIFESTS / "demo.toml").read_text()
+    start, end = (text.index(f'[[rung]]\nid = "{id}"') for id in ("turntax", "sweep-stp"))
+    (folder / "small.toml").write_text(text[:start] + text[end:])
+    return Run(folder / "run", folder / "small.toml", *SHORT_DEMO)
+
+
+SHARED_RUNS = pytest.StashKey()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    """The shared runs read clocks, so they are made before xdist starts its first worker."""
+    if SHARED_RUNS not in node.config.stash:
+        folder = Path(tempfile.mkdtemp(prefix="fakrun-tests-"))
+        node.config.add_cleanup(lambda: shutil.rmtree(folder))
+        runs = {}
+        for make in (run_demo, run_small_demo):
+            (folder / make.__name__).mkdir()
+            runs[make.__name__] = pickle.dumps(make(folder / make.__name__))
+        node.config.stash[SHARED_RUNS] = runs
+    node.workerinput.update(node.config.stash[SHARED_RUNS])
+
+
+def shared_run(make, request):
+    if hasattr(request.config, "workerinput"):
+        return pickle.loads(request.config.workerinput[make.__name__])
+    return make(request.getfixturevalue("tmp_path_factory").mktemp("demo"))
+
+
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    """A finished run of the demo. Change only a `copy`."""
-    return Run(tmp_path_factory.mktemp("demo"), MANIFESTS / "demo.toml", *SHORT_DEMO)
+def demo(request):
+    """A finished run of the demo. Change only a copy."""
+    return shared_run(run_demo, request)
+
+
+@pytest.fixture(scope="session")
+def small_demo(request):
+    return shared_run(run_small_demo, request)
 
 
 @pytest.fixture
-def copy(demo, tmp_path):
+def copy(small_demo, tmp_path):
+    return shutil.copytree(small_demo.folder, tmp_path / "copy")
+
+
+@pytest.fixture
+def whole_copy(demo, tmp_path):
     return shutil.copytree(demo.folder, tmp_path / "copy")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_python(tmp_path_factory):
+    """Stand-ins start with `env python3`, which may be a version manager's slow script."""
+    folder = tmp_path_factory.mktemp("python")
+    (folder / "python3").symlink_to(sys.executable)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=":")
+        yield
 
 
 @pytest.fixture(scope="session")

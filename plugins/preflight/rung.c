@@ -115,4 +115,4 @@ static int prepare(const struct fak_prepare *host)
 
 FAK_RUNG(.name = "preflight", .summary = "Whether this node can serve the model, and what would",
          .schema = 2, .options = options, .prepare = prepare, .run = preflight_run,
-         .verify = preflight_verify, .emit = preflight_emit, .version = "1", .versions = "1");
+         .verify = preflight_verify, .emit = preflight_emit, .version = "2", .versions = "1,2");

@@ -23,34 +23,36 @@ def shell(script, folder):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_the_same_run_gives_the_same_bytes(demo, copy, keys, tmp_path, ending):
+def test_the_same_run_gives_the_same_bytes(small_demo, copy, keys, tmp_path, ending):
     for path in copy.rglob("*"):
         path.chmod(0o700)
         os.utime(path, (1e9, 1e9))
     for flags in ([], ["--public", "--sign", keys / "ours.pem"]):
-        first = pack(demo.folder, tmp_path / f"first.{ending}", *flags)
+        first = pack(small_demo.folder, tmp_path / f"first.{ending}", *flags)
         second = pack(copy, tmp_path / f"second.{ending}", *flags, env={"TZ": "Asia/Tokyo"})
         third = pack(first, tmp_path / f"third.{ending}")
         assert first.read_bytes() == second.read_bytes() == third.read_bytes()
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_an_archive_verifies_without_a_network_and_by_plain_tools(demo, keys, tmp_path, ending):
-    archive = pack(demo.folder, tmp_path / f"run.{ending}", "--sign", keys / "ours.pem")
+def test_an_archive_verifies_without_a_network_and_by_plain_tools(
+    small_demo, keys, tmp_path, ending
+):
+    archive = pack(small_demo.folder, tmp_path / f"run.{ending}", "--sign", keys / "ours.pem")
     shell(f"{'unzip' if ending == 'zip' else 'tar xf'} {archive.name}", tmp_path)
     shell(
         "sha256sum -c SHA256SUMS && openssl pkeyutl -verify -rawin -pubin"
         f" -inkey {keys}/ours.pub -in SHA256SUMS -sigfile SHA256SUMS.sig",
-        tmp_path / demo.json("run.json")["run_id"],
+        tmp_path / small_demo.json("run.json")["run_id"],
     )
     command = [*isolated("--net"), FAKRUN, "verify", archive, "--key", keys / "ours.pub"]
     done = subprocess.run(command, env=environment(), capture_output=True, text=True)
     assert (done.returncode, "The run verifies" in done.stdout) == (0, True), done
 
 
-def test_a_key_refuses_an_unsigned_or_foreign_archive(demo, keys, tmp_path):
-    unsigned = pack(demo.folder, tmp_path / "unsigned.zip")
-    foreign = pack(demo.folder, tmp_path / "foreign.zip", "--sign", keys / "theirs.pem")
+def test_a_key_refuses_an_unsigned_or_foreign_archive(small_demo, keys, tmp_path):
+    unsigned = pack(small_demo.folder, tmp_path / "unsigned.zip")
+    foreign = pack(small_demo.folder, tmp_path / "foreign.zip", "--sign", keys / "theirs.pem")
     assert "only --key shows whose" in fakrun("verify", foreign).stdout
     for archive in (unsigned, foreign):
         assert problems(archive, "--key", keys / "ours.pub") == {("SHA256SUMS.sig", None)}
@@ -157,10 +159,12 @@ def test_a_cut_archive_is_refused(battery, tmp_path, ending):
         assert "cut short" in refusal(tmp_path / "cut"), kept
 
 
-def test_an_archive_past_the_limit_is_refused(demo, tmp_path):
+def test_an_archive_past_the_limit_is_refused(small_demo, tmp_path):
     (tmp_path / "huge.tar").write_bytes(member("run/huge", size=1 << 40).tobuf() + bytes(4096))
     assert "the limit of 8 GiB" in refusal(tmp_path / "huge.tar")
-    assert "--max-gib" in refusal(pack(demo.folder, tmp_path / "run.zip"), "--max-gib", "0.00001")
+    assert "--max-gib" in refusal(
+        pack(small_demo.folder, tmp_path / "run.zip"), "--max-gib", "0.00001"
+    )
     shell("(tar cf - huge.tar; head -c 100M /dev/zero) | zstd -o padded.tar.zst", tmp_path)
     assert "far more than its files" in refusal(tmp_path / "padded.tar.zst")
 

@@ -27,6 +27,7 @@ FLOOR_FILES = {
 NO_GPU = {"LD_LIBRARY_PATH": str(BUILD / "tests/cuda"), "GLM52_TOOL_CALL_PARSER": "glm47"}
 
 
+@pytest.mark.timed
 def test_the_demo_is_a_rehearsal(run):
     demo = run(MANIFESTS / "demo.toml")
     assert (demo.code, demo.status) == (0, "REHEARSAL")
@@ -214,6 +215,7 @@ def test_a_contract_fails_when_it_is_late_or_contradicts_itself(battery, serve):
     assert two.failed_checks("contract") == {"one_selection"}
 
 
+@pytest.mark.timed
 def test_an_installed_fakrun_needs_nothing_from_the_build(tmp_path):
     env = {k: v for k, v in os.environ.items() if not k.startswith("MAKE")}
     subprocess.run(
@@ -264,6 +266,7 @@ def test_a_path_that_the_user_types_starts_in_their_folder(tmp_path, typed, mean
     assert plan["identity"]["checkpoint"] == meant.replace("HERE", str(tmp_path))
 
 
+@pytest.mark.timed
 def test_the_vllm_manifest_sweeps_the_users_prompts_on_two_engines_in_turn(run, tmp_path):
     script = f'test "$1" = --version && exit; mkdir {tmp_path}/gpu || exit 1; '
     script += f'trap "rmdir {tmp_path}/gpu" EXIT; trap exit TERM; echo "$A $OMP_NUM_THREADS $*"; '

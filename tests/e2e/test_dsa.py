@@ -32,7 +32,6 @@ def test_the_figures_follow_from_the_times(demo):
     assert "measured ceiling" in (demo.folder / "dsa/roofline.svg").read_text()
 
 
-@pytest.mark.timed
 def test_the_crossover_lies_where_the_leads_line_crosses_zero(demo):
     points = [p for p in demo.lines("dsa/evidence/points.jsonl") if p["kind"] != "context"]
     ms = {

@@ -157,19 +157,21 @@ def test_a_second_run_gives_the_same_bytes(demo, run):
         ),
     ],
 )
-def test_other_evidence_fails_the_floor(copy, file, old, new):
-    text = (copy / file).read_text()
+def test_other_evidence_fails_the_floor(whole_copy, file, old, new):
+    text = (whole_copy / file).read_text()
     assert old in text
-    (copy / file).write_text(text.replace(old, new, 1))
-    rewrite_every_hash(copy)
-    assert (f"{file.split('/')[0]}/result.json", "status") in problems(copy)
+    (whole_copy / file).write_text(text.replace(old, new, 1))
+    rewrite_every_hash(whole_copy)
+    assert (f"{file.split('/')[0]}/result.json", "status") in problems(whole_copy)
 
 
-def test_an_edited_report_is_found(copy):
+def test_an_edited_report_is_found(whole_copy):
     name = "sessionbench/sessionbench-synthetic.json"
-    edit_json(copy / name, lambda report: report["cells"][0].update(net_value_add_vs_tuned=4.12))
-    rewrite_every_hash(copy)
-    assert name in {file for file, _ in problems(copy)}
+    edit_json(
+        whole_copy / name, lambda report: report["cells"][0].update(net_value_add_vs_tuned=4.12)
+    )
+    rewrite_every_hash(whole_copy)
+    assert name in {file for file, _ in problems(whole_copy)}
 
 
 @pytest.mark.parametrize(

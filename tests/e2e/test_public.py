@@ -128,8 +128,8 @@ def test_superseded_attempts_are_withheld_but_counted(battery, publish):
         ("witness", lambda r: r.update(evidence="live"), "evidence"),
     ],
 )
-def test_a_public_copy_is_still_held_to_what_it_has(demo, publish, name, change, field):
-    folder = publish(demo)
+def test_a_public_copy_is_still_held_to_what_it_has(small_demo, publish, name, change, field):
+    folder = publish(small_demo)
     edit_json(folder / name / "result.json", change)
     rewrite_every_hash(folder)
     assert (f"{name}/result.json", field) in problems(folder)

@@ -23,6 +23,7 @@ def endpoint():
         server.communicate()
 
 
+@pytest.mark.timed
 def test_a_known_delay_is_the_added_latency(run, endpoint):
     urls = endpoint(), endpoint("--delay-ms", "7")
     done = run("rung", "tax", *urls, "--model=plain", "--count=15", "--stream-tokens=8")
@@ -31,6 +32,7 @@ def test_a_known_delay_is_the_added_latency(run, endpoint):
         assert done.metric("tax", "added_latency", case=case)["value"] == pytest.approx(7, abs=1)
 
 
+@pytest.mark.timed
 def test_every_dialect_gives_its_right_result(endpoint, tmp_path):
     url = endpoint()
     flags = ["--concurrency=3", "--requests=6", "--warmup=0", "--output-tokens=9"]

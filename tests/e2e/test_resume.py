@@ -70,6 +70,7 @@ def test_a_run_killed_at_any_moment_resumes(manifest, tmp_path):
     assert len(counts) > 1
 
 
+@pytest.mark.timed
 def test_the_demo_keeps_its_cases_and_points_through_kills(tmp_path):
     arguments = [MANIFESTS / "demo.toml", *SHORT_DEMO, "--set=concurrency=2,4,8", "--resume"]
     folder, kept = tmp_path / "run", {}
@@ -192,6 +193,7 @@ def test_units_from_another_kind_of_machine_are_not_kept(battery):
     assert (run.folder / "FINAL-CHECK.md").read_text().count("| machine |") == 2
 
 
+@pytest.mark.timed
 def test_a_deadline_leaves_a_run_that_verifies_and_resumes(battery):
     text = trial("a") + trial("b", numbers=[1, 2, 3, 4, 5], pause_s=0.5) + trial("c")
     first = battery(text, "--deadline", "1.7s")

@@ -5,7 +5,6 @@ import csv
 import json
 import shutil
 import subprocess
-import sys
 
 import pytest
 from forger import edit_json, rewrite_every_hash
@@ -25,14 +24,6 @@ from mocks import engine
 from swebench_setup import PYTHON, RUNG, logged, row, stand_ins, write_rows
 
 IDS = [f"made__up-{i}" for i in range(1, 4)]
-
-
-@pytest.fixture(autouse=True)
-def quick_python(tmp_path, monkeypatch):
-    """A comparison starts dozens of stand-ins, and a version manager's python3 is slow to start."""
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/python3").symlink_to(sys.executable)
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
 
 
 @pytest.fixture

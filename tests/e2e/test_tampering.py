@@ -230,14 +230,16 @@ def test_a_forgery_is_found_whichever_hashes_match(copy, forgery):
     assert (file, field) in problems(copy)
 
 
-def test_one_changed_byte_in_each_file_is_found(copy):
-    files = [path for path in copy.rglob("*") if path.is_file() and path.name != "SHA256SUMS"]
+def test_one_changed_byte_in_each_file_is_found(whole_copy):
+    files = [path for path in whole_copy.rglob("*") if path.is_file() and path.name != "SHA256SUMS"]
     assert len(files) > 30
     for path in files:
         changed = bytearray(path.read_bytes() or b"x")
         changed[len(changed) // 2] ^= 1
         path.write_bytes(changed)
-    assert {str(path.relative_to(copy)) for path in files} <= {file for file, _ in problems(copy)}
+    assert {str(path.relative_to(whole_copy)) for path in files} <= {
+        file for file, _ in problems(whole_copy)
+    }
 
 
 @pytest.mark.parametrize(
@@ -291,8 +293,8 @@ def test_a_failed_attempt_cannot_be_struck_from_the_record(battery):
     assert {("run.json", "superseded"), ("a/seal.json", "attempts")} <= problems(run.folder)
 
 
-def test_a_signature_catches_what_recomputing_cannot(demo, keys, tmp_path):
-    fakrun("pack", demo.folder, "-o", tmp_path / "run.zip", "--sign", keys / "ours.pem")
+def test_a_signature_catches_what_recomputing_cannot(small_demo, keys, tmp_path):
+    fakrun("pack", small_demo.folder, "-o", tmp_path / "run.zip", "--sign", keys / "ours.pem")
     shutil.unpack_archive(tmp_path / "run.zip", tmp_path / "open")
     (folder,) = (tmp_path / "open").iterdir()
     (folder / "private/engine.log").write_text("All well.")

@@ -11,14 +11,14 @@ REVISED = ["--plugin-path", BUILD / "tests/revised"]
 FROZEN = SOURCE / "tests/frozen"
 
 
-def test_a_run_verifies_twice_alike_and_is_left_unchanged(copy):
-    before = {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
-    first = fakrun("verify", copy)
-    second = fakrun("verify", copy, env={"LC_ALL": "de_DE.UTF-8", "TZ": "Asia/Tokyo"})
+def test_a_run_verifies_twice_alike_and_is_left_unchanged(whole_copy):
+    before = {path: path.stat().st_mtime_ns for path in whole_copy.rglob("*")}
+    first = fakrun("verify", whole_copy)
+    second = fakrun("verify", whole_copy, env={"LC_ALL": "de_DE.UTF-8", "TZ": "Asia/Tokyo"})
     assert (first.returncode, first.stdout) == (0, second.stdout)
     assert first.stdout.splitlines()[-1].startswith("REHEARSAL")
-    assert before == {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
-    subprocess.run(["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=copy, check=True)
+    assert before == {path: path.stat().st_mtime_ns for path in whole_copy.rglob("*")}
+    subprocess.run(["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=whole_copy, check=True)
 
 
 @pytest.mark.parametrize("archive", sorted(FROZEN.glob("format-*.tar.zst")), ids=lambda p: p.name)
