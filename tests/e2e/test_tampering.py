@@ -119,7 +119,7 @@ FORGERIES = {
     "a request dropped": (
         edit_lines("sweep-mtp/evidence/c4/requests.jsonl", lambda records: records[1:]),
         "sweep-mtp/result.json",
-        "checks[all_points_measured].ok",
+        "status",
     ),
     "a private file": (write("witness/private/tap.jsonl", ""), "witness/result.json", "status"),
     "the contract": (
