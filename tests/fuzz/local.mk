@@ -17,9 +17,7 @@ tests_fuzz_json_SOURCES = $(FUZZ) tests/fuzz/json.c
 tests_fuzz_manifests_SOURCES = $(FUZZ) tests/fuzz/manifests.c $(CORE)
 tests_fuzz_manifests_LDADD = $(fakrun_LDADD)
 tests_fuzz_prometheus_SOURCES = $(FUZZ) tests/fuzz/prometheus.c
-tests_fuzz_traces_SOURCES = $(FUZZ) tests/fuzz/traces.c plugins/sweep/traces/agents.c \
-	plugins/sweep/traces/corpus.c plugins/sweep/traces/documents.c plugins/sweep/traces/ids.c plugins/sweep/traces/prefixes.c \
-	plugins/sweep/traces/formats.c plugins/sweep/traces/session.c
+tests_fuzz_traces_SOURCES = $(FUZZ) tests/fuzz/traces.c
 tests_fuzz_traces_LDADD = $(plugins_sweep_so_LDADD)
 
 if HAVE_HS
