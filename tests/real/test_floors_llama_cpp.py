@@ -5,7 +5,8 @@ import json
 import pytest
 from harness import entry
 
-SESSION = {"turns": 4, "agents": 1, "prefix": 128, "decode": 8, "result": 16}
+# Odd lengths, so that the counts show that this engine caches single tokens and not blocks.
+SESSION = {"turns": 4, "agents": 1, "prefix": 128, "decode": 7, "result": 16}
 
 
 def share(done, rung):

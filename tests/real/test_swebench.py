@@ -101,5 +101,5 @@ def test_run_args_that_are_no_list_leave_it_pending(battery, sim, tmp_path):
     options = {"dataset": str(write_rows(tmp_path / "tasks.jsonl", [row(RIGHT)])), "slice": ":"}
     options |= {"python": str(PYTHON), "agent_config": "more.yml", "preflight_only": True}
     rung = entry("rung", RUNG, arms=["raw", "gateway"], **options)
-    done = battery(two_arms(sim()) + rung, env=stand_ins(tmp_path))
+    done = battery(two_arms(sim()) + rung, env=stand_ins(tmp_path) | {"PYTHONPATH": str(DOCKER)})
     assert (done.code, done.failed_checks(RUNG)) == (3, {"agent_config"})

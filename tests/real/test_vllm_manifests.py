@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from vllm_setup import PROFILE, thinking_model
+from vllm_setup import CHECKPOINT, thinking_model
 
 MEASURED = ["contract", "preflight", "witness", "fidelity", "tax"]
 FLOORS = ["turntax", "sessionbench", "fanbench", "radixbench"]
@@ -21,7 +21,7 @@ def test_the_main_battery_runs_on_the_cpu(run):
     assert with_status(done, "PENDING") == ["swebench-compare", "swebench-floor", "dsa"]
     assert "The run verifies" in done.verify().stdout
     identity = done.result("tax")["identity"]
-    assert (identity["checkpoint"], identity["quant"]) == (PROFILE["checkpoint"], "fp32")
+    assert (identity["checkpoint"], identity["quant"]) == (CHECKPOINT, "fp32")
     assert "glm" not in str(identity).lower()
     assert done.json("final-check.json")["identity_basis"]["checkpoint"]["basis"] == "observed"
     (engine,) = done.json("preflight/preflight.json")["engines"]
