@@ -1,6 +1,7 @@
 /* Wording is not format. A later version may word things differently and report more, so a file of
  * an earlier one is compared by its figures: numbers, booleans and one-word texts such as a status.
- * A stored figure that the evidence no longer gives is a correction. */
+ * A stored figure that the evidence no longer gives is a correction. Any other difference may be
+ * wording or an edit, so the file is named as not checked. */
 #include "core/audit/audit.h"
 #include "fakrun/csv.h"
 #include "fakrun/display.h"
@@ -72,7 +73,8 @@ static void compare_value(const struct comparison *comparison, const char *path,
             if (!fak_equal(member->string, "headline")) /* it only says where a figure is shown */
                 compare_value(comparison, inner, member, fak_json_get(fresh, member->string));
         }
-    } else if (holds_a_number(stored) || holds_a_number(fresh) || is_one_word(fresh)) {
+    } else if (holds_a_number(stored) || holds_a_number(fresh) || is_one_word(fresh) ||
+               (is_one_word(stored) && !fresh)) {
         correct(comparison, *path ? path : "the whole file", stored, fresh);
     }
 }
@@ -108,6 +110,15 @@ static cJSON *table_of(const char *text)
     return table;
 }
 
+static void name_if_unexplained(const struct comparison *comparison, const cJSON *stored,
+                                const cJSON *fresh)
+{
+    bool explained = fak_json_equal(stored, fresh);
+    FAK_EACH (correction, comparison->audit->corrections)
+        explained |= fak_equal(fak_json_text(correction, "file"), comparison->file);
+    fak_json_push_unique(comparison->audit->not_checked, explained ? NULL : comparison->file);
+}
+
 void compare_figures(struct audit *audit, const char *rung, const char *file, const char *fresh)
 {
     cJSON *(*parse)(const char *) = fak_ends_with(file, ".csv")    ? table_of
@@ -120,7 +131,9 @@ void compare_figures(struct audit *audit, const char *rung, const char *file, co
     } else if (audit_read(audit, file, &text)) {
         FAK_AUTO_JSON cJSON *then =
             strlen(fak_text_string(&text)) == text.size ? parse(fak_text_string(&text)) : NULL;
-        compare_value(&(struct comparison){audit, rung, file}, "", then, now);
+        struct comparison comparison = {audit, rung, file};
+        compare_value(&comparison, "", then, now);
+        name_if_unexplained(&comparison, then, now);
     }
 }
 
@@ -130,6 +143,19 @@ static cJSON *waived_in(const cJSON *result)
     FAK_EACH (waiver, fak_json_get(result, "waivers"))
         fak_json_push_unique(ids, fak_json_text(waiver, "id"));
     return ids;
+}
+
+static void name_new_failures(const struct comparison *comparison, const cJSON *stored,
+                              const cJSON *fresh)
+{
+    FAK_EACH (check, fresh) {
+        bool told = fak_json_true(check, "ok");
+        FAK_EACH (earlier, stored)
+            told |= fak_equal(fak_json_text(earlier, "id"), fak_json_text(check, "id"));
+        FAK_AUTO char *figure = fak_format("checks[%s].ok", fak_json_words(check, "id"));
+        if (!told)
+            correct(comparison, figure, NULL, fak_json_get(check, "ok"));
+    }
 }
 
 void compare_result(struct audit *audit, const char *rung, const char *file, const cJSON *stored,
@@ -150,7 +176,9 @@ void compare_result(struct audit *audit, const char *rung, const char *file, con
     }
     compare_value(&comparison, "checks", fak_json_get(stored, "checks"),
                   fak_json_get(fresh, "checks"));
+    name_new_failures(&comparison, fak_json_get(stored, "checks"), fak_json_get(fresh, "checks"));
     FAK_AUTO_JSON cJSON *waived = waived_in(stored);
     FAK_AUTO_JSON cJSON *waived_now = waived_in(fresh);
     correct(&comparison, "waivers", waived, waived_now);
+    name_if_unexplained(&comparison, stored, fresh);
 }

@@ -93,14 +93,6 @@ static bool is_same_version(const struct plugin *plugin, const cJSON *seal)
     return fak_equal(library.hex, fak_json_text(sealed, "sha256"));
 }
 
-static bool has_had_version(const struct plugin *plugin, const char *version)
-{
-    const char *versions = fak_json_text(plugin->description, "versions");
-    FAK_AUTO char *list = fak_format(",%s,", fak_or(versions, ""));
-    FAK_AUTO char *item = fak_format(",%s,", version);
-    return !versions || (!strchr(version, ',') && strstr(list, item));
-}
-
 /* Completes a result that ended at a withheld file with the rest of the stored one, and names what
  * it took on trust. */
 static void take_on_trust(const struct subject *subject, struct assessment *found)
@@ -228,7 +220,7 @@ static cJSON *judge(const struct subject *subject)
     if (obstacle)
         return set_back(subject, STATUS_UNVERIFIED, obstacle);
     const char *version = fak_json_words(fak_json_get(subject->seal, "plugin"), "version");
-    if (!is_same_version(plugin, subject->seal) && !has_had_version(plugin, version)) {
+    if (!is_same_version(plugin, subject->seal) && !plugin_has_had(plugin, version)) {
         problem(
             audit->problems, subject->seal_name, "plugin.version",
             "is \"%s\", and \"%s\" has had only %s; if the run is newer, install the newer plugin",

@@ -50,6 +50,8 @@ int run_battery(struct manifest_request request, struct catalog *catalog, const 
 struct audit_request audit_request_of(const cJSON *flags, struct catalog *catalog);
 bool run_exists(const char *command, const char *path); /* complains if not */
 void print_findings(const struct audit *audit);
+const char *verdict_of(const struct audit *audit);
+char *unchecked_remark(const struct audit *audit); /* empty, or a sentence to append to another */
 
 int refuse_unknown_plugin(const char *command, const struct catalog *catalog, const char *name);
 

@@ -71,10 +71,11 @@ static int pack(const struct audit *audit, const cJSON *flags, const struct key 
                             "the run does not verify, so nothing was written");
     if (!write_archive(audit, path, key, &error) || !fak_digest_file(path, &digest, &error))
         return fak_complain(FAK_EXIT_FAILED, usage.command, "%s", error);
-    print_line(
-        "Wrote %s: a %s%srun, %s. Its SHA-256 is %s", path, key || audit->signer ? "signed " : "",
-        record_is_public(&audit->record) ? "public " : "",
-        audit->unverified ? "UNVERIFIED" : fak_json_text(audit->final_check, "status"), digest.hex);
+    FAK_AUTO char *unchecked = unchecked_remark(audit);
+    print_line("Wrote %s: a %s%srun, %s%s. Its SHA-256 is %s", path,
+               key || audit->signer ? "signed " : "",
+               record_is_public(&audit->record) ? "public " : "", verdict_of(audit), unchecked,
+               digest.hex);
     return FAK_EXIT_OK;
 }
 

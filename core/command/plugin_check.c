@@ -156,6 +156,9 @@ static int check_loaded(const struct plugin *plugin, const char *run)
                             "--run: %s is no run folder in which %s finished", run, plugin->name);
     }
     say(&trial, true, "it loads, with this ABI and every callback that it needs");
+    if (!plugin_has_had(plugin, fak_json_words(plugin->description, "version")))
+        say(&trial, false,
+            "`versions` lacks its `version`; add it, or the next one will refuse these runs");
     if (!run && !run_alone(&trial, scratch))
         invent_run(&trial, scratch);
     check_determinism(&trial);

@@ -107,7 +107,7 @@ void print_findings(const struct audit *audit)
         print_line("and %zu more, which `fakrun verify --json` lists", count - MOST_PROBLEMS_SHOWN);
 }
 
-static const char *verdict_of(const struct audit *audit)
+const char *verdict_of(const struct audit *audit)
 {
     if (audit->problems->child)
         return "FAILED";
@@ -116,17 +116,21 @@ static const char *verdict_of(const struct audit *audit)
     return audit->corrections->child ? "CORRECTED" : fak_json_text(audit->final_check, "status");
 }
 
+char *unchecked_remark(const struct audit *audit)
+{
+    FAK_AUTO char *files = fak_json_join(audit->not_checked, ", ");
+    return *files ? fak_format(
+                        ". Not checked, but for the figures in JSON and CSV: %s. Another version "
+                        "wrote these; `verify --rewrite DIR` writes fresh ones",
+                        files)
+                  : fak_copy("");
+}
+
 static void print_verdict(const struct audit *audit)
 {
     const char *verdict = verdict_of(audit), *reason = fak_json_text(audit->final_check, "reason");
     size_t count = fak_json_size(audit->problems);
-    FAK_AUTO char *pages = fak_json_join(audit->not_checked, ", ");
-    FAK_AUTO char *unchecked =
-        *pages
-            ? fak_format(
-                  ". Not checked: %s. Another version wrote them; --rewrite DIR writes fresh ones",
-                  pages)
-            : fak_copy("");
+    FAK_AUTO char *unchecked = unchecked_remark(audit);
     if (audit->signer && !count)
         print_line("Signed with the key %s%s", audit->signer,
                    audit->request.key ? ", as required" : "; only --key shows whose that is");

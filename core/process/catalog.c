@@ -156,3 +156,11 @@ const struct plugin *catalog_load(struct catalog *catalog, const char *name)
     }
     return plugin;
 }
+
+bool plugin_has_had(const struct plugin *plugin, const char *version)
+{
+    const char *versions = fak_json_text(plugin->description, "versions");
+    FAK_AUTO char *list = fak_format(",%s,", fak_or(versions, ""));
+    FAK_AUTO char *item = fak_format(",%s,", version);
+    return !versions || (!strchr(version, ',') && strstr(list, item));
+}

@@ -34,6 +34,9 @@ char *catalog_find(const struct catalog *catalog, enum plugin_kind kind, const c
 /* NULL when there is no such file. The catalog owns the result. */
 const struct plugin *catalog_load(struct catalog *catalog, const char *name);
 
+/* Whether its `versions` lists that one. One without a list may have had any. */
+bool plugin_has_had(const struct plugin *plugin, const char *version);
+
 /* Up to 64 letters, digits, - and _, not starting with -: safe as a file's name. */
 bool is_plain_name(const char *name);
 /* Whether a run folder has an entry of that name, so that no rung can. */

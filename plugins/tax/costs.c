@@ -61,6 +61,8 @@ static void report_exactly(struct trial *trial, const char *name, const char *un
 static void report_footprint(struct trial *trial)
 {
     FAK_AUTO char *file = fak_format(FOOTPRINT_FILE, trial->case_name);
+    if (!case_has(trial->host, trial->case_name, file))
+        return;
     FAK_AUTO_JSON cJSON *all =
         fak_evidence_json(trial->host, file,
                           "{*: {*: {cpu_ns: number, resident_bytes: number, peak_bytes: number}}}");

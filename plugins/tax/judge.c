@@ -128,7 +128,9 @@ static void judge_noise(struct trial *trial)
 static void judge_client(struct trial *trial)
 {
     FAK_AUTO char *file = fak_format(STRAIN_FILE, trial->case_name);
-    cJSON *strain = fak_evidence_json(trial->host, file, FAK_STRAIN_SHAPE);
+    cJSON *strain = case_has(trial->host, trial->case_name, file)
+                        ? fak_evidence_json(trial->host, file, FAK_STRAIN_SHAPE)
+                        : NULL;
     bool bound = fak_is_client_bound(strain);
     if (bound)
         trial->host->note(

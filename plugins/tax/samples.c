@@ -69,6 +69,14 @@ static const char *read_line(void *context, const struct fak_timing *timing)
     return NULL;
 }
 
+bool case_has(const struct fak_verify *host, const char *case_name, const char *file)
+{
+    for (size_t i = 0; host->sealed->unit(NULL, i); i++)
+        if (fak_equal(host->sealed->unit(NULL, i), case_name))
+            return true;
+    return host->sealed->read(NULL, file, NULL) != NULL;
+}
+
 static void read_file(struct samples *samples, const struct fak_verify *host, const char *case_name,
                       size_t gateway_leg, bool accepts_unshown)
 {
@@ -88,7 +96,9 @@ static void read_file(struct samples *samples, const struct fak_verify *host, co
                                      {"leg", .value = &line.leg},
                                      {"prompt", .value = &line.prompt},
                                      {0}};
-    fak_timings_read(host, NULL, file, &(struct fak_timing_reader){own, false, read_line, &line});
+    if (case_has(host, case_name, file))
+        fak_timings_read(host, NULL, file,
+                         &(struct fak_timing_reader){own, false, read_line, &line});
 }
 
 /* Some gateways pass reasoning on as part of the answer. The replies' sizes show that, if reasoning

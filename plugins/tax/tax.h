@@ -147,6 +147,8 @@ struct trial {
 double trial_median(const struct trial *trial, enum figure figure, enum leg leg);
 void trial_report(struct trial *trial, const struct fak_metric *metric,
                   struct fak_estimate estimate);
+/* Whether to read one of a case's files. A case that the run did not finish may lack it. */
+bool case_has(const struct fak_verify *host, const char *case_name, const char *file);
 bool judge_costs(struct trial *trial); /* whether its checks passed */
 
 /* load_figures.c. */

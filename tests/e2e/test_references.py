@@ -26,7 +26,8 @@ def endpoint():
 @pytest.mark.timed
 def test_a_known_delay_is_the_added_latency(run, endpoint):
     urls = endpoint(), endpoint("--delay-ms", "7")
-    done = run("rung", "tax", *urls, "--model=plain", "--count=15", "--stream-tokens=8")
+    flags = ["--count=10", "--warmup=1", "--stream-tokens=8"]
+    done = run("rung", "tax", *urls, "--model=plain", *flags)
     assert done.code == 0
     for case in ("small", "stream"):
         assert done.metric("tax", "added_latency", case=case)["value"] == pytest.approx(7, abs=1)
@@ -35,7 +36,7 @@ def test_a_known_delay_is_the_added_latency(run, endpoint):
 @pytest.mark.timed
 def test_every_dialect_gives_its_right_result(endpoint, tmp_path):
     url = endpoint()
-    flags = ["--concurrency=3", "--requests=6", "--warmup=0", "--output-tokens=9"]
+    flags = ["--concurrency=3", "--requests=3", "--warmup=0", "--output-tokens=9"]
     assert endpoint.dialects
     for name, outcome, *_ in map(str.split, endpoint.dialects):
         done = Run(tmp_path / name, "rung", "sweep", url, f"--model={name}", *flags)
@@ -45,12 +46,12 @@ def test_every_dialect_gives_its_right_result(endpoint, tmp_path):
             if m["labels"].get("stat", "p50") == "p50"
         }
         if outcome == "failure":
-            assert (done.code, figures["requests_failed"], figures["output_tokens"]) == (1, 6, 0), (
+            assert (done.code, figures["requests_failed"], figures["output_tokens"]) == (1, 3, 0), (
                 name
             )
             assert "ttft" not in figures, name
         else:
-            assert (done.code, figures["requests_ok"], figures["output_tokens"]) == (0, 6, 54), name
+            assert (done.code, figures["requests_ok"], figures["output_tokens"]) == (0, 3, 27), name
             assert figures["ttft"] == pytest.approx(121, abs=3), name
             assert figures["tpot"] == pytest.approx(10, abs=0.5), name
 

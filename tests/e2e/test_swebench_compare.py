@@ -288,7 +288,9 @@ def test_an_agent_config_that_cannot_be_read_is_pending(compare, tmp_path):
     assert (done.code, done.failed_checks(RUNG)) == (3, {"agent_config"})
 
 
-def test_the_fixture_is_pending_without_git(compare, tmp_path):
+def test_the_fixture_is_pending_without_git(compare, tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
     (tmp_path / "bin/git").symlink_to(shutil.which("false"))
     done = compare(fixture=True, dataset="")
     assert (done.code, done.failed_checks(RUNG)) == (3, {"git"})

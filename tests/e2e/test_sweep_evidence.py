@@ -162,6 +162,7 @@ OWN_URL = "http://127.0.0.1:${mtp-engine.port}/v1"
         ("engine", {"command": SETTING, "port": 80}, {"url": "http://localhost:8000"}, "filler"),
         ("engine", {"command": SETTING}, {"url": OWN_URL}, "filler"),
         ("mtp-engine", {"command": ["--log=synthetic_acceptance.txt"]}, {}, "filler"),
+        ("mtp-engine", {"env": {"CONFIG": SETTING[1]}}, {}, "forced"),
         ("mtp-engine", {"env": {"NOTE": "no synthetic_acceptance_length 3"}}, {}, "filler"),
     ],
 )
@@ -223,3 +224,10 @@ def test_damaged_evidence_is_an_error_that_says_where(edit, error):
     evidence = stored(FIXED)
     edit(evidence)
     assert error in evidence.verify().error
+
+
+def test_a_server_that_counts_no_prompt_token_is_not_held_to_the_lengths():
+    evidence = stored("sweep-stp")
+    for request in evidence["evidence/c4/requests.jsonl"]:
+        request["reply"]["prompt_tokens"] = 0
+    assert evidence.verify().failed == set()

@@ -133,3 +133,14 @@ def test_damaged_evidence_is_an_error_that_says_where(edit, error):
     evidence = loaded()
     edit(evidence)
     assert error in evidence.verify().error
+
+
+@pytest.mark.parametrize("lost", [["strain.json", "footprint.json"], ["samples.jsonl"]])
+def test_a_case_that_was_cut_short_costs_the_others_no_figure(lost):
+    evidence = stored("tax")
+    whole = evidence.verify().metric("added_latency", case="small")
+    for name in lost:
+        del evidence[f"evidence/stream/{name}"]
+    assert lost[0] in evidence.verify().error
+    evidence.seal["units"].remove("stream")
+    assert evidence.verify().metric("added_latency", case="small") == whole

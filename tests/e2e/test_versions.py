@@ -78,6 +78,8 @@ def in_check(**keys):
         (EXPORT, in_json(mean_ttft_ms=0.001), "mean_ttft_ms"),
         (EXPORT, in_json(mean_ttft_ms="0.001"), "mean_ttft_ms"),
         (EXPORT, in_json(invented=5), "invented"),
+        (EXPORT, in_json(request_goodput="9999.5"), "request_goodput"),
+        (TABLE, lambda p: p.write_text(p.read_text().replace("concurrency", "users")), "users"),
         (EXPORT, lambda p: p.write_text(p.read_text().replace("simulated", "live")), "evidence"),
         (EXPORT, lambda p: p.write_text('{"mean_ttft_ms": 1,}'), "the whole file"),
         (TABLE, lambda p: in_table(p, "concurrency", "400"), "[0].concurrency"),
@@ -104,7 +106,31 @@ def test_an_earlier_version_may_have_reported_less_in_another_order(earlier):
     rows = [line.split(",")[::-1] for line in (earlier / TABLE).read_text().splitlines()]
     (earlier / TABLE).write_text("".join(",".join(row[1:]) + "\n" for row in rows))
     code, found = findings(earlier)
-    assert (code, found["corrections"], found["not_checked"]) == (0, [], [])
+    assert (code, found["corrections"], set(found["not_checked"])) == (0, [], {EXPORT, TABLE})
+
+
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [
+        (EXPORT, in_json(fakrun=None)),
+        (TABLE, lambda path: path.write_text("400,live,9999\n")),
+        ("sweep-stp/result.json", lambda p: edit_json(p, lambda r: r["metrics"].pop())),
+    ],
+)
+def test_what_is_left_out_of_a_file_names_it(earlier, file, change):
+    change(earlier / file)
+    assert file in findings(earlier)[1]["not_checked"]
+
+
+def test_a_failure_that_the_earlier_version_did_not_check_is_named(earlier):
+    edit_json(
+        earlier / "sweep-stp/evidence/c4/point.json",
+        lambda point: point["counters_after"][0]["counters"].update(requests=1e6),
+    )
+    edit_json(earlier / "sweep-stp/result.json", lambda result: result.update(checks=[]))
+    assert "checks[c4.no_other_traffic].ok" in {
+        c["figure"] for c in findings(earlier)[1]["corrections"]
+    }
 
 
 def test_a_page_that_cannot_be_compared_is_named_in_the_verdict(earlier, tmp_path):
@@ -113,12 +139,13 @@ def test_a_page_that_cannot_be_compared_is_named_in_the_verdict(earlier, tmp_pat
     assert findings(earlier)[1]["not_checked"] == [PAGE]
     done = fakrun("verify", earlier, "--rewrite", tmp_path / "fresh")
     verdict = done.stdout.splitlines()[-1]
-    assert (done.returncode, verdict[:9], f"Not checked: {PAGE}" in verdict) == (
+    assert (done.returncode, verdict[:9], f"JSON and CSV: {PAGE}." in verdict) == (
         0,
         "REHEARSAL",
         True,
     )
     assert (tmp_path / "fresh" / PAGE).read_text() == honest
+    assert PAGE in fakrun("pack", earlier, "-o", tmp_path / "run.zip").stdout.splitlines()[-1]
     for name in ("report.html", "tax/result.json", "tax/adjudication-tax-witness.md"):
         assert (tmp_path / "fresh" / name).exists()
 

@@ -182,7 +182,8 @@ class Evidence(Sealed):
         result = {"rung": self.seal["rung"], "status": status, "evidence": "live"}
         result |= {"checks": verdict.checks, "metrics": verdict.metrics}
         result |= {"notes": verdict.events.get("note", [])}
-        events = self.step("emit", folder, result=result, findings=verdict.findings, inputs={})
+        job = {"result": result, "findings": verdict.findings, "reports_folder": str(folder)}
+        events = self.step("emit", folder, **job)
         assert "failure" not in events, events["failure"]
         names = [file["name"] for file in events.get("file", [])]
         return {name: (folder / self.seal["rung"] / name).read_text() for name in names}

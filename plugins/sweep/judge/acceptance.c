@@ -34,8 +34,10 @@ bool is_acceptance_forced(const struct fak_given *given, const char *rung)
     FAK_EACH (id, fak_json_get(entry, "services")) {
         const cJSON *service = fak_json_get(fak_json_get(pins, "services"), id->valuestring);
         FAK_AUTO char *command = fak_json_join(fak_json_get(service, "command"), " ");
+        FAK_AUTO char *env = fak_json_join(fak_json_get(service, "env"), " ");
         forced |= service && leads_to(fak_json_words(arm, "url"), service) &&
-                  matches(command, "synthetic_acceptance_(length|rates?)[\\\"' :=[]+[0-9]");
+                  (matches(env, "\"synthetic_acceptance_(length|rates?)\"[ :[]+[0-9]") ||
+                   matches(command, "synthetic_acceptance_(length|rates?)[\\\"' :=[]+[0-9]"));
     }
     return forced;
 }

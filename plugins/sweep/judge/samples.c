@@ -42,7 +42,7 @@ static void add_success(struct point_samples *samples, const struct request *req
     *row = (struct row){*stored, request->out, (size_t)request->cluster};
     if (isnan(timing->prompt_tokens)) {
         timing->prompt_tokens = request->in;
-    } else if (request->in > 0) {
+    } else if (request->in > 0 && timing->prompt_tokens > 0) { /* some servers always say 0 */
         samples->sized++;
         samples->asked_in += request->in;
         samples->counted_in += timing->prompt_tokens;
