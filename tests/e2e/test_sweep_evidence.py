@@ -228,6 +228,7 @@ def test_damaged_evidence_is_an_error_that_says_where(edit, error):
 
 def test_a_server_that_counts_no_prompt_token_is_not_held_to_the_lengths():
     evidence = stored("sweep-stp")
+    evidence[SETUP]["calibration"]["usable"] = False
     for request in evidence["evidence/c4/requests.jsonl"]:
         request["reply"]["prompt_tokens"] = 0
     assert evidence.verify().failed == set()
