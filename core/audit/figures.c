@@ -31,7 +31,8 @@ static bool holds_a_number(const cJSON *json)
 
 static bool is_one_word(const cJSON *json)
 {
-    return cJSON_IsString(json) && *json->valuestring && !strchr(json->valuestring, ' ');
+    const char *text = cJSON_GetStringValue(json);
+    return text && *text && !strchr(text, ' ');
 }
 
 static void compare_value(const struct comparison *comparison, const char *path,

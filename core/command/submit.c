@@ -79,9 +79,10 @@ static void add_variables(const struct battery *battery, const cJSON *flags, cJS
 /* That of the table that the manifest has. Without one, the first says what it lacks. */
 static const struct launch_settings *job_settings(const struct manifest *manifest)
 {
-    const struct launch_settings *chosen = NULL;
+    const struct launch_settings *chosen = manifest->launching;
     for (size_t i = 0; i < manifest->launching_count; i++)
-        if (manifest->launching[i].launcher->submit && (!chosen || manifest->launching[i].source))
+        if (manifest->launching[i].launcher->submit &&
+            (!chosen->launcher->submit || manifest->launching[i].source))
             chosen = &manifest->launching[i];
     return chosen;
 }

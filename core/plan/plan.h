@@ -68,8 +68,8 @@ struct plan {
 
 /* Visits a list: PLAN_EACH (need, rung->needs). The list may be NULL. */
 #define PLAN_EACH(item, list)                                                                      \
-    for (__typeof__(**(list)) *const *item##_at = (list), *item; item##_at && (item = *item##_at); \
-         item##_at++)
+    for (__typeof__(**(list)) *const *item##_at = (list), *(item);                                 \
+         item##_at && ((item) = *item##_at); item##_at++)
 
 /* False if a key is missing or of the wrong type, or an id leads nowhere. `field` is then the path
  * of the first such key, unless it is NULL. Free the plan either way. */
