@@ -62,7 +62,7 @@ EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/frozen tests/real
 RUN_PYTEST = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(PYTEST) $(PYTEST_FLAGS)
 
 # Most tests wait more than they compute. Pytest exits with 5 when flags leave it no test.
-TEST_WORKERS = $$((2 * $$(nproc) < 16 ? 2 * $$(nproc) : 16))
+TEST_WORKERS = $$((3 * $$(nproc) < 16 ? 3 * $$(nproc) : 16))
 MAY_BE_NARROWED = || test $$? = 5 -a -n "$(PYTEST_FLAGS)"
 
 .PHONY: test-programs check-real

@@ -404,7 +404,6 @@ def test_a_call_in_a_form_that_is_not_judged_does_not_pass(front):
     assert b'"rm"' not in cut.value.partial
 
 
-@pytest.mark.timed
 def test_a_connection_that_the_engine_is_about_to_close_is_not_reused(program, serve):
     """vLLM closes one after 5 idle seconds."""
     uses = []

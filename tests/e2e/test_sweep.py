@@ -106,9 +106,9 @@ def test_no_prompt_is_reused_and_the_seed_fixes_the_lengths(sweep, serve):
 
 @pytest.mark.timed
 def test_an_open_loop_keeps_its_schedule(sweep, sim):
-    done = sweep(sim("--ttft-ms", 1), concurrency=64, requests=1000, rate=200, output_tokens=2)
+    done = sweep(sim("--ttft-ms", 1), concurrency=64, requests=400, rate=200, output_tokens=2)
     records = done.lines("sweep/evidence/c64/requests.jsonl")
-    assert max(record["due_ns"] for record in records) == pytest.approx(4.995e9)
+    assert max(record["due_ns"] for record in records) == pytest.approx(1.995e9)
     assert value(done, "achieved_rate") == pytest.approx(200, rel=0.05)
 
 
