@@ -29,7 +29,7 @@ NO_GPU = {"LD_LIBRARY_PATH": str(BUILD / "tests/cuda"), "GLM52_TOOL_CALL_PARSER"
 
 @pytest.mark.timed
 def test_the_demo_is_a_rehearsal(run):
-    demo = run(MANIFESTS / "demo.toml")
+    demo = run(MANIFESTS / "demo.toml", "--set=count=8", "--set=point_s=0.3")
     assert (demo.code, demo.status) == (0, "REHEARSAL")
     assert set(demo.statuses.values()) == {"PASS"}
     assert "added_latency{case=small}" in demo.stdout

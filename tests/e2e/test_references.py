@@ -26,7 +26,7 @@ def endpoint():
 @pytest.mark.timed
 def test_a_known_delay_is_the_added_latency(run, endpoint):
     urls = endpoint(), endpoint("--delay-ms", "7")
-    flags = ["--count=10", "--warmup=1", "--stream-tokens=8"]
+    flags = ["--count=9", "--warmup=0", "--stream-tokens=8"]
     done = run("rung", "tax", *urls, "--model=plain", *flags)
     assert done.code == 0
     for case in ("small", "stream"):

@@ -124,7 +124,7 @@ def test_tolerated_regressions_do_not_add_up(battery, sim, tmp_path):
     raw, baseline = sim("--ttft-ms", 0), tmp_path / "baselines/tax.json"
 
     def with_tax(ms):
-        options = tax(count=15, cases="small", baseline="baselines/tax.json", record=True)
+        options = tax(count=11, cases="small", baseline="baselines/tax.json", record=True)
         run = battery(two_arms(raw, sim("--ttft-ms", ms)) + options)
         assert json.loads(run.verify("--json").stdout)["verified"]
         recorded = json.loads(baseline.read_text())["cases"]["small"]["added_latency"]

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S python3 -S
 """Stands for a Python with mini-swe-agent and swebench, and writes what they would, wrongly on
 request. tests/real has the two themselves.
 
