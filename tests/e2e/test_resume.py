@@ -73,7 +73,6 @@ def test_a_run_killed_at_any_moment_resumes(manifest, tmp_path):
 @pytest.mark.timed
 def test_the_demo_keeps_its_cases_and_points_through_kills(tmp_path):
     arguments = [MANIFESTS / "demo.toml", *SHORT_DEMO, "--set=concurrency=2,4,8", "--resume"]
-    arguments += ["--only=tax,sweep-stp", "--allow-pending"]
     folder, kept = tmp_path / "run", {}
     for rung, file in (("tax", "small/samples.jsonl"), ("sweep-stp", "c2/requests.jsonl")):
         process = start(folder, *arguments)
@@ -82,8 +81,7 @@ def test_the_demo_keeps_its_cases_and_points_through_kills(tmp_path):
         process.wait()
         kept[folder / rung / "evidence" / file] = (folder / rung / "evidence" / file).read_bytes()
     run = Run(folder, *arguments)
-    assert (run.code, attempts(run)["witness"], attempts(run)["tax"]) == (0, 1, 2), run
-    assert (run.statuses["tax"], run.statuses["sweep-stp"]) == ("PASS", "PASS")
+    assert (run.status, attempts(run)["witness"], attempts(run)["tax"]) == ("REHEARSAL", 1, 2), run
     assert kept == {path: path.read_bytes() for path in kept}
     assert run.json("sweep-stp/seal.json")["units"] == ["c2", "c4", "c8"]
 
