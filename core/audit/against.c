@@ -3,6 +3,7 @@
 #include "core/base/tree.h"
 #include "core/manifest/document.h"
 #include "core/plan/deferred.h"
+#include "core/report/report.h"
 
 struct comparison {
     struct audit *audit;
@@ -126,43 +127,39 @@ static void compare_rung(const struct comparison *comparison, const cJSON *pinne
     compare_keys(comparison, audit->problems, options, ours, theirs);
 }
 
-static void compare_pins(const struct comparison *comparison)
+void audit_against(struct audit *audit, const struct manifest *manifest)
 {
-    struct audit *audit = comparison->audit;
-    const cJSON *pinned = audit->record.plan.stored, *asked = comparison->manifest->pins;
+    struct comparison comparison = {audit, manifest, manifest->mistakes.file,
+                                    manifest->purpose == REPLAYING};
+    const cJSON *pinned = audit->record.plan.stored, *asked = manifest->pins;
     FAK_EACH (rung, fak_json_get(pinned, "rungs"))
         if (!fak_json_get(fak_json_get(asked, "rungs"), rung->string))
             problem(audit->problems, RUN_FILE, "pins.rungs", "has \"%s\", which %s lacks",
-                    rung->string, comparison->authority);
+                    rung->string, comparison.authority);
     FAK_EACH (rung, fak_json_get(asked, "rungs")) {
         const cJSON *ours = fak_json_get(fak_json_get(pinned, "rungs"), rung->string);
         if (ours)
-            compare_rung(comparison, ours, rung);
+            compare_rung(&comparison, ours, rung);
         else
             problem(audit->problems, RUN_FILE, "pins.rungs", "lacks \"%s\", which %s has",
-                    rung->string, comparison->authority);
+                    rung->string, comparison.authority);
     }
-    compare_keys(comparison, audit->problems, "pins.identity", fak_json_get(pinned, "identity"),
+    compare_keys(&comparison, audit->problems, "pins.identity", fak_json_get(pinned, "identity"),
                  fak_json_get(asked, "identity"));
     /* An auditor's servers stand elsewhere, so those differences are shown and fail nothing. */
     FAK_AUTO_JSON cJSON *remarks = fak_json("[]");
     for (const char *const *key = FAK_LIST("name", "services", "arms"); *key; key++) {
         FAK_AUTO char *path = fak_format("pins.%s", *key);
-        cJSON *problems = comparison->own ? audit->problems : remarks;
+        cJSON *problems = comparison.own ? audit->problems : remarks;
         if (cJSON_IsObject(fak_json_get(asked, *key)))
-            compare_keys(comparison, problems, path, fak_json_get(pinned, *key),
+            compare_keys(&comparison, problems, path, fak_json_get(pinned, *key),
                          fak_json_get(asked, *key));
         else
-            compare_key(comparison, problems, "pins", pinned, asked, *key);
+            compare_key(&comparison, problems, "pins", pinned, asked, *key);
     }
     FAK_EACH (remark, remarks)
         audit_note(audit, "%s %s", fak_json_text(remark, "field"),
                    fak_json_text(remark, "problem"));
-}
-
-void audit_against(struct audit *audit, const struct manifest *manifest)
-{
-    compare_pins(&(struct comparison){audit, manifest, manifest->mistakes.file, false});
 }
 
 void audit_own_manifest(struct audit *audit)
@@ -178,7 +175,7 @@ void audit_own_manifest(struct audit *audit)
     }
     if (record_is_public(&audit->record)) {
         FAK_AUTO char *flat = flat_manifest(audit->record.plan.stored);
-        if (audit_has_our_layout(audit) && !fak_equal(flat, text.bytes))
+        if (audit->layout == REPORT_LAYOUT && !fak_equal(flat, text.bytes))
             problem(audit->problems, MANIFEST_FILE, NULL, "is not what the pins of run.json give");
         return;
     }
@@ -190,7 +187,7 @@ void audit_own_manifest(struct audit *audit)
                 .path = MANIFEST_FILE, .text = text.bytes, .purpose = REPLAYING, .run = run},
             audit->request.catalog);
     if (manifest.pins)
-        compare_pins(&(struct comparison){audit, &manifest, MANIFEST_FILE, true});
+        audit_against(audit, &manifest);
     else if (!strstr(text.bytes, "***")) /* masking a secret may have broken its syntax */
         problem(audit->problems, MANIFEST_FILE, NULL, "is no manifest");
 }

@@ -44,16 +44,6 @@ cJSON *audit_read_json(struct audit *audit, const char *name)
     return cJSON_IsObject(json) ? FAK_TAKE(json) : NULL;
 }
 
-static int64_t layout_of(const struct audit *audit)
-{
-    return fak_json_integer(fak_json_get(audit->record.run, "versions"), "reports", 0);
-}
-
-bool audit_has_our_layout(const struct audit *audit)
-{
-    return layout_of(audit) == REPORT_LAYOUT || layout_of(audit) < 1;
-}
-
 static void check_signature(struct audit *audit, const struct fak_text *checksums)
 {
     const struct key *required = audit->request.key;
@@ -134,14 +124,15 @@ static bool check_run(struct audit *audit)
                 "is missing, or holds what no run has there");
         return false;
     }
+    int64_t layout = fak_json_integer(fak_json_get(run, "versions"), "reports", 0);
+    audit->layout = layout < 1 ? REPORT_LAYOUT : layout;
     check_attempts(audit);
     return true;
 }
 
 static bool is_no_report(const char *name)
 {
-    return fak_equal(name, RUN_FILE) || fak_equal(name, MANIFEST_FILE) ||
-           fak_equal(name, SIGNER_FILE);
+    return fak_is_one_of(name, FAK_LIST(RUN_FILE, MANIFEST_FILE, SIGNER_FILE));
 }
 
 /* The closing files repeat the stored results, and so the wording of an earlier version. */
@@ -159,7 +150,7 @@ static void compare_fresh_pages(struct audit *audit)
 
 static void check_other_layout(struct audit *audit, const cJSON *stored, const cJSON *decided)
 {
-    if (layout_of(audit) > REPORT_LAYOUT) {
+    if (audit->layout > REPORT_LAYOUT) {
         audit->unverified = true;
         audit_note(
             audit,
@@ -183,19 +174,20 @@ static void check_reports(struct audit *audit)
     FAK_AUTO_JSON cJSON *stored = audit_read_json(audit, FINAL_CHECK_FILE);
     FAK_AUTO_JSON cJSON *actual = fak_json("{}");
     FAK_AUTO_JSON cJSON *expected = fak_json("{}");
+    bool our_layout = audit->layout == REPORT_LAYOUT;
     FAK_EACH (file, audit->listing) {
         FAK_AUTO char *top = fak_copy_bytes(file->string, strcspn(file->string, "/"));
         bool nested = !fak_equal(top, file->string);
         bool accounted = nested ? plan_rung(&audit->record.plan, top) ||
                                       fak_equal(top, "private") || fak_equal(top, SUPERSEDED_FOLDER)
-                                : is_no_report(top) || !audit_has_our_layout(audit);
+                                : is_no_report(top) || !our_layout;
         if (!accounted)
             cJSON_AddStringToObject(actual, file->string, file->valuestring);
     }
-    FAK_EACH (text, audit_has_our_layout(audit) ? texts : NULL)
+    FAK_EACH (text, our_layout ? texts : NULL)
         fak_json_set(expected, text->string,
                      fak_json("%s", fak_digest(text->valuestring, strlen(text->valuestring)).hex));
-    if (stored && audit_has_our_layout(audit))
+    if (stored && our_layout)
         compare_json(audit->problems, FINAL_CHECK_FILE, "", stored, decided, "the evidence");
     else if (stored)
         check_other_layout(audit, stored, decided);
@@ -256,12 +248,8 @@ bool audit_rewrite(const struct audit *audit, const char *folder, char **error)
         FAK_AUTO char *text = fak_json_pretty(result);
         fak_json_set(texts, name, fak_json("%s", text));
     }
-    FAK_EACH (text, texts) {
-        FAK_AUTO char *path = fak_format("%s/%s", folder, text->string);
-        if (!fak_make_parents(path, error) ||
-            !fak_file_write(path, text->valuestring, strlen(text->valuestring), error))
-            return false;
-    }
+    if (!reports_store(folder, texts, error))
+        return false;
     FAK_EACH (size, sizes) {
         FAK_AUTO char *from = fak_format("%s/%s", audit->fresh, size->string);
         FAK_AUTO char *to = fak_format("%s/%s", folder, size->string);

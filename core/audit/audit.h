@@ -19,6 +19,7 @@ struct audit {
     struct record record; /* with the results as they were recomputed */
     char *scratch;        /* holds an unpacked archive until the audit is freed */
     char *fresh;          /* holds reports that were written again, likewise; may be NULL */
+    int64_t layout;       /* of its reports: REPORT_LAYOUT if they are as this fakrun writes them */
     cJSON *listing;       /* every file but the checksums and the signature, with its hash */
     cJSON *stored;        /* rung id: result.json */
     cJSON *final_check;   /* as recomputed; NULL when it could not be read as a run */
@@ -46,8 +47,6 @@ void audit_note(struct audit *audit, const char *format, ...) FAK_PRINTF(2);
 /* A file of the run, or else NULL and a problem. */
 bool audit_read(struct audit *audit, const char *name, struct fak_text *bytes);
 cJSON *audit_read_json(struct audit *audit, const char *name);
-/* Whether the run's reports are laid out as this fakrun would write them. */
-bool audit_has_our_layout(const struct audit *audit);
 
 /* rung.c. Returns the rung's result as its evidence gives it. */
 cJSON *audit_rung(struct audit *audit, const struct plan_rung *rung);
@@ -68,6 +67,7 @@ void problem(cJSON *problems, const char *file, const char *field, const char *f
 char *problem_text(const cJSON *problem);
 /* What an item of a list calls itself: a metric's title, an id or a rung. Empty if nothing. */
 char *item_name(const cJSON *item);
+char *item_path(const char *list, const cJSON *item, size_t index); /* "LIST[NAME or INDEX]" */
 /* Names each field in which a stored value differs from what `authority` gives. */
 void compare_json(cJSON *problems, const char *file, const char *field, const cJSON *stored,
                   const cJSON *expected, const char *authority);

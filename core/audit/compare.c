@@ -33,22 +33,10 @@ char *item_name(const cJSON *item)
                : fak_copy(fak_or(fak_json_text(item, "id"), fak_json_words(item, "rung")));
 }
 
-static char *item_path(const char *path, const cJSON *item, size_t index)
+char *item_path(const char *list, const cJSON *item, size_t index)
 {
     FAK_AUTO char *name = item_name(item);
-    return *name ? fak_format("%s[%s]", path, name) : fak_format("%s[%zu]", path, index);
-}
-
-static void compare_members(cJSON *problems, const char *file, const char *field,
-                            const cJSON *stored, const cJSON *expected, const char *authority)
-{
-    FAK_AUTO_JSON cJSON *keys = fak_json_clone(expected);
-    fak_json_merge(keys, stored);
-    FAK_EACH (key, keys) {
-        FAK_AUTO char *inner = fak_format("%s%s%s", field, *field ? "." : "", key->string);
-        compare_json(problems, file, inner, cJSON_GetObjectItemCaseSensitive(stored, key->string),
-                     cJSON_GetObjectItemCaseSensitive(expected, key->string), authority);
-    }
+    return *name ? fak_format("%s[%s]", list, name) : fak_format("%s[%zu]", list, index);
 }
 
 void compare_json(cJSON *problems, const char *file, const char *field, const cJSON *stored,
@@ -57,7 +45,14 @@ void compare_json(cJSON *problems, const char *file, const char *field, const cJ
     if (fak_json_equal(stored, expected))
         return;
     if (cJSON_IsObject(stored) && cJSON_IsObject(expected)) {
-        compare_members(problems, file, field, stored, expected, authority);
+        FAK_AUTO_JSON cJSON *keys = fak_json_clone(expected);
+        fak_json_merge(keys, stored);
+        FAK_EACH (key, keys) {
+            const char *name = key->string;
+            FAK_AUTO char *inner = fak_format("%s%s%s", field, *field ? "." : "", name);
+            compare_json(problems, file, inner, cJSON_GetObjectItemCaseSensitive(stored, name),
+                         cJSON_GetObjectItemCaseSensitive(expected, name), authority);
+        }
     } else if (cJSON_IsArray(stored) && cJSON_IsArray(expected)) {
         const cJSON *a = fak_json_first(stored), *b = fak_json_first(expected);
         for (size_t index = 0; a || b; index++, a = a ? a->next : NULL, b = b ? b->next : NULL) {

@@ -52,12 +52,10 @@ static void compare_items(const struct comparison *comparison, const char *path,
             if (fak_equal(name, other))
                 break;
         }
-        FAK_AUTO char *inner =
-            *name ? fak_format("%s[%s]", path, name) : fak_format("%s[%zu]", path, index);
+        FAK_AUTO char *inner = item_path(path, item, index++);
         if (!cJSON_IsString(item) || cJSON_IsNumber(twin)) /* not a note, or a file's name */
             compare_value(comparison, inner, item, twin);
         cJSON_Delete(cJSON_DetachItemViaPointer(unpaired, twin));
-        index++;
     }
 }
 
@@ -80,12 +78,10 @@ static void compare_value(const struct comparison *comparison, const char *path,
     }
 }
 
-static cJSON *cell_value(const cJSON *cell)
+static cJSON *cell_value(const char *cell)
 {
-    FAK_AUTO_JSON cJSON *number = fak_json_from(cell->valuestring);
-    return cJSON_IsNumber(number) ? FAK_TAKE(number)
-           : *cell->valuestring   ? fak_json_clone(cell)
-                                  : NULL;
+    FAK_AUTO_JSON cJSON *number = fak_json_from(cell);
+    return cJSON_IsNumber(number) ? FAK_TAKE(number) : fak_json("%s", *cell ? cell : NULL);
 }
 
 /* [{column: value}], or NULL if it is no CSV. A column without a title of its own has its place. */
@@ -103,8 +99,7 @@ static cJSON *table_of(const char *text)
             FAK_AUTO char *key = title && !cJSON_GetObjectItemCaseSensitive(values, title)
                                      ? fak_copy(title)
                                      : fak_format("column %zu", column + 1);
-            cJSON *value = cell_value(cell);
-            cJSON_AddItemToObject(values, key, value ? value : cJSON_CreateNull());
+            cJSON_AddItemToObject(values, key, cell_value(cell->valuestring));
         }
         fak_json_push(table, values);
     }

@@ -3,6 +3,7 @@
 
 #include "core/audit/audit.h"
 #include "core/base/tree.h"
+#include "core/report/report.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
 #include "fakrun/file.h"
@@ -164,6 +165,7 @@ static void check_report_files(const struct subject *subject, const struct asses
 
 static cJSON *set_back(const struct subject *subject, enum status status, const char *reason)
 {
+    subject->audit->unverified |= status == STATUS_UNVERIFIED;
     return fak_json("{rung: %s, status: %s, reason: %s, evidence: %s, attempts: %g}",
                     subject->rung->id, status_name(status), reason,
                     fak_json_text(subject->stored, "evidence"),
@@ -175,13 +177,11 @@ static cJSON *recompute(const struct subject *subject, const struct plugin *plug
     struct audit *audit = subject->audit;
     struct record as_stored = audit->record; /* each stored result is checked in its own turn */
     as_stored.results = audit->stored;
-    bool is_earlier = !is_same_version(plugin, subject->seal) || !audit_has_our_layout(audit);
+    bool is_earlier = !is_same_version(plugin, subject->seal) || audit->layout != REPORT_LAYOUT;
     bool writes = is_earlier || audit->request.keeps_fresh;
     FAK_AUTO char *error = NULL;
-    if (writes && !audit->fresh && !(audit->fresh = tree_scratch(&error))) {
-        audit->unverified = true;
+    if (writes && !audit->fresh && !(audit->fresh = tree_scratch(&error)))
         return set_back(subject, STATUS_UNVERIFIED, error);
-    }
     AUTO_ASSESSMENT struct assessment found =
         assess(&as_stored, subject->rung, plugin, writes ? audit->fresh : NULL, NULL);
     if (found.withheld)
@@ -216,7 +216,6 @@ static cJSON *judge(const struct subject *subject)
     const char *name = subject->rung->plugin;
     const struct plugin *plugin = catalog_load(audit->request.catalog, name);
     FAK_AUTO char *obstacle = why_unverifiable(plugin, name, subject->seal);
-    audit->unverified |= obstacle != NULL;
     if (obstacle)
         return set_back(subject, STATUS_UNVERIFIED, obstacle);
     const char *version = fak_json_words(fak_json_get(subject->seal, "plugin"), "version");

@@ -6,12 +6,6 @@
 #include "fakrun/digest.h"
 #include "fakrun/display.h"
 
-struct draft {
-    struct fak_text out;
-    const struct record *record;
-    cJSON *anchors;
-};
-
 /* A heading of these letters is its own anchor in every Markdown renderer. */
 static char *anchor_for(cJSON *taken, const char *rung, const char *title)
 {
@@ -72,19 +66,18 @@ static void put_code_field(struct fak_text *out, const char *label, const char *
     fak_text_printf(out, "%s\n", fence.bytes);
 }
 
-static void put_entries(struct draft *draft, const cJSON *result)
+static void put_entries(struct fak_text *out, const cJSON *result, const char *command,
+                        cJSON *anchors)
 {
-    struct fak_text *out = &draft->out;
     FAK_AUTO char *text = fak_json_pretty(result);
     FAK_AUTO char *artifact = fak_format("%s/result.json", result->string);
-    FAK_AUTO char *command = command_for(draft->record);
     struct fak_digest digest = fak_digest(text, strlen(text));
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         if (cJSON_IsFalse(fak_json_get(metric, "quotable")) || !fak_json_get(metric, "value"))
             continue;
         FAK_AUTO char *title = fak_metric_title(metric);
         FAK_AUTO char *reading = fak_metric_reading(metric);
-        FAK_AUTO char *anchor = anchor_for(draft->anchors, result->string, title);
+        FAK_AUTO char *anchor = anchor_for(anchors, result->string, title);
         fak_text_printf(out, "\n### %s\n\n", anchor);
         put_field(out, "Figure", title);
         put_field(out, "Value", reading);
@@ -99,9 +92,8 @@ static void put_entries(struct draft *draft, const cJSON *result)
 }
 
 /* Whoever quotes a figure must also see what limits it, and what did not pass beside it. */
-static void put_rung(struct draft *draft, const cJSON *result)
+static void put_rung(struct fak_text *out, const cJSON *result, const char *command, cJSON *anchors)
 {
-    struct fak_text *out = &draft->out;
     fak_markdown_heading(out, 2, "%s: %s", result->string, fak_json_words(result, "status"));
     if (status_of(result) != STATUS_PASS) {
         fak_markdown_paragraph(out, "This optional rung supports no figure: %s",
@@ -111,7 +103,7 @@ static void put_rung(struct draft *draft, const cJSON *result)
     fak_markdown_paragraph(out, "Attempts: %g.", fak_json_number(result, "attempts", 1));
     FAK_EACH (note, fak_json_get(result, "notes"))
         fak_markdown_paragraph(out, "Note: %s", fak_or(note->valuestring, ""));
-    put_entries(draft, result);
+    put_entries(out, result, command, anchors);
 }
 
 char *authority_draft(const struct record *record, const cJSON *final_check)
@@ -119,15 +111,15 @@ char *authority_draft(const struct record *record, const cJSON *final_check)
     if (!fak_json_true(final_check, "result_claim_allowed"))
         return NULL;
     FAK_AUTO_JSON cJSON *anchors = fak_json("[]");
-    struct draft draft = {{0}, record, anchors};
-    fak_markdown_heading(&draft.out, 1, "Benchmark authority (draft): %s",
+    FAK_AUTO char *command = command_for(record);
+    struct fak_text out = {0};
+    fak_markdown_heading(&out, 1, "Benchmark authority (draft): %s",
                          fak_json_words(final_check, "name"));
     fak_text_put(
-        &draft.out,
-        "\nThe figures that this run supports, each with its 95% interval where it has "
-        "one. Link a quoted number to its entry's heading, and `fakrun claims` checks it.\n");
-    markdown_preamble(&draft.out, final_check);
+        &out, "\nThe figures that this run supports, each with its 95% interval where it has "
+              "one. Link a quoted number to its entry's heading, and `fakrun claims` checks it.\n");
+    markdown_preamble(&out, final_check);
     FAK_EACH (result, record->results)
-        put_rung(&draft, result);
-    return fak_text_take(&draft.out);
+        put_rung(&out, result, command, anchors);
+    return fak_text_take(&out);
 }

@@ -32,11 +32,15 @@ cJSON *reports_render(const struct record *record, const cJSON *final_check)
     return files;
 }
 
-static bool write_text(const struct record *record, const char *name, const char *text,
-                       char **error)
+bool reports_store(const char *folder, const cJSON *texts, char **error)
 {
-    FAK_AUTO char *path = record_path(record, "%s", name);
-    return fak_file_write(path, text, strlen(text), error);
+    FAK_EACH (text, texts) {
+        FAK_AUTO char *path = fak_format("%s/%s", folder, text->string);
+        if (!fak_make_parents(path, error) ||
+            !fak_file_write(path, text->valuestring, strlen(text->valuestring), error))
+            return false;
+    }
+    return true;
 }
 
 static bool write_run(struct record *record, char **error)
@@ -68,13 +72,12 @@ cJSON *reports_write(struct record *record, char **error)
         return NULL;
     FAK_AUTO_JSON cJSON *final_check = gate_decide(record);
     FAK_AUTO_JSON cJSON *files = reports_render(record, final_check);
-    FAK_EACH (file, files)
-        if (!write_text(record, file->string, file->valuestring, error))
-            return NULL;
-    FAK_AUTO_JSON cJSON *listing = tree_hash(record->folder, error);
+    FAK_AUTO_JSON cJSON *listing =
+        reports_store(record->folder, files, error) ? tree_hash(record->folder, error) : NULL;
     FAK_AUTO char *checksums = checksums_write(listing);
-    return listing && write_text(record, CHECKSUMS_FILE, checksums, error) ? FAK_TAKE(final_check)
-                                                                           : NULL;
+    FAK_AUTO char *path = record_path(record, CHECKSUMS_FILE);
+    bool written = listing && fak_file_write(path, checksums, strlen(checksums), error);
+    return written ? FAK_TAKE(final_check) : NULL;
 }
 
 void reports_remove(const struct record *record)
@@ -90,10 +93,6 @@ bool is_folder_own(const char *name)
     for (size_t i = 0; i < FAK_COUNT(reports); i++)
         if (fak_equal(name, reports[i].name))
             return true;
-    for (const char *const *own =
-             FAK_LIST(RUN_FILE, MANIFEST_FILE, CHECKSUMS_FILE, SUPERSEDED_FOLDER, "private");
-         *own; own++)
-        if (fak_equal(name, *own))
-            return true;
-    return false;
+    return fak_is_one_of(
+        name, FAK_LIST(RUN_FILE, MANIFEST_FILE, CHECKSUMS_FILE, SUPERSEDED_FOLDER, "private"));
 }

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "core/report/report.h"
-#include "fakrun/display.h"
 
 enum {
     WIDTH = 400,
@@ -11,36 +10,33 @@ enum {
     LONGEST_ID = 36,
 };
 
-static size_t row_of(const cJSON *rungs, const char *id)
+/* How far down a rung's node is. */
+static double middle_of(const cJSON *rungs, const char *id)
 {
-    size_t row = 0;
+    double y = PITCH * 0.5;
     FAK_EACH (rung, rungs) {
         if (fak_equal(fak_json_text(rung, "rung"), id))
             break;
-        row++;
+        y += PITCH;
     }
-    return row;
+    return y;
 }
 
-static double middle_of(size_t row)
+static void put_arcs(struct fak_text *out, const cJSON *rungs, const cJSON *rung)
 {
-    return PITCH * ((double)row + 0.5);
-}
-
-static void put_arcs(struct fak_text *out, const cJSON *rungs, const cJSON *rung, size_t row)
-{
+    double to = middle_of(rungs, fak_json_text(rung, "rung"));
     FAK_EACH (need, fak_json_get(rung, "needs")) {
-        double from = middle_of(row_of(rungs, need->valuestring)), to = middle_of(row);
+        double from = middle_of(rungs, need->valuestring);
         double bend = NODE_X - fmin(16 * (fabs(to - from) / PITCH - 1), 1.2 * NODE_X);
         fak_text_printf(out, "<path d=\"M%d %.0fC%.0f %.0f %.0f %.0f %d %.0f\"/>\n", NODE_X, from,
                         bend, from, bend, to, NODE_X, to);
     }
 }
 
-static void put_node(struct fak_text *out, const cJSON *rung, size_t row)
+static void put_node(struct fak_text *out, const cJSON *rungs, const cJSON *rung)
 {
     const char *id = fak_json_words(rung, "rung"), *status = fak_json_words(rung, "status");
-    double attempts = fak_json_number(rung, "attempts", 0), y = middle_of(row);
+    double attempts = fak_json_number(rung, "attempts", 0), y = middle_of(rungs, id);
     FAK_AUTO char *name = fak_format("%.*s", LONGEST_ID, id);
     FAK_AUTO_TEXT struct fak_text detail = {0};
     fak_text_printf(&detail, "%s, %s%s%s", status, fak_json_words(rung, "evidence"),
@@ -48,26 +44,24 @@ static void put_node(struct fak_text *out, const cJSON *rung, size_t row)
                     fak_json_get(rung, "waivers") ? ", with waivers" : "");
     if (attempts > 1)
         fak_text_printf(&detail, ", %g attempts", attempts);
-    put_markup(out, "<a href=\"#rung-%s\"><circle class=\"%s\" r=\"8\" cx=\"%s\" cy=\"%s\"/>", id,
-               tone_of(status), fak_figure(NODE_X).text, fak_figure(y).text);
-    put_markup(out, "<text x=\"%s\" y=\"%s\" font-weight=\"600\">%s</text>",
-               fak_figure(NODE_X + 18).text, fak_figure(y - 2).text, name);
-    put_markup(out, "<text x=\"%s\" y=\"%s\" class=\"aside\">%s</text></a>\n",
-               fak_figure(NODE_X + 18).text, fak_figure(y + 13).text, detail.bytes);
+    put_markup(out, "<a href=\"#rung-%s\"><circle class=\"%s\" r=\"8\" cx=\"%g\" cy=\"%g\"/>", id,
+               tone_of(status), (double)NODE_X, y);
+    put_markup(out, "<text x=\"%g\" y=\"%g\" font-weight=\"600\">%s</text>", NODE_X + 18.0, y - 2,
+               name);
+    put_markup(out, "<text x=\"%g\" y=\"%g\" class=\"aside\">%s</text></a>\n", NODE_X + 18.0,
+               y + 13, detail.bytes);
 }
 
 void graph_svg(struct fak_text *out, const cJSON *final_check)
 {
     const cJSON *rungs = fak_json_get(final_check, "rungs");
-    size_t row = 0;
     fak_text_printf(out,
                     "<svg class=\"graph\" viewBox=\"0 0 %d %zu\" role=\"img\">"
                     "<title>The rungs, and what each needs</title>\n",
                     WIDTH, PITCH * fak_json_size(rungs));
     FAK_EACH (rung, rungs)
-        put_arcs(out, rungs, rung, row++);
-    row = 0;
+        put_arcs(out, rungs, rung);
     FAK_EACH (rung, rungs)
-        put_node(out, rung, row++);
+        put_node(out, rungs, rung);
     fak_text_put(out, "</svg>\n");
 }

@@ -1,6 +1,4 @@
 /* report.html: one file, with no script and nothing to fetch. */
-#include <math.h>
-
 #include "core/report/report.h"
 #include "fakrun/chart.h"
 #include "fakrun/display.h"
@@ -62,29 +60,27 @@ static void put_metric(struct fak_text *out, const cJSON *metric, const cJSON *r
         put_markup(out, " <span class=\"tag wary\">not quotable</span>");
     put_markup(out, "</td><td class=\"figure aside\">");
     if (interval)
-        put_markup(out, "%s to %s", fak_figure(fak_json_number_at(interval, 0)).text,
-                   fak_figure(fak_json_number_at(interval, 1)).text);
+        put_markup(out, "%g to %g", fak_json_number_at(interval, 0),
+                   fak_json_number_at(interval, 1));
     if (fak_json_get(metric, "n"))
-        put_markup(out, "%sn=%s", interval ? ", " : "",
-                   fak_figure(fak_json_number(metric, "n", 0)).text);
+        put_markup(out, "%sn=%g", interval ? ", " : "", fak_json_number(metric, "n", 0));
     put_markup(out, "</td></tr>\n");
 }
 
 /* The headlines are shown, and the rest folded away; without headlines, all are shown. */
 static void put_metrics(struct fak_text *out, const cJSON *result)
 {
-    size_t counts[2] = {0};
+    double counts[2] = {0};
     FAK_EACH (metric, fak_json_get(result, "metrics"))
         counts[fak_json_true(metric, "headline")]++;
     for (int headline = 1; headline >= 0; headline--) {
-        if (!counts[headline])
+        if (counts[headline] == 0)
             continue;
-        bool shown = headline || !counts[1];
+        bool shown = headline || counts[1] == 0;
         put_markup(out,
-                   "<details%s><summary>%s (%s)</summary><table>\n"
+                   "<details%s><summary>%s (%g)</summary><table>\n"
                    "<tr><th>Metric</th><th>Value</th><th>95&#37; interval</th></tr>\n",
-                   shown ? " open" : "", shown ? "Figures" : "More figures",
-                   fak_figure((double)counts[headline]).text);
+                   shown ? " open" : "", shown ? "Figures" : "More figures", counts[headline]);
         FAK_EACH (metric, fak_json_get(result, "metrics"))
             if (fak_json_true(metric, "headline") == headline)
                 put_metric(out, metric, result);
@@ -95,14 +91,13 @@ static void put_metrics(struct fak_text *out, const cJSON *result)
 static void put_checks(struct fak_text *out, const cJSON *result)
 {
     const cJSON *checks = fak_json_get(result, "checks");
-    size_t held = 0;
+    double held = 0, count = (double)fak_json_size(checks);
     FAK_EACH (check, checks)
         held += fak_json_true(check, "ok");
     if (!fak_json_first(checks))
         return;
-    put_markup(out, "<details%s><summary>Checks (%s of %s hold)</summary><table>\n",
-               held < fak_json_size(checks) ? " open" : "", fak_figure((double)held).text,
-               fak_figure((double)fak_json_size(checks)).text);
+    put_markup(out, "<details%s><summary>Checks (%g of %g hold)</summary><table>\n",
+               held < count ? " open" : "", held, count);
     FAK_EACH (check, checks)
         put_markup(out,
                    "<tr><td><span class=\"tag %s\">%s</span></td>"
@@ -132,10 +127,10 @@ static void put_rung(struct fak_text *out, const cJSON *rung, const cJSON *resul
     put_markup(out, "<section id=\"rung-%s\">\n<h2>%s <span class=\"tag %s\">%s</span>", id, id,
                tone_of(status), status);
     put_evidence(out, fak_json_words(rung, "evidence"));
-    put_markup(out, "</h2>\n<p class=\"aside\">Plugin: %s. %s. Attempts: %s.</p>\n",
+    put_markup(out, "</h2>\n<p class=\"aside\">Plugin: %s. %s. Attempts: %g.</p>\n",
                fak_json_text(rung, "plugin"),
                fak_json_true(rung, "required") ? "Required" : "Optional",
-               fak_figure(fak_json_number(rung, "attempts", 0)).text);
+               fak_json_number(rung, "attempts", 0));
     if (fak_json_text(result, "reason"))
         put_markup(out, "<p class=\"%s\">%s</p>\n", tone_of(status),
                    fak_json_text(result, "reason"));

@@ -1,7 +1,6 @@
 /* JUnit XML: a suite for each rung and a case for each check. It shows a failure exactly when the
  * run failed, so what went wrong in an optional or pending rung is a skipped case. */
 #include "core/report/report.h"
-#include "fakrun/display.h"
 
 enum outcome {
     PASSED,
@@ -34,12 +33,10 @@ static void put_suite(struct fak_text *out, struct suite *suite, const cJSON *pr
 {
     const double *counts = suite->counts;
     put_markup(out,
-               "<testsuite name=\"%s\" tests=\"%s\" failures=\"%s\" errors=\"%s\" skipped=\"%s\">\n"
+               "<testsuite name=\"%s\" tests=\"%g\" failures=\"%g\" errors=\"%g\" skipped=\"%g\">\n"
                "<properties>\n",
-               suite->name,
-               fak_figure(counts[PASSED] + counts[FAILED] + counts[BROKE] + counts[SKIPPED]).text,
-               fak_figure(counts[FAILED]).text, fak_figure(counts[BROKE]).text,
-               fak_figure(counts[SKIPPED]).text);
+               suite->name, counts[PASSED] + counts[FAILED] + counts[BROKE] + counts[SKIPPED],
+               counts[FAILED], counts[BROKE], counts[SKIPPED]);
     FAK_EACH (property, properties) {
         FAK_AUTO char *value = fak_json_spell(property);
         put_markup(out, "<property name=\"%s\" value=\"%s\"/>\n", property->string, value);
@@ -50,8 +47,7 @@ static void put_suite(struct fak_text *out, struct suite *suite, const cJSON *pr
 
 static enum outcome outcome_of(const char *status, bool required)
 {
-    if (fak_equal(status, "PASS") || fak_equal(status, "COMPLETE") ||
-        fak_equal(status, "REHEARSAL"))
+    if (fak_is_one_of(status, FAK_LIST("PASS", "COMPLETE", "REHEARSAL")))
         return PASSED;
     if (!required || !fak_equal(tone_of(status), "bad"))
         return SKIPPED;

@@ -13,6 +13,7 @@
 
 /* files.c. {name: text} */
 cJSON *reports_render(const struct record *record, const cJSON *final_check);
+bool reports_store(const char *folder, const cJSON *texts, char **error); /* takes {name: text} */
 /* Writes run.json, those files and the checksums. Returns final-check.json. */
 cJSON *reports_write(struct record *record, char **error);
 void reports_remove(const struct record *record);
@@ -34,7 +35,8 @@ char *authority_draft(const struct record *record, const cJSON *final_check);
 char *report_html(const struct record *record, const cJSON *final_check);
 char *report_junit(const struct record *record, const cJSON *final_check);
 
-/* markup.c. Appends `markup` with each "%s" replaced by a string, escaped for HTML or XML. */
+/* markup.c. Appends `markup` with each "%s" replaced by a string, escaped for HTML or XML, and
+ * each "%g" by a figure. */
 void put_markup(struct fak_text *out, const char *markup, ...) FAK_PRINTF(2);
 /* "good", "bad" or "wary", for a status or a verdict. */
 const char *tone_of(const char *status);
