@@ -29,6 +29,7 @@ struct battery {
     struct rung_state *rungs;
     struct gateway_trial *gateways;
     struct slot *slots;
+    size_t slot_count;
 };
 
 #define AUTO_BATTERY __attribute__((cleanup(battery_free)))

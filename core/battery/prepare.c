@@ -16,10 +16,8 @@ struct battery battery_new(struct manifest *manifest)
         .record = {.seals = fak_json("{}"), .results = fak_json("{}")},
         .bindings = fak_json_clone(manifest->variables.secrets),
         .max_age_s = INFINITY,
-        .rungs =
-            fak_alloc(fak_json_size(fak_json_get(pins, "rungs")) + 1, sizeof(struct rung_state)),
-        .gateways =
-            fak_alloc(fak_json_size(fak_json_get(pins, "arms")) + 1, sizeof(struct gateway_trial)),
+        .rungs = fak_alloc(fak_json_size(fak_json_get(pins, "rungs")), sizeof *battery.rungs),
+        .gateways = fak_alloc(fak_json_size(fak_json_get(pins, "arms")), sizeof *battery.gateways),
     };
     plan_read(&battery.plan, pins, NULL);
     PLAN_EACH (rung, battery.plan.rungs)

@@ -67,24 +67,6 @@ static void move_files(struct resumption *resumption, const char *id, const cJSO
     }
 }
 
-static void rewrite_conclusions(struct resumption *resumption, const char *id, const cJSON *files)
-{
-    FAK_AUTO_JSON cJSON *conclusions = seal_uncovered(files);
-    FAK_AUTO_JSON cJSON *result = fak_json_pick(files, FAK_LIST("result.json"));
-    move_files(resumption, id, conclusions);
-    move_files(resumption, id, result);
-    fak_json_push_unique(resumption->unconcluded, id);
-}
-
-/* Writing every hash anew must not bless a seal that was edited. */
-static bool seal_was_changed(const struct resumption *resumption, const char *id,
-                             const cJSON *files)
-{
-    FAK_AUTO char *name = fak_format("%s/seal.json", id);
-    return resumption->checksums && !fak_equal(fak_json_text(resumption->checksums, name),
-                                               fak_json_text(files, "seal.json"));
-}
-
 /* Keeps a fresh rung if it passes. One that is not to run is kept too if it failed as it stands. */
 static const char *try_to_keep(struct resumption *resumption, const struct plan_rung *rung,
                                const cJSON *seal, const cJSON *files)
@@ -95,6 +77,7 @@ static const char *try_to_keep(struct resumption *resumption, const struct plan_
     FAK_AUTO_JSON cJSON *covered = seal_covered(files);
     FAK_AUTO_JSON cJSON *emitted = seal_uncovered(files);
     const cJSON *stored = fak_json_get(resumption->stored, id);
+    arm_observations_record(fak_json_edit(record->run, "observed"), fak_json_get(seal, "arms"));
     if (!fak_json_get(seal, "files") ||
         (fak_json_get(seal, "stopped") && battery_selects(battery, rung)))
         return fak_json_true(seal, "measured") ? "it did not finish" : "it could not start";
@@ -114,8 +97,12 @@ static const char *try_to_keep(struct resumption *resumption, const struct plan_
         fak_json_remove(record->seals, id);
         return had_passed ? "it does not pass under the manifest as it is now" : "it did not pass";
     }
-    if (!fak_json_equal(stored, found.result) || !fak_json_equal(emitted, found.emitted))
-        rewrite_conclusions(resumption, id, files);
+    if (!fak_json_equal(stored, found.result) || !fak_json_equal(emitted, found.emitted)) {
+        FAK_AUTO_JSON cJSON *result = fak_json_pick(files, FAK_LIST("result.json"));
+        move_files(resumption, id, emitted);
+        move_files(resumption, id, result);
+        fak_json_push_unique(resumption->unconcluded, id);
+    }
     fak_json_set(record->results, id, FAK_TAKE(found.result));
     return NULL;
 }
@@ -141,25 +128,20 @@ static bool decide_rung(struct resumption *resumption, const struct plan_rung *r
     }
     if (plugin->problem && measured)
         return fak_fail(error, "%s; mend it, and resume again", plugin->problem);
-    FAK_AUTO char *stale = !seal ? fak_copy("it has no seal")
-                           : seal_was_changed(resumption, rung->id, files)
-                               ? fak_copy("its seal was changed")
-                               : why_stale(battery, rung, seal, files);
-    if (stale) {
-        bool spared = measured && !seal_was_changed(resumption, rung->id, files) &&
-                      !units_are_stale(battery, rung, seal, files);
-        set_aside(resumption, rung->id, stale,
-                  spared     ? units_that_passed(battery, rung, seal, files)
-                  : measured ? fak_json("[]")
-                             : NULL);
+    /* Writing every hash anew must not bless a seal that was edited. */
+    FAK_AUTO char *name = fak_format("%s/seal.json", rung->id);
+    bool changed = resumption->checksums && !fak_equal(fak_json_text(resumption->checksums, name),
+                                                       fak_json_text(files, "seal.json"));
+    FAK_AUTO char *stale = !seal     ? fak_copy("it has no seal")
+                           : changed ? fak_copy("its seal was changed")
+                                     : why_stale(battery, rung, seal, files);
+    const char *why = stale ? stale : try_to_keep(resumption, rung, seal, files);
+    if (!why)
         return true;
-    }
-    arm_observations_record(fak_json_edit(battery->record.run, "observed"),
-                            fak_json_get(seal, "arms"));
-    const char *why = try_to_keep(resumption, rung, seal, files);
-    if (why)
-        set_aside(resumption, rung->id, why,
-                  measured ? units_that_passed(battery, rung, seal, files) : NULL);
+    if (measured && !changed && !(stale && units_are_stale(battery, rung, seal, files)))
+        set_aside(resumption, rung->id, why, units_that_passed(battery, rung, seal, files));
+    else
+        set_aside(resumption, rung->id, why, measured ? fak_json("[]") : NULL);
     return true;
 }
 
@@ -253,19 +235,10 @@ bool battery_conclude_again(struct battery *battery, const struct plan_rung *run
     return record_write_result(&battery->record, rung->id, found.result, error);
 }
 
-static bool conclude_again(const struct resumption *resumption, char **error)
-{
-    struct battery *battery = resumption->battery;
-    FAK_EACH (id, resumption->unconcluded)
-        if (!battery_conclude_again(battery, plan_rung(&battery->record.plan, id->valuestring),
-                                    error))
-            return false;
-    return true;
-}
-
 static bool resume(struct resumption *resumption, const cJSON *earlier, char **error)
 {
-    struct record *record = &resumption->battery->record;
+    struct battery *battery = resumption->battery;
+    struct record *record = &battery->record;
     PLAN_EACH (rung, record->plan.rungs)
         if (!decide_rung(resumption, rung, error))
             return false;
@@ -276,8 +249,12 @@ static bool resume(struct resumption *resumption, const cJSON *earlier, char **e
     if (!has_work(resumption, earlier))
         record_set_run(record, fak_json_clone(earlier), NULL);
     reports_remove(record);
-    return record_write_json(record, RUN_FILE, record->run, error) &&
-           rearrange(resumption, error) && conclude_again(resumption, error);
+    if (!record_write_json(record, RUN_FILE, record->run, error) || !rearrange(resumption, error))
+        return false;
+    FAK_EACH (id, resumption->unconcluded)
+        if (!battery_conclude_again(battery, plan_rung(&record->plan, id->valuestring), error))
+            return false;
+    return true;
 }
 
 bool battery_resume(struct battery *battery, const char *folder, const cJSON *earlier, char **error)

@@ -199,8 +199,7 @@ bool battery_run_rung(struct battery *battery, const struct plan_rung *rung, cha
     const struct plugin *plugin = battery_plugin(battery, rung);
     FAK_AUTO_JSON cJSON *facts =
         fak_json("{plugin: %p, measured: false, attempts: 0, hardware: %p, started_at: null, "
-                 "finished_at: null, "
-                 "inputs: {}, arms: {}, units: [], unit_contents: {}}",
+                 "finished_at: null, inputs: {}, arms: {}, units: [], unit_contents: {}}",
                  plugin_facts(plugin),
                  fak_json_pick(fak_json_get(battery->record.run, "hardware"),
                                FAK_LIST("cpu", "cores", "architecture")));

@@ -7,7 +7,7 @@
 #include "fakrun/file.h"
 
 struct slot {
-    const struct launcher *launcher; /* NULL ends the array */
+    const struct launcher *launcher;
     int port, port_holder;
     struct service service;
     struct failure failure; /* it is not tried again */
@@ -16,9 +16,8 @@ struct slot {
 void services_open(struct battery *battery)
 {
     bool running = battery->manifest->purpose == RUNNING;
-    size_t count = 0;
     PLAN_EACH (service, battery->plan.services) {
-        struct slot *slot = FAK_PUSH(battery->slots, count);
+        struct slot *slot = FAK_PUSH(battery->slots, battery->slot_count);
         *slot = (struct slot){launcher_of(service->stored), service->port, -1, {0}, {0}};
         if (!slot->port && running)
             slot->port_holder = port_reserve(&slot->port);
@@ -29,7 +28,6 @@ void services_open(struct battery *battery)
         if (slot->launcher->bind && running)
             slot->launcher->bind(battery->bindings, service);
     }
-    FAK_PUSH(battery->slots, count);
 }
 
 static void start(struct battery *battery, const struct plan_service *service)
@@ -143,26 +141,19 @@ static bool is_needed(const struct battery *battery, const struct plan_service *
     return false;
 }
 
-/* In the reverse of the manifest's order. */
-static void stop_services(struct battery *battery, bool all)
-{
-    size_t count = 0;
-    while (battery->slots[count].launcher)
-        count++;
-    while (count--)
-        if (all || !is_needed(battery, battery->plan.services[count]))
-            battery->slots[count].launcher->stop(&battery->slots[count].service);
-}
-
+/* Both of these stop services in the reverse of the manifest's order. */
 void services_release(struct battery *battery)
 {
-    stop_services(battery, false);
+    for (size_t i = battery->slot_count; i--;)
+        if (!is_needed(battery, battery->plan.services[i]))
+            battery->slots[i].launcher->stop(&battery->slots[i].service);
 }
 
 void services_close(struct battery *battery)
 {
-    stop_services(battery, true);
-    for (struct slot *slot = battery->slots; slot->launcher; slot++) {
+    while (battery->slot_count) {
+        struct slot *slot = &battery->slots[--battery->slot_count];
+        slot->launcher->stop(&slot->service);
         fak_close_variable(&slot->port_holder);
         failure_free(&slot->failure);
     }

@@ -50,9 +50,7 @@ double slurm_notice_s(double limit_s)
     return fmin(limit_s / 20, MOST_NOTICE_S);
 }
 
-static void refuse(const struct launch_settings *settings, const char *key, const char *format, ...)
-    FAK_PRINTF(3);
-
+FAK_PRINTF(3)
 static void refuse(const struct launch_settings *settings, const char *key, const char *format, ...)
 {
     FAK_FORMATTED(text, format);
