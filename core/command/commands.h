@@ -39,10 +39,15 @@ int command_new(int argc, char **argv);
 /* Tries the rung in `file`, on the evidence in the folder `run` unless that is NULL. */
 int plugin_check(const char *file, const char *run);
 
+/* The forms in which `fakrun plan` shows what a run would do. */
+char *plan_as_page(const cJSON *plan, bool is_markdown);
+/* A shell script that runs the battery, with the plan as its comment. */
+char *plan_as_script(const cJSON *plan);
+
 /* If the operand names a bundled manifest, it becomes that one's path. */
 struct manifest_request run_request_of(cJSON *flags);
-/* The folder under runs/ that --resume continues, or NULL. */
-char *latest_run_of(struct manifest_request request, struct catalog *catalog);
+/* The folder that --out names, or else the one under runs/ that --resume continues, or NULL. */
+char *run_folder_of(struct manifest_request request, struct catalog *catalog, const cJSON *flags);
 /* Runs a battery under RUN_FLAGS. */
 int run_battery(struct manifest_request request, struct catalog *catalog, const cJSON *flags);
 

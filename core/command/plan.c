@@ -1,5 +1,3 @@
-#include "core/command/plan.h"
-
 #include <sys/stat.h>
 
 #include "core/base/console.h"
@@ -110,8 +108,9 @@ int command_plan(int argc, char **argv)
     FAK_AUTO_JSON cJSON *plan = plan_of(&battery, flags);
     const char *markdown = fak_json_text(flags, "markdown"),
                *script = fak_json_text(flags, "script");
-    deliver(NULL, fak_json_true(flags, "json") ? fak_json_pretty(plan) : plan_as_text(plan), false);
-    bool written = (!markdown || deliver(markdown, plan_as_markdown(plan), false)) &&
+    deliver(NULL, fak_json_true(flags, "json") ? fak_json_pretty(plan) : plan_as_page(plan, false),
+            false);
+    bool written = (!markdown || deliver(markdown, plan_as_page(plan, true), false)) &&
                    (!script || deliver(script, plan_as_script(plan), true));
     return written ? FAK_EXIT_OK : FAK_EXIT_FAILED;
 }

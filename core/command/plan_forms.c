@@ -1,32 +1,38 @@
 #include <math.h>
 
-#include "core/command/plan.h"
+#include "core/command/commands.h"
 #include "fakrun/display.h"
 
 /* A plan is a run of sections, each a run of labelled facts; the forms differ only in layout. */
-struct layout {
-    void (*section)(struct fak_text *out, const char *title);
-    void (*fact)(struct fak_text *out, const char *label, const char *text);
-};
-
 struct page {
     struct fak_text out;
-    struct layout layout;
+    bool is_markdown;
 };
 
-static void section(struct page *page, const char *format, ...) FAK_PRINTF(2);
-
-static void section(struct page *page, const char *format, ...)
+FAK_PRINTF(2) static void section(struct page *page, const char *format, ...)
 {
     FAK_FORMATTED(title, format);
-    page->layout.section(&page->out, title);
+    struct fak_text *out = &page->out;
+    if (page->is_markdown) {
+        fak_markdown_heading(out, out->size ? 2 : 1, "%s", title);
+    } else {
+        fak_text_put(out, out->size ? "\n" : "");
+        fak_put_plain(out, title);
+    }
+    fak_text_put(out, "\n");
 }
 
 /* Takes `text` over, and leaves out a fact that has none. */
 static void fact(struct page *page, const char *label, char *text)
 {
-    if (!fak_is_empty(text))
-        page->layout.fact(&page->out, label, text);
+    if (!fak_is_empty(text)) {
+        fak_text_printf(&page->out, page->is_markdown ? "- **%s:** " : "  %-10s ", label);
+        if (page->is_markdown)
+            fak_put_markdown(&page->out, text);
+        else
+            fak_put_plain(&page->out, text);
+        fak_text_put(&page->out, "\n");
+    }
     free(text);
 }
 
@@ -72,8 +78,7 @@ static void put_server(struct page *page, const char *kind, const cJSON *server)
     fact(page, "files", assignments(fak_json_get(server, "files"), false));
     fact(page, "ready", fak_copy(fak_json_text(server, "ready")));
     fact(page, "needs", fak_json_join(fak_json_get(server, "needs"), ", "));
-    if (fak_json_get(server, "timeout_s"))
-        fact(page, "may load", duration(fak_json_number(server, "timeout_s", NAN)));
+    fact(page, "may load", duration(fak_json_number(server, "timeout_s", NAN)));
 }
 
 static void put_rung(struct page *page, const cJSON *rung, size_t number)
@@ -88,9 +93,9 @@ static void put_rung(struct page *page, const cJSON *rung, size_t number)
     fact(page, "takes", duration(fak_json_number(rung, "expected_s", NAN)));
 }
 
-static char *render(const cJSON *plan, struct layout layout)
+char *plan_as_page(const cJSON *plan, bool is_markdown)
 {
-    struct page page = {.layout = layout};
+    struct page page = {.is_markdown = is_markdown};
     section(&page, "Battery %s", fak_json_text(plan, "name"));
     fact(&page, "identity", assignments(fak_json_get(plan, "identity"), true));
     FAK_AUTO char *total = duration(fak_json_number(plan, "expected_s", 0));
@@ -113,47 +118,10 @@ static char *render(const cJSON *plan, struct layout layout)
     return fak_text_take(&page.out);
 }
 
-static void text_section(struct fak_text *out, const char *title)
-{
-    fak_text_put(out, out->size ? "\n" : "");
-    fak_put_plain(out, title);
-    fak_text_put(out, "\n");
-}
-
-static void text_fact(struct fak_text *out, const char *label, const char *text)
-{
-    fak_text_printf(out, "  %-10s ", label);
-    fak_put_plain(out, text);
-    fak_text_put(out, "\n");
-}
-
-static void markdown_section(struct fak_text *out, const char *title)
-{
-    fak_markdown_heading(out, out->size ? 2 : 1, "%s", title);
-    fak_text_put(out, "\n");
-}
-
-static void markdown_fact(struct fak_text *out, const char *label, const char *text)
-{
-    fak_text_printf(out, "- **%s:** ", label);
-    fak_put_markdown(out, text);
-    fak_text_put(out, "\n");
-}
-
-char *plan_as_text(const cJSON *plan)
-{
-    return render(plan, (struct layout){text_section, text_fact});
-}
-
-char *plan_as_markdown(const cJSON *plan)
-{
-    return render(plan, (struct layout){markdown_section, markdown_fact});
-}
-
 char *plan_as_script(const cJSON *plan)
 {
     struct fak_text script = {0};
-    FAK_AUTO char *text = plan_as_text(plan);
+    FAK_AUTO char *text = plan_as_page(plan, false);
     FAK_AUTO char *command = shell_words(fak_json_get(plan, "command"));
     fak_text_put(&script, "#!/bin/sh\n");
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));)

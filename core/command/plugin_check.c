@@ -17,8 +17,9 @@ struct trial {
     bool measured, passed, failed;
 };
 
-static void say(struct trial *trial, bool ok, const char *text)
+FAK_PRINTF(3) static void say(struct trial *trial, bool ok, const char *format, ...)
 {
+    FAK_FORMATTED(text, format);
     trial->failed |= !ok;
     print_line("%-5s %s", ok ? "ok" : "FAIL", text);
 }
@@ -85,14 +86,12 @@ static void check_determinism(struct trial *trial)
     trial->passed = trial->measured && status_of(first.result) == STATUS_PASS;
     if (differences->child) {
         FAK_AUTO char *difference = problem_text(differences->child);
-        FAK_AUTO char *text = fak_format("verify or emit is not deterministic: %s. Use the sealed "
-                                         "evidence only, and no clock, random number or address",
-                                         difference);
-        say(trial, false, text);
+        say(trial, false,
+            "verify or emit is not deterministic: %s. Use the sealed "
+            "evidence only, and no clock, random number or address",
+            difference);
     } else if (trial->measured && first.failure.reason) {
-        FAK_AUTO char *text =
-            fak_format("verify or emit breaks on a run's evidence: %s", first.failure.reason);
-        say(trial, false, text);
+        say(trial, false, "verify or emit breaks on a run's evidence: %s", first.failure.reason);
     } else if (trial->measured) {
         say(trial, true, "verify and emit say the same twice");
     }
@@ -140,7 +139,7 @@ static void check_emptiness(struct trial *trial, const char *scratch)
     const char *fault = fault_with(trial, none, hollow);
     if (!fault && fak_json_first(files))
         fault = fault_with(trial, files, hollow);
-    say(trial, !fault, fak_or(fault, "verify does not pass on empty evidence"));
+    say(trial, !fault, "%s", fak_or(fault, "verify does not pass on empty evidence"));
 }
 
 static int check_loaded(const struct plugin *plugin, const char *run)

@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "core/base/console.h"
 #include "core/command/commands.h"
 #include "core/options/keys.h"
 
@@ -21,9 +20,7 @@ static const struct fak_usage usage = {
 
 static void print_row(const char *name, const char *kind, const char *text)
 {
-    FAK_AUTO_TEXT struct fak_text safe = {0};
-    console_put_safe(&safe, text);
-    printf("%-24s %-13s %s\n", name, kind, fak_text_string(&safe));
+    print_line("%-24s %-13s %s", name, kind, text);
 }
 
 static void print_option(const struct fak_option *option)

@@ -132,8 +132,12 @@ static cJSON *earlier_run(const char *folder, char **error)
     return NULL;
 }
 
-char *latest_run_of(struct manifest_request request, struct catalog *catalog)
+char *run_folder_of(struct manifest_request request, struct catalog *catalog, const cJSON *flags)
 {
+    const char *out = fak_json_text(flags, "out");
+    if (out || !fak_json_true(flags, "resume") ||
+        (!request.text && access(request.path, R_OK) != 0))
+        return fak_copy(out);
     AUTO_MANIFEST struct manifest manifest;
     request.purpose = REPLAYING;
     manifest_load(&manifest, &request, catalog);
@@ -148,9 +152,7 @@ int run_battery(struct manifest_request request, struct catalog *catalog, const 
     if (fak_json_get(flags, "deadline"))
         interrupt_after(fak_json_number(flags, "deadline", 0));
     FAK_AUTO char *error = NULL;
-    FAK_AUTO char *out = fak_copy(fak_json_text(flags, "out"));
-    if (resuming && !out && (request.text || access(request.path, R_OK) == 0))
-        out = latest_run_of(request, catalog);
+    FAK_AUTO char *out = run_folder_of(request, catalog, flags);
     FAK_AUTO_JSON cJSON *earlier = resuming && !fak_is_empty(out) ? earlier_run(out, &error) : NULL;
     if (error)
         return stop(FAK_EXIT_USAGE, error);

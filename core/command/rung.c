@@ -57,15 +57,6 @@ static void put_text(struct fak_text *toml, const char *text)
     fak_json_write_string(toml, escaped.bytes, escaped.size);
 }
 
-static void put_key(struct fak_text *toml, const char *key, const char *text)
-{
-    if (!text)
-        return;
-    fak_text_printf(toml, "%s = ", key);
-    put_text(toml, text);
-    fak_text_put(toml, "\n");
-}
-
 static void put_value(struct fak_text *toml, const struct fak_option *option, const char *text)
 {
     bool numeric = option->type == FAK_INT || option->type == FAK_NUMBER;
@@ -98,10 +89,13 @@ static void put_option(struct fak_text *toml, const struct fak_option *option, c
     fak_text_put(toml, "\n");
 }
 
-static void put_flag(struct fak_text *toml, const char *key, const cJSON *value)
+/* Takes `keys` over. */
+static void put_table(struct fak_text *toml, const char *heading, cJSON *keys)
 {
-    if (value)
-        put_option(toml, &(struct fak_option){.name = key, .type = FAK_TEXT}, value);
+    fak_text_put(toml, heading);
+    FAK_EACH (value, keys)
+        put_option(toml, &(struct fak_option){.name = value->string, .type = FAK_TEXT}, value);
+    cJSON_Delete(keys);
 }
 
 static cJSON *put_arms(struct fak_text *toml, const cJSON *flags)
@@ -111,15 +105,15 @@ static cJSON *put_arms(struct fak_text *toml, const cJSON *flags)
         size_t index = fak_json_size(ids);
         FAK_AUTO char *id =
             index > 1 ? fak_format("gateway-%zu", index) : fak_copy(index ? "gateway" : "raw");
-        fak_text_put(toml, "\n[[arm]]\n");
-        put_key(toml, "id", id);
-        put_key(toml, "url", url->valuestring);
-        put_key(toml, "fronts", index ? "raw" : NULL);
-        put_key(toml, "replies_as", fak_json_text(flags, "replies-as"));
-        put_key(toml, "api_key_env", fak_json_text(flags, "api-key-env"));
-        put_key(toml, "ca_file", fak_json_text(flags, "ca-file"));
-        put_flag(toml, "gpus", index ? NULL : fak_json_get(flags, "gpus"));
-        put_flag(toml, "metrics_urls", index ? NULL : fak_json_get(flags, "metrics-url"));
+        const cJSON *first_only = index ? NULL : flags;
+        put_table(toml, "\n[[arm]]\n",
+                  fak_json("{id: %s, url: %s, fronts?: %s, replies_as?: %s, api_key_env?: %s, "
+                           "ca_file?: %s, gpus?: %p, metrics_urls?: %p}",
+                           id, url->valuestring, index ? "raw" : NULL,
+                           fak_json_text(flags, "replies-as"), fak_json_text(flags, "api-key-env"),
+                           fak_json_text(flags, "ca-file"),
+                           fak_json_clone(fak_json_get(first_only, "gpus")),
+                           fak_json_clone(fak_json_get(first_only, "metrics-url"))));
         fak_json_push(ids, fak_json("%s", id));
     }
     return ids;
@@ -128,15 +122,11 @@ static cJSON *put_arms(struct fak_text *toml, const cJSON *flags)
 static bool put_arm_option(struct fak_text *toml, const struct fak_option *option, const cJSON *ids)
 {
     size_t fewest = option->min_count ? option->min_count : !option->optional;
-    if (fak_json_size(ids) < fewest) {
-        fak_complain(0, COMMAND, "give --url %zu time%s: %s", fewest, fewest == 1 ? "" : "s",
-                     fak_or(option->help, option->name));
-        return false;
-    }
-    if (fak_json_size(ids) > 1 && !option_is_list(option)) {
-        fak_complain(0, COMMAND, "give --url once: this rung takes one arm");
-        return false;
-    }
+    if (fak_json_size(ids) < fewest)
+        return fak_complain(false, COMMAND, "give --url %zu time%s: %s", fewest,
+                            fewest == 1 ? "" : "s", fak_or(option->help, option->name));
+    if (fak_json_size(ids) > 1 && !option_is_list(option))
+        return fak_complain(false, COMMAND, "give --url once: this rung takes one arm");
     if (ids->child)
         put_option(toml, option, option_is_list(option) ? ids : ids->child);
     return true;
@@ -145,15 +135,13 @@ static bool put_arm_option(struct fak_text *toml, const struct fak_option *optio
 static char *manifest_for(const struct plugin *plugin, const cJSON *flags, const cJSON *names)
 {
     FAK_AUTO_TEXT struct fak_text toml = {0};
-    fak_text_printf(&toml, "format = %d\n", MANIFEST_FORMAT);
-    put_key(&toml, "name", plugin->name);
+    put_table(&toml, "", fak_json("{format: %d, name: %s}", MANIFEST_FORMAT, plugin->name));
     if (fak_json_text(flags, "model"))
-        fak_text_put(&toml, "\n[identity]\n");
-    put_key(&toml, "model", fak_json_text(flags, "model"));
+        put_table(&toml, "\n[identity]\n", fak_json_pick(flags, FAK_LIST("model")));
     FAK_AUTO_JSON cJSON *ids = put_arms(&toml, flags);
-    fak_text_put(&toml, "\n[[rung]]\n");
-    put_key(&toml, "id", plugin->name);
-    put_flag(&toml, "timeout_s", fak_json_get(flags, "timeout-s"));
+    put_table(&toml, "\n[[rung]]\n",
+              fak_json("{id: %s, timeout_s?: %p}", plugin->name,
+                       fak_json_clone(fak_json_get(flags, "timeout-s"))));
     for (const struct fak_option *option = plugin->options; option && option->name; option++) {
         const cJSON *value = fak_json_get(flags, fak_json_words(names, option->name));
         if (option_names_arms(option) && !put_arm_option(&toml, option, ids))

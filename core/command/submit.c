@@ -138,9 +138,7 @@ int command_submit(int argc, char **argv)
     struct manifest_request request = run_request_of(flags);
     bool resuming = fak_json_true(flags, "resume");
     FAK_AUTO char *error = NULL;
-    FAK_AUTO char *out = fak_copy(fak_json_text(flags, "out"));
-    if (resuming && !out && access(request.path, R_OK) == 0)
-        out = latest_run_of(request, &catalog);
+    FAK_AUTO char *out = run_folder_of(request, &catalog, flags);
     FAK_AUTO char *run_file = fak_format("%s/" RUN_FILE, fak_or(out, ""));
     FAK_AUTO_JSON cJSON *earlier =
         resuming && out ? fak_file_read_json(run_file, DOCUMENT_MAX_BYTES, NULL) : NULL;
