@@ -97,8 +97,12 @@ static void merge_tables(struct node *list)
     node_become(list, merged);
 }
 
-static void check_tables(struct manifest *manifest, const struct node *source, const char *owner)
+/* A service or an arm. */
+static cJSON *read_server(struct manifest *manifest, const struct node *source,
+                          const struct fak_option *keys, const char *owner)
 {
+    merge_tables(node_get(source, "env"));
+    cJSON *server = keys_read(source, keys, NULL, owner, &manifest->mistakes);
     EACH_NODE (variable, node_get(source, "env"))
         if (variable->key && (!variable->text || !*variable->key || strchr(variable->key, '=')))
             mistake(&manifest->mistakes, variable->key_at,
@@ -114,6 +118,7 @@ static void check_tables(struct manifest *manifest, const struct node *source, c
     if (command && command->kind == NODE_TEXT && strchr(command->text, ' '))
         mistake(&manifest->mistakes, command->at,
                 "%s: no shell reads \"command\"; list its words: [\"program\", \"--flag\"]", owner);
+    return server;
 }
 
 static cJSON *read_rung(struct manifest *manifest, const struct node *source, const char *owner)
@@ -140,11 +145,10 @@ static cJSON *read_rung(struct manifest *manifest, const struct node *source, co
 
 static bool accept_id(struct manifest *manifest, const char *kind, const struct node *id)
 {
-    const cJSON *pins = manifest->pins;
     bool is_arm = fak_equal(kind, "arm");
-    bool taken = is_arm ? fak_json_get(fak_json_get(pins, "arms"), id->text) != NULL
-                        : fak_json_get(fak_json_get(pins, "services"), id->text) ||
-                              fak_json_get(fak_json_get(pins, "rungs"), id->text);
+    bool taken = is_arm ? fak_json_get(manifest->arms, id->text) != NULL
+                        : fak_json_get(manifest->services, id->text) ||
+                              fak_json_get(manifest->rungs, id->text);
     if (taken)
         mistake(&manifest->mistakes, id->at, "the id \"%s\" is taken; choose another%s", id->text,
                 is_arm ? "" : " (rungs and services share their ids)");
@@ -180,12 +184,8 @@ static void read_entries(struct manifest *manifest, const char *kind, const stru
     EACH_NODE (source, list) {
         const char *id = node_text(source, "id");
         FAK_AUTO char *owner = id ? fak_format("%s \"%s\"", kind, id) : fak_format("this %s", kind);
-        merge_tables(keys ? node_get(source, "env") : NULL);
-        FAK_AUTO_JSON cJSON *entry = keys
-                                         ? keys_read(source, keys, NULL, owner, &manifest->mistakes)
-                                         : read_rung(manifest, source, owner);
-        if (keys)
-            check_tables(manifest, source, owner);
+        FAK_AUTO_JSON cJSON *entry =
+            keys ? read_server(manifest, source, keys, owner) : read_rung(manifest, source, owner);
         fak_json_remove(entry, "id");
         if (id && accept_id(manifest, kind, node_get(source, "id")))
             fak_json_set(fak_json_edit(manifest->pins, plural), id, FAK_TAKE(entry));
@@ -224,12 +224,15 @@ void entries_read(struct manifest *manifest)
                  fak_json_text(top, "name"),
                  identity ? keys_read(identity, identity_keys, NULL, "[identity]", mistakes)
                           : fak_json("{}"));
+    manifest->services = fak_json_edit(manifest->pins, "services");
+    manifest->arms = fak_json_edit(manifest->pins, "arms");
+    manifest->left_out_arms = fak_json_edit(manifest->pins, "left_out_arms");
+    manifest->rungs = fak_json_edit(manifest->pins, "rungs");
     read_entries(manifest, "service", service_keys);
     read_entries(manifest, "arm", arm_keys);
     read_entries(manifest, "rung", NULL);
     const struct node *rungs = node_get(root, "rung");
     if ((!rungs || !rungs->first) && !mistakes->lines_lost)
         mistake(mistakes, root->at,
-                "the manifest has no rung; add [[rung]] with an id from "
-                "`fakrun plugins`");
+                "the manifest has no rung; add [[rung]] with an id from `fakrun plugins`");
 }

@@ -52,8 +52,7 @@ static void read_settings(struct manifest *manifest, const struct launcher *laun
         &manifest->mistakes};
     if (launcher->check)
         launcher->check(settings);
-    for (cJSON *service = fak_json_edit(manifest->pins, "services")->child; service;
-         service = service->next)
+    for (cJSON *service = manifest->services->child; service; service = service->next)
         if (launcher_of(service) == launcher)
             link_service(manifest, settings, written, service);
 }

@@ -10,24 +10,13 @@ enum {
     LONGEST_CHAIN = 32 /* of arms that front each other */
 };
 
-static void complain(struct manifest *manifest, const char *kind, const cJSON *entry,
-                     const char *key, const char *format, ...) FAK_PRINTF(5);
-
-static void complain(struct manifest *manifest, const char *kind, const cJSON *entry,
-                     const char *key, const char *format, ...)
-{
-    FAK_FORMATTED(complaint, format);
-    mistake(&manifest->mistakes, manifest_place(manifest, kind, entry->string, key),
-            "%s \"%s\": %s", kind, entry->string, complaint);
-}
-
 char *manifest_trial_text(const struct manifest *manifest, const cJSON *value)
 {
     FAK_AUTO_JSON cJSON *bindings = fak_json_clone(manifest->variables.secrets);
     for (const char *at = cJSON_GetStringValue(value); at && (at = strstr(at, "${")); at++) {
         FAK_AUTO char *name = fak_copy_bytes(at + 2, strcspn(at + 2, "}"));
         FAK_AUTO char *id = fak_copy_bytes(name, strcspn(name, "."));
-        const cJSON *service = fak_json_get(fak_json_get(manifest->pins, "services"), id);
+        const cJSON *service = fak_json_get(manifest->services, id);
         FAK_AUTO_JSON cJSON *names = service ? service_references(service) : NULL;
         if (fak_json_lists(names, name))
             fak_json_set(bindings, name,
@@ -52,7 +41,7 @@ static void check_ready(struct manifest *manifest, const char *kind, const cJSON
 {
     FAK_AUTO char *ready = manifest_trial_text(manifest, fak_json_get(entry, "ready"));
     if (ready && !is_url(ready))
-        complain(manifest, kind, entry, "ready", "\"ready\" is a URL, so start it with http://");
+        mistake_in(manifest, kind, entry, "ready", "\"ready\" is a URL, so start it with http://");
 }
 
 static void check_metrics_urls(struct manifest *manifest, const cJSON *arm)
@@ -61,7 +50,7 @@ static void check_metrics_urls(struct manifest *manifest, const cJSON *arm)
         FAK_AUTO char *text = manifest_trial_text(manifest, entry);
         bool has_role = fak_starts_with(text, "prefill=") || fak_starts_with(text, "decode=");
         if (text && !is_url(has_role ? strchr(text, '=') + 1 : text))
-            complain(
+            mistake_in(
                 manifest, "arm", arm, "metrics_urls",
                 "write each of \"metrics_urls\" as URL, prefill=URL or decode=URL, with http://");
     }
@@ -78,9 +67,9 @@ static void check_access(struct manifest *manifest, const cJSON *arm)
     FAK_AUTO char *problem = NULL;
     FAK_AUTO char *base = url ? fak_url_base(url, &problem) : NULL;
     if (url && !base)
-        complain(manifest, "arm", arm, "url", "this URL won't do: %s", problem);
+        mistake_in(manifest, "arm", arm, "url", "this URL won't do: %s", problem);
     if (strchr(fak_json_words(arm, "proxy"), '@') && !strstr(fak_json_text(arm, "proxy"), "${"))
-        complain(manifest, "arm", arm, "proxy", "put the proxy's password in a secret variable");
+        mistake_in(manifest, "arm", arm, "proxy", "put the proxy's password in a secret variable");
 
     FAK_AUTO char *name = manifest_trial_text(manifest, fak_json_get(arm, "api_key_env"));
     if (fak_is_empty(name) || manifest->purpose == REPLAYING)
@@ -88,7 +77,7 @@ static void check_access(struct manifest *manifest, const cJSON *arm)
     secrets_add(getenv(name));
     /* The name is not shown unless it looks like one: people paste the key itself here. */
     if (fak_is_empty(getenv(name)) && !is_variable_name(name))
-        complain(
+        mistake_in(
             manifest, "arm", arm, "api_key_env",
             "export the key; \"api_key_env\" names the environment variable that holds the key");
 }
@@ -96,30 +85,29 @@ static void check_access(struct manifest *manifest, const cJSON *arm)
 static bool known_arm(struct manifest *manifest, const char *kind, const cJSON *entry,
                       const char *key, const char *id)
 {
-    const cJSON *arms = fak_json_get(manifest->pins, "arms");
-    if (fak_json_get(arms, id) || fak_json_get(fak_json_get(manifest->pins, "left_out_arms"), id))
+    if (fak_json_get(manifest->arms, id) || fak_json_get(manifest->left_out_arms, id))
         return true;
-    FAK_AUTO char *advice = advice_among(id, arms, "declare it under [[arm]]");
+    FAK_AUTO char *advice = advice_among(id, manifest->arms, "declare it under [[arm]]");
     if (!manifest->mistakes.lines_lost && !strstr(id, "${"))
-        complain(manifest, kind, entry, key, "there is no arm \"%s\"; %s", id, advice);
+        mistake_in(manifest, kind, entry, key, "there is no arm \"%s\"; %s", id, advice);
     return false;
 }
 
 static void check_chain(struct manifest *manifest, cJSON *arm)
 {
-    const cJSON *arms = fak_json_get(manifest->pins, "arms"), *behind = arm;
+    const cJSON *behind = arm;
     const char *fronts = fak_json_text(arm, "fronts");
     if (!fronts || !known_arm(manifest, "arm", arm, "fronts", fronts))
         return;
     size_t hops = 0;
     do
-        behind = fak_json_get(arms, fak_json_text(behind, "fronts"));
+        behind = fak_json_get(manifest->arms, fak_json_text(behind, "fronts"));
     while (behind != arm && fak_json_text(behind, "fronts") && ++hops < LONGEST_CHAIN);
     if (behind == arm)
-        complain(manifest, "arm", arm, "fronts",
-                 "\"fronts\" leads back to this arm in a cycle; end it at an arm with a url");
+        mistake_in(manifest, "arm", arm, "fronts",
+                   "\"fronts\" leads back to this arm in a cycle; end it at an arm with a url");
     else if (hops == LONGEST_CHAIN)
-        complain(
+        mistake_in(
             manifest, "arm", arm, "fronts",
             "\"fronts\" leads into a cycle, or through over %d arms; end it at an arm with a url",
             LONGEST_CHAIN);
@@ -135,34 +123,30 @@ static void check_shape(struct manifest *manifest, cJSON *arm)
         return;
     FAK_AUTO char *all_keys = fak_json_compact(arm);
     if (!fak_json_get(arm, "command") && !fak_json_get(arm, "url"))
-        complain(manifest, "arm", arm, NULL, "give it a \"url\", or for a gateway a \"command\"");
+        mistake_in(manifest, "arm", arm, NULL, "give it a \"url\", or for a gateway a \"command\"");
     else if (fak_json_get(arm, "command") && !fak_json_get(arm, "fronts"))
-        complain(manifest, "arm", arm, "command",
-                 "an arm with a command is a gateway, so say which arm it \"fronts\"; start an "
-                 "engine as a [[service]]");
+        mistake_in(manifest, "arm", arm, "command",
+                   "an arm with a command is a gateway, so say which arm it \"fronts\"; start an "
+                   "engine as a [[service]]");
     else if (fak_json_get(arm, "command") && !strstr(all_keys, "@PORT@") &&
              !fak_json_integer(arm, "port", 0))
-        complain(manifest, "arm", arm, "command",
-                 "tell the gateway where to listen with @PORT@, or give it a \"port\"");
+        mistake_in(manifest, "arm", arm, "command",
+                   "tell the gateway where to listen with @PORT@, or give it a \"port\"");
 }
 
 /* An arm without a model has that of the arm behind it, and the last one the identity's. */
-static const char *model_of(const cJSON *pins, const cJSON *arm)
+static const char *model_of(const struct manifest *manifest, const cJSON *arm)
 {
-    const char *fronts = fak_json_text(arm, "fronts");
-    if (fak_json_text(arm, "model"))
-        return fak_json_text(arm, "model");
-    return fronts ? model_of(pins, fak_json_get(fak_json_get(pins, "arms"), fronts))
-                  : fak_json_text(fak_json_get(pins, "identity"), "model");
+    while (arm && !fak_json_text(arm, "model"))
+        arm = fak_json_get(manifest->arms, fak_json_text(arm, "fronts"));
+    return fak_json_text(arm ? arm : fak_json_get(manifest->pins, "identity"), "model");
 }
 
 static char *why_left_out(const struct manifest *manifest, const cJSON *arm, const cJSON *run)
 {
     const char *fronts = fak_json_text(arm, "fronts");
     FAK_AUTO char *behind =
-        fronts ? why_left_out(manifest, fak_json_get(fak_json_get(manifest->pins, "arms"), fronts),
-                              run)
-               : NULL;
+        fronts ? why_left_out(manifest, fak_json_get(manifest->arms, fronts), run) : NULL;
     if (behind)
         return fak_format("it fronts \"%s\", which is left out", fronts);
     if (run && fak_json_true(arm, "optional"))
@@ -178,27 +162,25 @@ static char *why_left_out(const struct manifest *manifest, const cJSON *arm, con
 
 void arms_link(struct manifest *manifest, const cJSON *run)
 {
-    cJSON *arms = fak_json_edit(manifest->pins, "arms");
-    cJSON *left_out = fak_json_edit(manifest->pins, "left_out_arms");
-    FAK_EACH (service, fak_json_get(manifest->pins, "services"))
+    FAK_EACH (service, manifest->services)
         check_ready(manifest, "service", service);
-    for (cJSON *arm = arms->child; arm; arm = arm->next) {
+    for (cJSON *arm = manifest->arms->child; arm; arm = arm->next) {
         check_shape(manifest, arm);
         check_chain(manifest, arm);
         check_ready(manifest, "arm", arm);
         check_metrics_urls(manifest, arm);
     }
-    for (cJSON *arm = arms->child; arm; arm = arm->next) {
+    for (cJSON *arm = manifest->arms->child; arm; arm = arm->next) {
         FAK_AUTO char *why = why_left_out(manifest, arm, run);
         if (why)
-            fak_json_set(left_out, arm->string, fak_json("%s", why));
+            fak_json_set(manifest->left_out_arms, arm->string, fak_json("%s", why));
         else
             check_access(manifest, arm);
-        if (model_of(manifest->pins, arm))
-            fak_json_set(arm, "model", fak_json("%s", model_of(manifest->pins, arm)));
+        if (model_of(manifest, arm))
+            fak_json_set(arm, "model", fak_json("%s", model_of(manifest, arm)));
     }
-    FAK_EACH (why, left_out)
-        fak_json_remove(arms, why->string);
+    FAK_EACH (why, manifest->left_out_arms)
+        fak_json_remove(manifest->arms, why->string);
 }
 
 /* In a list, "*" stands for every arm that the list does not name. */
@@ -225,14 +207,13 @@ static void link_arm_option(struct manifest *manifest, cJSON *rung, const struct
     FAK_AUTO_JSON cJSON *ids =
         option_is_list(option) ? without_wildcard(manifest, written) : fak_json_clone(written);
     if (option->max_count && fak_json_size(ids) > option->max_count && fak_json_lists(written, "*"))
-        complain(manifest, "rung", rung, option->name, "\"*\" makes more than %u arms; name them",
-                 option->max_count);
+        mistake_in(manifest, "rung", rung, option->name, "\"*\" makes more than %u arms; name them",
+                   option->max_count);
     FAK_AUTO_JSON cJSON *present = fak_json("[]");
     FAK_EACH (id, ids) {
         if (!known_arm(manifest, "rung", rung, option->name, id->valuestring))
             continue;
-        const char *why =
-            fak_json_text(fak_json_get(manifest->pins, "left_out_arms"), id->valuestring);
+        const char *why = fak_json_text(manifest->left_out_arms, id->valuestring);
         FAK_AUTO char *reason =
             why ? fak_format("arm \"%s\" is left out: %s", id->valuestring, why) : NULL;
         if (reason)
@@ -243,7 +224,8 @@ static void link_arm_option(struct manifest *manifest, cJSON *rung, const struct
             fak_json_push_unique(fak_json_edit(rung, "arms"), id->valuestring);
     }
     if (fak_json_size(ids) < option->min_count && fak_json_lists(written, "*"))
-        complain(manifest, "rung", rung, option->name, "\"*\" finds no other arm; add an [[arm]]");
+        mistake_in(manifest, "rung", rung, option->name,
+                   "\"*\" finds no other arm; add an [[arm]]");
     if (!option_is_list(option) || !fak_json_size(present) ||
         fak_json_size(present) < option->min_count)
         return;
@@ -257,20 +239,19 @@ static void link_option(struct manifest *manifest, cJSON *rung, const struct fak
     FAK_AUTO_JSON cJSON *values = option_values(fak_json_get(rung, "options"), option->name);
     if (option_names_arms(option))
         link_arm_option(manifest, rung, option, values);
-    const cJSON *rungs = fak_json_get(manifest->pins, "rungs");
     FAK_EACH (value, option->type == FAK_RUNG_ID ? values : NULL) {
-        FAK_AUTO char *advice = advice_among(value->valuestring, rungs, "");
-        if (fak_json_get(rungs, value->valuestring))
+        FAK_AUTO char *advice = advice_among(value->valuestring, manifest->rungs, "");
+        if (fak_json_get(manifest->rungs, value->valuestring))
             fak_json_push_unique(fak_json_edit(rung, "needs"), value->valuestring);
         else if (!manifest->mistakes.lines_lost && !strstr(value->valuestring, "${"))
-            complain(manifest, "rung", rung, option->name, "there is no rung \"%s\"; %s",
-                     value->valuestring, advice);
+            mistake_in(manifest, "rung", rung, option->name, "there is no rung \"%s\"; %s",
+                       value->valuestring, advice);
     }
 }
 
 void rungs_link(struct manifest *manifest)
 {
-    for (cJSON *rung = fak_json_edit(manifest->pins, "rungs")->child; rung; rung = rung->next) {
+    for (cJSON *rung = manifest->rungs->child; rung; rung = rung->next) {
         if (!fak_json_get(rung, "needs"))
             fak_json_set(rung, "needs", fak_json("[]"));
         fak_json_set(rung, "arms", fak_json("[]"));

@@ -35,12 +35,7 @@ static void interpret(struct manifest *manifest, const struct manifest_request *
     FAK_EACH (profile, profiles)
         fak_json_push(manifest->profiles, fak_json("%s", fak_or(profile->valuestring, "")));
     document_apply_profiles(manifest->root, manifest->profiles, &manifest->mistakes);
-    manifest->variables =
-        variables_expand(manifest->root,
-                         (struct sources){request->settings, fak_json_get(recorded, "settings"),
-                                          request->purpose != REPLAYING,
-                                          fak_json_get(recorded, "environment"), manifest->folder},
-                         &manifest->mistakes);
+    variables_expand(manifest, request->settings, recorded);
     entries_read(manifest);
     launchers_read(manifest);
     arms_link(manifest, request->purpose >= COMPARING ? request->run : NULL);
@@ -74,7 +69,11 @@ void manifest_free(struct manifest *manifest)
     fak_text_free(&manifest->text);
     free(manifest->folder);
     node_free(manifest->root);
-    variables_free(&manifest->variables);
+    cJSON_Delete(manifest->variables.shown);
+    cJSON_Delete(manifest->variables.secrets);
+    cJSON_Delete(manifest->variables.unset);
+    cJSON_Delete(manifest->variables.settings);
+    cJSON_Delete(manifest->variables.environment);
     for (size_t i = 0; i < manifest->launching_count; i++)
         cJSON_Delete(manifest->launching[i].values);
     free(manifest->launching);
@@ -96,6 +95,14 @@ struct place manifest_place(const struct manifest *manifest, const char *kind, c
 {
     const struct node *entry = manifest_entry(manifest, kind, id), *value = node_get(entry, key);
     return value ? value->at : entry ? entry->at : (struct place){0};
+}
+
+void mistake_in(struct manifest *manifest, const char *kind, const cJSON *entry, const char *key,
+                const char *format, ...)
+{
+    FAK_FORMATTED(complaint, format);
+    mistake(&manifest->mistakes, manifest_place(manifest, kind, entry->string, key),
+            "%s \"%s\": %s", kind, entry->string, complaint);
 }
 
 char *manifest_path(const struct manifest *manifest, const char *path)

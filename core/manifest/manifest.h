@@ -3,7 +3,6 @@
 #define CORE_MANIFEST_MANIFEST_H
 
 #include "core/launch/launcher.h"
-#include "core/manifest/variables.h"
 #include "core/process/catalog.h"
 
 #define MANIFEST_FORMAT 1
@@ -28,6 +27,14 @@ struct manifest_request {
     const cJSON *run;
 };
 
+struct variables {
+    cJSON *shown;   /* name: value, with each secret masked */
+    cJSON *secrets; /* name: value */
+    cJSON *unset;   /* [{name, env, help}], for those that are used and have no value */
+    /* name: text, of the values from --set and from the environment; never a secret's */
+    cJSON *settings, *environment;
+};
+
 struct manifest {
     struct fak_text text;
     char *folder; /* absolute */
@@ -42,6 +49,7 @@ struct manifest {
     cJSON *selected; /* the ids of the rungs to run: those of `only`, and all that they need */
 
     cJSON *pins; /* the stored form of the plan; see plan.h. It goes into run.json as it is */
+    cJSON *services, *arms, *left_out_arms, *rungs; /* its tables of those names */
 };
 
 #define AUTO_MANIFEST __attribute__((cleanup(manifest_free)))
@@ -57,6 +65,9 @@ const struct node *manifest_entry(const struct manifest *manifest, const char *k
 /* With no such key, this is the place of the entry. */
 struct place manifest_place(const struct manifest *manifest, const char *kind, const char *id,
                             const char *key);
+/* A mistake at that place, which opens with the entry's kind and id. */
+void mistake_in(struct manifest *manifest, const char *kind, const cJSON *entry, const char *key,
+                const char *format, ...) FAK_PRINTF(5);
 char *manifest_path(const struct manifest *manifest, const char *path); /* made absolute */
 const struct plugin *manifest_plugin(const struct manifest *manifest, const cJSON *rung);
 
@@ -67,6 +78,11 @@ cJSON *manifest_inputs(const struct manifest *manifest, const cJSON *rung, const
 
 /* flatten.c. A manifest without variables or comments that gives these pins. */
 char *flat_manifest(const cJSON *pins);
+
+/* variables.c. Rewrites every string outside [vars] and [profile] into the form of deferred.h. A
+ * value comes from `settings`, else the `recorded` run's settings, this machine, that run's
+ * environment, or its default. Either argument may be NULL. */
+void variables_expand(struct manifest *manifest, const cJSON *settings, const cJSON *recorded);
 
 /* The parts of manifest_load. Each reads what the ones before it put in `pins`. */
 void entries_read(struct manifest *manifest);

@@ -1,89 +1,88 @@
-/* The dependency graph of rungs and services, and the order of running. */
+/* The dependency graph of rungs and services, and the order of running. Its `edges` give, for each
+ * id, the rungs and services that it needs directly. */
 #include "core/manifest/manifest.h"
 
-struct graph {
-    struct manifest *manifest;
-    const cJSON *rungs, *services, *arms;
-    cJSON *edges; /* id: the rungs and services that it needs directly */
-};
-
 /* Whatever names a service's port or hosts needs that service, whether or not it says so. */
-static void add_needs(struct graph *graph, cJSON *needs, const char *kind, const cJSON *entry)
+static void add_needs(struct manifest *manifest, const cJSON *edges, cJSON *needs, const char *kind,
+                      const cJSON *entry)
 {
     FAK_EACH (need, fak_json_get(entry, "needs")) {
-        if (fak_json_get(graph->edges, need->valuestring)) {
+        if (fak_json_get(edges, need->valuestring)) {
             fak_json_push_unique(needs, need->valuestring);
             continue;
         }
-        FAK_AUTO char *advice = advice_among(need->valuestring, graph->edges, "");
-        if (!graph->manifest->mistakes.lines_lost && !strstr(need->valuestring, "${"))
-            mistake(&graph->manifest->mistakes,
-                    manifest_place(graph->manifest, kind, entry->string, "needs"),
+        FAK_AUTO char *advice = advice_among(need->valuestring, edges, "");
+        if (!manifest->mistakes.lines_lost && !strstr(need->valuestring, "${"))
+            mistake(&manifest->mistakes, manifest_place(manifest, kind, entry->string, "needs"),
                     "%s \"%s\" needs \"%s\", which is no rung and no service; %s", kind,
                     entry->string, need->valuestring, advice);
     }
     FAK_AUTO char *text = fak_json_compact(entry);
-    FAK_EACH (service, strstr(text, "${") ? graph->services : NULL) {
+    FAK_EACH (service, strstr(text, "${") ? manifest->services : NULL) {
         FAK_AUTO char *opening = fak_format("${%s.", service->string);
         if (service != entry && strstr(text, opening) && service_is_mentioned(service, entry))
             fak_json_push_unique(needs, service->string);
     }
 }
 
-static void add_edges(struct graph *graph)
+static cJSON *edges_of(struct manifest *manifest)
 {
-    FAK_EACH (service, graph->services)
-        fak_json_set(graph->edges, service->string, fak_json("[]"));
-    FAK_EACH (rung, graph->rungs)
-        fak_json_set(graph->edges, rung->string, fak_json("[]"));
-    FAK_EACH (service, graph->services)
-        add_needs(graph, fak_json_edit(graph->edges, service->string), "service", service);
-    FAK_EACH (rung, graph->rungs) {
-        cJSON *needs = fak_json_edit(graph->edges, rung->string);
-        add_needs(graph, needs, "rung", rung);
+    cJSON *edges = fak_json("{}");
+    FAK_EACH (service, manifest->services)
+        fak_json_set(edges, service->string, fak_json("[]"));
+    FAK_EACH (rung, manifest->rungs)
+        fak_json_set(edges, rung->string, fak_json("[]"));
+    FAK_EACH (service, manifest->services)
+        add_needs(manifest, edges, fak_json_edit(edges, service->string), "service", service);
+    FAK_EACH (rung, manifest->rungs) {
+        cJSON *needs = fak_json_edit(edges, rung->string);
+        add_needs(manifest, edges, needs, "rung", rung);
         FAK_EACH (id, fak_json_get(rung, "arms"))
-            for (const cJSON *arm = fak_json_get(graph->arms, id->valuestring); arm;
-                 arm = fak_json_get(graph->arms, fak_json_words(arm, "fronts")))
-                add_needs(graph, needs, "arm", arm);
+            for (const cJSON *arm = fak_json_get(manifest->arms, id->valuestring); arm;
+                 arm = fak_json_get(manifest->arms, fak_json_words(arm, "fronts")))
+                add_needs(manifest, edges, needs, "arm", arm);
     }
+    return edges;
 }
 
-static void report_cycle(struct graph *graph, const cJSON *path, const char *id)
+static void report_cycle(struct manifest *manifest, const cJSON *path, const char *id)
 {
     FAK_AUTO_TEXT struct fak_text cycle = {0};
     FAK_EACH (step, path)
         if (cycle.size || fak_equal(step->valuestring, id))
             fak_text_item(&cycle, " needs ", "%s", step->valuestring);
-    const char *kind = fak_json_get(graph->rungs, id) ? "rung" : "service";
-    mistake(&graph->manifest->mistakes, manifest_place(graph->manifest, kind, id, "needs"),
+    const char *kind = fak_json_get(manifest->rungs, id) ? "rung" : "service";
+    mistake(&manifest->mistakes, manifest_place(manifest, kind, id, "needs"),
             "a cycle: %s needs %s; remove one of these needs", cycle.bytes, id);
 }
 
-static bool has_cycle(struct graph *graph, const char *id, cJSON *path, cJSON *cleared)
+static bool has_cycle(struct manifest *manifest, const cJSON *edges, const char *id, cJSON *path,
+                      cJSON *cleared)
 {
     if (fak_json_lists(path, id)) {
-        report_cycle(graph, path, id);
+        report_cycle(manifest, path, id);
         return true;
     }
     if (fak_json_lists(cleared, id))
         return false;
     bool found = false;
     fak_json_push(path, fak_json("%s", id));
-    FAK_EACH (need, fak_json_get(graph->edges, id))
-        found |= has_cycle(graph, need->valuestring, path, cleared);
+    FAK_EACH (need, fak_json_get(edges, id))
+        found |= has_cycle(manifest, edges, need->valuestring, path, cleared);
     cJSON_DeleteItemFromArray(path, (int)fak_json_size(path) - 1);
     fak_json_push(cleared, fak_json("%s", id));
     return found;
 }
 
 /* Follows needs through services, listing each service after those that it needs. */
-static void collect(const struct graph *graph, const char *id, cJSON *rungs, cJSON *services)
+static void collect(const struct manifest *manifest, const cJSON *edges, const char *id,
+                    cJSON *rungs, cJSON *services)
 {
-    FAK_EACH (need, fak_json_get(graph->edges, id)) {
-        if (fak_json_get(graph->rungs, need->valuestring)) {
+    FAK_EACH (need, fak_json_get(edges, id)) {
+        if (fak_json_get(manifest->rungs, need->valuestring)) {
             fak_json_push_unique(rungs, need->valuestring);
         } else if (!fak_json_lists(services, need->valuestring)) {
-            collect(graph, need->valuestring, rungs, services);
+            collect(manifest, edges, need->valuestring, rungs, services);
             fak_json_push_unique(services, need->valuestring);
         }
     }
@@ -99,22 +98,19 @@ static bool is_due(const cJSON *rung, const cJSON *placed)
 
 void rungs_order(struct manifest *manifest)
 {
-    cJSON *waiting = fak_json_edit(manifest->pins, "rungs");
-    FAK_AUTO_JSON cJSON *edges = fak_json("{}");
-    struct graph graph = {manifest, waiting, fak_json_get(manifest->pins, "services"),
-                          fak_json_get(manifest->pins, "arms"), edges};
-    add_edges(&graph);
+    cJSON *waiting = manifest->rungs;
+    FAK_AUTO_JSON cJSON *edges = edges_of(manifest);
     FAK_AUTO_JSON cJSON *path = fak_json("[]");
     FAK_AUTO_JSON cJSON *cleared = fak_json("[]");
     bool cyclic = false;
     FAK_EACH (node, edges)
-        cyclic |= has_cycle(&graph, node->string, path, cleared);
+        cyclic |= has_cycle(manifest, edges, node->string, path, cleared);
     if (cyclic)
         return;
 
     for (cJSON *rung = waiting->child; rung; rung = rung->next) {
         cJSON *rungs = fak_json("[]"), *services = fak_json("[]");
-        collect(&graph, rung->string, rungs, services);
+        collect(manifest, edges, rung->string, rungs, services);
         fak_json_set(rung, "needs", rungs);
         fak_json_set(rung, "services", services);
     }
@@ -127,4 +123,5 @@ void rungs_order(struct manifest *manifest)
         fak_json_set(placed, id, cJSON_DetachItemViaPointer(waiting, rung));
     }
     fak_json_set(manifest->pins, "rungs", placed);
+    manifest->rungs = placed;
 }

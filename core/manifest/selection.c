@@ -12,23 +12,21 @@ static void select_with_needs(struct manifest *manifest, const cJSON *rung)
         return;
     fak_json_push_unique(manifest->selected, rung->string);
     FAK_EACH (need, fak_json_get(rung, "needs"))
-        select_with_needs(manifest,
-                          fak_json_get(fak_json_get(manifest->pins, "rungs"), need->valuestring));
+        select_with_needs(manifest, fak_json_get(manifest->rungs, need->valuestring));
 }
 
 void rungs_select(struct manifest *manifest, const cJSON *only)
 {
-    const cJSON *rungs = fak_json_get(manifest->pins, "rungs");
     manifest->selected = fak_json("[]");
-    FAK_EACH (rung, only ? NULL : rungs)
+    FAK_EACH (rung, only ? NULL : manifest->rungs)
         select_with_needs(manifest, rung);
     FAK_AUTO char *joined = fak_json_join(only, ",");
     struct node *ids = node_read_as(joined, NODE_LIST);
     EACH_NODE (item, ids) {
         const char *id = fak_or(item->text, "");
-        FAK_AUTO char *advice = advice_among(id, rungs, "");
-        select_with_needs(manifest, fak_json_get(rungs, id));
-        if (!fak_json_get(rungs, id))
+        FAK_AUTO char *advice = advice_among(id, manifest->rungs, "");
+        select_with_needs(manifest, fak_json_get(manifest->rungs, id));
+        if (!fak_json_get(manifest->rungs, id))
             mistake(&manifest->mistakes, (struct place){0}, "--only: there is no rung \"%s\"; %s",
                     id, advice);
     }
@@ -37,31 +35,28 @@ void rungs_select(struct manifest *manifest, const cJSON *only)
     node_free(ids);
 }
 
-static void require_file(struct manifest *manifest, const char *kind, const char *id,
+static void require_file(struct manifest *manifest, const char *kind, const cJSON *entry,
                          const char *key, const cJSON *value)
 {
     FAK_AUTO char *written = manifest_trial_text(manifest, value);
     FAK_AUTO char *path = written ? manifest_path(manifest, written) : NULL;
     struct stat file;
     if (path && access(path, R_OK) != 0)
-        mistake(&manifest->mistakes, manifest_place(manifest, kind, id, key),
-                "%s \"%s\": can't read %s; a relative path starts at the manifest's folder", kind,
-                id, path);
+        mistake_in(manifest, kind, entry, key,
+                   "can't read %s; a relative path starts at the manifest's folder", path);
     else if (path && stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode))
-        mistake(&manifest->mistakes, manifest_place(manifest, kind, id, key),
-                "%s \"%s\": %s is a pipe or a device; an input is hashed too, so save it as a file",
-                kind, id, path);
+        mistake_in(manifest, kind, entry, key,
+                   "%s is a pipe or a device; an input is hashed too, so save it as a file", path);
 }
 
 static void require_for_arm(struct manifest *manifest, const cJSON *arm)
 {
     FAK_AUTO char *name = manifest_trial_text(manifest, fak_json_get(arm, "api_key_env"));
-    require_file(manifest, "arm", arm->string, "ca_file", fak_json_get(arm, "ca_file"));
+    require_file(manifest, "arm", arm, "ca_file", fak_json_get(arm, "ca_file"));
     if (!fak_is_empty(name) && is_variable_name(name) && fak_is_empty(getenv(name)))
-        mistake(&manifest->mistakes, manifest_place(manifest, "arm", arm->string, "api_key_env"),
-                "arm \"%s\": export %s; \"api_key_env\" names the environment variable that holds "
-                "the key",
-                arm->string, name);
+        mistake_in(manifest, "arm", arm, "api_key_env",
+                   "export %s; \"api_key_env\" names the environment variable that holds the key",
+                   name);
 }
 
 static void require_inputs(struct manifest *manifest, const cJSON *rung)
@@ -70,7 +65,7 @@ static void require_inputs(struct manifest *manifest, const cJSON *rung)
     for (const struct fak_option *row = plugin ? plugin->options : NULL; row && row->name; row++) {
         FAK_AUTO_JSON cJSON *values = option_values(fak_json_get(rung, "options"), row->name);
         FAK_EACH (value, row->type == FAK_FILE && !row->name_only ? values : NULL)
-            require_file(manifest, "rung", rung->string, row->name, value);
+            require_file(manifest, "rung", rung, row->name, value);
     }
 }
 
@@ -89,7 +84,7 @@ void scope_require(struct manifest *manifest, bool whole)
     FAK_AUTO_JSON cJSON *scopes =
         whole ? fak_json("[%p]", fak_json_clone(manifest->pins)) : fak_json("[]");
     FAK_EACH (id, manifest->selected) {
-        const cJSON *rung = fak_json_get(fak_json_get(manifest->pins, "rungs"), id->valuestring);
+        const cJSON *rung = fak_json_get(manifest->rungs, id->valuestring);
         require_inputs(manifest, rung);
         fak_json_push(scopes, scope_of(manifest->pins, rung));
     }

@@ -1,10 +1,10 @@
-#include "core/manifest/variables.h"
-
+/* [vars]: where each value comes from, and ${name} in the rest of the manifest. */
 #include <unistd.h>
 
 #include "core/base/console.h"
 #include "core/base/secrets.h"
 #include "core/manifest/document.h"
+#include "core/manifest/manifest.h"
 #include "core/options/keys.h"
 #include "core/plan/deferred.h"
 #include "core/process/process.h"
@@ -21,12 +21,12 @@ struct variable {
 };
 
 struct expansion {
-    const struct node *root;
+    const struct manifest *manifest;
+    const cJSON *recorded; /* the "manifest" of an earlier run.json, or NULL */
+    struct variables *out;
+    struct mistakes *mistakes;
     struct variable *variables;
     size_t count;
-    struct variables *out;
-    struct sources sources;
-    struct mistakes *mistakes;
     size_t produced; /* bytes and nodes so far: variables that nest can double them at each level */
 };
 
@@ -104,7 +104,7 @@ static char *from_callers_folder(const char *text, const char *manifest_folder)
 {
     if (fak_starts_with(text, "~/") && getenv("HOME"))
         return fak_format("%s%s", getenv("HOME"), text + 1);
-    FAK_AUTO char *beside = fak_format("%s/%s", fak_or(manifest_folder, "."), text);
+    FAK_AUTO char *beside = fak_format("%s/%s", manifest_folder, text);
     FAK_AUTO char *here = getcwd(NULL, 0);
     bool is_dotted = fak_starts_with(text, "./") || fak_starts_with(text, "../");
     if (!*text || *text == '/' || !here || access(beside, F_OK) == 0 ||
@@ -116,23 +116,23 @@ static char *from_callers_folder(const char *text, const char *manifest_folder)
 static const char *outside_value(struct expansion *expansion, const struct variable *variable,
                                  const struct node *preset)
 {
-    const struct sources *sources = &expansion->sources;
+    bool reads_machine = expansion->manifest->purpose != REPLAYING;
     const char *name = variable->source->key;
     const char *text = variable->setting;
     cJSON *record = expansion->out->settings;
     if (!text)
-        text = fak_json_text(sources->recorded_settings, name);
+        text = fak_json_text(fak_json_get(expansion->recorded, "settings"), name);
     if (!text && (node_text(variable->source, "env") || node_text(variable->source, "on_path"))) {
-        text = sources->reads_environment ? found_on_machine(variable->source) : NULL;
+        text = reads_machine ? found_on_machine(variable->source) : NULL;
         if (!text || (!*text && (!preset || preset->kind != NODE_TEXT)))
-            text = fak_json_text(sources->recorded_environment, name);
+            text = fak_json_text(fak_json_get(expansion->recorded, "environment"), name);
         record = expansion->out->environment;
     }
     if (!text || variable->secret)
         return text;
     bool is_program = fak_equal(text, node_text(variable->source, "on_path"));
-    FAK_AUTO char *path = variable->is_path && sources->reads_environment && !is_program
-                              ? from_callers_folder(text, sources->folder)
+    FAK_AUTO char *path = variable->is_path && reads_machine && !is_program
+                              ? from_callers_folder(text, expansion->manifest->folder)
                               : NULL;
     fak_json_set(record, name, fak_json("%s", fak_or(path, text)));
     return fak_json_text(record, name);
@@ -189,7 +189,7 @@ static void resolve(struct expansion *expansion, struct variable *variable)
 /* A port or a host, which is known only when the run starts. */
 static bool is_of_service(const struct expansion *expansion, const char *name)
 {
-    EACH_NODE (service, node_get(expansion->root, "service")) {
+    EACH_NODE (service, node_get(expansion->manifest->root, "service")) {
         FAK_AUTO char *id = fak_format("%s.", fak_or(node_text(service, "id"), ""));
         const char *part = fak_starts_with(name, id) ? name + strlen(id) : "";
         if (fak_equal(part, "port") ||
@@ -215,9 +215,7 @@ static void refuse_reference(struct expansion *expansion, const char *name, stru
     FAK_AUTO char *advice = advice_for(expansion, name);
     if (find(expansion, name))
         mistake(expansion->mistakes, at,
-                "variable \"%s\" is defined through itself; give it a "
-                "value of its own",
-                name);
+                "variable \"%s\" is defined through itself; give it a value of its own", name);
     else if (expansion->mistakes->lines_lost)
         return;
     else if (strstr(name, ".host"))
@@ -269,9 +267,8 @@ static const char *interpolate(struct expansion *expansion, struct node *node, c
         deferred_add(out, value->text);
     else
         mistake(expansion->mistakes, node->at,
-                "variable \"%s\" is %s, so it must stand alone: "
-                "\"${%s}\"",
-                name, node_kind_name(value->kind), name);
+                "variable \"%s\" is %s, so it must stand alone: \"${%s}\"", name,
+                node_kind_name(value->kind), name);
     if (!value->text || value->kind == NODE_UNKNOWN)
         node->kind = NODE_UNKNOWN;
     node_free(value);
@@ -341,22 +338,22 @@ static void apply_setting(struct expansion *expansion, const char *setting)
                 name, advice);
 }
 
-struct variables variables_expand(struct node *root, struct sources sources,
-                                  struct mistakes *mistakes)
+void variables_expand(struct manifest *manifest, const cJSON *settings, const cJSON *recorded)
 {
-    struct variables out = {fak_json("{}"), fak_json("{}"), fak_json("[]"), fak_json("{}"),
-                            fak_json("{}")};
-    struct expansion expansion = {
-        .root = root, .out = &out, .sources = sources, .mistakes = mistakes};
-    const struct node *vars = node_get(root, "vars");
+    struct variables *out = &manifest->variables;
+    struct mistakes *mistakes = &manifest->mistakes;
+    *out = (struct variables){fak_json("{}"), fak_json("{}"), fak_json("[]"), fak_json("{}"),
+                              fak_json("{}")};
+    struct expansion expansion = {manifest, recorded, out, mistakes};
+    const struct node *vars = node_get(manifest->root, "vars");
     if (vars && vars->kind != NODE_TABLE)
         mistake(mistakes, vars->key_at, "\"vars\" must be a table: write [vars]");
     else
         EACH_NODE (source, vars)
             declare(&expansion, source);
-    FAK_EACH (setting, sources.settings)
+    FAK_EACH (setting, settings)
         apply_setting(&expansion, setting->valuestring);
-    EACH_NODE (section, root)
+    EACH_NODE (section, manifest->root)
         if (!fak_equal(section->key, "vars") && !fak_equal(section->key, "profile"))
             expand_node(&expansion, section);
 
@@ -365,25 +362,15 @@ struct variables variables_expand(struct node *root, struct sources sources,
         if (variable->setting && !variable->resolved && !variable->secret && !mistakes->quiet)
             console_say("%s: --set %s changes nothing, since nothing uses that variable%s",
                         mistakes->file, variable->source->key,
-                        node_get(root, "profile") ? "; is a --profile missing?" : "");
+                        node_get(manifest->root, "profile") ? "; is a --profile missing?" : "");
 
     /* A secret that nothing mentions still reaches children through the environment. */
-    FAK_AUTO_JSON cJSON *used_and_unset = fak_json_clone(out.unset);
+    FAK_AUTO_JSON cJSON *used_and_unset = fak_json_clone(out->unset);
     for (size_t i = 0; i < expansion.count; i++)
         resolve(&expansion, &expansion.variables[i]);
-    cJSON_Delete(out.unset);
-    out.unset = FAK_TAKE(used_and_unset);
+    cJSON_Delete(out->unset);
+    out->unset = FAK_TAKE(used_and_unset);
     for (size_t i = 0; i < expansion.count; i++)
         node_free(expansion.variables[i].value);
     free(expansion.variables);
-    return out;
-}
-
-void variables_free(struct variables *variables)
-{
-    cJSON_Delete(variables->shown);
-    cJSON_Delete(variables->secrets);
-    cJSON_Delete(variables->unset);
-    cJSON_Delete(variables->settings);
-    cJSON_Delete(variables->environment);
 }
