@@ -73,9 +73,7 @@ cJSON *node_json(const struct node *node)
     return json;
 }
 
-static cJSON *refuse(const struct reading *reading, const struct node *node, const char *format,
-                     ...) FAK_PRINTF(3);
-
+FAK_PRINTF(3)
 static cJSON *refuse(const struct reading *reading, const struct node *node, const char *format,
                      ...)
 {
@@ -110,8 +108,6 @@ static cJSON *read_text(const struct reading *reading, const struct node *node)
     return refuse(reading, node, "can't be \"%s\"; %s", node->text, advice);
 }
 
-static cJSON *read_one(const struct reading *reading, const struct node *node);
-
 static cJSON *refuse_type(const struct reading *reading, const struct node *node)
 {
     enum fak_type type = reading->option->type;
@@ -123,28 +119,11 @@ static cJSON *refuse_type(const struct reading *reading, const struct node *node
                   types[type].example);
 }
 
-static cJSON *read_untyped(const struct reading *reading, const struct node *node)
-{
-    enum node_kind wanted = types[reading->option->type].kind;
-    FAK_AUTO_JSON cJSON *json = wanted == NODE_TABLE ? fak_json_from(node->text) : NULL;
-    if (cJSON_IsObject(json))
-        return FAK_TAKE(json);
-    struct node *typed = node_read_as(node->text, wanted);
-    if (!typed)
-        return refuse_type(reading, node);
-    typed->at = node->at;
-    cJSON *value = read_one(reading, typed);
-    node_free(typed);
-    return value;
-}
-
-static cJSON *read_one(const struct reading *reading, const struct node *node)
+static cJSON *read_typed(const struct reading *reading, const struct node *node)
 {
     enum node_kind wanted = types[reading->option->type].kind;
     if (node->kind == NODE_UNKNOWN)
         return node_json(node);
-    if (node->kind == NODE_TEXT && wanted != NODE_TEXT && (node->untyped || wanted == NODE_TABLE))
-        return read_untyped(reading, node);
     if (wanted == NODE_TEXT && (node->kind == NODE_TEXT || (node->from_variable && node->text)))
         return read_text(reading, node);
     if ((wanted == NODE_INT || wanted == NODE_NUMBER) &&
@@ -153,41 +132,46 @@ static cJSON *read_one(const struct reading *reading, const struct node *node)
     return node->kind == wanted ? node_json(node) : refuse_type(reading, node);
 }
 
-/* A variable that holds a list is spliced into the list around it. */
-static bool read_items(const struct reading *reading, const struct node *list, cJSON *values)
+static cJSON *read_one(const struct reading *reading, const struct node *node)
 {
-    bool ok = true;
-    EACH_NODE (item, list) {
-        if (item->kind == NODE_LIST && item->from_variable) {
-            ok &= read_items(reading, item, values);
-            continue;
-        }
-        cJSON *value = read_one(reading, item);
-        ok &= value != NULL;
-        fak_json_push(values, value);
-    }
-    return ok;
+    enum node_kind wanted = types[reading->option->type].kind;
+    if (node->kind != NODE_TEXT || (!node->untyped && wanted != NODE_TABLE))
+        return read_typed(reading, node);
+    FAK_AUTO_JSON cJSON *json = wanted == NODE_TABLE ? fak_json_from(node->text) : NULL;
+    if (cJSON_IsObject(json))
+        return FAK_TAKE(json);
+    struct node *typed = node_read_as(node->text, wanted);
+    if (!typed)
+        return refuse_type(reading, node);
+    typed->at = node->at;
+    cJSON *value = read_typed(reading, typed);
+    node_free(typed);
+    return value;
 }
 
-static struct node *as_list(const struct node *node)
+/* One value stands for a list of one. A variable's list is spliced into the list around it. */
+static bool read_items(const struct reading *reading, const struct node *node, bool is_nested,
+                       cJSON *values)
 {
-    if (node->kind == NODE_LIST)
-        return node_clone(node);
-    struct node *list = node_new(NODE_LIST, NULL);
-    struct node *split = node->untyped ? node_read_as(node->text, NODE_LIST) : NULL;
-    list->at = node->at;
-    if (split)
-        node_become(list, split);
-    else
-        node_add(list, NULL, node_clone(node));
-    return list;
+    if (node->kind != NODE_LIST || (is_nested && !node->from_variable)) {
+        cJSON *value = read_one(reading, node);
+        fak_json_push(values, value);
+        return value != NULL;
+    }
+    bool ok = true;
+    EACH_NODE (item, node)
+        ok &= read_items(reading, item, true, values);
+    return ok;
 }
 
 static cJSON *read_list(const struct reading *reading, const struct node *node)
 {
     FAK_AUTO_JSON cJSON *values = fak_json("[]");
-    struct node *list = as_list(node);
-    bool ok = read_items(reading, list, values);
+    struct node *list = node_clone(node);
+    struct node *split = node->untyped ? node_read_as(node->text, NODE_LIST) : NULL;
+    if (split)
+        node_become(list, split);
+    bool ok = read_items(reading, list, false, values);
     node_free(list);
 
     const struct fak_option *option = reading->option;
