@@ -7,22 +7,7 @@ enum {
     MAX_OPTIONS = 256
 };
 
-static bool refuse(const char *format, ...) FAK_PRINTF(1);
-
-static bool refuse(const char *format, ...)
-{
-    FAK_FORMATTED(reason, format);
-    worker_report(&(struct failure){.reason = reason});
-    return false;
-}
-
-static bool is_rung_key(const char *name)
-{
-    FAK_AUTO_JSON cJSON *keys = fak_json("['id', 'plugin', 'needs', 'required', 'timeout_s']");
-    return fak_json_lists(keys, name);
-}
-
-static bool copy_options(void)
+static int copy_options(void)
 {
     worker.options = fak_alloc(MAX_OPTIONS + 1, sizeof *worker.options);
     const char *row = (const char *)worker.rung.options;
@@ -32,45 +17,47 @@ static bool copy_options(void)
         if (!option.name)
             break;
         if (i == MAX_OPTIONS)
-            return refuse("it has over %d options; end the table with {0}", MAX_OPTIONS);
-        if (!is_plain_name(option.name) || is_rung_key(option.name))
-            return refuse("\"%s\" can't be an option's name; choose another", option.name);
+            return worker_fail("it has over %d options; end the table with {0}", MAX_OPTIONS);
+        if (!is_plain_name(option.name) ||
+            fak_is_one_of(option.name, FAK_LIST("id", "plugin", "needs", "required", "timeout_s")))
+            return worker_fail("\"%s\" can't be an option's name; choose another", option.name);
         if (option.type < FAK_TEXT || option.type > FAK_RUNG_ID)
-            return refuse("option \"%s\" has no type that this fakrun knows", option.name);
+            return worker_fail("option \"%s\" has no type that this fakrun knows", option.name);
         worker.options[i] = option;
     }
-    return true;
+    return 0;
 }
 
-bool plugin_load(void)
+int plugin_load(void)
 {
     const char *path = job_text("library");
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) {
         const char *error = fak_or(dlerror(), "unknown error");
-        return refuse("it can't be loaded%s%s", fak_starts_with(error, path) ? "" : ": ",
-                      fak_starts_with(error, path) ? error + strlen(path) : error);
+        return worker_fail("it can't be loaded%s%s", fak_starts_with(error, path) ? "" : ": ",
+                           fak_starts_with(error, path) ? error + strlen(path) : error);
     }
     const struct fak_rung *(*entry)(void) = dlsym(library, FAK_ENTRY_POINT);
     if (!entry)
-        return refuse("it has no " FAK_ENTRY_POINT "; declare the rung with FAK_RUNG");
+        return worker_fail("it has no " FAK_ENTRY_POINT "; declare the rung with FAK_RUNG");
     const struct fak_rung *theirs = entry();
     if (!theirs)
-        return refuse("it failed to initialise: " FAK_ENTRY_POINT " returned NULL");
+        return worker_fail("it failed to initialise: " FAK_ENTRY_POINT " returned NULL");
     copy_sized(&worker.rung, sizeof worker.rung, theirs, theirs->size);
     if (worker.rung.abi != FAK_ABI)
-        return refuse("it was built for ABI %u, and this fakrun speaks ABI %d; rebuild it against "
-                      "this fakrun's rung.h",
-                      worker.rung.abi, FAK_ABI);
+        return worker_fail(
+            "it was built for ABI %u, and this fakrun speaks ABI %d; rebuild it against "
+            "this fakrun's rung.h",
+            worker.rung.abi, FAK_ABI);
     if (!worker.rung.run || !worker.rung.verify)
-        return refuse("it lacks the callback \"%s\"", worker.rung.run ? "verify" : "run");
+        return worker_fail("it lacks the callback \"%s\"", worker.rung.run ? "verify" : "run");
     if (!fak_equal(worker.rung.name, job_text("plugin")))
-        return refuse("it calls itself \"%s\"; name the file after it",
-                      fak_or(worker.rung.name, ""));
+        return worker_fail("it calls itself \"%s\"; name the file after it",
+                           fak_or(worker.rung.name, ""));
     return copy_options();
 }
 
-cJSON *plugin_description(void)
+int step_load(void)
 {
     cJSON *options = fak_json("[]");
     for (const struct fak_option *row = worker.options; row->name; row++)
@@ -81,9 +68,12 @@ cJSON *plugin_description(void)
                                row->name, (int)row->type, row->preset, row->min, row->max,
                                row->help, row->choices, row->optional, row->list, row->name_only,
                                (size_t)row->min_count, (size_t)row->max_count, row->spares_units));
-    return fak_json("{name: %s, summary: %s, version?: %s, versions?: %s, schema: %zu, "
-                    "prepares: %i, emits: %i, options: %p}",
-                    worker.rung.name, fak_or(worker.rung.summary, ""), worker.rung.version,
-                    worker.rung.versions, (size_t)worker.rung.schema, worker.rung.prepare != NULL,
-                    worker.rung.emit != NULL, options);
+    cJSON *description =
+        fak_json("{name: %s, summary: %s, version?: %s, versions?: %s, schema: %zu, "
+                 "prepares: %i, emits: %i, options: %p}",
+                 worker.rung.name, fak_or(worker.rung.summary, ""), worker.rung.version,
+                 worker.rung.versions, (size_t)worker.rung.schema, worker.rung.prepare != NULL,
+                 worker.rung.emit != NULL, options);
+    worker_send("description", description);
+    return 0;
 }

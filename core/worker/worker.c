@@ -91,12 +91,6 @@ char *rung_file_path(const char *rung, const char *file)
     return path_under(job_text("run_folder"), rung, file);
 }
 
-static int step_load(void)
-{
-    worker_send("description", plugin_description());
-    return 0;
-}
-
 static int take_step(const char *name)
 {
     static const struct {
@@ -133,7 +127,7 @@ int worker_main(void)
     FAK_EACH (secret, fak_json_get(worker.job, "secrets"))
         secrets_add(secret->valuestring);
 
-    if (plugin_load() && take_step(job_text("step")) != 0 && !has_failed)
+    if (plugin_load() == 0 && take_step(job_text("step")) != 0 && !has_failed)
         worker_fail("the plugin's %s failed without saying why", job_text("step"));
     arms_close_all();
     children_stop_all();

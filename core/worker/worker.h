@@ -30,15 +30,15 @@ _Noreturn void worker_leave(void);
 void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_size);
 /* The absolute path of a name inside a rung's folder. It abandons the step on an unsafe name. */
 char *rung_file_path(const char *rung, const char *file);
-char *path_under(const char *folder, const char *rung,
-                 const char *file); /* of another run folder */
+/* The same in another run folder. */
+char *path_under(const char *folder, const char *rung, const char *file);
 
-bool plugin_load(void);
-cJSON *plugin_description(void);
+int plugin_load(void); /* 0, or the result of worker_fail */
 
 const struct fak_given *given_table(void);
 const struct fak_sealed *sealed_table(void);
 
+int step_load(void);
 int step_prepare(void);
 int step_measure(void);
 int step_verify(void);
