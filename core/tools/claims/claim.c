@@ -45,7 +45,7 @@ static void check_numbers(const char *text, const cJSON *metric, struct failure 
 cJSON *claim_check(struct authority *authority, const cJSON *claim)
 {
     AUTO_FAILURE struct failure failure = {0};
-    const char *anchor = fak_json_text(claim, "anchor");
+    const char *anchor = fak_json_text(claim, "anchor"), *text = fak_json_text(claim, "text");
     const cJSON *entry = index_get(&authority->entries, anchor);
     const cJSON *metric = entry ? authority_metric(authority, entry, &failure) : NULL;
     if (!entry) {
@@ -60,14 +60,13 @@ cJSON *claim_check(struct authority *authority, const cJSON *claim)
                     fak_or(guess.best, ""));
     }
     if (metric)
-        check_numbers(fak_json_text(claim, "text"), metric, &failure);
+        check_numbers(text, metric, &failure);
     cJSON *finding = fak_json_clone(claim);
     fak_json_set(finding, "status",
                  fak_json("%s", !failure.reason   ? "HOLDS"
                                 : failure.pending ? "UNVERIFIED"
                                                   : "FAILS"));
     FAK_AUTO char *reading = metric ? fak_metric_reading(metric) : NULL;
-    const char *text = fak_json_text(claim, "text");
     FAK_AUTO char *detail = fak_format(
         "%s, %s%s", reading ? reading : "", fak_json_words(entry, "Evidence"),
         quantity_next(text, text, &(struct quantity){0}) ? "" : "; the link quotes no number");

@@ -11,6 +11,7 @@ struct quantity {
     size_t size;
     double value, half_step; /* it stands for anything within half a step of its last digit */
     const struct unit *unit; /* NULL when it has none that is known */
+    const char *spelling;    /* of that unit */
     size_t suffix_size;      /* of other letters right after it */
 };
 
@@ -30,7 +31,7 @@ struct authority {
     struct audit_request request;
     const cJSON *places;  /* where the user says that the runs are */
     struct index entries; /* anchor: {line, Figure, Value, Evidence, Run, Artifact, SHA-256} */
-    struct audit **audits;
+    struct audit *audits;
     struct index searches; /* where each run may be */
     size_t audit_count, wrong_anchors;
 };

@@ -71,26 +71,22 @@ bool authority_read(struct authority *authority, char **error)
 
 void authority_free(struct authority *authority)
 {
-    for (size_t i = 0; i < authority->audit_count; i++) {
-        free((char *)authority->audits[i]->request.path);
-        audit_free(authority->audits[i]);
-        free(authority->audits[i]);
-    }
+    for (size_t i = 0; i < authority->audit_count; i++)
+        audit_free(&authority->audits[i]);
     free(authority->audits);
     index_free(&authority->entries);
     index_free(&authority->searches);
 }
 
+/* The audit borrows `path`, and is valid until the next call. */
 static const struct audit *audit_of(struct authority *authority, const char *path)
 {
     for (size_t i = 0; i < authority->audit_count; i++)
-        if (fak_equal(authority->audits[i]->request.path, path))
-            return authority->audits[i];
-    struct audit_request request = authority->request;
-    struct audit *audit = *FAK_PUSH(authority->audits, authority->audit_count) =
-        fak_alloc(1, sizeof *audit);
-    request.path = fak_copy(path);
-    *audit = audit_run(&request);
+        if (fak_equal(authority->audits[i].request.path, path))
+            return &authority->audits[i];
+    authority->request.path = path;
+    struct audit *audit = FAK_PUSH(authority->audits, authority->audit_count);
+    *audit = audit_run(&authority->request);
     return audit;
 }
 

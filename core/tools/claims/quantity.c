@@ -3,58 +3,40 @@
 
 #include "core/tools/claims/claims.h"
 
-/* Units of one `kind` convert. Longer spellings stand before the shorter ones that start them. */
+/* Units of one `kind` convert. "tok/s" stands before "tok", which starts it. */
 static const struct unit {
-    const char *spelling, *kind;
+    const char *kind;
     double factor;
+    const char *spellings[5]; /* ended by NULL */
 } units[] = {
-    {"nanoseconds", "time", 1e-9},
-    {"microseconds", "time", 1e-6},
-    {"msec", "time", 1e-3},
-    {"second", "time", 1},
-    {"hours", "time", 3600},
-    {"hour", "time", 3600},
-    {"h", "time", 3600},
-    {"days", "time", 86400},
-    {"tps", "token rate", 1},
-    {"TB", "size", 1e12},
-    {"ns", "time", 1e-9},
-    {"\xC2\xB5s", "time", 1e-6},
-    {"\xCE\xBCs", "time", 1e-6},
-    {"us", "time", 1e-6},
-    {"ms", "time", 1e-3},
-    {"milliseconds", "time", 1e-3},
-    {"seconds", "time", 1},
-    {"sec", "time", 1},
-    {"s", "time", 1},
-    {"minutes", "time", 60},
-    {"min", "time", 60},
-    {"%", "ratio", 0.01},
-    {"percent", "ratio", 0.01},
-    {"x", "ratio", 1},
-    {"\xC3\x97", "ratio", 1},
-    {"times", "ratio", 1},
-    {"tok/s", "token rate", 1},
-    {"tokens/s", "token rate", 1},
-    {"req/s", "request rate", 1},
-    {"requests/s", "request rate", 1},
-    {"tokens", "tokens", 1},
-    {"tok", "tokens", 1},
-    {"bytes", "size", 1},
-    {"kB", "size", 1e3},
-    {"MB", "size", 1e6},
-    {"GB", "size", 1e9},
-    {"KiB", "size", 0x1p10},
-    {"MiB", "size", 0x1p20},
-    {"GiB", "size", 0x1p30},
+    {"time", 1e-9, {"ns", "nanoseconds"}},
+    {"time", 1e-6, {"us", "\xC2\xB5s", "\xCE\xBCs", "microseconds"}},
+    {"time", 1e-3, {"ms", "msec", "milliseconds"}},
+    {"time", 1, {"s", "sec", "second", "seconds"}},
+    {"time", 60, {"min", "minutes"}},
+    {"time", 3600, {"h", "hour", "hours"}},
+    {"time", 86400, {"days"}},
+    {"ratio", 0.01, {"%", "percent"}},
+    {"ratio", 1, {"x", "\xC3\x97", "times"}},
+    {"token rate", 1, {"tps", "tok/s", "tokens/s"}},
+    {"request rate", 1, {"req/s", "requests/s"}},
+    {"tokens", 1, {"tok", "tokens"}},
+    {"size", 1, {"bytes"}},
+    {"size", 1e3, {"kB"}},
+    {"size", 1e6, {"MB"}},
+    {"size", 1e9, {"GB"}},
+    {"size", 1e12, {"TB"}},
+    {"size", 0x1p10, {"KiB"}},
+    {"size", 0x1p20, {"MiB"}},
+    {"size", 0x1p30, {"GiB"}},
 };
 
-static const struct unit *unit_at(const char *at)
+static const struct unit *unit_at(const char *at, const char **spelling)
 {
     for (size_t i = 0; i < FAK_COUNT(units); i++)
-        if (fak_starts_with(at, units[i].spelling) &&
-            !isalnum((unsigned char)at[strlen(units[i].spelling)]))
-            return &units[i];
+        for (size_t j = 0; (*spelling = units[i].spellings[j]); j++)
+            if (fak_starts_with(at, *spelling) && !isalnum((unsigned char)at[strlen(*spelling)]))
+                return &units[i];
     return NULL;
 }
 
@@ -132,15 +114,14 @@ bool quantity_next(const char *text, const char *from, struct quantity *quantity
         if (!starts || is_inside_word(text, at))
             continue;
         const char *end = read_number(at, quantity), *label = end + space_at(end);
-        quantity->unit = unit_at(label);
+        quantity->unit = unit_at(label, &quantity->spelling);
         bool hyphenated = at - text > 1 && at[-1] == '-' && isalpha((unsigned char)at[-2]);
         if (!quantity->unit && (hyphenated || is_ordinal_ending(end)))
             continue;
         quantity->suffix_size = 0;
         while (!quantity->unit && isalpha((unsigned char)end[quantity->suffix_size]))
             quantity->suffix_size++;
-        end =
-            quantity->unit ? label + strlen(quantity->unit->spelling) : end + quantity->suffix_size;
+        end = quantity->unit ? label + strlen(quantity->spelling) : end + quantity->suffix_size;
         size_t minus = minus_before(text, at);
         quantity->value *= minus ? -1 : 1;
         quantity->at = at - minus;
@@ -152,16 +133,17 @@ bool quantity_next(const char *text, const char *from, struct quantity *quantity
 
 bool quantity_is(const struct quantity *quantity, double value, const char *unit)
 {
-    const struct unit *ours = unit_at(unit), *theirs = quantity->unit;
+    const char *spelling;
+    const struct unit *ours = unit_at(unit, &spelling), *theirs = quantity->unit;
     if (quantity->suffix_size && strncmp(quantity->at + quantity->size - quantity->suffix_size,
                                          unit, quantity->suffix_size) != 0)
         return false;
-    if (ours && strlen(ours->spelling) != strlen(unit))
+    if (!fak_equal(spelling, unit))
         ours = NULL;
     if (theirs && ours && !fak_equal(ours->kind, theirs->kind))
         return false;
     if (theirs && !ours && !fak_equal(theirs->kind, "tokens") &&
-        !fak_starts_with(unit, theirs->spelling) && (*unit || !fak_equal(theirs->kind, "ratio")))
+        !fak_starts_with(unit, quantity->spelling) && (*unit || !fak_equal(theirs->kind, "ratio")))
         return false;
     if (theirs && (ours || !*unit))
         value *= (ours ? ours->factor : 1) / theirs->factor;
