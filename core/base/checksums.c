@@ -43,10 +43,8 @@ cJSON *checksums_read(const struct fak_text *text, char **error)
             continue;
         char *hash = line + (*line == '\\');
         if (strspn(hash, "0123456789abcdef") != HASH_SIZE || hash[HASH_SIZE] != ' ' ||
-            (hash[HASH_SIZE + 1] != ' ' && hash[HASH_SIZE + 1] != '*')) {
-            fak_fail(error, "%zu: this is no line of sha256sum's", number);
-            return NULL;
-        }
+            (hash[HASH_SIZE + 1] != ' ' && hash[HASH_SIZE + 1] != '*'))
+            return FAK_FAIL_NULL(error, "%zu: this is no line of sha256sum's", number);
         char *name = hash + HASH_SIZE + 2;
         hash[HASH_SIZE] = '\0';
         if (hash != line)

@@ -35,13 +35,11 @@ cJSON *service_references(const cJSON *service)
 {
     cJSON *names = fak_json("[]");
     int64_t nodes = fak_json_integer(service, "nodes", 0);
-    for (int64_t index = -2; index < nodes; index++) {
-        FAK_AUTO char *name =
-            index < 0 ? fak_format("%s.%s", service->string, index == -2 ? "port" : "hosts")
-                      : fak_format("%s.host.%lld", service->string, (long long)index);
-        if (nodes || index == -2)
-            fak_json_push(names, fak_json("%s", name));
-    }
+    fak_json_push_format(names, "%s.port", service->string);
+    if (nodes > 0)
+        fak_json_push_format(names, "%s.hosts", service->string);
+    for (long long index = 0; index < nodes; index++)
+        fak_json_push_format(names, "%s.host.%lld", service->string, index);
     return names;
 }
 

@@ -89,28 +89,22 @@ static cJSON *charts_of(const struct subject *subject, const cJSON *events)
     return latest ? FAK_TAKE(charts) : NULL;
 }
 
-/* Each is a note too, and the first ones, so that every report shows it beside the figures. */
-static void add_caveats(cJSON *result, const struct subject *subject, const struct step *verify)
+/* Caveats are notes too, and the first ones, so that every report shows them beside the figures. */
+static void add_findings(cJSON *result, const struct subject *subject, const struct step *verify)
 {
     FAK_AUTO_JSON cJSON *caveats = arm_caveats_inherited(subject->record, subject->rung);
     FAK_EACH (caveat, step_all(verify, "caveat"))
         fak_json_push(caveats, fak_json_clone(caveat));
     FAK_EACH (caveat, caveats)
         fak_json_push_unique(fak_json_edit(result, "notes"), fak_json_text(caveat, "text"));
-    if (caveats->child)
-        fak_json_set(result, "caveats", FAK_TAKE(caveats));
-}
-
-static void add_findings(cJSON *result, const struct subject *subject, const struct step *verify)
-{
-    add_caveats(result, subject, verify);
     FAK_EACH (note, step_all(verify, "note"))
         fak_json_push(fak_json_edit(result, "notes"), fak_json_clone(note));
     FAK_EACH (metric, step_all(verify, "metric"))
         fak_json_push(fak_json_edit(result, "metrics"), classed(subject, metric));
-    FAK_AUTO_JSON cJSON *extras =
-        fak_json("{waivers?: %p, charts?: %p}", fak_json_clone(step_all(verify, "waiver")),
-                 charts_of(subject, step_all(verify, "drawing")));
+    FAK_AUTO_JSON cJSON *extras = fak_json("{caveats?: %p, waivers?: %p, charts?: %p}",
+                                           caveats->child ? FAK_TAKE(caveats) : NULL,
+                                           fak_json_clone(step_all(verify, "waiver")),
+                                           charts_of(subject, step_all(verify, "drawing")));
     fak_json_merge(result, extras);
 }
 

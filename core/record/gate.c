@@ -2,31 +2,12 @@
 #include "fakrun/digest.h"
 #include "fakrun/flags.h"
 
-struct gate_counts {
-    struct fak_text failed, missing, simulated;
-    bool any_passed;
-};
-
 static bool is_simulated(const cJSON *result)
 {
     bool simulated = fak_equal(fak_json_text(result, "evidence"), "simulated");
     FAK_EACH (metric, fak_json_get(result, "metrics"))
         simulated |= fak_equal(fak_json_text(metric, "evidence"), "simulated");
     return simulated;
-}
-
-/* An optional rung can't fail a run, but one that touched a simulator still makes it a rehearsal.
- */
-static void count_rung(struct gate_counts *counts, const struct plan_rung *rung,
-                       const cJSON *result)
-{
-    enum status status = status_of(result);
-    bool passed = status == STATUS_PASS, failed = status == STATUS_FAIL || status == STATUS_ERROR;
-    counts->any_passed |= passed;
-    if (!passed && rung->required)
-        fak_text_item(failed ? &counts->failed : &counts->missing, ", ", "%s", rung->id);
-    if (is_simulated(result))
-        fak_text_item(&counts->simulated, ", ", "%s", rung->id);
 }
 
 static bool is_reported(const struct record *record, const char *name)
@@ -49,33 +30,50 @@ static cJSON *missing_metrics(const struct record *record)
     return missing;
 }
 
-static const char *final_status(const struct gate_counts *counts, const cJSON *missing,
-                                char **reason)
+/* An optional rung can't fail a run, but one that touched a simulator still makes it a rehearsal.
+ */
+static const char *final_status(const struct record *record, const cJSON *missing, char **reason)
 {
+    FAK_AUTO_TEXT struct fak_text failed = {0};
+    FAK_AUTO_TEXT struct fak_text unfinished = {0};
+    FAK_AUTO_TEXT struct fak_text simulated = {0};
+    bool any_passed = false;
+    PLAN_EACH (rung, record->plan.rungs) {
+        const cJSON *result = fak_json_get(record->results, rung->id);
+        enum status status = status_of(result);
+        bool has_failed = status == STATUS_FAIL || status == STATUS_ERROR;
+        any_passed |= status == STATUS_PASS;
+        if (status != STATUS_PASS && rung->required)
+            fak_text_item(has_failed ? &failed : &unfinished, ", ", "%s", rung->id);
+        if (is_simulated(result))
+            fak_text_item(&simulated, ", ", "%s", rung->id);
+    }
     FAK_AUTO char *metrics = fak_json_join(missing, ", ");
-    if (counts->failed.size) {
-        *reason = fak_format("required rungs failed: %s", counts->failed.bytes);
+    if (failed.size) {
+        *reason = fak_format("required rungs failed: %s", failed.bytes);
         return "FAILED";
     }
-    if (counts->missing.size)
-        *reason = fak_format("required rungs have no result: %s", counts->missing.bytes);
+    if (unfinished.size)
+        *reason = fak_format("required rungs have no result: %s", unfinished.bytes);
     else if (*metrics)
         *reason = fak_format("no rung reports these required metrics: %s", metrics);
-    else if (!counts->any_passed)
+    else if (!any_passed)
         *reason = fak_copy("no rung passed");
     if (*reason)
         return "PENDING_MEASUREMENT";
-    if (counts->simulated.size) {
-        *reason = fak_format("simulated evidence in %s, so no figure may be quoted",
-                             counts->simulated.bytes);
+    if (simulated.size) {
+        *reason =
+            fak_format("simulated evidence in %s, so no figure may be quoted", simulated.bytes);
         return "REHEARSAL";
     }
     *reason = fak_copy("every required rung passed, and nothing was simulated");
     return "COMPLETE";
 }
 
-static cJSON *row_of(const struct plan_rung *rung, const cJSON *result, const cJSON *seal)
+static cJSON *row_of(const struct record *record, const struct plan_rung *rung)
 {
+    const cJSON *result = fak_json_get(record->results, rung->id);
+    const cJSON *seal = fak_json_get(record->seals, rung->id);
     const cJSON *hardware = fak_json_true(seal, "measured") ? fak_json_get(seal, "hardware") : NULL;
     return fak_json("{rung: %s, plugin: %s, required: %i, needs: %p, status: %s, evidence: %s, "
                     "reason?: %s, attempts: %g, waivers?: %p, hardware?: %p, seal_digest: %s}",
@@ -89,19 +87,11 @@ static cJSON *row_of(const struct plan_rung *rung, const cJSON *result, const cJ
 
 cJSON *gate_decide(const struct record *record)
 {
-    struct gate_counts counts = {0};
     cJSON *rungs = fak_json("[]"), *missing = missing_metrics(record);
-    PLAN_EACH (rung, record->plan.rungs) {
-        const cJSON *result = fak_json_get(record->results, rung->id);
-        const cJSON *seal = fak_json_get(record->seals, rung->id);
-        count_rung(&counts, rung, result);
-        fak_json_push(rungs, row_of(rung, result, seal));
-    }
+    PLAN_EACH (rung, record->plan.rungs)
+        fak_json_push(rungs, row_of(record, rung));
     FAK_AUTO char *reason = NULL;
-    const char *status = final_status(&counts, missing, &reason);
-    fak_text_free(&counts.failed);
-    fak_text_free(&counts.missing);
-    fak_text_free(&counts.simulated);
+    const char *status = final_status(record, missing, &reason);
     const struct plan *plan = &record->plan;
     cJSON *final_check =
         fak_json("{format: %d, name: %s, run_id: %s, run_digest: %s, status: %s, reason: %s, "

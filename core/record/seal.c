@@ -122,10 +122,8 @@ bool seal_write(struct record *record, const struct plan_rung *rung, const cJSON
     FAK_AUTO_JSON cJSON *listing = whole ? seal_tidy(folder, error) : NULL;
     /* The record's own rung has its secrets masked, and the battery's does not. */
     cJSON *seal = seal_binding(record, plan_rung(&record->plan, rung->id));
-    cJSON *files = listing ? seal_covered(listing) : NULL;
-    bool hashed = files || !whole;
     fak_json_merge(seal, facts);
-    fak_json_set(seal, "files", files);
+    fak_json_set(seal, "files", listing ? seal_covered(listing) : NULL);
     fak_json_set(record->seals, rung->id, seal);
-    return hashed && record_write_json(record, name, seal, error);
+    return (listing || !whole) && record_write_json(record, name, seal, error);
 }
