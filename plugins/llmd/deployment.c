@@ -46,19 +46,6 @@ double flag_number(const cJSON *words, const char *flag, double fallback)
     return fak_parse_number(text, &number) ? number * unit : fallback;
 }
 
-cJSON *flag_json(const cJSON *words, const char *flag)
-{
-    return fak_json_from(flag_value(words, flag));
-}
-
-double draft_tokens(const struct role *role)
-{
-    FAK_AUTO_JSON cJSON *config = flag_json(role->words, "--speculative-config");
-    return flag_word(role->words, "--speculative-config")
-               ? fak_json_number(config, "num_speculative_tokens", 1)
-               : 0;
-}
-
 /* At white space alone, as the recipes' own launcher does. Each word is then found in the file,
  * since folding has lost its line. */
 static cJSON *split_words(const struct source *recipe, const cJSON *arguments)
@@ -82,11 +69,11 @@ static cJSON *split_words(const struct source *recipe, const cJSON *arguments)
     return words;
 }
 
-static bool read_role(struct deployment *deployment, struct role *role, char **error)
+static bool read_role(const struct source *recipe, struct role *role, char **error)
 {
-    const struct source *recipe = &deployment->recipe;
     const cJSON *keys = role->keys = fak_json_get(recipe->root, role->name);
-    const cJSON *arguments = fak_json_get(keys, "extra-args"), *env = fak_json_get(keys, "env");
+    const cJSON *arguments = fak_json_get(keys, "extra-args");
+    role->env = fak_json_get(keys, "env");
     role->words = split_words(recipe, arguments);
     if (!cJSON_IsObject(keys))
         return fak_fail(error,
@@ -95,13 +82,17 @@ static bool read_role(struct deployment *deployment, struct role *role, char **e
     if ((arguments && !arguments->valuestring) || fak_json_size(role->words) > MOST_WORDS)
         return fak_fail(error, "%s:%d: write extra-args as one text of up to 4,096 words",
                         recipe->path, line_of(arguments));
-    FAK_EACH (variable, env)
+    FAK_EACH (variable, role->env)
         if (!variable->valuestring || fak_is_empty(variable->string) ||
             strchr(variable->string, '='))
             return fak_fail(error, "%s:%d: write each of env as NAME: \"value\"", recipe->path,
                             line_of(variable));
     role->expert_parallel =
         !fak_json_get(keys, "enable-expert-parallel") || is_on(keys, "enable-expert-parallel");
+    const char *config = flag_value(role->words, "--speculative-config");
+    role->speculation = fak_json_from(config);
+    role->draft_tokens =
+        config ? fak_json_number(role->speculation, "num_speculative_tokens", 1) : 0;
     return true;
 }
 
@@ -112,25 +103,13 @@ static const cJSON *arm_for(const struct deployment *deployment)
     if (fak_json_get(deployment->settings, "item"))
         return fak_json_at(deployment->arms,
                            (size_t)fak_json_integer(deployment->settings, "item", 0) - 1);
-    const char *file = strrchr(deployment->recipe.path, '/');
     FAK_EACH (arm, deployment->arms)
-        if (fak_equal(fak_json_text(arm, "recipe"), file ? file + 1 : deployment->recipe.path))
+        if (fak_equal(fak_json_text(arm, "recipe"), basename(deployment->recipe.path)))
             return arm;
     FAK_EACH (arm, deployment->arms)
-        if (fak_equal(fak_json_text(arm, "spec_decoding"), "none") ==
-            (draft_tokens(&deployment->roles[DECODE]) == 0))
+        if (fak_json_true(arm, "speculates") == (deployment->roles[DECODE].draft_tokens != 0))
             return arm;
     return fak_json_first(deployment->arms);
-}
-
-/* A flag wins over the master entry. */
-static double setting_of(const struct deployment *deployment, const char *flag, const char *role,
-                         const char *name, double fallback)
-{
-    const char *text = arm_setting(fak_json_get(deployment->arm, "keys"), role, name);
-    if (text && !fak_parse_number(text, &fallback))
-        fallback = NAN;
-    return fak_json_number(deployment->settings, flag, fallback);
 }
 
 static bool set_count(int *count, double value, const char *role, const char *what, char **error)
@@ -142,35 +121,49 @@ static bool set_count(int *count, double value, const char *role, const char *wh
     return true;
 }
 
+/* A flag wins over the master entry. */
 static bool read_topology(struct deployment *deployment, char **error)
 {
-    for (struct role *role = deployment->roles; role < deployment->roles + ROLES; role++) {
+    struct role *roles = deployment->roles;
+    for (struct role *role = roles; role < roles + ROLES; role++) {
         FAK_AUTO char *flag = fak_format("%s-nodes", role->name);
-        const cJSON *stated = fak_json_get(fak_json_get(deployment->arm, "keys"), role->name);
-        const char *name = role == deployment->roles ? "PREFILL_NODES" : "DECODE_NODES";
-        if (!set_count(&role->nodes, setting_of(deployment, flag, role->name, name, 1), role->name,
+        role->stated = fak_json_get(deployment->keys, role->name);
+        double nodes =
+            setting_in(role->stated, role == roles ? "PREFILL_NODES" : "DECODE_NODES", 1);
+        if (!set_count(&role->nodes, fak_json_number(deployment->settings, flag, nodes), role->name,
                        "nodes", error) ||
-            !set_count(&role->workers, number_in(stated, "num-worker", 1), role->name, "num-worker",
-                       error) ||
+            !set_count(&role->workers, number_in(role->stated, "num-worker", 1), role->name,
+                       "num-worker", error) ||
             !set_count(&role->tp, number_in(role->keys, "tp", 1), role->name, "tp", error))
             return false;
     }
-    return set_count(&deployment->gpus_per_node,
-                     setting_of(deployment, "gpus-per-node", "prefill", "GPUS_PER_NODE", 8),
-                     "a node", "GPUs", error);
+    double gpus = fak_json_number(deployment->settings, "gpus-per-node",
+                                  setting_in(roles[PREFILL].stated, "GPUS_PER_NODE", 8));
+    if (!set_count(&deployment->gpus_per_node, gpus, "a node", "GPUs", error))
+        return false;
+    for (struct role *role = roles; role < roles + ROLES; role++) {
+        role->span = role->nodes / role->workers;
+        role->dp_size =
+            role->expert_parallel ? role->span * deployment->gpus_per_node / role->tp : 1;
+        deployment->nodes += role->nodes;
+    }
+    deployment->gpus = deployment->nodes * deployment->gpus_per_node;
+    return true;
 }
 
 bool deployment_load(struct deployment *deployment, const char *recipe, const cJSON *settings,
                      char **error)
 {
     const char *master = fak_json_text(settings, "master");
-    *deployment = (struct deployment){settings, .roles = {{"prefill"}, {"decode"}}};
+    *deployment = (struct deployment){
+        settings, .roles = {{"prefill", "kv_producer"}, {"decode", "kv_consumer"}}};
     if (!source_read(&deployment->recipe, recipe, error) ||
-        !read_role(deployment, &deployment->roles[PREFILL], error) ||
-        !read_role(deployment, &deployment->roles[DECODE], error) ||
+        !read_role(&deployment->recipe, &deployment->roles[PREFILL], error) ||
+        !read_role(&deployment->recipe, &deployment->roles[DECODE], error) ||
         (master && !master_load(deployment, master, fak_json_text(settings, "entry"), error)))
         return false;
     deployment->arm = arm_for(deployment);
+    deployment->keys = fak_json_get(deployment->arm, "keys");
     if (!deployment->arm && fak_json_get(settings, "item"))
         return fak_fail(error, "--item counts the master entry's %zu arms from 1",
                         fak_json_size(deployment->arms));
@@ -187,18 +180,8 @@ void deployment_free(struct deployment *deployment)
     source_free(&deployment->recipe);
     source_free(&deployment->master);
     cJSON_Delete(deployment->arms);
-    for (size_t i = 0; i < ROLES; i++)
+    for (size_t i = 0; i < ROLES; i++) {
         cJSON_Delete(deployment->roles[i].words);
-}
-
-int node_count(const struct deployment *deployment)
-{
-    return deployment->roles[PREFILL].nodes + deployment->roles[DECODE].nodes;
-}
-
-int data_parallel_size(const struct deployment *deployment, const struct role *role)
-{
-    return role->expert_parallel
-               ? role->nodes / role->workers * deployment->gpus_per_node / role->tp
-               : 1;
+        cJSON_Delete(deployment->roles[i].speculation);
+    }
 }

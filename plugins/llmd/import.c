@@ -18,7 +18,7 @@ static char *literal(const char *text)
 static void put_deployment(struct fak_text *out, const struct deployment *arm, const char *id,
                            const char *recipe, size_t item)
 {
-    int prefill = arm->roles[PREFILL].nodes, decode = arm->roles[DECODE].nodes;
+    int prefill = arm->roles[PREFILL].nodes;
     FAK_AUTO char *whole = realpath(arm->master.path, NULL);
     FAK_AUTO char *master = literal(fak_or(whole, ""));
     FAK_AUTO char *entry = literal(arm->entry->string);
@@ -36,15 +36,14 @@ static void put_deployment(struct fak_text *out, const struct deployment *arm, c
                     "\"--weights\", \"${weights}\",\n"
                     "           \"--router-dir\", \"${router_dir}\"]\n"
                     "ready = \"http://${%s.host.%d}:8090/\"\nstartup_s = %d\ntimeout_s = %d\n",
-                    id, id, prefill + decode, recipe, master, entry, id, item, id, prefill, LOAD_S,
+                    id, id, arm->nodes, recipe, master, entry, id, item, id, prefill, LOAD_S,
                     3 * LOAD_S);
     fak_text_printf(
         out, "\n[[arm]]\nid = \"%s\"\nurl = \"http://${%s.host.%d}:8080/v1\"\nmetrics_urls = [\n",
         id, id, prefill);
-    for (int rank = 0; rank < prefill + decode; rank++) {
+    for (int rank = 0; rank < arm->nodes; rank++) {
         const struct role *role = &arm->roles[rank >= prefill];
-        if (role->expert_parallel ||
-            (rank >= prefill ? rank - prefill : rank) % (role->nodes / role->workers) == 0)
+        if (role->expert_parallel || (rank >= prefill ? rank - prefill : rank) % role->span == 0)
             fak_text_printf(out, "    \"%s=http://${%s.host.%d}:8200/metrics\",\n", role->name, id,
                             rank);
     }
@@ -56,8 +55,7 @@ static void put_sweep(struct fak_text *out, const struct deployment *deployment,
 {
     const cJSON *lengths = fak_json_get(arm, "lengths"), *points = fak_json_get(arm, "concurrency");
     FAK_AUTO char *concurrency = fak_json_compact(points);
-    FAK_AUTO_JSON cJSON *config =
-        flag_json(deployment->roles[DECODE].words, "--speculative-config");
+    const cJSON *config = deployment->roles[DECODE].speculation;
     fak_text_printf(out,
                     "\n[[rung]]\nid = \"sweep-%s\"\nplugin = \"sweep\"\narm = \"%s\"\nconcurrency "
                     "= %s\nreset_cache = false\ntimeout_s = %zu\n",
@@ -101,8 +99,8 @@ static void put_head(struct fak_text *out, const struct deployment *master, int 
 /* A speculating arm is compared with the plain one just before it, if that has the same load. */
 static bool has_baseline(const cJSON *arms, const cJSON *arm)
 {
-    return arm != arms->child && !fak_equal(fak_json_text(arm, "spec_decoding"), "none") &&
-           fak_equal(fak_json_text(arm->prev, "spec_decoding"), "none") &&
+    return arm != arms->child && fak_json_true(arm, "speculates") &&
+           !fak_json_true(arm->prev, "speculates") &&
            fak_json_equal(fak_json_get(arm, "lengths"), fak_json_get(arm->prev, "lengths")) &&
            fak_json_equal(fak_json_get(arm, "concurrency"), fak_json_get(arm->prev, "concurrency"));
 }
@@ -125,7 +123,7 @@ char *manifest_of(const struct deployment *master, char **error)
         AUTO_DEPLOYMENT struct deployment deployment;
         if (!deployment_load(&deployment, path, settings, error))
             return NULL;
-        const char *kind = fak_equal(fak_json_text(arm, "spec_decoding"), "none") ? "stp" : "mtp";
+        const char *kind = fak_json_true(arm, "speculates") ? "mtp" : "stp";
         FAK_AUTO char *id =
             fak_json_lists(ids, kind) ? fak_format("%s-%zu", kind, index + 1) : fak_copy(kind);
         FAK_AUTO char *whole = realpath(path, NULL);
@@ -135,7 +133,7 @@ char *manifest_of(const struct deployment *master, char **error)
                   has_baseline(master->arms, arm) ? fak_json_at(ids, index - 1)->valuestring
                                                   : NULL);
         fak_json_push(ids, fak_json("%s", id));
-        nodes = (int)fmax(nodes, node_count(&deployment));
+        nodes = (int)fmax(nodes, deployment.nodes);
         gpus = (int)fmax(gpus, deployment.gpus_per_node);
         seconds += LOAD_S + POINT_S * (double)fak_json_size(fak_json_get(arm, "concurrency"));
     }

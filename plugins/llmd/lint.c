@@ -31,18 +31,21 @@ void in_master(struct linting *linting, const cJSON *node, const char *format, .
     add_finding(linting, &linting->deployment->master, line_of(node), reason);
 }
 
-void each_comment(struct linting *linting, const struct source *source,
-                  void (*each)(struct linting *linting, const struct source *source, int line,
-                               char *comment))
+cJSON *comments_of(const struct source *source)
 {
+    cJSON *comments = fak_json("[]");
     FAK_AUTO char *text = fak_copy(source->text.bytes);
     int number = 1;
     for (char *rest = text, *line; (line = strsep(&rest, "\n")); number++) {
         char *mark = *line == '#' ? line : strstr(line, " #");
         line[strcspn(line, "\r")] = '\0';
-        if (mark)
-            each(linting, source, number, mark + strspn(mark, " #"));
+        if (!mark)
+            continue;
+        cJSON *comment = fak_json("%s", mark + strspn(mark, " #"));
+        comment->valueint = number;
+        fak_json_push(comments, comment);
     }
+    return comments;
 }
 
 double most_concurrency(const struct deployment *deployment)
@@ -76,13 +79,6 @@ static void waive(struct linting *linting, int line, const char *text)
             fak_json_set(finding, "waived", fak_json("%s", reason));
 }
 
-static void waive_by_comment(struct linting *linting, const struct source *source, int line,
-                             char *comment)
-{
-    if (fak_starts_with(comment, WAIVER_MARK))
-        waive(linting, line, comment + strlen(WAIVER_MARK));
-}
-
 cJSON *lint(const struct deployment *deployment)
 {
     struct linting linting = {deployment, NULL, fak_json("[]")};
@@ -91,11 +87,14 @@ cJSON *lint(const struct deployment *deployment)
             for (size_t role = 0; linting.rule->check_role && role < ROLES; role++)
                 linting.rule->check_role(&linting, &deployment->roles[role]);
             if (linting.rule->check)
-                linting.rule->check(&linting);
+                linting.rule->check(&linting, deployment);
         }
     }
     linting.rule = &waiver_rule;
-    each_comment(&linting, &deployment->recipe, waive_by_comment);
+    FAK_AUTO_JSON cJSON *comments = comments_of(&deployment->recipe);
+    FAK_EACH (comment, comments)
+        if (fak_starts_with(comment->valuestring, WAIVER_MARK))
+            waive(&linting, line_of(comment), comment->valuestring + strlen(WAIVER_MARK));
     FAK_EACH (waiver, fak_json_get(deployment->settings, "waive"))
         waive(&linting, 1, waiver->valuestring);
     return linting.findings;

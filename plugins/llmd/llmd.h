@@ -31,22 +31,25 @@ enum {
 };
 
 struct role {
-    const char *name;
-    const cJSON *keys; /* the recipe's */
-    cJSON *words;      /* of its extra-args, with their lines */
+    const char *name, *kv_role;
+    const cJSON *keys, *env; /* the recipe's */
+    const cJSON *stated;     /* its keys in the master's arm, or NULL */
+    cJSON *words;            /* of its extra-args, with their lines */
+    cJSON *speculation;      /* its --speculative-config, or NULL */
+    double draft_tokens;     /* 0 when it does not speculate */
     int nodes, workers, tp;
+    int span, dp_size; /* the nodes and the data-parallel ranks of one worker */
     bool expert_parallel;
 };
 
 struct deployment {
     const cJSON *settings; /* named as the flags are */
     struct source recipe, master;
-    const cJSON *entry; /* of the master file, or NULL */
-    cJSON *arms;        /* its search space: [{scenario, spec_decoding, concurrency, recipe, keys,
-                           lengths}] */
-    const cJSON *arm;   /* the one that this recipe serves, or NULL */
+    const cJSON *entry; /* of the master file, or NULL; `arms` is its search space */
+    cJSON *arms; /* [{scenario, spec_decoding, speculates, concurrency, recipe, keys, lengths}] */
+    const cJSON *arm, *keys; /* the arm that this recipe serves and its keys, or NULL */
     struct role roles[ROLES];
-    int gpus_per_node;
+    int nodes, gpus_per_node, gpus;
     const char *model, *image;
 };
 
@@ -56,21 +59,17 @@ struct deployment {
 bool deployment_load(struct deployment *deployment, const char *recipe, const cJSON *settings,
                      char **error);
 void deployment_free(struct deployment *deployment);
-int node_count(const struct deployment *deployment);
-int data_parallel_size(const struct deployment *deployment, const struct role *role);
 
 /* The last mention of a flag, spelled with - or _; its value, "" if it has none; and as a number.
  */
 const cJSON *flag_word(const cJSON *words, const char *flag);
 const char *flag_value(const cJSON *words, const char *flag);
 double flag_number(const cJSON *words, const char *flag, double fallback);
-cJSON *flag_json(const cJSON *words, const char *flag);
-double draft_tokens(const struct role *role); /* 0 when it does not speculate */
 
 /* master.c. Sets `master`, `entry` and `arms`. */
 bool master_load(struct deployment *deployment, const char *path, const char *entry, char **error);
-/* One of a role's additional-settings, or NULL. */
-const char *arm_setting(const cJSON *keys, const char *role, const char *name);
+/* One of the additional-settings in a role's keys; NaN if it is no number. */
+double setting_in(const cJSON *stated, const char *name, double fallback);
 char *path_beside(const char *file, const char *name);
 
 /* plan.c */

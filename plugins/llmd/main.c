@@ -21,8 +21,9 @@
 #define JSON_FLAG {"json", NULL, "print it as JSON"}
 /* clang-format on */
 
-static void print_plain(const char *text)
+FAK_PRINTF(1) static void print_plain(const char *format, ...)
 {
+    FAK_FORMATTED(text, format);
     FAK_AUTO_TEXT struct fak_text line = {0};
     fak_put_plain(&line, text);
     puts(fak_text_string(&line));
@@ -38,18 +39,15 @@ static void print_process(const cJSON *process)
 {
     FAK_AUTO_TEXT struct fak_text line = {0};
     FAK_EACH (variable, fak_json_get(process, "env")) {
-        fak_text_printf(&line, "    %s=", variable->string);
         fak_put_shell(&line, variable->valuestring);
-        fak_text_put(&line, " \\");
-        print_plain(line.bytes);
+        print_plain("    %s=%s \\", variable->string, line.bytes);
         fak_text_cut(&line, 0);
     }
-    fak_text_put(&line, "   ");
     FAK_EACH (word, fak_json_get(process, "argv")) {
         fak_text_put(&line, " ");
         fak_put_shell(&line, word->valuestring);
     }
-    print_plain(line.bytes);
+    print_plain("   %s", line.bytes);
 }
 
 static int command_plan(const struct deployment *deployment, char **error)
@@ -57,7 +55,7 @@ static int command_plan(const struct deployment *deployment, char **error)
     FAK_AUTO_JSON cJSON *plan = plan_on_paper(deployment, error);
     if (!plan || fak_json_true(deployment->settings, "json"))
         return plan ? print_json(plan) : FAK_EXIT_USAGE;
-    printf("%d nodes, %g GPUs\n", node_count(deployment), fak_json_number(plan, "gpus", 0));
+    printf("%d nodes, %d GPUs\n", deployment->nodes, deployment->gpus);
     FAK_EACH (arm, fak_json_get(plan, "arms")) {
         FAK_AUTO char *text = fak_json_compact(arm);
         printf("arm: %s\n", text);
@@ -98,15 +96,12 @@ static int command_lint(const struct deployment *deployment, char **error)
     }
     FAK_EACH (finding, findings) {
         FAK_AUTO char *text = finding_text(finding);
-        print_plain(text);
+        print_plain("%s", text);
     }
-    FAK_EACH (item, differences) {
-        FAK_AUTO char *text =
-            fak_format("%s %s: %s here, %s in the reference", fak_json_words(item, "role"),
-                       fak_json_words(item, "name"), fak_or(fak_json_text(item, "ours"), "unset"),
-                       fak_or(fak_json_text(item, "theirs"), "unset"));
-        print_plain(text);
-    }
+    FAK_EACH (item, differences)
+        print_plain("%s %s: %s here, %s in the reference", fak_json_words(item, "role"),
+                    fak_json_words(item, "name"), fak_or(fak_json_text(item, "ours"), "unset"),
+                    fak_or(fak_json_text(item, "theirs"), "unset"));
     printf("%zu finding%s\n", fak_json_size(findings), fak_json_size(findings) == 1 ? "" : "s");
     return exit_code;
 }

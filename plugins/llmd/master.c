@@ -1,13 +1,21 @@
 /* An entry of InferenceX's master config: the model, the image, and a topology for each arm. */
+#include <math.h>
+
 #include "plugins/llmd/llmd.h"
 
-const char *arm_setting(const cJSON *keys, const char *role, const char *name)
+static const char *setting_text(const cJSON *stated, const char *name)
 {
-    FAK_EACH (setting, fak_json_get(fak_json_get(keys, role), "additional-settings"))
+    FAK_EACH (setting, fak_json_get(stated, "additional-settings"))
         if (fak_starts_with(setting->valuestring, name) &&
             setting->valuestring[strlen(name)] == '=')
             return setting->valuestring + strlen(name) + 1;
     return NULL;
+}
+
+double setting_in(const cJSON *stated, const char *name, double fallback)
+{
+    const char *text = setting_text(stated, name);
+    return !text || fak_parse_number(text, &fallback) ? fallback : NAN;
 }
 
 static cJSON *concurrency_of(const cJSON *keys)
@@ -16,7 +24,7 @@ static cJSON *concurrency_of(const cJSON *keys)
     cJSON *points = fak_json("[]");
     double number, end = number_in(keys, "conc-end", 0);
     FAK_EACH (point, fak_json_get(keys, "conc-list"))
-        if (point->valuestring && fak_parse_number(point->valuestring, &number))
+        if (fak_parse_number(point->valuestring, &number))
             fak_json_push(points, fak_json("%g", number));
     number = number_in(keys, "conc-start", 0);
     while (number >= 1 && number <= end && end <= most) {
@@ -26,23 +34,15 @@ static cJSON *concurrency_of(const cJSON *keys)
     return points;
 }
 
-static cJSON *arms_of(const cJSON *entry)
+static cJSON *arm_of(const char *scenario, const cJSON *variant, const cJSON *keys)
 {
-    cJSON *arms = fak_json("[]");
-    FAK_EACH (scenario, fak_json_get(entry, "scenarios"))
-        FAK_EACH (variant, scenario)
-            FAK_EACH (keys, fak_json_get(variant, "search-space"))
-                fak_json_push(arms, fak_json("{scenario: %s, spec_decoding: %s, concurrency: %p, "
-                                             "recipe: %s, keys: %p, lengths: %p}",
-                                             scenario->string,
-                                             fak_or(fak_json_text(keys, "spec-decoding"), "none"),
-                                             concurrency_of(keys),
-                                             arm_setting(keys, "prefill", "CONFIG_FILE")
-                                                 ? arm_setting(keys, "prefill", "CONFIG_FILE")
-                                                 : arm_setting(keys, "decode", "CONFIG_FILE"),
-                                             fak_json_clone(keys),
-                                             fak_json_pick(variant, FAK_LIST("isl", "osl"))));
-    return arms;
+    const char *speculation = fak_or(fak_json_text(keys, "spec-decoding"), "none");
+    const char *recipe = setting_text(fak_json_get(keys, "prefill"), "CONFIG_FILE");
+    return fak_json("{scenario: %s, spec_decoding: %s, speculates: %i, concurrency: %p, "
+                    "recipe: %s, keys: %p, lengths: %p}",
+                    scenario, speculation, !fak_equal(speculation, "none"), concurrency_of(keys),
+                    recipe ? recipe : setting_text(fak_json_get(keys, "decode"), "CONFIG_FILE"),
+                    fak_json_clone(keys), fak_json_pick(variant, FAK_LIST("isl", "osl")));
 }
 
 bool master_load(struct deployment *deployment, const char *path, const char *name, char **error)
@@ -63,7 +63,11 @@ bool master_load(struct deployment *deployment, const char *path, const char *na
     FAK_AUTO char *advice = fak_guess_advice(&guess, "it has none whose framework is llmd-vllm");
     if (found != 1)
         return fak_fail(error, "%s:1: name one of its entries with --entry; %s", path, advice);
-    deployment->arms = arms_of(deployment->entry);
+    deployment->arms = fak_json("[]");
+    FAK_EACH (scenario, fak_json_get(deployment->entry, "scenarios"))
+        FAK_EACH (variant, scenario)
+            FAK_EACH (keys, fak_json_get(variant, "search-space"))
+                fak_json_push(deployment->arms, arm_of(scenario->string, variant, keys));
     return deployment->arms->child ||
            fak_fail(error, "%s:%d: this entry has no scenario with a search-space", path,
                     line_of(deployment->entry));

@@ -12,7 +12,8 @@ struct node {
     const struct deployment *deployment;
     const struct site *site;
     const struct role *role;
-    int rank, leader, span; /* `span` nodes, from `leader` on, make its engine */
+    int rank;
+    int place; /* among the nodes that make its engine, from their leader at 0 */
 };
 
 int port_of(const struct site *site, enum port port, int rank)
@@ -37,11 +38,6 @@ FAK_PRINTF(3) static void add(cJSON *argv, const char *flag, const char *format,
     fak_json_push(argv, fak_json("%s", value));
 }
 
-static const char *kv_role(const struct node *node)
-{
-    return node->role == node->deployment->roles ? "kv_producer" : "kv_consumer";
-}
-
 static int local_ranks(const struct node *node)
 {
     return node->deployment->gpus_per_node / node->role->tp;
@@ -50,29 +46,28 @@ static int local_ranks(const struct node *node)
 /* Without data parallelism, only an engine's first node has a server. */
 static bool is_headless(const struct node *node)
 {
-    return !node->role->expert_parallel && node->rank != node->leader;
+    return !node->role->expert_parallel && node->place > 0;
 }
 
 static void add_parallelism(const struct node *node, cJSON *argv)
 {
-    const char *leader = host_of(node->site, node->leader);
+    const char *leader = host_of(node->site, node->rank - node->place);
     add(argv, "--tensor-parallel-size", "%d", node->role->tp);
     if (node->role->expert_parallel) {
         add(argv, "--api-server-count", "%d", 4);
         add(argv, NULL, "--enable-expert-parallel");
-        add(argv, "--data-parallel-size", "%d", data_parallel_size(node->deployment, node->role));
+        add(argv, "--data-parallel-size", "%d", node->role->dp_size);
     }
-    if (node->span > 1 && node->role->expert_parallel) {
+    if (node->role->span > 1 && node->role->expert_parallel) {
         add(argv, NULL, "--data-parallel-hybrid-lb");
         add(argv, "--data-parallel-size-local", "%d", local_ranks(node));
         add(argv, "--data-parallel-address", "%s", leader);
         add(argv, "--data-parallel-rpc-port", "%d", 5555);
-        add(argv, "--data-parallel-start-rank", "%d",
-            (node->rank - node->leader) * local_ranks(node));
-    } else if (node->span > 1) {
+        add(argv, "--data-parallel-start-rank", "%d", node->place * local_ranks(node));
+    } else if (node->role->span > 1) {
         add(argv, "--master-addr", "%s", leader);
-        add(argv, "--nnodes", "%d", node->span);
-        add(argv, "--node-rank", "%d", node->rank - node->leader);
+        add(argv, "--nnodes", "%d", node->role->span);
+        add(argv, "--node-rank", "%d", node->place);
     }
     if (is_headless(node))
         add(argv, NULL, "--headless");
@@ -83,9 +78,8 @@ static cJSON *engine_environment(const struct node *node)
     const char *interface = node->site->interface;
     cJSON *env = fak_json(
         "{VLLM_USE_DEEP_GEMM: '1', VLLM_SKIP_P2P_CHECK: '1', VLLM_RANDOMIZE_DP_DUMMY_INPUTS: '1', "
-        "VLLM_ENGINE_READY_TIMEOUT_S: '1800', VLLM_NIXL_SIDE_CHANNEL_HOST: %s, UCX_TLS: "
-        "'cuda_copy,cuda_ipc,rc', "
-        "GLOO_SOCKET_IFNAME: %s, NCCL_SOCKET_IFNAME: %s, "
+        "VLLM_ENGINE_READY_TIMEOUT_S: '1800', VLLM_NIXL_SIDE_CHANNEL_HOST: %s, "
+        "UCX_TLS: 'cuda_copy,cuda_ipc,rc', GLOO_SOCKET_IFNAME: %s, NCCL_SOCKET_IFNAME: %s, "
         "LIBRARY_PATH: '/usr/local/cuda/lib64/stubs:/usr/lib64:/usr/lib/x86_64-linux-gnu'}",
         host_of(node->site, node->rank), interface, interface);
     FAK_AUTO_JSON cJSON *wide =
@@ -93,8 +87,8 @@ static cJSON *engine_environment(const struct node *node)
                  "NVSHMEM_IB_ENABLE_IBGDA: 'true', "
                  "NVSHMEM_SYMMETRIC_SIZE: '16G', NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME: %s}",
                  interface);
-    fak_json_merge(env, node->span > 1 && node->role->expert_parallel ? wide : NULL);
-    fak_json_merge(env, fak_json_get(node->role->keys, "env"));
+    fak_json_merge(env, node->role->span > 1 && node->role->expert_parallel ? wide : NULL);
+    fak_json_merge(env, node->role->env);
     return env;
 }
 
@@ -121,7 +115,7 @@ static cJSON *engine_of(const struct node *node)
     add(argv, "--kv_transfer_config",
         "{\"kv_connector\":\"NixlConnector\",\"kv_role\":\"%s\",\"kv_load_failure_policy\":"
         "\"fail\"}",
-        kv_role(node));
+        node->role->kv_role);
     FAK_EACH (word, node->role->words)
         add(argv, NULL, "%s", word->valuestring);
     cJSON *process = process_of(node, "vllm", argv, ENGINE_PORT, "/health", ENGINE_TIMEOUT_S);
@@ -166,9 +160,9 @@ static cJSON *node_json(const struct node *node)
     return fak_json(
         "{rank: %d, host: %s, role: %s, kv_role: %s, dp_size: %d, dp_address: %s, start_rank: %d, "
         "port: %g, processes: %p}",
-        node->rank, host_of(node->site, node->rank), node->role->name, kv_role(node),
-        data_parallel_size(node->deployment, node->role), host_of(node->site, node->leader),
-        node->role->expert_parallel ? (node->rank - node->leader) * local_ranks(node) : 0,
+        node->rank, host_of(node->site, node->rank), node->role->name, node->role->kv_role,
+        node->role->dp_size, host_of(node->site, node->rank - node->place),
+        node->role->expert_parallel ? node->place * local_ranks(node) : 0,
         is_headless(node) ? 0.0
                           : port_of(node->site, decodes ? SIDECAR_PORT : ENGINE_PORT, node->rank),
         processes);
@@ -180,7 +174,7 @@ const char *indivisible(const struct deployment *deployment, const struct role *
         return "its nodes can't be shared evenly among its workers";
     if (role->expert_parallel)
         return deployment->gpus_per_node % role->tp ? "its tp does not divide a node's GPUs" : NULL;
-    return role->tp != role->nodes / role->workers * deployment->gpus_per_node
+    return role->tp != role->span * deployment->gpus_per_node
                ? "without expert parallelism, its tp must be all of a worker's GPUs"
                : NULL;
 }
@@ -189,34 +183,33 @@ cJSON *plan_make(const struct deployment *deployment, const struct site *site, c
 {
     FAK_AUTO_JSON cJSON *nodes = fak_json("[]");
     int rank = 0;
-    if (fak_json_size(site->hosts) != (size_t)node_count(deployment) ||
-        (site->base_port && node_count(deployment) > PORT_ROOM))
+    if (fak_json_size(site->hosts) != (size_t)deployment->nodes ||
+        (site->base_port && deployment->nodes > PORT_ROOM))
         return FAK_FAIL_NULL(
             error,
             "the deployment has %d nodes; --hosts must list as many, and --base-port allows %d",
-            node_count(deployment), PORT_ROOM);
+            deployment->nodes, PORT_ROOM);
     for (const struct role *role = deployment->roles; role < deployment->roles + ROLES; role++) {
         if (indivisible(deployment, role))
             return FAK_FAIL_NULL(error, "%s:%d: %s: %s", deployment->recipe.path,
                                  line_of(role->keys), role->name, indivisible(deployment, role));
-        for (int index = 0, span = role->nodes / role->workers; index < role->nodes;
-             index++, rank++)
-            fak_json_push(nodes, node_json(&(struct node){deployment, site, role, rank,
-                                                          rank - index % span, span}));
+        for (int i = 0; i < role->nodes; i++)
+            fak_json_push(
+                nodes, node_json(&(struct node){deployment, site, role, rank++, i % role->span}));
     }
     cJSON *files = router_files(deployment, site, nodes), *arms = fak_json("[]");
     FAK_EACH (arm, deployment->arms)
         fak_json_push(arms, fak_json_pick(arm, FAK_LIST("scenario", "spec_decoding", "concurrency",
                                                         "recipe")));
     return fak_json("{model: %s, image: %s, gpus: %d, arms: %p, nodes: %p, files: %p}",
-                    fak_or(deployment->model, "MODEL"), deployment->image,
-                    rank * deployment->gpus_per_node, arms, FAK_TAKE(nodes), files);
+                    fak_or(deployment->model, "MODEL"), deployment->image, deployment->gpus, arms,
+                    FAK_TAKE(nodes), files);
 }
 
 cJSON *plan_on_paper(const struct deployment *deployment, char **error)
 {
     FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
-    for (int rank = 0; rank < node_count(deployment); rank++)
+    for (int rank = 0; rank < deployment->nodes; rank++)
         fak_json_push_format(hosts, "NODE%d", rank);
     return plan_make(deployment, &(struct site){hosts, "INTERFACE", "FILES"}, error);
 }

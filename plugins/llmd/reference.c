@@ -39,18 +39,16 @@ static cJSON *flags_in(const cJSON *words)
             continue;
         const char *value = flag_value(words, name.bytes);
         FAK_AUTO_JSON cJSON *json = fak_starts_with(value, "{") ? fak_json_from(value) : NULL;
-        FAK_AUTO char *compact = json ? fak_json_compact(json) : NULL;
-        fak_json_set(flags, name.bytes,
-                     fak_json("%s", compact                                        ? compact
-                                    : fak_is_empty(value) || strstr(value, ":+--") ? "set"
-                                                                                   : value));
+        bool is_switch = fak_is_empty(value) || strstr(value, ":+--");
+        FAK_AUTO char *spelled =
+            json ? fak_json_compact(json) : fak_copy(is_switch ? "set" : value);
+        fak_json_set(flags, name.bytes, fak_json("%s", spelled));
     }
     return flags;
 }
 
-static cJSON *settings_of(const cJSON *container, const char *text)
+static cJSON *settings_of(const cJSON *container, const char *script)
 {
-    const char *script = fak_or(text, "");
     FAK_AUTO_JSON cJSON *words = shell_words(fak_or(strstr(script, "vllm serve"), ""));
     cJSON *settings = flags_in(words);
     FAK_EACH (variable, fak_json_get(container, "env"))

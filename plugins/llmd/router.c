@@ -30,19 +30,12 @@ static cJSON *endpoints(const cJSON *nodes)
         FAK_AUTO char *name =
             fak_format("%s-%g", fak_json_words(node, "role"), fak_json_number(node, "rank", 0));
         FAK_AUTO char *port = fak_json_compact(fak_json_get(node, "port"));
-        cJSON *labels = fak_json("{}");
-        fak_json_set(labels, "llm-d.ai/role", fak_json("%s", fak_json_text(node, "role")));
-        fak_json_push(
-            list, fak_json("{name: %s, namespace: 'inferencex', address: %s, port: %s, labels: %p}",
-                           name, fak_json_text(node, "host"), port, labels));
+        fak_json_push(list, fak_json("{name: %s, namespace: 'inferencex', address: %s, port: %s, "
+                                     "labels: {llm-d.ai/role: %s}}",
+                                     name, fak_json_text(node, "host"), port,
+                                     fak_json_text(node, "role")));
     }
-    return fak_json("{endpoints: %p}", list);
-}
-
-static cJSON *typed(const char *type, cJSON *config)
-{
-    fak_json_set(config, "@type", fak_json("%s", type));
-    return config;
+    return list;
 }
 
 static cJSON *address(const char *host, int port)
@@ -59,52 +52,44 @@ static cJSON *breakers(void)
 
 static cJSON *listener(const struct site *site)
 {
-    cJSON *picking = fak_json("{grpc_service: {envoy_grpc: {cluster_name: 'picker'}}, "
-                              "message_timeout: '1000s', processing_mode: {"
-                              "request_header_mode: 'SEND', response_header_mode: 'SEND', "
-                              "request_body_mode: 'FULL_DUPLEX_STREAMED', "
-                              "response_body_mode: 'FULL_DUPLEX_STREAMED', request_trailer_mode: "
-                              "'SEND', response_trailer_mode: 'SEND'}}");
-    cJSON *manager = fak_json("{stat_prefix: 'front', stream_idle_timeout: '0s', route_config: "
-                              "{virtual_hosts: [{name: 'all', domains: ['*'], "
-                              "routes: [{match: {prefix: '/'}, route: {cluster: 'picked', timeout: "
-                              "'0s', idle_timeout: '0s'}}]}]}, "
-                              "http_filters: [{name: 'envoy.filters.http.ext_proc', typed_config: "
-                              "%p}, {name: 'envoy.filters.http.router', typed_config: %p}]}",
-                              typed(TYPE("filters.http.ext_proc.v3.ExternalProcessor"), picking),
-                              typed(TYPE("filters.http.router.v3.Router"), fak_json("{}")));
-    return fak_json(
-        "{name: 'front', address: %p, filter_chains: [{filters: [{name: "
-        "'envoy.filters.network.http_connection_manager', typed_config: %p}]}]}",
-        address("0.0.0.0", port_of(site, FRONT_PORT, 0)),
-        typed(TYPE("filters.network.http_connection_manager.v3.HttpConnectionManager"), manager));
+    cJSON *picking = fak_json(
+        "{grpc_service: {envoy_grpc: {cluster_name: 'picker'}}, message_timeout: '1000s', "
+        "processing_mode: {request_header_mode: 'SEND', response_header_mode: 'SEND', "
+        "request_body_mode: 'FULL_DUPLEX_STREAMED', response_body_mode: 'FULL_DUPLEX_STREAMED', "
+        "request_trailer_mode: 'SEND', response_trailer_mode: 'SEND'}, @type: %s}",
+        TYPE("filters.http.ext_proc.v3.ExternalProcessor"));
+    cJSON *manager = fak_json(
+        "{stat_prefix: 'front', stream_idle_timeout: '0s', "
+        "route_config: {virtual_hosts: [{name: 'all', domains: ['*'], routes: [{match: "
+        "{prefix: '/'}, route: {cluster: 'picked', timeout: '0s', idle_timeout: '0s'}}]}]}, "
+        "http_filters: [{name: 'envoy.filters.http.ext_proc', typed_config: %p}, "
+        "{name: 'envoy.filters.http.router', typed_config: {@type: %s}}], @type: %s}",
+        picking, TYPE("filters.http.router.v3.Router"),
+        TYPE("filters.network.http_connection_manager.v3.HttpConnectionManager"));
+    return fak_json("{name: 'front', address: %p, filter_chains: [{filters: ["
+                    "{name: 'envoy.filters.network.http_connection_manager', typed_config: %p}]}]}",
+                    address("0.0.0.0", port_of(site, FRONT_PORT, 0)), manager);
 }
 
 static cJSON *envoy_config(const struct site *site)
 {
-    cJSON *http2 = fak_json("{}");
-    fak_json_set(http2, "envoy.extensions.upstreams.http.v3.HttpProtocolOptions",
-                 typed(TYPE("upstreams.http.v3.HttpProtocolOptions"),
-                       fak_json("{explicit_http_config: {http2_protocol_options: {}}}")));
-    return fak_json("{admin: {address: %p}, static_resources: {listeners: [%p], clusters: ["
-                    "{name: 'picked', type: 'ORIGINAL_DST', lb_policy: 'CLUSTER_PROVIDED', "
-                    "connect_timeout: '60s', circuit_breakers: %p, "
-                    "original_dst_lb_config: {use_http_header: true, http_header_name: "
-                    "'x-gateway-destination-endpoint'}}, "
-                    "{name: 'picker', type: 'STATIC', connect_timeout: '60s', circuit_breakers: "
-                    "%p, typed_extension_protocol_options: %p, "
-                    "load_assignment: {cluster_name: 'picker', endpoints: [{lb_endpoints: "
-                    "[{endpoint: {address: %p}}]}]}}]}}",
-                    address("127.0.0.1", port_of(site, ADMIN_PORT, 0)), listener(site), breakers(),
-                    breakers(), http2, address("127.0.0.1", port_of(site, PICKER_PORT, 0)));
+    return fak_json(
+        "{admin: {address: %p}, static_resources: {listeners: [%p], clusters: ["
+        "{name: 'picked', type: 'ORIGINAL_DST', lb_policy: 'CLUSTER_PROVIDED', "
+        "connect_timeout: '60s', circuit_breakers: %p, original_dst_lb_config: "
+        "{use_http_header: true, http_header_name: 'x-gateway-destination-endpoint'}}, "
+        "{name: 'picker', type: 'STATIC', connect_timeout: '60s', circuit_breakers: %p, "
+        "typed_extension_protocol_options: {envoy.extensions.upstreams.http.v3.HttpProtocolOptions:"
+        " {explicit_http_config: {http2_protocol_options: {}}, @type: %s}}, load_assignment: "
+        "{cluster_name: 'picker', endpoints: [{lb_endpoints: [{endpoint: {address: %p}}]}]}}]}}",
+        address("127.0.0.1", port_of(site, ADMIN_PORT, 0)), listener(site), breakers(), breakers(),
+        TYPE("upstreams.http.v3.HttpProtocolOptions"),
+        address("127.0.0.1", port_of(site, PICKER_PORT, 0)));
 }
 
 cJSON *router_files(const struct deployment *deployment, const struct site *site,
                     const cJSON *nodes)
 {
-    cJSON *files = fak_json("{}");
-    fak_json_set(files, "epp.yaml", picker_config(deployment, site));
-    fak_json_set(files, "endpoints.yaml", endpoints(nodes));
-    fak_json_set(files, "envoy.yaml", envoy_config(site));
-    return files;
+    return fak_json("{epp.yaml: %p, endpoints.yaml: {endpoints: %p}, envoy.yaml: %p}",
+                    picker_config(deployment, site), endpoints(nodes), envoy_config(site));
 }

@@ -15,7 +15,8 @@ struct rule {
     bool is_error;
     const char *remedy;
     void (*check_role)(struct linting *linting, const struct role *role);
-    void (*check)(struct linting *linting);
+    void (*check)(struct linting *linting, const struct deployment *deployment);
+    const char *const *flags; /* for a check that several rules share */
 };
 
 /* Each ends with {0}. */
@@ -23,12 +24,9 @@ extern const struct rule engine_rules[], recipe_rules[], master_rules[];
 
 void in_recipe(struct linting *linting, int line, const char *format, ...) FAK_PRINTF(3);
 void in_master(struct linting *linting, const cJSON *node, const char *format, ...) FAK_PRINTF(3);
-/* Calls `each` with the text of every comment, which it may change. */
-void each_comment(struct linting *linting, const struct source *source,
-                  void (*each)(struct linting *linting, const struct source *source, int line,
-                               char *comment));
 void add_finding(struct linting *linting, const struct source *source, int line,
                  const char *reason);
+cJSON *comments_of(const struct source *source);              /* their texts, with their lines */
 double most_concurrency(const struct deployment *deployment); /* 0 when it is not known */
 
 #endif

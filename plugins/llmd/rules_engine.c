@@ -17,7 +17,7 @@ static int line_at(const struct role *role, const char *flag)
 
 static void decode_batch(struct linting *linting, const struct role *role)
 {
-    double tokens = flag_number(role->words, BATCH, NAN), step = draft_tokens(role) + 1;
+    double tokens = flag_number(role->words, BATCH, NAN), step = role->draft_tokens + 1;
     double sequences =
         flag_number(role->words, "--max-num-seqs", fmin(tokens, VLLM_FEWEST_SEQUENCES));
     if (tokens < sequences * step)
@@ -30,9 +30,8 @@ static void decode_batch(struct linting *linting, const struct role *role)
 static void queue_depth(struct linting *linting, const struct role *role)
 {
     const char *backend = flag_value(role->words, "--all2all-backend");
-    const cJSON *env = fak_json_get(role->keys, "env"),
-                *stated = fak_json_get(env, "NVSHMEM_QP_DEPTH");
-    double depth = number_in(env, "NVSHMEM_QP_DEPTH", NVSHMEM_OWN_DEPTH),
+    const cJSON *stated = fak_json_get(role->env, "NVSHMEM_QP_DEPTH");
+    double depth = number_in(role->env, "NVSHMEM_QP_DEPTH", NVSHMEM_OWN_DEPTH),
            needed = 2 * (flag_number(role->words, BATCH, NAN) + 1);
     if ((fak_equal(backend, "deepep_low_latency") || fak_equal(backend, "deepep_v2")) &&
         depth < needed)
@@ -53,8 +52,7 @@ static void memory_heap(struct linting *linting, const struct role *role)
 {
     double share = flag_number(role->words, UTILIZATION, VLLM_UTILIZATION),
            card = card_gib(linting->deployment);
-    const char *size =
-        fak_or(fak_json_text(fak_json_get(role->keys, "env"), "NVSHMEM_SYMMETRIC_SIZE"), "16G");
+    const char *size = fak_or(fak_json_text(role->env, "NVSHMEM_SYMMETRIC_SIZE"), "16G");
     double heap = strtod(size, NULL) / (strpbrk(size, "Gg")   ? 1
                                         : strpbrk(size, "Mm") ? 1024
                                                               : 0x1p30);
@@ -66,7 +64,7 @@ static void memory_heap(struct linting *linting, const struct role *role)
 
 static void graph_memory(struct linting *linting, const struct role *role)
 {
-    if (is_on(fak_json_get(role->keys, "env"), "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS") &&
+    if (is_on(role->env, "VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS") &&
         flag_number(role->words, UTILIZATION, 0) >= 0.945)
         in_recipe(
             linting, line_at(role, UTILIZATION),
@@ -76,7 +74,7 @@ static void graph_memory(struct linting *linting, const struct role *role)
 
 static void model_runner(struct linting *linting, const struct role *role)
 {
-    const cJSON *runner = fak_json_get(fak_json_get(role->keys, "env"), "VLLM_USE_V2_MODEL_RUNNER");
+    const cJSON *runner = fak_json_get(role->env, "VLLM_USE_V2_MODEL_RUNNER");
     if (runner && !fak_equal(runner->valuestring, "1"))
         in_recipe(linting, line_of(runner), "%s's %s is not 1, so vLLM 0.35.0 does not start",
                   role->name, runner->string);
@@ -84,15 +82,14 @@ static void model_runner(struct linting *linting, const struct role *role)
 
 static void graph_size(struct linting *linting, const struct role *role)
 {
-    FAK_AUTO_JSON cJSON *config = flag_json(role->words, "--compilation-config");
+    FAK_AUTO_JSON cJSON *config = fak_json_from(flag_value(role->words, "--compilation-config"));
     const char *flag = flag_word(role->words, "--max-cudagraph-capture-size")
                            ? "--max-cudagraph-capture-size"
                            : "--compilation-config";
     double size = flag_number(role->words, flag,
                               fak_json_number(config, "max_cudagraph_capture_size", NAN)),
-           step = draft_tokens(role) + 1;
-    double all = most_concurrency(linting->deployment) * step,
-           ranks = data_parallel_size(linting->deployment, role);
+           step = role->draft_tokens + 1;
+    double all = most_concurrency(linting->deployment) * step, ranks = role->dp_size;
     if (size > flag_number(role->words, "--max-num-seqs", NAN) * step ||
         (all > step && ranks > 2 && size >= all))
         in_recipe(linting, line_at(role, flag),
@@ -124,8 +121,7 @@ static void owned_flag(struct linting *linting, const struct role *role)
         if (flag_word(role->words, *flag))
             in_recipe(linting, line_at(role, *flag),
                       "%s sets %s, which the plan sets for each node", role->name, *flag);
-    const cJSON *host =
-        fak_json_get(fak_json_get(role->keys, "env"), "VLLM_NIXL_SIDE_CHANNEL_HOST");
+    const cJSON *host = fak_json_get(role->env, "VLLM_NIXL_SIDE_CHANNEL_HOST");
     if (host)
         in_recipe(linting, line_of(host), "%s sets %s, which differs from node to node", role->name,
                   host->string);
@@ -169,7 +165,7 @@ static void bad_value(struct linting *linting, const struct role *role)
 
 static void secret(struct linting *linting, const struct role *role)
 {
-    FAK_EACH (variable, fak_json_get(role->keys, "env"))
+    FAK_EACH (variable, role->env)
         for (const char *const *end = FAK_LIST("_TOKEN", "_KEY", "_SECRET", "_PASSWORD"); *end;
              end++)
             if (*variable->valuestring && fak_ends_with(variable->string, *end))
@@ -206,12 +202,12 @@ static void altered_model(struct linting *linting, const struct role *role)
 static void chat_template(struct linting *linting, const struct role *role)
 {
     const struct deployment *deployment = linting->deployment;
-    if (draft_tokens(role) > 0 && flag_word(role->words, "--skip-tokenizer-init"))
+    if (role->draft_tokens > 0 && flag_word(role->words, "--skip-tokenizer-init"))
         in_recipe(linting, line_at(role, "--skip-tokenizer-init"),
                   "%s speculates, but has no tokenizer and so no chat template", role->name);
-    if (draft_tokens(role) > 0 && role == &deployment->roles[DECODE] &&
+    if (role->draft_tokens > 0 && role == &deployment->roles[DECODE] &&
         fak_equal(fak_json_text(deployment->arm, "scenario"), "fixed-seq-len"))
-        in_master(linting, fak_json_get(deployment->arm, "keys"),
+        in_master(linting, deployment->keys,
                   "this arm speculates in fixed-seq-len, whose random prompts skip the chat "
                   "template unless its client is told otherwise");
 }
@@ -221,7 +217,7 @@ static void synthetic_acceptance(struct linting *linting, const struct role *rol
     static const double glm52_lengths[] = {
         1.84, 2.50, 2.99, 3.33, 3.61, 3.78, 3.91, 4.06}; /* by draft tokens, with thinking on */
     const struct deployment *deployment = linting->deployment;
-    FAK_AUTO_JSON cJSON *config = flag_json(role->words, SPECULATION);
+    const cJSON *config = role->speculation;
     double length = fak_json_number(config, "synthetic_acceptance_length", NAN);
     int64_t drafts = fak_json_integer(config, "num_speculative_tokens", 0);
     if (!config || role != &deployment->roles[DECODE] ||
@@ -256,9 +252,9 @@ static void context_fit(struct linting *linting, const struct role *role)
 
 static void divisibility(struct linting *linting, const struct role *role)
 {
-    if (indivisible(linting->deployment, role))
-        in_recipe(linting, line_of(role->keys), "%s: %s", role->name,
-                  indivisible(linting->deployment, role));
+    const char *reason = indivisible(linting->deployment, role);
+    if (reason)
+        in_recipe(linting, line_of(role->keys), "%s: %s", role->name, reason);
 }
 
 const struct rule engine_rules[] = {

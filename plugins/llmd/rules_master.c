@@ -7,29 +7,23 @@
 
 #define AGENTIC "agentic-coding"
 
-static double setting_number(const cJSON *keys, const char *role, const char *name)
-{
-    double number;
-    return fak_parse_number(fak_or(arm_setting(keys, role, name), ""), &number) ? number : NAN;
-}
-
 /* Whether any arm has this size: of expert parallelism, or as a setting. */
 static bool exists(const struct deployment *deployment, const char *setting, double size)
 {
     FAK_EACH (arm, deployment->arms) {
-        const cJSON *keys = fak_json_get(arm, "keys");
-        for (const struct role *role = deployment->roles; role < deployment->roles + ROLES; role++)
-            if ((setting ? setting_number(keys, role->name, setting)
-                         : number_in(fak_json_get(keys, role->name), "ep", NAN)) == size)
+        for (size_t i = 0; i < ROLES; i++) {
+            const cJSON *stated =
+                fak_json_get(fak_json_get(arm, "keys"), deployment->roles[i].name);
+            if ((setting ? setting_in(stated, setting, NAN) : number_in(stated, "ep", NAN)) == size)
                 return true;
+        }
     }
     return false;
 }
 
-static void check_comment(struct linting *linting, const struct source *source, int line,
-                          char *comment)
+/* It takes the comment apart. */
+static char *stale_words(const struct deployment *deployment, char *comment)
 {
-    const struct deployment *deployment = linting->deployment;
     FAK_AUTO_JSON cJSON *stale = fak_json("[]");
     for (char *rest = comment, *word; (word = strsep(&rest, " \t,;:()/+."));) {
         char *value = strchr(word, '=');
@@ -45,16 +39,18 @@ static void check_comment(struct linting *linting, const struct source *source, 
             (is_scenario && !fak_json_get(fak_json_get(deployment->entry, "scenarios"), word)))
             fak_json_push_unique(stale, word);
     }
-    FAK_AUTO char *words = fak_json_join(stale, ", ");
-    if (*words)
-        in_recipe(linting, line, "this comment speaks of %s, which the master entry does not have",
-                  words);
+    return fak_json_join(stale, ", ");
 }
 
-static void stale_topology(struct linting *linting)
+static void stale_topology(struct linting *linting, const struct deployment *deployment)
 {
-    if (linting->deployment->entry)
-        each_comment(linting, &linting->deployment->recipe, check_comment);
+    FAK_AUTO_JSON cJSON *comments = deployment->entry ? comments_of(&deployment->recipe) : NULL;
+    FAK_EACH (comment, comments) {
+        FAK_AUTO char *words = stale_words(deployment, comment->valuestring);
+        if (*words)
+            in_recipe(linting, line_of(comment),
+                      "this comment speaks of %s, which the master entry does not have", words);
+    }
 }
 
 static double counted_gpus(const cJSON *stated)
@@ -65,48 +61,42 @@ static double counted_gpus(const cJSON *stated)
 
 static void gpu_count(struct linting *linting, const struct role *role)
 {
-    const struct deployment *deployment = linting->deployment;
-    const cJSON *stated = fak_json_get(fak_json_get(deployment->arm, "keys"), role->name);
+    const cJSON *stated = role->stated;
+    int gpus = role->nodes * linting->deployment->gpus_per_node;
     double derived =
         fmax(counted_gpus(stated),
              is_on(stated, "dp-attn") ? role->workers * number_in(stated, "ep", 1) : 0);
-    if (stated && derived != role->nodes * deployment->gpus_per_node)
+    if (stated && derived != gpus)
         in_master(linting, stated, "%s's parallel sizes make %g GPUs, and its nodes have %d",
-                  role->name, derived, role->nodes * deployment->gpus_per_node);
+                  role->name, derived, gpus);
     else if (stated && number_in(stated, "tp", 1) != role->tp)
         in_master(linting, stated, "%s's tp is %g here and %d in the recipe", role->name,
                   number_in(stated, "tp", 1), role->tp);
 }
 
-static void aggregated_gpus(struct linting *linting)
+static void aggregated_gpus(struct linting *linting, const struct deployment *deployment)
 {
-    const struct deployment *deployment = linting->deployment;
-    const cJSON *keys = fak_json_get(deployment->arm, "keys");
-    double counted =
-        counted_gpus(fak_json_get(keys, "prefill")) + counted_gpus(fak_json_get(keys, "decode"));
+    double counted = counted_gpus(deployment->roles[PREFILL].stated) +
+                     counted_gpus(deployment->roles[DECODE].stated);
     if (fak_equal(fak_json_text(deployment->arm, "scenario"), AGENTIC) &&
-        counted != node_count(deployment) * deployment->gpus_per_node)
-        in_master(linting, keys,
+        counted != deployment->gpus)
+        in_master(linting, deployment->keys,
                   "InferenceX's agentic aggregation counts workers x tp x pp x pcp, which is %g "
                   "GPUs of these %d",
-                  counted, node_count(deployment) * deployment->gpus_per_node);
+                  counted, deployment->gpus);
 }
 
-static void spec_mismatch(struct linting *linting)
+static void spec_mismatch(struct linting *linting, const struct deployment *deployment)
 {
-    const struct deployment *deployment = linting->deployment;
-    bool speculates = draft_tokens(&deployment->roles[DECODE]) > 0;
-    if (deployment->arm &&
-        fak_equal(fak_json_text(deployment->arm, "spec_decoding"), "none") == speculates)
-        in_master(linting, fak_json_get(deployment->arm, "keys"),
-                  "its spec-decoding is %s, and its recipe %s",
+    bool speculates = deployment->roles[DECODE].draft_tokens > 0;
+    if (deployment->arm && fak_json_true(deployment->arm, "speculates") != speculates)
+        in_master(linting, deployment->keys, "its spec-decoding is %s, and its recipe %s",
                   fak_json_words(deployment->arm, "spec_decoding"),
                   speculates ? "speculates" : "does not speculate");
 }
 
-static void missing_recipe(struct linting *linting)
+static void missing_recipe(struct linting *linting, const struct deployment *deployment)
 {
-    const struct deployment *deployment = linting->deployment;
     FAK_EACH (arm, deployment->arms) {
         const char *name = fak_json_words(arm, "recipe");
         FAK_AUTO char *by_recipe = path_beside(deployment->recipe.path, name);
@@ -119,10 +109,9 @@ static void missing_recipe(struct linting *linting)
     }
 }
 
-static void scenario(struct linting *linting)
+static void scenario(struct linting *linting, const struct deployment *deployment)
 {
-    const cJSON *entry = linting->deployment->entry;
-    FAK_EACH (arm, linting->deployment->arms) {
+    FAK_EACH (arm, deployment->arms) {
         const cJSON *keys = fak_json_get(arm, "keys"), *lengths = fak_json_get(arm, "lengths");
         const char *name = fak_json_words(arm, "scenario");
         if (!fak_json_first(fak_json_get(arm, "concurrency")))
@@ -131,8 +120,8 @@ static void scenario(struct linting *linting)
             !(number_in(lengths, "isl", 0) > 0 && number_in(lengths, "osl", 0) > 0))
             in_master(linting, keys, "fixed-seq-len needs an isl and an osl above 0");
         else if (fak_equal(name, AGENTIC) &&
-                 !fak_starts_with(fak_json_text(entry, "runner"), "cluster:"))
-            in_master(linting, fak_json_get(entry, "runner"),
+                 !fak_starts_with(fak_json_text(deployment->entry, "runner"), "cluster:"))
+            in_master(linting, fak_json_get(deployment->entry, "runner"),
                       "an agentic scenario needs a runner that starts with cluster:");
         else if (!fak_equal(name, AGENTIC) && !fak_equal(name, "fixed-seq-len"))
             in_master(linting, keys, "\"%s\" is no scenario", name);

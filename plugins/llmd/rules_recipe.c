@@ -2,33 +2,23 @@
  */
 #include "plugins/llmd/rules.h"
 
-static void compare_roles(struct linting *linting, const char *const *flags)
+static void compare_roles(struct linting *linting, const struct deployment *deployment)
 {
-    const struct role *roles = linting->deployment->roles;
-    for (; *flags; flags++) {
-        const char *prefill = flag_value(roles[PREFILL].words, *flags),
-                   *decode = flag_value(roles[DECODE].words, *flags);
+    const struct role *roles = deployment->roles;
+    for (const char *const *flag = linting->rule->flags; *flag; flag++) {
+        const char *prefill = flag_value(roles[PREFILL].words, *flag),
+                   *decode = flag_value(roles[DECODE].words, *flag);
         FAK_AUTO_JSON cJSON *a = fak_json_from(prefill);
         FAK_AUTO_JSON cJSON *b = fak_json_from(decode);
         bool alike = cJSON_IsObject(a) && cJSON_IsObject(b)
                          ? fak_equal(fak_json_words(a, "method"), fak_json_words(b, "method")) &&
-                               draft_tokens(&roles[PREFILL]) == draft_tokens(&roles[DECODE])
+                               roles[PREFILL].draft_tokens == roles[DECODE].draft_tokens
                          : fak_equal(fak_or(prefill, ""), fak_or(decode, ""));
         if (!alike)
-            in_recipe(linting, line_of(flag_word(roles[decode ? DECODE : PREFILL].words, *flags)),
-                      "%s is %s for prefill and %s for decode", *flags, fak_or(prefill, "unset"),
+            in_recipe(linting, line_of(flag_word(roles[decode ? DECODE : PREFILL].words, *flag)),
+                      "%s is %s for prefill and %s for decode", *flag, fak_or(prefill, "unset"),
                       fak_or(decode, "unset"));
     }
-}
-
-static void kv_mismatch(struct linting *linting)
-{
-    compare_roles(linting, FAK_LIST("--kv-cache-dtype", "--speculative-config"));
-}
-
-static void role_mismatch(struct linting *linting)
-{
-    compare_roles(linting, FAK_LIST("--block-size", "--max-model-len", "--moe-backend"));
 }
 
 static void require_plugin(struct linting *linting, const cJSON *reference)
@@ -50,9 +40,9 @@ static void follow_references(struct linting *linting, const cJSON *node)
     }
 }
 
-static void plugin_ref(struct linting *linting)
+static void plugin_ref(struct linting *linting, const struct deployment *deployment)
 {
-    const cJSON *root = linting->deployment->recipe.root;
+    const cJSON *root = deployment->recipe.root;
     follow_references(linting, root);
     if (!fak_json_get(fak_json_get(fak_json_get(root, "dataLayer"), "discovery"), "pluginRef"))
         in_recipe(linting, line_of(fak_json_get(root, "dataLayer")),
@@ -69,15 +59,15 @@ static const cJSON *find_by(const cJSON *list, const char *key, const char *valu
 }
 
 /* Without these the picker still answers, and sends whole requests to any engine. */
-static void not_disaggregated(struct linting *linting)
+static void not_disaggregated(struct linting *linting, const struct deployment *deployment)
 {
-    const cJSON *root = linting->deployment->recipe.root, *plugins = fak_json_get(root, "plugins"),
+    const cJSON *root = deployment->recipe.root, *plugins = fak_json_get(root, "plugins"),
                 *profiles = fak_json_get(root, "schedulingProfiles");
     if (!find_by(plugins, "type", "disagg-profile-handler") &&
         !find_by(plugins, "type", "pd-profile-handler"))
         in_recipe(linting, line_of(plugins), "there is no disagg-profile-handler");
     for (size_t i = 0; i < ROLES; i++) {
-        const char *role = linting->deployment->roles[i].name;
+        const char *role = deployment->roles[i].name;
         const cJSON *profile = find_by(profiles, "name", role);
         bool filters = false;
         FAK_EACH (step, fak_json_get(profile, "plugins")) {
@@ -105,9 +95,8 @@ static void require_keys(struct linting *linting, const struct source *source, c
     }
 }
 
-static void foreign_key(struct linting *linting)
+static void foreign_key(struct linting *linting, const struct deployment *deployment)
 {
-    const struct deployment *deployment = linting->deployment;
     require_keys(linting, &deployment->recipe, deployment->recipe.root,
                  FAK_LIST("apiVersion", "kind", "featureGates", "plugins", "schedulingProfiles",
                           "dataLayer", "saturationDetector", "flowControl", "parser", "prefill",
@@ -142,11 +131,9 @@ static bool is_pinned(const char *tag)
     return false;
 }
 
-static void floating_image(struct linting *linting)
+static void floating_image(struct linting *linting, const struct deployment *deployment)
 {
-    const struct deployment *deployment = linting->deployment;
-    const char *image = deployment->image,
-               *name = strrchr(image, '/') ? strrchr(image, '/') : image, *tag = strchr(name, ':');
+    const char *image = deployment->image, *tag = strchr(basename(image), ':');
     if (!*image || *image == '/' || *image == '.' || is_pinned(tag))
         return;
     FAK_AUTO char *reason = fak_format("the image %s may be another one tomorrow", image);
@@ -157,31 +144,32 @@ static void floating_image(struct linting *linting)
         reason);
 }
 
-static void image_mismatch(struct linting *linting)
+static void image_mismatch(struct linting *linting, const struct deployment *deployment)
 {
-    const cJSON *own = fak_json_get(linting->deployment->recipe.root, "image");
-    if (own && !fak_equal(own->valuestring, linting->deployment->image))
+    const cJSON *own = fak_json_get(deployment->recipe.root, "image");
+    if (own && !fak_equal(own->valuestring, deployment->image))
         in_recipe(linting, line_of(own), "the recipe's image is not %s, which would run",
-                  linting->deployment->image);
+                  deployment->image);
 }
 
-static void breaker(struct linting *linting)
+static void breaker(struct linting *linting, const struct deployment *deployment)
 {
-    if (most_concurrency(linting->deployment) >= ENVOY_BREAKER)
+    if (most_concurrency(deployment) >= ENVOY_BREAKER)
         in_recipe(linting, 1, "Envoy's circuit breakers open at %d requests, and %g are planned",
-                  ENVOY_BREAKER, most_concurrency(linting->deployment));
+                  ENVOY_BREAKER, most_concurrency(deployment));
 }
 
 const struct rule recipe_rules[] = {
     {"kv-mismatch", true, "give both roles the same, or decode can't use prefill's KV", NULL,
-     kv_mismatch},
+     compare_roles, FAK_LIST("--kv-cache-dtype", "--speculative-config")},
     {"plugin-ref", true, "declare it under plugins", NULL, plugin_ref},
     {"not-disaggregated", true, "declare the handler, and a profile with its filter for each role",
      NULL, not_disaggregated},
     {"foreign-key", true, "correct or remove it", NULL, foreign_key},
     {"image-mismatch", true, "name one image", NULL, image_mismatch},
     {"breaker", true, "lower the concurrency", NULL, breaker},
-    {"role-mismatch", false, "set it for both roles", NULL, role_mismatch},
+    {"role-mismatch", false, "set it for both roles", NULL, compare_roles,
+     FAK_LIST("--block-size", "--max-model-len", "--moe-backend")},
     {"floating-image", false, "pin a version or a digest", NULL, floating_image},
     {0},
 };

@@ -83,7 +83,7 @@ static bool matches_manifest(const struct fak_given *given, const struct deploym
                              char **error)
 {
     FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
-    bool speculates = draft_tokens(&deployment->roles[DECODE]) > 0;
+    bool speculates = deployment->roles[DECODE].draft_tokens > 0;
     if (given->count("speculates") && given->flag("speculates") != speculates)
         return fak_fail(error,
                         "it %s, and this rung says otherwise; are the arms' recipes swapped?",
@@ -115,24 +115,20 @@ static cJSON *examine(const struct fak_given *given, char **error)
     return fak_json("{plan: %p, findings: %p}", plan, findings);
 }
 
-static void pin_gpus(const struct fak_prepare *host, const cJSON *plan)
+static void pin_gpus(const struct fak_prepare *host, double gpus)
 {
     const char *arm = host->given->text("arm");
-    FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
-    double gpus = fak_json_number(plan, "gpus", 0),
-           stated =
-               arm ? fak_json_number(fak_json_get(fak_json_get(pins, "arms"), arm), "gpus", gpus)
-                   : gpus;
-    if (stated != gpus)
+    fak_pin(host, "gpu_count", fak_json("%g", gpus));
+    if (!arm)
+        return;
+    FAK_AUTO_JSON cJSON *stated = fak_pinned(host->given, FAK_LIST("arms", arm, "gpus"));
+    if (stated && cJSON_IsNumber(stated) && stated->valuedouble != gpus)
         host->refuse("arm",
                      "\"%s\" says that it has %g GPUs, and the plan has %g; remove its `gpus`", arm,
-                     stated, gpus);
-    fak_pin(host, "gpu_count", fak_json("%g", gpus));
-    if (arm) {
-        cJSON *by_arm = fak_json("{}");
-        fak_json_set(by_arm, arm, fak_json("%g", gpus));
-        fak_pin(host, "arm_gpus", by_arm);
-    }
+                     stated->valuedouble, gpus);
+    cJSON *by_arm = fak_json("{}");
+    fak_json_set(by_arm, arm, fak_json("%g", gpus));
+    fak_pin(host, "arm_gpus", by_arm);
 }
 
 static int prepare(const struct fak_prepare *host)
@@ -151,7 +147,7 @@ static int prepare(const struct fak_prepare *host)
     FAK_AUTO char *objection = blocker ? finding_text(blocker) : NULL;
     if (objection)
         fak_pin(host, "will_fail", fak_json("%s", objection));
-    pin_gpus(host, fak_json_get(found, "plan"));
+    pin_gpus(host, fak_json_number(fak_json_get(found, "plan"), "gpus", 0));
     host->will_emit("llmd.json");
     return 0;
 }

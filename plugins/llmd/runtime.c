@@ -18,14 +18,6 @@ static void add_program(cJSON *argv, const cJSON *settings, const cJSON *process
         fak_json_push_format(argv, "%s", word->valuestring);
 }
 
-static void add_bare(cJSON *argv, const cJSON *settings, const cJSON *process)
-{
-    fak_json_push_format(argv, "env");
-    FAK_EACH (variable, fak_json_get(process, "env"))
-        fak_json_push_format(argv, "%s=%s", variable->string, variable->valuestring);
-    add_program(argv, settings, process, NULL);
-}
-
 static cJSON *mounts_of(const cJSON *settings, const struct site *site)
 {
     cJSON *mounts = fak_json("[]");
@@ -61,8 +53,8 @@ static cJSON *in_docker(const struct deployment *deployment, const struct site *
     return argv;
 }
 
-static cJSON *in_pyxis(const struct deployment *deployment, const struct site *site,
-                       const cJSON *process)
+/* What goes before a bare command. */
+static cJSON *pyxis_prefix(const struct deployment *deployment, const struct site *site)
 {
     FAK_AUTO_JSON cJSON *mounts = mounts_of(deployment->settings, site);
     FAK_AUTO char *joined = fak_json_join(mounts, ",");
@@ -71,20 +63,7 @@ static cJSON *in_pyxis(const struct deployment *deployment, const struct site *s
     fak_json_push_format(argv, "--nodelist=%s", fak_or(getenv("SLURMD_NODENAME"), ""));
     fak_json_push_format(argv, "--container-image=%s", deployment->image);
     fak_json_push_format(argv, "--container-mounts=%s", joined);
-    add_bare(argv, deployment->settings, process);
     return argv;
-}
-
-static void add_simulated_engine(cJSON *argv, const struct role *role)
-{
-    FAK_AUTO_JSON cJSON *config = flag_json(role->words, "--speculative-config");
-    fak_json_push_format(argv, "--role=%s", role->name);
-    if (draft_tokens(role) > 0) {
-        fak_json_push_format(argv, "--draft-tokens=%g", draft_tokens(role));
-        fak_json_push_format(
-            argv, "--acceptance-length=%g",
-            fak_json_number(config, "synthetic_acceptance_length", 1 + draft_tokens(role) / 2));
-    }
 }
 
 /* One simulated router stands for both the picker and Envoy. */
@@ -102,10 +81,16 @@ static cJSON *simulated(const struct deployment *deployment, const struct site *
                          fak_or(self, ""));
     fak_json_push_format(argv, "--model=%s", fak_json_words(plan, "model"));
     fak_json_push_format(argv, "--listen=%s:%d", host_of(site, rank), port_of(site, port, rank));
-    if (port == ENGINE_PORT)
-        add_simulated_engine(argv, &deployment->roles[rank >= deployment->roles[PREFILL].nodes]);
-    else
-        fak_json_push_format(argv, "--role=%s", port == SIDECAR_PORT ? "sidecar" : "router");
+    const struct role *role = &deployment->roles[rank >= deployment->roles[PREFILL].nodes];
+    const char *const roles[] = {
+        [ENGINE_PORT] = role->name, [SIDECAR_PORT] = "sidecar", [FRONT_PORT] = "router"};
+    fak_json_push_format(argv, "--role=%s", roles[port]);
+    if (port == ENGINE_PORT && role->draft_tokens > 0) {
+        fak_json_push_format(argv, "--draft-tokens=%g", role->draft_tokens);
+        fak_json_push_format(argv, "--acceptance-length=%g",
+                             fak_json_number(role->speculation, "synthetic_acceptance_length",
+                                             1 + role->draft_tokens / 2));
+    }
     if (port == SIDECAR_PORT)
         fak_json_push_format(argv, "--decode=%s:%d", host_of(site, rank),
                              port_of(site, ENGINE_PORT, rank));
@@ -124,10 +109,11 @@ cJSON *runtime_command(const struct deployment *deployment, const struct site *s
         return simulated(deployment, site, plan, rank, fak_json_text(process, "name"));
     if (fak_equal(runtime, "docker"))
         return in_docker(deployment, site, process);
-    if (fak_equal(runtime, "pyxis"))
-        return in_pyxis(deployment, site, process);
-    cJSON *argv = fak_json("[]");
-    add_bare(argv, deployment->settings, process);
+    cJSON *argv = fak_equal(runtime, "pyxis") ? pyxis_prefix(deployment, site) : fak_json("[]");
+    fak_json_push_format(argv, "env");
+    FAK_EACH (variable, fak_json_get(process, "env"))
+        fak_json_push_format(argv, "%s=%s", variable->string, variable->valuestring);
+    add_program(argv, deployment->settings, process, NULL);
     return argv;
 }
 

@@ -75,13 +75,14 @@ static bool answers(const char *ready)
     return by_http ? page.status == 200 : page.peer != NULL;
 }
 
-static bool await(struct children *children, const char *name, const char *ready, double timeout_s)
+static bool await(struct children *children, const cJSON *process, const char *ready)
 {
+    double timeout_s = fak_json_number(process, "timeout_s", 0);
     int64_t deadline_ns = fak_deadline_ns(timeout_s);
     while (all_running(children) && ready && !answers(ready)) {
         if (fak_now_ns() > deadline_ns)
-            return fak_fail(&children->error, "%s was not ready at %s within %g s", name, ready,
-                            timeout_s);
+            return fak_fail(&children->error, "%s was not ready at %s within %g s",
+                            fak_json_words(process, "name"), ready, timeout_s);
         usleep(PAUSE_US);
     }
     return all_running(children);
@@ -105,7 +106,7 @@ static bool start(struct children *children, const cJSON *process, const cJSON *
         return fak_fail(&children->error, "can't start %s: %s is not installed", name,
                         command->child->valuestring);
     children->count++;
-    return await(children, name, ready, fak_json_number(process, "timeout_s", 0));
+    return await(children, process, ready);
 }
 
 static void report_ready(void *context, struct fak_exchange *exchange)
@@ -121,8 +122,7 @@ static void announce(struct children *children, const struct site *site, const c
         FAK_EACH (process, fak_json_integer(node, "rank", 0) == rank
                                ? NULL
                                : fak_json_get(node, "processes"))
-            if (!await(children, fak_json_words(process, "name"), fak_json_text(process, "ready"),
-                       fak_json_number(process, "timeout_s", 0)))
+            if (!await(children, process, fak_json_text(process, "ready")))
                 return;
     struct event_base *loop = fak_loop_new();
     FAK_AUTO char *address =
@@ -132,8 +132,7 @@ static void announce(struct children *children, const struct site *site, const c
         event_base_loopexit(loop, &(struct timeval){0, PAUSE_US});
         event_base_dispatch(loop);
     }
-    if (server)
-        fak_server_free(server);
+    fak_server_free(server);
     event_base_free(loop);
 }
 
@@ -242,13 +241,10 @@ static cJSON *resolve_hosts(const char *list, char **error)
     FAK_AUTO char *names = fak_copy(list);
     for (char *rest = names, *name; (name = strsep(&rest, ","));) {
         struct addrinfo *found;
-        char text[INET_ADDRSTRLEN];
         if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) != 0)
             return FAK_FAIL_NULL(error, "--hosts: \"%s\" has no IPv4 address", name);
-        fak_json_push(
-            hosts,
-            fak_json("%s", inet_ntop(AF_INET, &((struct sockaddr_in *)found->ai_addr)->sin_addr,
-                                     text, sizeof text)));
+        fak_json_push_format(hosts, "%s",
+                             inet_ntoa(((struct sockaddr_in *)found->ai_addr)->sin_addr));
         freeaddrinfo(found);
     }
     return FAK_TAKE(hosts);
@@ -257,12 +253,11 @@ static cJSON *resolve_hosts(const char *list, char **error)
 static char *interface_with(const char *host)
 {
     struct ifaddrs *all = NULL;
-    char *name = NULL, text[INET_ADDRSTRLEN];
+    char *name = NULL;
     getifaddrs(&all);
     for (const struct ifaddrs *item = all; item && !name; item = item->ifa_next)
         if (item->ifa_addr && item->ifa_addr->sa_family == AF_INET &&
-            fak_equal(host, inet_ntop(AF_INET, &((struct sockaddr_in *)item->ifa_addr)->sin_addr,
-                                      text, sizeof text)))
+            fak_equal(host, inet_ntoa(((struct sockaddr_in *)item->ifa_addr)->sin_addr)))
             name = fak_copy(item->ifa_name);
     freeifaddrs(all);
     return name;
@@ -274,7 +269,7 @@ int serve(const struct deployment *deployment)
     FAK_AUTO char *error = NULL;
     FAK_AUTO_JSON cJSON *hosts = resolve_hosts(fak_json_words(settings, "hosts"), &error);
     int rank = (int)fak_json_integer(settings, "rank", -1);
-    if (!hosts || rank < 0 || rank >= node_count(deployment))
+    if (!hosts || rank < 0 || rank >= deployment->nodes)
         return fak_complain(FAK_EXIT_USAGE, COMMAND, "%s",
                             fak_or(error, "--rank counts this deployment's nodes from 0"));
     struct site site = {hosts, .base_port = (int)fak_json_integer(settings, "base-port", 0)};

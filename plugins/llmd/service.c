@@ -29,10 +29,10 @@ static char *topology_objection(const struct deployment *deployment, const cJSON
 char *service_objection(const struct deployment *deployment, const cJSON *service)
 {
     const cJSON *command = fak_json_get(service, "command");
-    int64_t nodes = fak_json_integer(service, "nodes", node_count(deployment));
-    if (nodes != node_count(deployment))
+    int64_t nodes = fak_json_integer(service, "nodes", deployment->nodes);
+    if (nodes != deployment->nodes)
         return fak_format("it has %lld nodes, and the plan has %d; make them agree",
-                          (long long)nodes, node_count(deployment));
+                          (long long)nodes, deployment->nodes);
     if (!fak_json_lists(command, "llmd") || !fak_json_lists(command, "serve"))
         return NULL;
     const char *recipe = basename(deployment->recipe.path);

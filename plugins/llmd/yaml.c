@@ -113,13 +113,10 @@ static cJSON *read_node(struct reader *reader, struct fy_event *event, int depth
                               : is_list ? event->sequence_start.anchor
                                         : event->mapping_start.anchor;
     const struct fy_mark *mark = fy_event_start_mark(event);
+    const char *text =
+        is_scalar && event->scalar.value ? fy_token_get_text0(event->scalar.value) : NULL;
     FAK_AUTO_JSON cJSON *node =
-        is_scalar
-            ? fak_json(
-                  "%s",
-                  fak_or(event->scalar.value ? fy_token_get_text0(event->scalar.value) : NULL, ""))
-        : is_list ? fak_json("[]")
-                  : fak_json("{}");
+        is_scalar ? fak_json("%s", fak_or(text, "")) : fak_json(is_list ? "[]" : "{}");
     node->valueint = mark ? mark->line + 1 : 0;
     node->valuedouble = is_scalar && fy_token_scalar_style(event->scalar.value) == FYSS_PLAIN;
     if (!is_scalar && !read_children(reader, node, depth))
@@ -225,9 +222,7 @@ cJSON *yaml_typed(const cJSON *node)
     if (plain && (!*node->valuestring || fak_equal(node->valuestring, "null") ||
                   fak_equal(node->valuestring, "~")))
         return fak_json("null");
-    if (cJSON_IsString(node))
-        return fak_json_clone(node);
-    cJSON *copy = cJSON_IsArray(node) ? fak_json("[]") : fak_json("{}");
+    cJSON *copy = cJSON_Duplicate(node, false); /* without its children */
     FAK_EACH (child, node) {
         if (cJSON_IsArray(node))
             fak_json_push(copy, yaml_typed(child));
