@@ -7,6 +7,7 @@
 enum {
     CAPABILITY_MAJOR = 75, /* CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR */
     CAPABILITY_MINOR = 76,
+    OUT_OF_MEMORY = 2, /* CUDA_ERROR_OUT_OF_MEMORY */
     MIB = 1 << 20,
 };
 
@@ -48,13 +49,9 @@ static bool open_driver(struct driver *driver, char **error)
     return code == 0 || fak_fail(error, "cuInit returned %d", code);
 }
 
-/* Asking takes a context. A card too full to give one, CUDA_ERROR_OUT_OF_MEMORY, has nothing free.
- */
+/* Asking takes a context. A card too full to give one has nothing free. */
 static double free_mib(const struct driver *driver, int device)
 {
-    enum {
-        OUT_OF_MEMORY = 2
-    };
     void *context = NULL;
     size_t free_bytes = 0, total_bytes = 0;
     if (!driver->retain || !driver->release || !driver->make_current || !driver->memory)

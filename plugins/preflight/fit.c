@@ -167,28 +167,25 @@ static void suggest_node(struct fak_text *out, const struct fak_given *given, st
     }
 }
 
-char *explain(const struct fak_given *given, const struct fit *fit, const struct node *node)
+void explain(struct fak_text *out, const struct fak_given *given, const struct fit *fit,
+             const struct node *node)
 {
-    struct fak_text out = {0};
     if (!fit->arch_ok)
-        explain_arch(&out, given->number("min_capability"), "the model", node);
+        explain_arch(out, given->number("min_capability"), "the model", node);
     else if (!fit->quant_arch_ok)
-        explain_arch(&out, fit->build.floor, fit->build.quant, node);
-    else if (!fits(fit))
-        explain_memory(&out, fit, node);
+        explain_arch(out, fit->build.floor, fit->build.quant, node);
     else
-        return fak_text_take(&out);
+        explain_memory(out, fit, node);
     FAK_AUTO_TEXT struct fak_text remedies = {0};
     const char *quant = recommended_quant(given, fit->build, node);
     if (node->count < (int64_t)fak_json_size(node->cards))
-        fak_text_printf(&out, ", counting the %lld of its %zu GPUs that the engine is to use",
+        fak_text_printf(out, ", counting the %lld of its %zu GPUs that the engine is to use",
                         (long long)node->count, fak_json_size(node->cards));
     if (fit->arch_ok && fit->quant_arch_ok && fit->memory_ok)
         fak_text_put(&remedies, "stopping what holds that memory");
     if (quant)
         fak_text_item(&remedies, ", or ", "quant = \"%s\" on this node", quant);
     suggest_node(&remedies, given, fit->build);
-    fak_text_printf(&out, ". What would work: %s",
+    fak_text_printf(out, ". What would work: %s",
                     fak_or(remedies.bytes, "a smaller model or context, or a larger node"));
-    return fak_text_take(&out);
 }

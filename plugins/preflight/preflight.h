@@ -41,22 +41,6 @@ const char *capture_as_engine(const struct fak_run *host, const char *const *arg
  */
 char *first_match(const char *text, const char *expression);
 
-/* Findings on what is installed: [{id, block, detail, remedy} or {note}]. `block` is the verdict,
- * or NULL for a check that passed. */
-void add_finding(cJSON *findings, const char *id, const char *block, const char *detail,
-                 const char *remedy);
-void add_note(cJSON *findings, const char *format, ...) FAK_PRINTF(2);
-const char *engine_name(const struct fak_given *given, size_t index); /* without its folder */
-
-/* toolkit.c */
-cJSON *toolkit_probe(const struct fak_run *host);
-void toolkit_judge(cJSON *findings, const struct fak_given *given, const cJSON *probe);
-
-/* weights.c */
-cJSON *weights_probe(const struct fak_given *given);
-bool weights_are_whole(const cJSON *weights);
-void weights_judge(cJSON *findings, const struct fak_given *given, const cJSON *probe);
-
 /* hardware.c. Figures are NaN when unknown, and memory is in GB of 1,024 MiB. */
 struct node {
     bool planned;       /* typed in, for another machine */
@@ -98,10 +82,38 @@ struct fit fit_of(const struct fak_given *given, struct build build, const struc
 bool fits(const struct fit *fit);
 const char *recommended_quant(const struct fak_given *given, struct build asked,
                               const struct node *node);
-/* What stands in the way and what would work, in a sentence or two; "" if nothing does. */
-char *explain(const struct fak_given *given, const struct fit *fit, const struct node *node);
+/* For a build that does not fit: what stands in the way and what would work. */
+void explain(struct fak_text *out, const struct fak_given *given, const struct fit *fit,
+             const struct node *node);
 double context_tokens(const struct fak_given *given);
 double tenth(double value);
+
+/* judge.c */
+struct decision {
+    const struct fak_verify *host;
+    const struct fak_given *given;
+    const cJSON *probe;
+    struct node node;
+    struct fit fit;
+    char *arch;
+    const char *recommended;          /* a quant that would fit, or NULL */
+    const char *engine, *engine_cuda; /* of the first one that is installed, or NULL */
+    const char *block; /* the verdict of every engine, or NULL if nothing stands in the way */
+    struct fak_text explanation; /* of the block */
+};
+
+/* A check of what is installed. `block` is the verdict, or NULL if the check passed. */
+void add_finding(struct decision *d, const char *id, const char *block, const char *detail,
+                 const char *remedy);
+
+/* toolkit.c */
+cJSON *toolkit_probe(const struct fak_run *host);
+void toolkit_judge(struct decision *d);
+
+/* weights.c */
+cJSON *weights_probe(const struct fak_given *given);
+bool weights_are_whole(const cJSON *weights);
+void weights_judge(struct decision *d);
 
 int preflight_verify(const struct fak_verify *host);
 int preflight_emit(const struct fak_emit *host);

@@ -77,14 +77,14 @@ static long first_driver_for(long cuda)
 
 /* The CUDA that the driver's library supports is the better witness, since a compatibility package
  * raises it past the driver's own. */
-static void judge_driver(cJSON *findings, const cJSON *driver, const char *engine,
-                         const char *built)
+static void judge_driver(struct decision *d, const cJSON *driver)
 {
+    const char *engine = d->engine, *built = d->engine_cuda;
     const char *version = fak_json_text(driver, "version"), *cuda = fak_json_text(driver, "cuda");
     long first = first_driver_for(major_of(built));
     if (!built || !(cuda || (version && first))) {
-        add_note(findings, "the driver was not checked, since %s is not known",
-                 built ? "its version" : "the CUDA version of the engine's build");
+        d->host->note("the driver was not checked, since %s is not known",
+                      built ? "its version" : "the CUDA version of the engine's build");
         return;
     }
     bool ok = cuda ? major_of(cuda) >= major_of(built) : major_of(version) >= first;
@@ -97,10 +97,10 @@ static void judge_driver(cJSON *findings, const cJSON *driver, const char *engin
     FAK_AUTO char *which =
         first ? fak_format("driver %ld or later", first) : fak_copy("a later driver");
     FAK_AUTO char *remedy = fak_format("%s, or a build of %s for an older CUDA", which, engine);
-    add_finding(findings, "driver", ok ? NULL : "BLOCKED_DRIVER", detail, remedy);
+    add_finding(d, "driver", ok ? NULL : "BLOCKED_DRIVER", detail, remedy);
 }
 
-static void judge_nvcc(cJSON *findings, const cJSON *nvcc, const char *least)
+static void judge_nvcc(struct decision *d, const cJSON *nvcc, const char *least)
 {
     const char *version = fak_json_text(nvcc, "version"), *place = fak_json_text(nvcc, "found_by");
     FAK_AUTO char *found = version ? fak_format("nvcc from %s is %s", place, version)
@@ -111,22 +111,17 @@ static void judge_nvcc(cJSON *findings, const cJSON *nvcc, const char *least)
     FAK_AUTO char *remedy =
         fak_format("the CUDA toolkit %s or later, with CUDA_HOME set to its folder", least);
     bool ok = version && rank_of(version) >= rank_of(least);
-    add_finding(findings, "nvcc", ok ? NULL : "BLOCKED_NVCC", detail, remedy);
+    add_finding(d, "nvcc", ok ? NULL : "BLOCKED_NVCC", detail, remedy);
 }
 
-void toolkit_judge(cJSON *findings, const struct fak_given *given, const cJSON *probe)
+void toolkit_judge(struct decision *d)
 {
-    const cJSON *toolkit = fak_json_get(probe, "toolkit"), *found = NULL;
-    const char *engine = NULL, *least = given->text("min_nvcc");
-    for (size_t i = 0; i < given->count("engine") && !engine; i++) {
-        found = fak_json_at(fak_json_get(probe, "engines"), i);
-        engine = fak_json_true(found, "present") ? engine_name(given, i) : NULL;
-    }
-    if (!least && is_glm52(given) && fak_equal(engine, "vllm"))
+    const cJSON *toolkit = fak_json_get(d->probe, "toolkit");
+    const char *least = d->given->text("min_nvcc");
+    if (!least && is_glm52(d->given) && fak_equal(d->engine, "vllm"))
         least = GLM52_ON_VLLM_NVCC;
-    if (toolkit && engine)
-        judge_driver(findings, fak_json_get(toolkit, "driver"), engine,
-                     fak_json_text(found, "cuda"));
+    if (toolkit && d->engine)
+        judge_driver(d, fak_json_get(toolkit, "driver"));
     if (toolkit && least && rank_of(least) > 0)
-        judge_nvcc(findings, fak_json_get(toolkit, "nvcc"), least);
+        judge_nvcc(d, fak_json_get(toolkit, "nvcc"), least);
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "fakrun/display.h"
 #include "fakrun/file.h"
@@ -15,11 +16,6 @@ struct files {
     size_t present, missing;
     double bytes;
 };
-
-static bool exists(const char *path)
-{
-    return stat(path, &(struct stat){0}) == 0;
-}
 
 /* What `git clone` leaves in a large file's place, where Git LFS is not installed. */
 static bool is_lfs_pointer(const char *path)
@@ -129,7 +125,7 @@ static char *snapshot_of(const char *repository, const char *revision)
 static double free_bytes_at(const char *path)
 {
     FAK_AUTO char *folder = fak_format("%s%s", *path == '/' ? "" : "./", path);
-    while (*folder && !exists(folder))
+    while (*folder && access(folder, F_OK) != 0)
         *strrchr(folder, '/') = '\0';
     struct statvfs disk;
     return statvfs(fak_or(folder, "/"), &disk) == 0 ? (double)disk.f_bavail * (double)disk.f_frsize
@@ -146,7 +142,7 @@ cJSON *weights_probe(const struct fak_given *given)
 {
     const char *checkpoint = given->text("checkpoint");
     FAK_AUTO char *hub_name = first_match(checkpoint, "^([[:alnum:]_][^/]*(/[^/]+)?)$");
-    if (exists(checkpoint) || !hub_name) {
+    if (access(checkpoint, F_OK) == 0 || !hub_name) {
         struct files single = {0};
         add_file(&single, checkpoint);
         return describe("folder", single.present ? single : weights_in(checkpoint), NAN);
@@ -180,27 +176,28 @@ static char *what_was_found(const struct fak_given *given, const cJSON *weights)
                       fak_figure(fak_json_number(weights, "bytes", 0) / 1e9).text);
 }
 
-static void judge_disk(cJSON *findings, const cJSON *weights, double weights_gb)
+static void judge_disk(struct decision *d, const cJSON *weights)
 {
+    double weights_gb = d->fit.build.weights_gb;
     double free_gb = fak_json_number(weights, "disk_free_bytes", NAN) / 1e9,
            needed_gb = weights_gb - fak_json_number(weights, "bytes", 0) / 1e9;
     FAK_AUTO char *detail =
         fak_format("the download needs %s GB, and the cache's disk has %s GB free",
                    fak_figure(fmax(needed_gb, 0)).text, fak_figure(free_gb).text);
     if (weights_gb > 0 && !isnan(free_gb))
-        add_finding(findings, "disk_room", free_gb >= needed_gb ? NULL : "BLOCKED_DISK", detail,
+        add_finding(d, "disk_room", free_gb >= needed_gb ? NULL : "BLOCKED_DISK", detail,
                     "more room there, or HF_HOME set to a folder on a larger disk");
 }
 
-void weights_judge(cJSON *findings, const struct fak_given *given, const cJSON *probe)
+void weights_judge(struct decision *d)
 {
-    const cJSON *weights = fak_json_get(probe, "weights");
+    const struct fak_given *given = d->given;
+    const cJSON *weights = fak_json_get(d->probe, "weights");
     if (!weights || !given->text("checkpoint"))
         return;
     FAK_AUTO char *detail = what_was_found(given, weights);
     if (weights_are_whole(weights) || !fak_equal(fak_json_text(weights, "place"), "cache")) {
-        add_finding(findings, "weights", weights_are_whole(weights) ? NULL : "BLOCKED_WEIGHTS",
-                    detail,
+        add_finding(d, "weights", weights_are_whole(weights) ? NULL : "BLOCKED_WEIGHTS", detail,
                     "a checkpoint that names a whole model's folder, or a model on the hub");
         return;
     }
@@ -211,11 +208,10 @@ void weights_judge(cJSON *findings, const struct fak_given *given, const cJSON *
         fak_text_put(&fetch, " --revision ");
         fak_put_shell(&fetch, given->text("revision"));
     }
-    judge_disk(findings, weights, build_asked(given, probe).weights_gb);
+    judge_disk(d, weights);
     if (given->flag("may_download"))
-        add_note(findings,
-                 "%s, so the engine downloads them within its time to start. Avoid that by %s",
-                 detail, fetch.bytes);
+        d->host->note("%s, so the engine downloads them within its time to start. Avoid that by %s",
+                      detail, fetch.bytes);
     else
-        add_finding(findings, "weights", "BLOCKED_WEIGHTS", detail, fetch.bytes);
+        add_finding(d, "weights", "BLOCKED_WEIGHTS", detail, fetch.bytes);
 }
