@@ -119,8 +119,7 @@ static void fit(struct answer *answer, size_t max_tokens, bool runs_on)
         answer->finish_reason = "length";
     while (max_tokens && answer->scripted > max_tokens)
         cJSON_Delete(answer->deltas[--answer->scripted]);
-    if (runs_on && wanted > answer->scripted)
-        answer->filler = wanted - answer->scripted;
+    answer->tokens = runs_on && wanted > answer->scripted ? wanted : answer->scripted;
 }
 
 struct answer answer_for(struct sim *sim, const cJSON *request, size_t max_tokens)
@@ -154,7 +153,7 @@ cJSON *answer_message(const struct answer *answer)
     FAK_AUTO_TEXT struct fak_text content = {0};
     FAK_AUTO_TEXT struct fak_text reasoning = {0};
     struct fak_calls calls = {0};
-    for (size_t token = 0; token < answer->scripted + answer->filler; token++) {
+    for (size_t token = 0; token < answer->tokens; token++) {
         FAK_AUTO_JSON cJSON *delta = answer_delta(answer, token);
         fak_text_put(&content, fak_json_words(delta, "content"));
         fak_text_put(&reasoning, fak_json_words(delta, "reasoning_content"));

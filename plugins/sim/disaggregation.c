@@ -9,6 +9,12 @@
 
 #define PREFILLER_HEADER "x-prefiller-host-port"
 
+struct proxy {
+    struct fak_upstream *decoders;
+    size_t decoder_count, turns;
+    const cJSON *prefillers;
+};
+
 struct handover {
     const struct proxy *proxy;
     struct fak_exchange *exchange;
@@ -123,10 +129,8 @@ bool proxy_serve(const char *name, const cJSON *flags, char **error)
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
     FAK_AUTO_JSON cJSON *bases = fak_json("[]");
     struct proxy proxy = {.prefillers = fak_json_get(flags, "prefill")};
-    FAK_EACH (address, fak_json_get(flags, "decode")) {
-        FAK_AUTO char *base = fak_format("http://%s/v1", address->valuestring);
-        fak_json_push(bases, fak_json("%s", base));
-    }
+    FAK_EACH (address, fak_json_get(flags, "decode"))
+        fak_json_push_format(bases, "http://%s/v1", address->valuestring);
     FAK_EACH (base, bases)
         *FAK_PUSH(proxy.decoders, proxy.decoder_count) =
             (struct fak_upstream){http, base->valuestring};

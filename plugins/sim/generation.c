@@ -12,7 +12,7 @@ struct generation {
     cJSON *envelope; /* what the reply, or every chunk of it, starts with */
     bool streamed, wants_usage;
     struct prefill prefill;
-    size_t tokens, made, in_this_step;
+    size_t made, in_this_step;
     int64_t due_ns; /* of this step. It counts from the arrival, so a late step does not delay the
                        next */
 };
@@ -32,8 +32,8 @@ static cJSON *usage_of(const struct generation *generation)
     const struct prefill *prefill = &generation->prefill;
     return fak_json("{prompt_tokens: %zu, completion_tokens: %zu, total_tokens: %zu, "
                     "prompt_tokens_details: {cached_tokens: %zu}}",
-                    prefill->tokens, generation->tokens, prefill->tokens + generation->tokens,
-                    prefill->cached);
+                    prefill->tokens, generation->answer.tokens,
+                    prefill->tokens + generation->answer.tokens, prefill->cached);
 }
 
 static void send_chunk(struct generation *generation, cJSON *choices)
@@ -104,12 +104,12 @@ static void advance(void *context)
             return;
         }
         size_t end = generation->made + generation->in_this_step;
-        end = end < generation->tokens ? end : generation->tokens;
+        end = end < generation->answer.tokens ? end : generation->answer.tokens;
         if (generation->streamed)
             send_step(generation, end);
         engine->generated_tokens += end - generation->made;
         generation->made = end;
-        if (end == generation->tokens) {
+        if (end == generation->answer.tokens) {
             engine->finished++;
             (generation->streamed ? finish_stream : finish_whole)(generation);
             return;
@@ -134,25 +134,23 @@ void generation_start(struct sim *sim, struct fak_exchange *exchange, const cJSO
     bool streamed = fak_json_true(request, "stream");
     FAK_AUTO char *id =
         fak_format("chatcmpl-" FAK_SIMULATED_MARK "-%llu", (unsigned long long)++sim->requests);
+    struct prefill prefill = engine_prefill(&sim->engine, request);
     *generation = (struct generation){
         .sim = sim,
         .exchange = exchange,
         .timer = evtimer_new(sim->loop, on_timer, generation),
         .answer = answer_for(sim, request, max_tokens),
         .envelope = fak_json("{id: %s, object: %s, created: %lld, model: %s, "
-                             "system_fingerprint: %s, simulated: true}",
+                             "system_fingerprint: %s, simulated: true, " KV_PARAMETERS "?: %p}",
                              id, streamed ? "chat.completion.chunk" : "chat.completion",
-                             (long long)time(NULL), sim->model, FAK_SIMULATED_MARK),
+                             (long long)time(NULL), sim->model, FAK_SIMULATED_MARK,
+                             engine_kv_offer(&sim->engine, request, prefill, id)),
         .streamed = streamed,
         .wants_usage = fak_json_true(fak_json_get(request, "stream_options"), "include_usage"),
-        .prefill = engine_prefill(&sim->engine, request),
+        .prefill = prefill,
         .in_this_step = 1,
+        .due_ns = arrived_ns + prefill.duration_ns,
     };
-    cJSON *offer = engine_kv_offer(&sim->engine, request, generation->prefill, id);
-    if (offer)
-        fak_json_set(generation->envelope, KV_PARAMETERS, offer);
-    generation->tokens = generation->answer.scripted + generation->answer.filler;
-    generation->due_ns = arrived_ns + generation->prefill.duration_ns;
     sim->engine.running++;
     exchange->context = generation;
     exchange->on_gone = free_generation;

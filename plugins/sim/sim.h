@@ -56,24 +56,17 @@ struct sim {
     uint64_t requests;
 };
 
-/* disaggregation.c */
-struct proxy {
-    struct fak_upstream *decoders;
-    size_t decoder_count, turns;
-    const cJSON *prefillers;
-};
-
-/* As the role "router" or "sidecar". False if it can't start. */
+/* disaggregation.c. As the role "router" or "sidecar". False if it can't start. */
 bool proxy_serve(const char *name, const cJSON *flags, char **error);
 
 /* message.c. */
 char *message_text(const cJSON *message);                           /* its content, parts joined */
 const cJSON *last_message(const cJSON *messages, const char *role); /* of any role if NULL */
 
-/* answer.c. What the model says: a delta for each token, then `filler` tokens made up on demand. */
+/* answer.c. What the model says: a delta for each token, then filler that is made up on demand. */
 struct answer {
     cJSON **deltas;
-    size_t scripted, filler;
+    size_t scripted, tokens; /* `tokens` counts the filler too */
     const char *finish_reason;
 };
 
