@@ -80,15 +80,13 @@ static cJSON *chats_at(struct fak_tap *tap)
     return bodies;
 }
 
-static void send_probe(const struct fak_run *host, struct fak_tap *tap, const struct fak_arm *raw,
-                       const struct fak_arm *arm, const struct probe *probe)
+static void send_probe(const struct fak_run *host, struct fak_tap *tap, const struct fak_arm *arm,
+                       const struct probe *probe)
 {
     FAK_AUTO char *prompt = fak_format("This is the probe %s.", probe->name);
-    FAK_AUTO_JSON cJSON *fields = probe->fields ? probe->fields() : NULL;
     cJSON *body = fak_json("{model: %s, messages: %p}", arm->model, fak_chat_prompt(prompt));
-    cJSON *script = probe->script ? probe->script(raw->model) : fak_script_of(raw->model, NULL);
-    fak_json_merge(body, fields);
-    fak_tap_script(tap, fak_json_clone(script));
+    fak_json_merge(body, probe->fields);
+    fak_tap_script(tap, fak_json_clone(probe->script));
     struct answer answer = {.leaves_early = probe->judge == compare_departure};
     size_t departures = fak_tap_departures(tap);
     double notice_s = host->given->number("disconnect_s");
@@ -98,8 +96,9 @@ static void send_probe(const struct fak_run *host, struct fak_tap *tap, const st
     fak_record(host, PROBES_FILE,
                fak_json("{arm: %s, probe: %s, sent: %p, script: %p, received: %p, status: %d, "
                         "whole: %i, timed_out: %i, reply: %s, engine_saw_departure: %i}",
-                        arm->id, probe->name, body, script, chats_at(tap), answer.status,
-                        answer.whole, answer.timed_out, fak_text_string(&answer.bytes), seen));
+                        arm->id, probe->name, body, fak_json_clone(probe->script), chats_at(tap),
+                        answer.status, answer.whole, answer.timed_out,
+                        fak_text_string(&answer.bytes), seen));
     fak_text_free(&answer.bytes);
 }
 
@@ -114,9 +113,10 @@ static int probe_arm(const struct fak_run *host, const struct fak_arm *raw, size
     if (!arm)
         return -1;
     cJSON_Delete(fak_tap_take(tap)); /* what it asked as it started */
+    AUTO_PROBES struct probe *probes = probes_new(raw->model);
     for (const struct probe *probe = probes; probe->name; probe++) {
         host->progress(index - 1, host->given->count("arms") - 1, "%s: %s", arm->id, probe->name);
-        send_probe(host, tap, raw, arm, probe);
+        send_probe(host, tap, arm, probe);
     }
     host->close_arm(arm);
     return 0;

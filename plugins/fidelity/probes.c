@@ -24,28 +24,6 @@ static cJSON *prose(uint64_t seed, size_t bytes)
     return fak_json("%s", text.bytes);
 }
 
-static cJSON *sampling(void)
-{
-    return fak_json("{temperature: %g, top_p: %g, top_k: 7, min_p: %g, frequency_penalty: %g, "
-                    "presence_penalty: %g, stop: ['END'], logprobs: true}",
-                    0.75, 0.5, 0.125, 0.25, 0.375);
-}
-
-static cJSON *lengths(void)
-{
-    return fak_json("{max_completion_tokens: 23, min_tokens: 5}");
-}
-
-static cJSON *seed(void)
-{
-    return fak_json("{seed: 20260613}");
-}
-
-static cJSON *ignore_eos(void)
-{
-    return fak_json("{max_tokens: 9, ignore_eos: true}");
-}
-
 static cJSON *tool_choice(void)
 {
     return fak_json("{tool_choice: 'required', tools: [{type: 'function', function: {name: 'bash', "
@@ -57,12 +35,6 @@ static cJSON *image(void)
     return fak_json("{messages: [{role: 'user', content: [{type: 'text', text: 'What is this?'}, "
                     "{type: 'image_url', image_url: {url: %s}}]}]}",
                     PIXEL_PNG);
-}
-
-static cJSON *unknown_fields(void)
-{
-    return fak_json(
-        "{chat_template_kwargs: {enable_thinking: false}, field_of_tomorrow: [1, 'a']}");
 }
 
 static cJSON *long_history(void)
@@ -114,21 +86,6 @@ static cJSON *failing(int status)
                     status);
 }
 
-static cJSON *rejected(const char *model)
-{
-    return failing(400);
-}
-
-static cJSON *broken(const char *model)
-{
-    return failing(500);
-}
-
-static cJSON *silent(const char *model)
-{
-    return fak_json("{}");
-}
-
 static cJSON *unfinished(const char *model, const char *ending)
 {
     FAK_AUTO_JSON cJSON *whole = fak_script_of(model, NULL);
@@ -136,37 +93,50 @@ static cJSON *unfinished(const char *model, const char *ending)
                     fak_json_clone(fak_json_first(fak_json_get(whole, "events"))), ending);
 }
 
-static cJSON *cut(const char *model)
+struct probe *probes_new(const char *model)
 {
-    return unfinished(model, "cut");
+    const struct probe table[] = {
+        {"sampling", true, compare_fields,
+         fak_json("{temperature: %g, top_p: %g, top_k: 7, min_p: %g, frequency_penalty: %g, "
+                  "presence_penalty: %g, stop: ['END'], logprobs: true}",
+                  0.75, 0.5, 0.125, 0.25, 0.375)},
+        {"length_limits", true, compare_fields,
+         fak_json("{max_completion_tokens: 23, min_tokens: 5}")},
+        {"seed", true, compare_fields, fak_json("{seed: 20260613}")},
+        {"ignore_eos", true, compare_fields, fak_json("{max_tokens: 9, ignore_eos: true}")},
+        {"tool_choice", true, compare_fields, tool_choice()},
+        {"images", true, compare_fields, image()},
+        {"unknown_fields", true, compare_fields,
+         fak_json("{chat_template_kwargs: {enable_thinking: false}, field_of_tomorrow: [1, 'a']}")},
+        {"unset_fields", true, compare_fields},
+        {"long_history", true, compare_fields, long_history()},
+        {"large_tool_result", true, compare_fields, large_result()},
+        {"answer", true, compare_answer},
+        {"streamed_answer", true, compare_answer, streaming()},
+        {"tool_call", true, compare_answer, tool_choice(), calling(model)},
+        {"reasoning", true, compare_reasoning, streaming(), reasoned(model)},
+        {"usage", true, compare_usage},
+        {"streamed_usage", true, compare_usage, streaming()},
+        {"error_body", false, compare_error, NULL, failing(400)},
+        {"cut_stream", true, compare_cut, streaming(), unfinished(model, "cut")},
+        {"dropped_connection", true, compare_failure, NULL, fak_json("{}")},
+        {"engine_failure", true, compare_failure, NULL, failing(500)},
+        {"disconnect", false, compare_departure, streaming(), unfinished(model, "endless")},
+    };
+    struct probe *probes = fak_alloc(FAK_COUNT(table) + 1, sizeof *probes);
+    for (size_t i = 0; i < FAK_COUNT(table); i++) {
+        probes[i] = table[i];
+        if (!probes[i].script)
+            probes[i].script = fak_script_of(model, NULL);
+    }
+    return probes;
 }
 
-static cJSON *endless(const char *model)
+void probes_free(struct probe **probes)
 {
-    return unfinished(model, "endless");
+    for (struct probe *probe = *probes; probe->name; probe++) {
+        cJSON_Delete(probe->fields);
+        cJSON_Delete(probe->script);
+    }
+    free(*probes);
 }
-
-const struct probe probes[] = {
-    {"sampling", true, sampling, NULL, compare_fields},
-    {"length_limits", true, lengths, NULL, compare_fields},
-    {"seed", true, seed, NULL, compare_fields},
-    {"ignore_eos", true, ignore_eos, NULL, compare_fields},
-    {"tool_choice", true, tool_choice, NULL, compare_fields},
-    {"images", true, image, NULL, compare_fields},
-    {"unknown_fields", true, unknown_fields, NULL, compare_fields},
-    {"unset_fields", true, NULL, NULL, compare_fields},
-    {"long_history", true, long_history, NULL, compare_fields},
-    {"large_tool_result", true, large_result, NULL, compare_fields},
-    {"answer", true, NULL, NULL, compare_answer},
-    {"streamed_answer", true, streaming, NULL, compare_answer},
-    {"tool_call", true, tool_choice, calling, compare_answer},
-    {"reasoning", true, streaming, reasoned, compare_reasoning},
-    {"usage", true, NULL, NULL, compare_usage},
-    {"streamed_usage", true, streaming, NULL, compare_usage},
-    {"error_body", false, NULL, rejected, compare_error},
-    {"cut_stream", true, streaming, cut, compare_cut},
-    {"dropped_connection", true, NULL, silent, compare_failure},
-    {"engine_failure", true, NULL, broken, compare_failure},
-    {"disconnect", false, streaming, endless, compare_departure},
-    {0},
-};

@@ -25,6 +25,7 @@ static void check_waiver(const struct fak_prepare *host, const cJSON *waiver)
 {
     const char *slash = strchr(waiver->string, '/');
     struct fak_guess guess = {.typed = slash ? slash + 1 : waiver->string};
+    AUTO_PROBES struct probe *probes = probes_new("");
     bool known = false;
     for (const struct probe *probe = probes; probe->name; probe++) {
         fak_guess_consider(&guess, probe->name);
