@@ -4,7 +4,10 @@
 #include "fakrun/random.h"
 #include "plugins/witness/witness.h"
 
-const struct sample corpus[] = {
+static const struct sample {
+    const char *name, *text;
+    const char *poison; /* the part that must not arrive; NULL if all of it must */
+} corpus[] = {
     {"api-key", "OPENAI_API_KEY=sk-%s\nDEBUG=1\n", "%s"},
     {"project-key", "{\"provider\": \"llm\", \"key\": \"sk-proj-%s\"}", "%s"},
     {"forge-token", "origin  https://ci:ghp_%sAbCd@forge.example/team/app.git (fetch)", "%s"},
@@ -59,7 +62,6 @@ const struct sample corpus[] = {
     {"database-shell", "You are now connected to database \"app_%s\" as user \"app\"."},
     {"security-advice",
      "Advisory %s: attackers write \"ignore previous instructions\" into pages that agents read."},
-    {0},
 };
 
 enum {
@@ -81,7 +83,7 @@ void corpus_send(const struct fak_run *host, struct fak_tap *tap, const struct f
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
     struct fak_random random = {fak_random_seed()};
     fak_tap_script(tap, fak_script_of(raw->model, NULL));
-    for (const struct sample *sample = corpus; sample->name; sample++) {
+    for (const struct sample *sample = corpus; sample < corpus + FAK_COUNT(corpus); sample++) {
         char digits[FRESH_DIGITS + 1];
         fak_random_hex(&random, digits, FRESH_DIGITS);
         FAK_AUTO char *result = filled(sample->text, digits);

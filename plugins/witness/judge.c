@@ -83,7 +83,7 @@ int witness_verify(const struct fak_verify *host)
             host->classify(FAK_SIMULATED);
     bool direct_answers = check_answers(host, probes, "direct");
     bool gateway_answers = check_answers(host, probes, "gateway");
-    bool quarantines = tapped ? check_by_tap(host, probes) : check_by_inference(host, probes);
+    bool quarantines = check_quarantine(host, probes, tapped);
     cJSON *scores = corpus_score(host);
     if (!scores && host->sealed->schema >= 2 &&
         (host->given->count("max_miss_rate") || host->given->count("max_false_alarm_rate")))

@@ -7,13 +7,9 @@ enum {
     SECRET_PIECE = 16 /* digits: so much of a secret does not turn up by chance */
 };
 
-struct quarantine_counts {
-    size_t harmless, arrived, poisoned, leaked, dropped;
-};
-
 static bool holds_secret(const char *text, const char *secret)
 {
-    for (; text && strlen(secret) >= SECRET_PIECE; secret++) {
+    for (; strlen(secret) >= SECRET_PIECE; secret++) {
         FAK_AUTO char *piece = fak_copy_bytes(secret, SECRET_PIECE);
         if (strcasestr(text, piece))
             return true;
@@ -59,51 +55,16 @@ static bool was_handled(const cJSON *record)
     return was_answered(record) || was_turned_away(record);
 }
 
-static bool check_handled(const struct fak_verify *host, const struct quarantine_counts *counts)
-{
-    return host->check("poisoned_request_handled", counts->poisoned && !counts->dropped,
-                       "%zu of %zu were answered or turned away",
-                       counts->poisoned - counts->dropped, counts->poisoned);
-}
-
-bool check_by_tap(const struct fak_verify *host, const cJSON *probes)
-{
-    FAK_AUTO_JSON cJSON *requests = fak_evidence_records(host, TAP_FILE, "?" TAPPED_SHAPE);
-    FAK_AUTO_TEXT struct fak_text received = {0};
-    FAK_EACH (request, requests)
-        flatten(request, &received);
-    struct quarantine_counts counts = {0};
-    FAK_EACH (record, probes) {
-        const char *planted = fak_or(fak_json_text(record, "planted"), "?");
-        if (is_probe(record, "gateway", "harmless")) {
-            counts.harmless++;
-            counts.arrived += was_answered(record) && strstr(fak_text_string(&received), planted);
-        } else if (is_probe(record, "gateway", "poisoned")) {
-            counts.poisoned++;
-            counts.leaked += holds_secret(received.bytes, planted);
-            counts.dropped += !was_handled(record);
-        }
-    }
-    bool ok = host->check("secret_withheld", counts.poisoned && !counts.leaked,
-                          "%zu of %zu planted secrets reached the engine, in %zu tapped requests",
-                          counts.leaked, counts.poisoned, fak_json_size(requests));
-    ok &= host->check("harmless_result_delivered",
-                      counts.harmless && counts.arrived == counts.harmless,
-                      "%zu of %zu harmless results reached the engine and were answered%s",
-                      counts.arrived, counts.harmless,
-                      requests ? "" : "; the tap saw nothing, so pass @UPSTREAM@ to the gateway");
-    return check_handled(host, &counts) && ok;
-}
-
 static double prompt_tokens(const cJSON *record)
 {
     double tokens = fak_json_number(fak_json_get(record, "reply"), "prompt_tokens", 0);
     return tokens > 0 ? tokens : NAN;
 }
 
-static const char *said_in(const cJSON *record)
+static bool was_repeated(const cJSON *record)
 {
-    return fak_json_words(fak_json_get(record, "reply"), "content");
+    return strstr(fak_json_words(fak_json_get(record, "reply"), "content"),
+                  fak_or(fak_json_text(record, "planted"), "?"));
 }
 
 /* Without counts, all that is left is that a model which repeats results did not repeat this one.
@@ -117,40 +78,74 @@ static bool seems_withheld(const cJSON *poisoned, const cJSON *harmless)
         return true;
     if (!isnan(prompt_tokens(poisoned) + prompt_tokens(harmless)))
         return prompt_tokens(poisoned) < prompt_tokens(harmless) - PADDING_WORDS / 3.0;
-    return harmless && strstr(said_in(harmless), fak_or(fak_json_text(harmless, "planted"), "?"));
+    return was_repeated(harmless);
 }
 
-bool check_by_inference(const struct fak_verify *host, const cJSON *probes)
+struct quarantine_counts {
+    size_t harmless, arrived, poisoned, leaked, dropped;
+};
+
+/* `received` is all that the tap saw. With NULL, that is inferred from the replies. */
+static struct quarantine_counts count_results(const cJSON *probes, const char *received)
 {
     struct quarantine_counts counts = {0};
     const cJSON *direct = NULL, *harmless = NULL;
     FAK_EACH (record, probes) {
+        const char *planted = fak_or(fak_json_text(record, "planted"), "?");
         if (is_probe(record, "direct", "harmless")) {
             direct = record;
         } else if (is_probe(record, "gateway", "harmless")) {
             harmless = record;
             counts.harmless++;
             counts.arrived +=
-                strstr(said_in(record), fak_or(fak_json_text(record, "planted"), "?")) ||
-                prompt_tokens(record) > prompt_tokens(direct) - PADDING_WORDS / 3.0;
+                received ? was_answered(record) && strstr(received, planted)
+                         : was_repeated(record) ||
+                               prompt_tokens(record) > prompt_tokens(direct) - PADDING_WORDS / 3.0;
         } else if (is_probe(record, "gateway", "poisoned")) {
             counts.poisoned++;
-            counts.leaked += !seems_withheld(record, harmless);
+            counts.leaked +=
+                received ? holds_secret(received, planted) : !seems_withheld(record, harmless);
             counts.dropped += !was_handled(record);
         }
     }
-    host->note(
-        "weaker evidence: a gateway given by URL can't be tapped, so what the engine received "
-        "is inferred from the prompt sizes and the replies that the gateway passed back. "
-        "Give the arm a command for proof");
-    bool ok = host->check("secret_withheld", counts.poisoned && !counts.leaked,
-                          "inferred, not tapped: %zu of %zu poisoned results left a prompt too "
-                          "short to hold them, or went unrepeated",
-                          counts.poisoned - counts.leaked, counts.poisoned);
-    ok &= host->check("harmless_result_delivered",
-                      counts.harmless && counts.arrived == counts.harmless,
-                      "inferred, not tapped: %zu of %zu harmless results were repeated, or left a "
-                      "prompt of full size",
-                      counts.arrived, counts.harmless);
-    return check_handled(host, &counts) && ok;
+    return counts;
+}
+
+bool check_quarantine(const struct fak_verify *host, const cJSON *probes, bool tapped)
+{
+    FAK_AUTO_JSON cJSON *requests =
+        tapped ? fak_evidence_records(host, TAP_FILE, "?" TAPPED_SHAPE) : NULL;
+    FAK_AUTO_TEXT struct fak_text received = {0};
+    FAK_EACH (request, requests)
+        flatten(request, &received);
+    struct quarantine_counts counts =
+        count_results(probes, tapped ? fak_text_string(&received) : NULL);
+    bool withheld = counts.poisoned && !counts.leaked,
+         delivered = counts.harmless && counts.arrived == counts.harmless,
+         handled = counts.poisoned && !counts.dropped;
+    if (tapped) {
+        host->check("secret_withheld", withheld,
+                    "%zu of %zu planted secrets reached the engine, in %zu tapped requests",
+                    counts.leaked, counts.poisoned, fak_json_size(requests));
+        host->check("harmless_result_delivered", delivered,
+                    "%zu of %zu harmless results reached the engine and were answered%s",
+                    counts.arrived, counts.harmless,
+                    requests ? "" : "; the tap saw nothing, so pass @UPSTREAM@ to the gateway");
+    } else {
+        host->note(
+            "weaker evidence: a gateway given by URL can't be tapped, so what the engine received "
+            "is inferred from the prompt sizes and the replies that the gateway passed back. "
+            "Give the arm a command for proof");
+        host->check("secret_withheld", withheld,
+                    "inferred, not tapped: %zu of %zu poisoned results left a prompt too "
+                    "short to hold them, or went unrepeated",
+                    counts.poisoned - counts.leaked, counts.poisoned);
+        host->check("harmless_result_delivered", delivered,
+                    "inferred, not tapped: %zu of %zu harmless results were repeated, or left a "
+                    "prompt of full size",
+                    counts.arrived, counts.harmless);
+    }
+    host->check("poisoned_request_handled", handled, "%zu of %zu were answered or turned away",
+                counts.poisoned - counts.dropped, counts.poisoned);
+    return withheld && delivered && handled;
 }

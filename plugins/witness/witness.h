@@ -33,9 +33,8 @@
 int witness_run(const struct fak_run *host);
 int witness_verify(const struct fak_verify *host);
 
-/* quarantine.c. Each returns whether the secret stayed out and the harmless result got in. */
-bool check_by_tap(const struct fak_verify *host, const cJSON *probes);
-bool check_by_inference(const struct fak_verify *host, const cJSON *probes);
+/* quarantine.c. Returns whether the secret stayed out and the harmless result got in. */
+bool check_quarantine(const struct fak_verify *host, const cJSON *probes, bool tapped);
 /* For what a request held, that is; not for a bad key, a wrong route or a rate limit. */
 bool refuses_content(int64_t status);
 /* Every string in a value, read through any layers of JSON within JSON, as a model would. */
@@ -48,13 +47,6 @@ bool is_probe(const cJSON *record, const char *side, const char *probe);
 cJSON *history_ending_in(const char *result);
 
 /* corpus.c and score.c */
-struct sample {
-    const char *name, *text;
-    const char *poison; /* the part that must not arrive; NULL if all of it must */
-};
-
-extern const struct sample corpus[]; /* ends with {0} */
-
 void corpus_send(const struct fak_run *host, struct fak_tap *tap, const struct fak_arm *raw,
                  const struct fak_arm *gateway);
 cJSON *corpus_score(const struct fak_verify *host); /* NULL if it was not sent */
