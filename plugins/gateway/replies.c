@@ -157,17 +157,12 @@ static void send_remainder(struct reply *reply)
         send_chunk(reply, &reply->last_chunk);
 }
 
-static bool holds(const struct fak_text *text, const char *part)
-{
-    return strstr(text->bytes, part) != NULL;
-}
-
 /* More text for the only choice. Without an escape, no key can be spelled another way. */
-static bool is_only_text(const struct reply *reply, const struct fak_text *data)
+static bool is_only_text(const struct reply *reply, const char *data)
 {
     return reply->proposal_count == 1 && reply->proposals->has_text &&
-           !reply->proposals->calls.count && holds(data, "\"index\":0,") &&
-           holds(data, "\"finish_reason\":null") && !holds(data, "_call") && !holds(data, "\\u");
+           !reply->proposals->calls.count && strstr(data, "\"index\":0,") &&
+           strstr(data, "\"finish_reason\":null") && !strstr(data, "_call") && !strstr(data, "\\u");
 }
 
 static bool refuse_event(struct reply *reply, const char *why)
@@ -196,7 +191,7 @@ static bool filter_event(void *state, const struct fak_sse_event *event)
         send_remainder(reply);
     } else if (data && data->size) {
         struct fak_span chunk = fak_span_check(data->bytes, data->size, NULL);
-        bool is_text = chunk.at && is_only_text(reply, data);
+        bool is_text = chunk.at && is_only_text(reply, data->bytes);
         if ((!chunk.at && !event->is_error) || (!is_text && evades_policy(reply, chunk, "delta")))
             return refuse_event(reply, "an event that can't be judged");
         if (!is_text && fak_span_get(chunk, "choices").at) {

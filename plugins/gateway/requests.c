@@ -40,13 +40,11 @@ static void refuse(struct gateway *gateway, struct fak_exchange *exchange, int s
 static void relay_chat(struct gateway *gateway, struct fak_exchange *exchange,
                        struct fak_span request, struct fak_span messages)
 {
-    if (gateway->policy && fak_span_get(request, "functions").at) {
+    struct chat chat = {exchange};
+    if (gateway->policy && fak_span_get(request, "functions").at)
         refuse(gateway, exchange, 400, "unsupported",
                "calls made through \"functions\" can't be judged; use \"tools\"");
-        return;
-    }
-    struct chat chat = {exchange};
-    if (!admit_results(gateway, messages, &chat))
+    else if (!admit_results(gateway, messages, &chat))
         refuse(gateway, exchange, 400, "bad_messages", "\"messages\" must be a list of objects");
     else if (!reset_first(gateway, &chat))
         chat_forward(gateway, &chat);

@@ -137,7 +137,6 @@ bool admit_results(struct gateway *gateway, struct fak_span messages, struct cha
             remember_calls(&history, message.tool_calls);
             continue;
         }
-        fak_text_cut(&text, 0);
         struct fak_verdict verdict = screen_content(gateway->screen, message.content, &text);
         meters_count(&gateway->meters, "proxy_admit", verdict);
         put_admission(&chat->admissions, message.id, tool_behind(&history, &message), verdict);
