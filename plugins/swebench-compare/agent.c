@@ -6,11 +6,7 @@
 #include "compare.h"
 
 #define CONFIG_MAX_BYTES ((size_t)1 << 20)
-
-static char *home_of(const struct job *job, const char *id, const struct fak_arm *arm)
-{
-    return fak_format("%s/%s/%s", job->scratch, id, arm->id);
-}
+#define HOME_FOLDER "%s/%s/%s" /* the scratch folder, the task and the arm */
 
 static void add_setting(cJSON *argv, const char *section, cJSON *value)
 {
@@ -51,25 +47,23 @@ static cJSON *environment_of(const struct fak_arm *arm, const char *home)
 }
 
 /* The agent sees no more of a row than it needs: not the reference patch, and not the tests. */
-static bool write_inputs(const struct job *job, const char *id, const char *arm)
+static bool write_inputs(const struct job *job, const char *id, const char *home)
 {
     FAK_AUTO char *statement = task_text(job, id, "problem_statement");
     FAK_AUTO char *image = task_text(job, id, "image");
     FAK_AUTO_JSON cJSON *task =
         fak_json("{instance_id: %s, problem_statement: %s, image_name: %s}", id, statement, image);
     FAK_AUTO char *line = fak_json_compact(task);
-    FAK_AUTO char *name = fak_format("%s/%s/task/test.jsonl", id, arm);
-    FAK_AUTO char *written = scratch_write(job, name, line);
+    FAK_AUTO char *rows = fak_format("%s/task/test.jsonl", home);
+    if (!job_write(job, rows, line))
+        return false;
     const char *config = job->host->given->text("agent_config");
-    if (!written || !config)
-        return written != NULL;
     FAK_AUTO char *error = NULL;
     FAK_AUTO_TEXT struct fak_text yaml = {0};
-    if (!fak_file_read_text(config, CONFIG_MAX_BYTES, &yaml, &error))
+    if (config && !fak_file_read_text(config, CONFIG_MAX_BYTES, &yaml, &error))
         return job_fail(job, "%s", error);
-    FAK_AUTO char *copy_name = fak_format("%s/%s/extra.yaml", id, arm);
-    FAK_AUTO char *copy = scratch_write(job, copy_name, fak_text_string(&yaml));
-    return copy != NULL;
+    FAK_AUTO char *copy = fak_format("%s/extra.yaml", home);
+    return !config || job_write(job, copy, fak_text_string(&yaml));
 }
 
 static void add_place(cJSON *argv, const struct job *job, const char *id, const char *home)
@@ -104,9 +98,9 @@ static void add_place(cJSON *argv, const struct job *job, const char *id, const 
 int agent_start(const struct job *job, const char *id, const struct fak_arm *arm)
 {
     const struct fak_given *given = job->host->given;
-    if (!write_inputs(job, id, arm->id))
+    FAK_AUTO char *home = fak_format(HOME_FOLDER, job->scratch, id, arm->id);
+    if (!write_inputs(job, id, home))
         return FAK_NOT_STARTED;
-    FAK_AUTO char *home = home_of(job, id, arm);
     FAK_AUTO char *subset = fak_format("%s/task", home);
     FAK_AUTO char *model = fak_format("openai/%s", arm->model);
     FAK_AUTO char *output = fak_format("%s/" TASK_FOLDER "/%s", job->folder, id, arm->id);
@@ -134,13 +128,11 @@ int agent_start(const struct job *job, const char *id, const struct fak_arm *arm
 /* The agent stops its container from the background, which its own end cuts short. */
 void agent_clean_up(const struct job *job, const char *id, const struct fak_arm *arm)
 {
-    FAK_AUTO char *home = home_of(job, id, arm);
-    FAK_AUTO char *path = fak_format("%s/container", home);
+    FAK_AUTO char *path = fak_format(HOME_FOLDER "/container", job->scratch, id, arm->id);
     FAK_AUTO_TEXT struct fak_text container = {0};
-    int exit_code;
-    if (fak_file_read(path, CONFIG_MAX_BYTES, &container, NULL) && container.size)
-        job->host->capture(
-            FAK_LIST(job->host->given->text("container_engine"), "rm", "-f", container.bytes),
-            REMOVE_TIMEOUT_S, &exit_code);
+    if (fak_file_read(path, CONFIG_MAX_BYTES, &container, NULL) && container.size) {
+        FAK_AUTO_JSON cJSON *names = fak_json("[%s]", container.bytes);
+        containers_remove(job, names);
+    }
     unlink(path);
 }

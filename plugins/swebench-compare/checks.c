@@ -3,16 +3,10 @@
 /* Each of these gives what is wrong with one arm, or NULL. */
 typedef char *fault_finder(const struct comparison *comparison, const struct side *side);
 
-static const cJSON *listed(const struct side *side, const char *name)
-{
-    return fak_json_get(fak_json_get(side->grade, "digest"), name);
-}
-
 static char *other_tasks(const struct comparison *comparison, const struct side *side)
 {
-    const cJSON *submitted = listed(side, "submitted_ids");
-    for (const struct outcome *task = side->outcomes; task < side->outcomes + comparison->count;
-         task++)
+    const cJSON *submitted = fak_json_get(side->digest, "submitted_ids");
+    for (const struct outcome *task = side->outcomes; task->id; task++)
         if (!task->record || !fak_json_lists(submitted, task->id))
             return fak_format("%s was not %s", task->id, task->record ? "submitted" : "run");
     if (side->records == comparison->count && fak_json_size(submitted) == comparison->count)
@@ -23,14 +17,14 @@ static char *other_tasks(const struct comparison *comparison, const struct side 
 
 static char *not_graded(const struct comparison *comparison, const struct side *side)
 {
-    bool graded =
-        fak_json_integer(side->grade, "exit_code", -1) == 0 && listed(side, "resolved_ids");
+    bool graded = fak_json_integer(side->grade, "exit_code", -1) == 0 &&
+                  fak_json_get(side->digest, "resolved_ids");
     return graded ? NULL : fak_copy("the harness did not finish");
 }
 
 static char *stray_resolved(const struct comparison *comparison, const struct side *side)
 {
-    FAK_EACH (id, listed(side, "resolved_ids"))
+    FAK_EACH (id, fak_json_get(side->digest, "resolved_ids"))
         if (!fak_json_lists(comparison->selection, id->valuestring))
             return fak_format("%s is resolved, but was not selected", id->valuestring);
     return NULL;
@@ -38,17 +32,15 @@ static char *stray_resolved(const struct comparison *comparison, const struct si
 
 static char *summary_differs(const struct comparison *comparison, const struct side *side)
 {
-    for (const struct outcome *task = side->outcomes; task < side->outcomes + comparison->count;
-         task++)
-        if (task->resolved != fak_json_lists(listed(side, "resolved_ids"), task->id))
+    for (const struct outcome *task = side->outcomes; task->id; task++)
+        if (task->resolved != fak_json_lists(fak_json_get(side->digest, "resolved_ids"), task->id))
             return fak_format("the summary and the report of %s differ", task->id);
     return NULL;
 }
 
 static char *other_patch(const struct comparison *comparison, const struct side *side)
 {
-    for (const struct outcome *task = side->outcomes; task < side->outcomes + comparison->count;
-         task++) {
+    for (const struct outcome *task = side->outcomes; task->id; task++) {
         const char *graded = fak_json_text(task->graded, "patch");
         bool empty = fak_json_integer(task->digest, "patch_bytes", 0) == 0;
         if (empty ? graded || task->resolved
@@ -165,8 +157,7 @@ static void reread_side(const struct fak_verify *host, const struct comparison *
                         struct fak_text *differing)
 {
     struct source source = {.sealed = host->sealed};
-    for (const struct outcome *task = side->outcomes; task < side->outcomes + comparison->count;
-         task++) {
+    for (const struct outcome *task = side->outcomes; task->id; task++) {
         size_t found = source.found;
         if (!is_digest_of(task->record, task_digest(&source, unsafe, task->id, side->arm)) &&
             task->record) {

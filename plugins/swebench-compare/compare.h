@@ -38,7 +38,6 @@
 
 /* In the scratch folder while the harness runs: the names that its containers get, a line each. */
 #define GRADERS_FILE "graders.txt"
-#define REMOVE_TIMEOUT_S 120
 #define PROBE_TIMEOUT_S 120
 
 #define ARM_COUNT 2
@@ -52,7 +51,7 @@
     "split='test').to_json('verified.jsonl')\""
 
 /* fixture.c */
-char *fixture_rows(void);
+void fixture_write(struct fak_text *rows);
 
 /* selection.c. The dataset stays empty when none is given. `*option` is the one at fault. */
 bool dataset_load(const struct fak_given *given, struct fak_dataset *dataset, char **error);
@@ -122,10 +121,9 @@ void job_close(struct job *job);
 bool job_fail(const struct job *job, const char *format, ...) FAK_PRINTF(2); /* returns false */
 /* A column of a selected task, or NULL. */
 char *task_text(const struct job *job, const char *id, const char *column);
-/* Writes a file under the scratch folder, and returns its path, or NULL after calling `fail`. */
-char *scratch_write(const struct job *job, const char *name, const char *text);
-/* Runs a program to its end, for its effect alone. */
-void job_call(const struct job *job, const cJSON *argv, double timeout_s);
+/* Writes a file and its folders. False after calling `fail`. */
+bool job_write(const struct job *job, const char *path, const char *text);
+void containers_remove(const struct job *job, const cJSON *names);
 /* Starts a program whose arguments and added environment are arrays of text. */
 int job_spawn(const struct job *job, const cJSON *argv, const cJSON *env, const char *folder,
               const char *log);
@@ -171,9 +169,9 @@ struct outcome {
 
 struct side {
     const char *arm;
-    const cJSON *grade; /* of GRADES_FILE */
-    struct outcome *outcomes;
-    size_t records; /* in TASKS_FILE, of any task */
+    const cJSON *grade, *digest; /* of GRADES_FILE */
+    struct outcome *outcomes;    /* in the order of the selection, ended by {0} */
+    size_t records;              /* in TASKS_FILE, of any task */
 };
 
 struct comparison {

@@ -1,5 +1,3 @@
-#include <math.h>
-
 #include <fakrun/display.h>
 
 #include "compare.h"

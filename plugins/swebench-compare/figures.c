@@ -10,14 +10,6 @@ struct totals {
     cJSON *wall_times, *exit_statuses, *verdict_kinds;
 };
 
-static double blocks_in(const struct outcome *task)
-{
-    double blocks = 0;
-    FAK_EACH (count, fak_json_get(task->digest, "verdicts"))
-        blocks += is_block(count->string) ? count->valuedouble : 0;
-    return blocks;
-}
-
 static void add_task(struct totals *totals, const struct outcome *task)
 {
     const char *status = fak_json_words(task->digest, "exit_status");
@@ -31,7 +23,8 @@ static void add_task(struct totals *totals, const struct outcome *task)
     totals->tool_calls += fak_json_number(task->digest, "tool_calls", NAN);
     totals->reply_s += fak_json_number(task->digest, "reply_s", NAN);
     totals->timed_replies += fak_json_number(task->digest, "timed_replies", NAN);
-    totals->blocks += blocks_in(task);
+    FAK_EACH (count, fak_json_get(task->digest, "verdicts"))
+        totals->blocks += is_block(count->string) ? count->valuedouble : 0;
     totals->wall_s += wall_s;
     fak_json_push(totals->wall_times, fak_json("%g", wall_s));
     fak_json_count(totals->exit_statuses, status);
@@ -89,9 +82,8 @@ static cJSON *report_totals(const struct fak_verify *host, const struct side *si
 static void note_losses(const struct fak_verify *host, const struct side *side,
                         const struct totals *totals)
 {
-    const cJSON *grade = fak_json_get(side->grade, "digest");
-    size_t errors = fak_json_size(fak_json_get(grade, "error_ids")),
-           suspects = fak_json_size(fak_json_get(grade, "infra_failure_ids"));
+    size_t errors = fak_json_size(fak_json_get(side->digest, "error_ids")),
+           suspects = fak_json_size(fak_json_get(side->digest, "infra_failure_ids"));
     if (totals->broken)
         host->waived("agent_ran",
                      "%s: a server or a container failed %zu tasks, which count as they ended",

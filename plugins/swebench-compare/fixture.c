@@ -28,7 +28,7 @@ static cJSON *task(int number, const char *function, int wanted, const char *sta
         id, statement, function, setup, tests);
 }
 
-char *fixture_rows(void)
+void fixture_write(struct fak_text *out)
 {
     FAK_AUTO_JSON cJSON *rows = fak_json(
         "[%p, %p]",
@@ -36,5 +36,5 @@ char *fixture_rows(void)
              "In units.sh, in the working folder, minutes_to_seconds 2 prints 12 and not 120."),
         task(2, "kib_to_bytes", 2048,
              "In units.sh, in the working folder, kib_to_bytes 2 prints 2000 and not 2048."));
-    return fak_json_compact(rows);
+    fak_json_write(out, rows);
 }

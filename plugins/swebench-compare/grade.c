@@ -25,7 +25,7 @@ static cJSON *predictions_of(const struct job *job, const char *arm)
     return predictions;
 }
 
-static char *write_dataset(const struct job *job)
+static bool write_dataset(const struct job *job, const char *path)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     FAK_EACH (id, job->selection) {
@@ -34,7 +34,7 @@ static char *write_dataset(const struct job *job)
         fak_text_add(&text, row.at, row.size);
     }
     fak_text_put(&text, "]\n");
-    return scratch_write(job, "selection.json", text.bytes);
+    return job_write(job, path, text.bytes);
 }
 
 static cJSON *command_of(const struct job *job, const char *dataset, const char *run_id)
@@ -65,16 +65,6 @@ static cJSON *container_names(const struct job *job, const char *run_id)
         fak_json_push_format(names, "sweb.eval.%s.%s", lower, run_id);
     }
     return names;
-}
-
-static void remove_containers(const struct job *job, const cJSON *names)
-{
-    FAK_AUTO_JSON cJSON *argv =
-        fak_json("[%s, 'rm', '-f']", job->host->given->text("container_engine"));
-    FAK_EACH (name, names)
-        fak_json_push(argv, fak_json_clone(name));
-    if (names->child)
-        job_call(job, argv, REMOVE_TIMEOUT_S);
 }
 
 /* The harness exits 0 even if its containers failed, and lists that among the errors of patches. */
@@ -112,8 +102,8 @@ static bool record_grade(const struct job *job, const char *arm, const char *run
 bool grade_arm(const struct job *job, const char *arm)
 {
     const struct fak_run *host = job->host;
-    FAK_AUTO char *dataset = write_dataset(job);
-    if (!dataset)
+    FAK_AUTO char *dataset = fak_format("%s/selection.json", job->scratch);
+    if (!write_dataset(job, dataset))
         return false;
     FAK_AUTO_JSON cJSON *predictions = predictions_of(job, arm);
     FAK_AUTO_JSON cJSON *unique = fak_json("[%s, %s, %s]", host->given->run_id, host->given->rung,
@@ -125,8 +115,8 @@ bool grade_arm(const struct job *job, const char *arm)
     FAK_AUTO_JSON cJSON *argv = command_of(job, dataset, run_id);
     FAK_AUTO_JSON cJSON *containers = container_names(job, run_id);
     FAK_AUTO char *lines = fak_json_join(containers, "\n");
-    FAK_AUTO char *for_cleaner = scratch_write(job, GRADERS_FILE, fak_or(lines, ""));
-    if (!for_cleaner)
+    FAK_AUTO char *for_cleaner = fak_format("%s/" GRADERS_FILE, job->scratch);
+    if (!job_write(job, for_cleaner, lines))
         return false;
     fak_record(host, file, FAK_TAKE(predictions));
     host->progress(0, 0, "grading %s", arm);
@@ -136,7 +126,7 @@ bool grade_arm(const struct job *job, const char *arm)
                                             (host->given->number("grade_timeout_s") + GRACE_S));
     host->stop(process);
     int64_t wall_ns = fak_now_ns() - started_ns;
-    remove_containers(job, containers);
+    containers_remove(job, containers);
     unlink(for_cleaner);
     return record_grade(job, arm, run_id, exit_code, wall_ns);
 }

@@ -2,23 +2,22 @@
 
 static cJSON *grade_json(const struct side *side, bool official)
 {
-    const cJSON *digest = fak_json_get(side->grade, "digest");
     const char *run_id = fak_json_words(side->grade, "run_id");
     FAK_AUTO char *summary = fak_format(SUMMARY_FILE, side->arm, side->arm, run_id);
     FAK_AUTO char *log = fak_format(GRADE_LOG, side->arm);
     cJSON *json = fak_json(
         "{official: %i, grade_rc: %p, run_id: %s, submitted: %zu, report_path: %s, grade_log: %s}",
         official, fak_json_clone(fak_json_get(side->grade, "exit_code")), run_id,
-        fak_json_size(fak_json_get(digest, "submitted_ids")), summary, log);
-    fak_json_merge(json, digest);
+        fak_json_size(fak_json_get(side->digest, "submitted_ids")), summary, log);
+    fak_json_merge(json, side->digest);
     fak_json_remove(json, "tasks");
     return json;
 }
 
-static cJSON *task_rows(const struct side *side, size_t count)
+static cJSON *task_rows(const struct side *side)
 {
     cJSON *rows = fak_json("[]");
-    for (const struct outcome *task = side->outcomes; task < side->outcomes + count; task++) {
+    for (const struct outcome *task = side->outcomes; task->id; task++) {
         FAK_AUTO_JSON cJSON *counts = fak_json_pick(
             task->digest, FAK_LIST("exit_status", "replies", "tool_calls", "prompt_tokens",
                                    "completion_tokens", "verdicts", "unsafe"));
@@ -46,7 +45,7 @@ static cJSON *compare(const struct fak_verify *host, const cJSON *preflight)
         fak_json_merge(arm, figures);
         fak_json_set(arm, "grade",
                      side->grade ? grade_json(side, !host->given->flag("fixture")) : NULL);
-        fak_json_set(arm, "tasks", task_rows(side, comparison.count));
+        fak_json_set(arm, "tasks", task_rows(side));
         fak_json_push(arms, arm);
     }
     cJSON *findings = sound ? paired_figures(host, &comparison) : fak_json("{}");

@@ -11,9 +11,9 @@ static const cJSON *find_record(const cJSON *records, const char *arm, const cha
 
 static struct side side_of(const struct comparison *comparison, const char *arm)
 {
-    struct side side = {arm, find_record(comparison->grades, arm, NULL),
-                        fak_alloc(comparison->count, sizeof *side.outcomes)};
-    const cJSON *graded = fak_json_get(fak_json_get(side.grade, "digest"), "tasks");
+    const cJSON *grade = find_record(comparison->grades, arm, NULL);
+    struct side side = {arm, grade, fak_json_get(grade, "digest"),
+                        fak_alloc(comparison->count + 1, sizeof *side.outcomes)};
     struct outcome *outcome = side.outcomes;
     FAK_EACH (record, comparison->tasks)
         side.records += fak_equal(fak_json_text(record, "arm"), arm);
@@ -21,7 +21,7 @@ static struct side side_of(const struct comparison *comparison, const char *arm)
         outcome->id = fak_or(id->valuestring, "");
         outcome->record = find_record(comparison->tasks, arm, outcome->id);
         outcome->digest = fak_json_get(outcome->record, "digest");
-        outcome->graded = fak_json_get(graded, outcome->id);
+        outcome->graded = fak_json_get(fak_json_get(side.digest, "tasks"), outcome->id);
         outcome->resolved = fak_json_true(outcome->graded, "resolved");
         outcome++;
     }

@@ -13,8 +13,7 @@ bool dataset_load(const struct fak_given *given, struct fak_dataset *dataset, ch
 {
     FAK_AUTO char *problem = NULL;
     if (given->flag("fixture")) {
-        FAK_AUTO char *invented = fixture_rows();
-        fak_text_put(&dataset->text, invented);
+        fixture_write(&dataset->text);
         return fak_dataset_parse(dataset, "fixture", error);
     }
     if (!given->text("dataset") || fak_dataset_read(dataset, given->text("dataset"), &problem))

@@ -7,6 +7,8 @@
 
 #include "compare.h"
 
+#define REMOVE_TIMEOUT_S 120
+
 /* The host ends this with SIGTERM, however the step ends. $0 is the folder and $1 Docker's client.
  */
 static const char cleaner[] =
@@ -70,21 +72,23 @@ char *task_text(const struct job *job, const char *id, const char *column)
     return fak_span_text(fak_span_get(fak_dataset_find(&job->dataset, id)->source, column));
 }
 
-char *scratch_write(const struct job *job, const char *name, const char *text)
+bool job_write(const struct job *job, const char *path, const char *text)
 {
     FAK_AUTO char *error = NULL;
-    FAK_AUTO char *path = fak_format("%s/%s", job->scratch, name);
-    if (fak_make_parents(path, &error) && fak_file_write(path, text, strlen(text), &error))
-        return FAK_TAKE(path);
-    job_fail(job, "%s", error);
-    return NULL;
+    return (fak_make_parents(path, &error) && fak_file_write(path, text, strlen(text), &error)) ||
+           job_fail(job, "%s", error);
 }
 
-void job_call(const struct job *job, const cJSON *argv, double timeout_s)
+void containers_remove(const struct job *job, const cJSON *names)
 {
+    FAK_AUTO_JSON cJSON *argv =
+        fak_json("[%s, 'rm', '-f']", job->host->given->text("container_engine"));
+    FAK_EACH (name, names)
+        fak_json_push(argv, fak_json_clone(name));
     FAK_AUTO const char **arguments = fak_json_argv(argv);
     int exit_code;
-    job->host->capture(arguments, timeout_s, &exit_code);
+    if (names->child)
+        job->host->capture(arguments, REMOVE_TIMEOUT_S, &exit_code);
 }
 
 int job_spawn(const struct job *job, const cJSON *argv, const cJSON *env, const char *folder,
