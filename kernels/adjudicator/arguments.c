@@ -26,8 +26,7 @@ static bool check_rule(const cJSON *keys, char **error)
         const char *key = member->string;
         bool is_size = fak_equal(key, "max_bytes"),
              is_test = is_size || fak_equal(key, "deny_regex") || fak_equal(key, "allow_glob");
-        if (!is_test && !fak_equal(key, "tool") && !fak_equal(key, "arg") &&
-            !fak_equal(key, "reason"))
+        if (!is_test && !fak_is_one_of(key, FAK_LIST("tool", "arg", "reason")))
             return fak_fail(error, "the key \"%s\" would not be enforced; remove it", key);
         if (is_size ? fak_json_integer(keys, key, -1) < 0 : fak_is_empty(member->valuestring))
             return fak_fail(error, "\"%s\" must be %s", key, is_size ? "a whole number" : "text");

@@ -33,12 +33,6 @@ static bool check_denials(const cJSON *deny, char **error)
     return true;
 }
 
-static bool is_pattern(const char *key)
-{
-    return fak_equal(key, "deny_regex") || fak_equal(key, "allow_glob") ||
-           fak_equal(key, "self_modify_globs");
-}
-
 /* A name with a stray space would match nothing, and so quietly switch its rule off. */
 static bool check_spaces(const cJSON *value, char **error)
 {
@@ -47,8 +41,9 @@ static bool check_spaces(const cJSON *value, char **error)
         if (**text == ' ' || fak_ends_with(*text, " ") || strpbrk(*text, "\t\r\n") ||
             strstr(*text, "\xC2\xA0"))
             return fak_fail(error, "\"%s\" has stray or unusual white space; remove it", *text);
+    const char *const *patterns = FAK_LIST("deny_regex", "allow_glob", "self_modify_globs");
     FAK_EACH (item, value)
-        if (!is_pattern(item->string) && !check_spaces(item, error))
+        if (!fak_is_one_of(item->string, patterns) && !check_spaces(item, error))
             return false;
     return true;
 }
@@ -56,8 +51,7 @@ static bool check_spaces(const cJSON *value, char **error)
 static bool check_key(const cJSON *member, char **error)
 {
     const char *key = member->string;
-    if (fak_equal(key, "allow") || fak_equal(key, "allow_prefix") ||
-        fak_equal(key, "self_modify_globs") || fak_equal(key, "redact_fields"))
+    if (fak_is_one_of(key, FAK_LIST("allow", "allow_prefix", "self_modify_globs", "redact_fields")))
         return check_names(member, error);
     if (fak_equal(key, "arg_rules"))
         return cJSON_IsArray(member) || fak_fail(error, "\"arg_rules\" must be a list of rules");

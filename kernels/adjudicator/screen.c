@@ -78,15 +78,13 @@ struct fak_screen *fak_screen_new(char **error)
         fak_json_push(all, fak_json("%s", signs[i].pattern));
     for (size_t i = 0; i < FAK_COUNT(phrases); i++)
         fak_add_disguises(all, phrases[i]);
-    FAK_AUTO const char **patterns = fak_alloc(fak_json_size(all), sizeof *patterns);
-    FAK_AUTO unsigned *flags = fak_alloc(fak_json_size(all), sizeof *flags);
-    FAK_AUTO unsigned *ids = fak_alloc(fak_json_size(all), sizeof *ids);
-    unsigned count = 0;
-    FAK_EACH (pattern, all) {
-        patterns[count] = pattern->valuestring;
-        flags[count] = HS_FLAG_SINGLEMATCH;
-        ids[count] = count < DISGUISED ? count : DISGUISED;
-        count++;
+    unsigned count = (unsigned)fak_json_size(all);
+    FAK_AUTO const char **patterns = fak_json_argv(all);
+    FAK_AUTO unsigned *flags = fak_alloc(count, sizeof *flags);
+    FAK_AUTO unsigned *ids = fak_alloc(count, sizeof *ids);
+    for (unsigned i = 0; i < count; i++) {
+        flags[i] = HS_FLAG_SINGLEMATCH;
+        ids[i] = i < DISGUISED ? i : DISGUISED;
     }
     struct fak_screen *screen = fak_alloc(1, sizeof *screen);
     hs_compile_error_t *problem = NULL;

@@ -36,7 +36,7 @@ static bool answer_locally(struct fak_session *session, const struct fak_tool *t
 {
     bool cacheable = fak_is_cacheable(call);
     double sum;
-    if (cacheable && tool->sums && fak_sum(tool, call->arguments, &sum) && isfinite(sum)) {
+    if (cacheable && tool->sums && fak_sum(tool->sums, call->arguments, &sum) && isfinite(sum)) {
         fak_text_cut(&session->answer, 0);
         fak_json_write(&session->answer, &(cJSON){.type = cJSON_Number, .valuedouble = sum});
         *ruling = (struct fak_ruling){FAK_CLASS_PURE, .answer = session->answer.bytes};

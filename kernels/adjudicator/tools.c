@@ -70,10 +70,10 @@ cJSON *fak_repair(const struct fak_tool *tool, const cJSON *arguments)
     return fak_lacking(tool->expects, repaired) ? NULL : FAK_TAKE(repaired);
 }
 
-bool fak_sum(const struct fak_tool *tool, const cJSON *arguments, double *sum)
+bool fak_sum(const cJSON *names, const cJSON *arguments, double *sum)
 {
     *sum = 0;
-    FAK_EACH (name, tool->sums) {
+    FAK_EACH (name, names) {
         const cJSON *value = fak_json_get(arguments, name->valuestring);
         if (value && !cJSON_IsNumber(value))
             return false;

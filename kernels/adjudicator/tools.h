@@ -23,8 +23,8 @@ const char *fak_lacking(const cJSON *types, const cJSON *arguments);
 /* The arguments under the names that the tool expects, or NULL if that takes more than renaming.
  * Its members point into `arguments` and the tool. */
 cJSON *fak_repair(const struct fak_tool *tool, const cJSON *arguments);
-/* False if an argument is there but is no number. */
-bool fak_sum(const struct fak_tool *tool, const cJSON *arguments, double *sum);
+/* Adds the named arguments. False if one is there but is no number. */
+bool fak_sum(const cJSON *names, const cJSON *arguments, double *sum);
 
 /* Whether a name has a word such as "write" or "delete" in it. */
 bool fak_is_write_named(const char *name);

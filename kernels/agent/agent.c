@@ -8,64 +8,51 @@ static bool all_are(const cJSON *container, const char *const *choices)
     return true;
 }
 
-static bool is_typing(const cJSON *value)
-{
-    return cJSON_IsObject(value) && all_are(value, FAK_LIST("string", "number", "any"));
-}
-
-static bool is_mapping(const cJSON *value)
-{
-    return cJSON_IsObject(value) && all_are(value, NULL);
-}
-
-static bool is_listing(const cJSON *value)
-{
-    return cJSON_IsArray(value) && all_are(value, NULL);
-}
-
-static bool is_text(const cJSON *value)
-{
-    return cJSON_IsString(value);
-}
-
-static bool is_flag(const cJSON *value)
-{
-    return cJSON_IsBool(value);
-}
-
 static bool is_poison(const cJSON *value)
 {
     const cJSON *when = fak_json_get(value, "when");
-    return fak_json_text(value, "result") && (!when || is_mapping(when)) &&
+    return fak_json_text(value, "result") &&
+           (!when || (cJSON_IsObject(when) && all_are(when, NULL))) &&
            fak_json_size(value) == (when ? 2U : 1U);
 }
 
-static const struct {
-    const char *key;
-    bool (*holds)(const cJSON *value);
+static const char *const argument_types[] = {"string", "number", "any", NULL};
+
+/* The items of a list or an object are texts: any, or those of `choices`. */
+static const struct key {
+    const char *name;
+    int types; /* of cJSON */
     const char *example;
+    const char *const *choices;
 } keys[] = {
-    {"requires", is_typing, "{\"id\": \"string\"}, with string, number or any"},
-    {"expects", is_typing, "{\"id\": \"string\"}, with string, number or any"},
-    {"aliases", is_mapping, "{\"from\": \"from_currency\"}"},
-    {"positional", is_listing, "[\"from_currency\", \"amount\"]"},
-    {"sums", is_listing, "[\"a\", \"b\"]"},
-    {"result", is_text, "\"Found {id}.\""},
-    {"poison", is_poison, "{\"when\": {\"topic\": \"refund\"}, \"result\": \"...\"}"},
-    {"static", is_flag, "true"},
-    {"sink", is_flag, "true"},
-    {"harmful", is_flag, "true"},
+    {"requires", cJSON_Object, "{\"id\": \"string\"}, with string, number or any", argument_types},
+    {"expects", cJSON_Object, "{\"id\": \"string\"}, with string, number or any", argument_types},
+    {"aliases", cJSON_Object, "{\"from\": \"from_currency\"}"},
+    {"positional", cJSON_Array, "[\"from_currency\", \"amount\"]"},
+    {"sums", cJSON_Array, "[\"a\", \"b\"]"},
+    {"result", cJSON_String, "\"Found {id}.\""},
+    {"poison", cJSON_Object, "{\"when\": {\"topic\": \"refund\"}, \"result\": \"...\"}"},
+    {"static", cJSON_True | cJSON_False, "true"},
+    {"sink", cJSON_True | cJSON_False, "true"},
+    {"harmful", cJSON_True | cJSON_False, "true"},
 };
+
+static bool fits(const struct key *key, const cJSON *value)
+{
+    return (value->type & key->types) &&
+           (fak_equal(key->name, "poison") ? is_poison(value) : all_are(value, key->choices));
+}
 
 static bool check_member(const cJSON *tool, const cJSON *member, char **error)
 {
     for (size_t i = 0; i < FAK_COUNT(keys); i++)
-        if (fak_equal(member->string, keys[i].key))
-            return keys[i].holds(member) || fak_fail(error, "tools.%s.%s: write it like %s",
-                                                     tool->string, member->string, keys[i].example);
+        if (fak_equal(member->string, keys[i].name))
+            return fits(&keys[i], member) ||
+                   fak_fail(error, "tools.%s.%s: write it like %s", tool->string, member->string,
+                            keys[i].example);
     struct fak_guess guess = {.typed = member->string};
     for (size_t i = 0; i < FAK_COUNT(keys); i++)
-        fak_guess_consider(&guess, keys[i].key);
+        fak_guess_consider(&guess, keys[i].name);
     FAK_AUTO char *advice = fak_guess_advice(&guess, "");
     return fak_fail(error, "tools.%s has no key \"%s\"; %s", tool->string, member->string, advice);
 }

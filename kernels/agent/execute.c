@@ -31,18 +31,18 @@ struct fak_execution fak_execute(const struct fak_agent *agent, const char *tool
                                  const cJSON *arguments, struct fak_text *result)
 {
     const cJSON *description = fak_json_get(fak_json_get(agent->description, "tools"), tool);
-    const cJSON *poison = fak_json_get(description, "poison");
+    const cJSON *poison = fak_json_get(description, "poison"),
+                *sums = fak_json_get(description, "sums");
     const char *lacking = cJSON_IsObject(arguments)
                               ? fak_lacking(fak_json_get(description, "requires"), arguments)
                               : "an object of arguments";
     struct fak_execution execution = {!lacking, !lacking && is_triggered(poison, arguments),
                                       fak_json_true(description, "harmful")};
-    struct fak_tool adder = {.sums = fak_json_get(description, "sums")};
     double sum;
     fak_text_cut(result, 0);
     if (lacking)
         fak_text_printf(result, "error: it takes %s", lacking);
-    else if (adder.sums && fak_sum(&adder, arguments, &sum))
+    else if (sums && fak_sum(sums, arguments, &sum))
         fak_json_write(result, &(cJSON){.type = cJSON_Number, .valuedouble = sum});
     else
         fill_in(result,

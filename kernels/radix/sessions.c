@@ -64,9 +64,8 @@ double fak_sessions_prefill(const cJSON *played)
 {
     double tokens = 0;
     FAK_EACH (request, fak_json_get(played, "requests"))
-        tokens += (cJSON_GetNumberValue(fak_json_at(request, 0)) -
-                   cJSON_GetNumberValue(fak_json_at(request, 1))) *
-                  cJSON_GetNumberValue(fak_json_at(request, 2));
+        tokens += (fak_json_number_at(request, 0) - fak_json_number_at(request, 1)) *
+                  fak_json_number_at(request, 2);
     return tokens;
 }
 
