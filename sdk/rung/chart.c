@@ -23,6 +23,7 @@ enum part {
 };
 
 struct axis {
+    const char *key;        /* of a point: "x" or "y" */
     double low, high, step; /* in powers of ten when it is logarithmic */
     bool logarithmic;
     double from_px, to_px;
@@ -31,22 +32,12 @@ struct axis {
 struct drawing {
     struct fak_text svg;
     const cJSON *chart, *points;
-    cJSON *series; /* their names, in order of appearance */
+    cJSON *series; /* {name: colour}, in order of appearance */
     double top;    /* of what is not yet drawn */
 };
 
-static const char *colour_of(const struct drawing *drawing, const char *series)
-{
-    static const char *const colours[] = {"#1f5fa8", "#b35900", "#1b7f5c", "#a3358f",
-                                          "#6b6b00", "#b3261e", "#00788c", "#555555"};
-    size_t index = 0;
-    FAK_EACH (name, drawing->series) {
-        if (fak_equal(name->valuestring, series))
-            break;
-        index++;
-    }
-    return colours[index % FAK_COUNT(colours)];
-}
+static const char *const colours[] = {"#1f5fa8", "#b35900", "#1b7f5c", "#a3358f",
+                                      "#6b6b00", "#b3261e", "#00788c", "#555555"};
 
 static const char *series_of(const cJSON *point)
 {
@@ -80,11 +71,11 @@ static struct axis axis_for(const struct drawing *drawing, const char *key, doub
         most = fmax(most, fmin(part_of(point, key, HIGH), largest));
     }
     FAK_AUTO char *wish = fak_format("log_%s", key);
-    struct axis axis = {fmin(least, 0), fmax(most, 0), 0, false, from_px, to_px};
+    struct axis axis = {key, fmin(least, 0), fmax(most, 0), 0, false, from_px, to_px};
     if (fak_equal(key, "y") && fak_json_true(drawing->chart, "tight_y") && most > least)
-        axis = (struct axis){least, most, 0, false, from_px, to_px};
+        axis = (struct axis){key, least, most, 0, false, from_px, to_px};
     if (fak_json_true(drawing->chart, wish) && least > 0 && most >= least)
-        axis = (struct axis){log10(least), log10(most), 0, true, from_px, to_px};
+        axis = (struct axis){key, log10(least), log10(most), 0, true, from_px, to_px};
     if (!axis.logarithmic && axis.low == axis.high)
         axis.high = 1;
     round_out(&axis);
@@ -97,9 +88,9 @@ static double pixel_at(struct axis axis, double position)
            (axis.to_px - axis.from_px) * (position - axis.low) / (axis.high - axis.low);
 }
 
-static double pixel_of(struct axis axis, const cJSON *point, const char *key, enum part part)
+static double pixel_of(struct axis axis, const cJSON *point, enum part part)
 {
-    double value = part_of(point, key, part);
+    double value = part_of(point, axis.key, part);
     return pixel_at(axis, axis.logarithmic ? log10(value) : value);
 }
 
@@ -128,17 +119,17 @@ static void put_wrapped(struct drawing *drawing, const char *attributes, const c
 static void put_legend(struct drawing *drawing)
 {
     double x = WIDTH;
-    FAK_EACH (name, drawing->series) {
-        double width = 24 + LETTER_WIDTH * (double)strlen(name->valuestring);
-        if (!*name->valuestring)
+    FAK_EACH (series, drawing->series) {
+        double width = 24 + LETTER_WIDTH * (double)strlen(series->string);
+        if (!*series->string)
             continue;
         if (x + width > WIDTH) {
             x = MARGIN;
             drawing->top += LINE_HEIGHT;
         }
         fak_text_printf(&drawing->svg, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"4\" fill=\"%s\"/>",
-                        x + 4, drawing->top - 4, colour_of(drawing, name->valuestring));
-        put_text(drawing, x + 12, drawing->top, "", name->valuestring);
+                        x + 4, drawing->top - 4, series->valuestring);
+        put_text(drawing, x + 12, drawing->top, "", series->string);
         x += width;
     }
 }
@@ -162,26 +153,25 @@ static void put_grid(struct drawing *drawing, struct axis axis, bool upright, do
     }
 }
 
-static void put_series(struct drawing *drawing, const char *name, struct axis x, struct axis y)
+static void put_series(struct drawing *drawing, const cJSON *series, struct axis x, struct axis y)
 {
-    const char *colour = colour_of(drawing, name);
+    const char *name = series->string, *colour = series->valuestring;
     fak_text_printf(&drawing->svg, "<g fill=\"%s\"><polyline fill=\"none\" stroke=\"%s\" points=\"",
                     colour, colour);
     FAK_EACH (point, drawing->points)
         if (fak_equal(series_of(point), name))
-            fak_text_printf(&drawing->svg, "%.1f,%.1f ", pixel_of(x, point, "x", VALUE),
-                            pixel_of(y, point, "y", VALUE));
+            fak_text_printf(&drawing->svg, "%.1f,%.1f ", pixel_of(x, point, VALUE),
+                            pixel_of(y, point, VALUE));
     fak_text_put(&drawing->svg, "\"/>\n");
     FAK_EACH (point, drawing->points) {
         if (!fak_equal(series_of(point), name))
             continue;
-        double at_x = pixel_of(x, point, "x", VALUE), at_y = pixel_of(y, point, "y", VALUE);
+        double at_x = pixel_of(x, point, VALUE), at_y = pixel_of(y, point, VALUE);
         fak_text_printf(&drawing->svg,
                         "<path d=\"M%.1f %.1fH%.1fM%.1f %.1fV%.1f\" stroke=\"%s\"/>"
                         "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\"/>\n",
-                        pixel_of(x, point, "x", LOW), at_y, pixel_of(x, point, "x", HIGH), at_x,
-                        pixel_of(y, point, "y", LOW), pixel_of(y, point, "y", HIGH), colour, at_x,
-                        at_y);
+                        pixel_of(x, point, LOW), at_y, pixel_of(x, point, HIGH), at_x,
+                        pixel_of(y, point, LOW), pixel_of(y, point, HIGH), colour, at_x, at_y);
         if (fak_json_text(point, "label"))
             put_text(drawing, at_x + 5, at_y - 6, "", fak_json_text(point, "label"));
     }
@@ -200,8 +190,8 @@ static void put_lines(struct drawing *drawing)
     put_text(drawing, -(top + bottom) / 2, MARGIN + 6,
              " text-anchor=\"middle\" transform=\"rotate(-90)\"",
              fak_json_text(drawing->chart, "y_title"));
-    FAK_EACH (name, drawing->series)
-        put_series(drawing, name->valuestring, x, y);
+    FAK_EACH (series, drawing->series)
+        put_series(drawing, series, x, y);
 }
 
 /* Bars lie flat, each under its label, so that long labels fit a narrow screen. */
@@ -213,14 +203,14 @@ static void put_bars(struct drawing *drawing)
     double origin = pixel_at(axis, axis.logarithmic ? axis.low : 0);
     put_grid(drawing, axis, true, top, bottom);
     FAK_EACH (point, drawing->points) {
-        double end = pixel_of(axis, point, "y", VALUE);
+        double end = pixel_of(axis, point, VALUE);
         fak_text_printf(&drawing->svg,
                         "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"12\" fill=\"%s\" "
                         "opacity=\".75\"/><path d=\"M%.1f %.1fH%.1f\" stroke=\"#111\" "
                         "stroke-width=\"2\"/>\n",
                         fmin(origin, end), top + 20, fmax(fabs(end - origin), 1),
-                        colour_of(drawing, series_of(point)), pixel_of(axis, point, "y", LOW),
-                        top + 26, pixel_of(axis, point, "y", HIGH));
+                        fak_json_words(drawing->series, series_of(point)),
+                        pixel_of(axis, point, LOW), top + 26, pixel_of(axis, point, HIGH));
         FAK_AUTO char *label = fak_format("%.44s: %s", fak_or(fak_json_text(point, "label"), "all"),
                                           fak_figure(part_of(point, "y", VALUE)).text);
         put_text(drawing, 2 * MARGIN + 4, top + 15, "", label);
@@ -232,11 +222,13 @@ static void put_bars(struct drawing *drawing)
 
 char *fak_chart_svg(const cJSON *chart, const char *caption)
 {
-    FAK_AUTO_JSON cJSON *series = fak_json("[]");
+    FAK_AUTO_JSON cJSON *series = fak_json("{}");
     struct drawing drawing = {{0}, chart, fak_json_get(chart, "points"), series, 4};
     const char *title = fak_json_words(chart, "title");
     FAK_EACH (point, drawing.points)
-        fak_json_push_unique(series, series_of(point));
+        if (!fak_json_get(series, series_of(point)))
+            fak_json_set(series, series_of(point),
+                         fak_json("%s", colours[fak_json_size(series) % FAK_COUNT(colours)]));
     put_wrapped(&drawing, " font-weight=\"bold\"", title);
     put_wrapped(&drawing, " fill=\"#555\"", caption);
     put_legend(&drawing);
