@@ -3,7 +3,7 @@
 
 #define CONFIG_MAX_BYTES ((size_t)16 << 20)
 
-static cJSON *built_in(const char *name)
+static cJSON *built_in(const char *name, char **error)
 {
     if (strcasecmp(name, "smollm2-135m") == 0)
         return fak_json("{hidden_size: 576, num_hidden_layers: 30, num_attention_heads: 9, "
@@ -12,7 +12,11 @@ static cJSON *built_in(const char *name)
         return fak_json("{hidden_size: 64, num_hidden_layers: 4, num_attention_heads: 8, "
                         "num_key_value_heads: 2, intermediate_size: 128, vocab_size: 256}");
     if (strcasecmp(name, "glm-5.2") != 0)
-        return NULL;
+        return FAK_FAIL_NULL(
+            error,
+            "there is no shape \"%s\"; choose smollm2-135m, glm-5.2 or tiny, or give a "
+            "config.json as `config`",
+            name);
     return fak_json(
         "{hidden_size: 6144, num_hidden_layers: 78, num_attention_heads: 64, "
         "intermediate_size: 12288, vocab_size: 154880, q_lora_rank: 2048, kv_lora_rank: 512, "
@@ -27,19 +31,18 @@ static cJSON *from_file(const char *path, char **error)
 {
     FAK_AUTO_JSON cJSON *whole = fak_file_read_json(path, CONFIG_MAX_BYTES, error);
     const cJSON *text = fak_json_get(whole, "text_config");
-    return whole
-               ? fak_json_pick(
-                     text ? text : whole,
-                     FAK_LIST("hidden_size", "num_hidden_layers", "num_attention_heads",
-                              "num_key_value_heads", "head_dim", "intermediate_size", "vocab_size",
-                              "q_lora_rank", "kv_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim",
-                              "v_head_dim", "index_n_heads", "index_head_dim", "index_topk",
-                              "index_topk_freq", "index_skip_topk_offset", "indexer_types",
-                              "first_k_dense_replace", "n_routed_experts", "num_local_experts",
-                              "num_experts", "num_experts_per_tok", "n_shared_experts",
-                              "moe_intermediate_size", "shared_expert_intermediate_size",
-                              "model_type", "layer_types", "sliding_window", "use_sliding_window"))
-               : NULL;
+    if (!whole)
+        return NULL;
+    return fak_json_pick(
+        text ? text : whole,
+        FAK_LIST("hidden_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads",
+                 "head_dim", "intermediate_size", "vocab_size", "q_lora_rank", "kv_lora_rank",
+                 "qk_nope_head_dim", "qk_rope_head_dim", "v_head_dim", "index_n_heads",
+                 "index_head_dim", "index_topk", "index_topk_freq", "index_skip_topk_offset",
+                 "indexer_types", "first_k_dense_replace", "n_routed_experts", "num_local_experts",
+                 "num_experts", "num_experts_per_tok", "n_shared_experts", "moe_intermediate_size",
+                 "shared_expert_intermediate_size", "model_type", "layer_types", "sliding_window",
+                 "use_sliding_window"));
 }
 
 cJSON *config_load(const struct fak_given *given, char **error)
@@ -48,12 +51,7 @@ cJSON *config_load(const struct fak_given *given, char **error)
     const char *path = given->count("config")         ? given->text("config")
                        : fak_ends_with(name, ".json") ? name
                                                       : NULL;
-    FAK_AUTO_JSON cJSON *config = path ? from_file(path, error) : built_in(fak_or(name, ""));
-    if (!config && !path)
-        fak_fail(error,
-                 "there is no shape \"%s\"; choose smollm2-135m, glm-5.2 or tiny, or give a "
-                 "config.json as `config`",
-                 name);
+    FAK_AUTO_JSON cJSON *config = path ? from_file(path, error) : built_in(name, error);
     if (!config)
         return NULL;
     shape_of(config, &lacking);

@@ -40,28 +40,27 @@ static cJSON *by_arm(const double *values)
                     values[2], values[0] / values[2], values[1] / values[2]);
 }
 
+static cJSON *untimed(enum fak_sharing arm)
+{
+    return fak_json("{name: %s, prefill_ms: null, decode_ms: null, total_ms: null, live: false}",
+                    arms[arm].name);
+}
+
 static cJSON *cell_json(struct fak_geometry cell, const struct cost *cost)
 {
-    cJSON *json = fak_json("{turns: %zu, agents: %zu, prefix: %zu, decode: %zu, result: %zu}",
-                           cell.turns, cell.agents, cell.prefix, cell.decode, cell.result);
-    for (enum fak_sharing arm = 0; arm < FAK_SHARING_COUNT; arm++) {
-        FAK_AUTO char *key = fak_format("arm_%s", arms[arm].name);
-        fak_json_set(
-            json, key,
-            fak_json("{name: %s, prefill_ms: null, decode_ms: null, total_ms: null, live: false}",
-                     arms[arm].name));
-    }
-    FAK_AUTO_JSON cJSON *figures =
-        fak_json("{prefill_tokens: %p, prefill_flops: %p, kv_bytes: {b: %g, c: %g}, decode_tokens: "
-                 "%zu, decode_steps: {serial: %zu, batched: %zu}, "
-                 "net_value_add_vs_naive: %g, net_value_add_vs_tuned: %g, turn_tax_A_over_B: %g}",
-                 by_arm(cost->tokens), by_arm(cost->flops), cost->kv_bytes[FAK_PRIVATE],
-                 cost->kv_bytes[FAK_SHARED], cell.agents * cell.turns * cell.decode,
-                 cell.agents * cell.turns * cell.decode, cell.turns * cell.decode,
-                 cost->tokens[0] / cost->tokens[2], cost->tokens[1] / cost->tokens[2],
-                 cost->tokens[0] / cost->tokens[1]);
-    fak_json_merge(json, figures);
-    return json;
+    const double *tokens = cost->tokens;
+    size_t steps = cell.turns * cell.decode;
+    return fak_json(
+        "{turns: %zu, agents: %zu, prefix: %zu, decode: %zu, result: %zu, "
+        "arm_A_naive_stateless: %p, arm_B_per_agent_kv: %p, arm_C_fak_fused: %p, "
+        "prefill_tokens: %p, prefill_flops: %p, kv_bytes: {b: %g, c: %g}, decode_tokens: %zu, "
+        "decode_steps: {serial: %zu, batched: %zu}, net_value_add_vs_naive: %g, "
+        "net_value_add_vs_tuned: %g, turn_tax_A_over_B: %g}",
+        cell.turns, cell.agents, cell.prefix, cell.decode, cell.result, untimed(FAK_STATELESS),
+        untimed(FAK_PRIVATE), untimed(FAK_SHARED), by_arm(tokens), by_arm(cost->flops),
+        cost->kv_bytes[FAK_PRIVATE], cost->kv_bytes[FAK_SHARED], cell.agents * steps,
+        cell.agents * steps, steps, tokens[0] / tokens[2], tokens[1] / tokens[2],
+        tokens[0] / tokens[1]);
 }
 
 static void report(const struct fak_verify *host, const char *turns, const char *agents,
@@ -145,8 +144,9 @@ int sessionbench_verify(const struct fak_verify *host)
     const struct fak_given *given = host->given;
     FAK_AUTO_JSON cJSON *model = fak_evidence_json(host, CONFIG_FILE, CONFIG_SHAPE);
     FAK_AUTO_JSON cJSON *records = fak_evidence_records(host, CELLS_FILE, CELL_SHAPE);
-    const char *lacking;
-    struct shape shape = shape_of(fak_json_get(model, "config"), &lacking);
+    const cJSON *config = fak_json_get(model, "config");
+    const char *lacking, *family = fak_json_text(config, "model_type");
+    struct shape shape = shape_of(config, &lacking);
     if (lacking)
         fak_evidence_fault(host, CONFIG_FILE, "\"config.%s\" must be a count", lacking);
     host->classify(FAK_FLOOR);
@@ -157,10 +157,9 @@ int sessionbench_verify(const struct fak_verify *host)
         fak_json_push(cells, judge_cell(host, cell_at(given, i), fak_json_at(records, i), &shape));
     host->note("these are ratios of work, not of time. B and C both decode in batches, and an "
                "engine with a prefix cache, such as vLLM, is already C");
-    if (has_short_attention(fak_json_get(model, "config")))
+    if (has_short_attention(config))
         host->note("this model has windowed or linear attention, which is counted as full: its "
                    "FLOPs and KV bytes are upper bounds");
-    const char *family = fak_json_text(fak_json_get(model, "config"), "model_type");
     if (family && !is_known_family(family))
         host->note("\"%s\" is no family that this rung knows. Its FLOPs and KV bytes assume "
                    "attention and a gated feed-forward part in every layer, and may be far off",
@@ -169,9 +168,9 @@ int sessionbench_verify(const struct fak_verify *host)
     fak_hand_over(
         host,
         fak_json("{model: %s, timing_mode: 'deterministic_prefill_token_counts_only', prefix: %g, "
-                 "decode_per_turn: %g, "
-                 "result_per_turn: %g, shape: {flops_per_token: %g, attention_flops_per_pair: %g, "
-                 "indexer_flops_per_pair: %g, kv_bytes_per_token: %g}, cells: %p}",
+                 "decode_per_turn: %g, result_per_turn: %g, shape: {flops_per_token: %g, "
+                 "attention_flops_per_pair: %g, indexer_flops_per_pair: %g, "
+                 "kv_bytes_per_token: %g}, cells: %p}",
                  name, given->number("prefix"), given->number("decode"), given->number("result"),
                  shape.flops_per_token, shape.flops_per_pair, shape.index_flops_per_pair,
                  shape.kv_bytes_per_token, cells));

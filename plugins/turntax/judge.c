@@ -65,13 +65,12 @@ static cJSON *savings(const struct fak_given *given, const struct call_counts *c
          *option; option++)
         fak_json_set(cost_model, *option, fak_json("%g", given->number(*option)));
     return fak_json(
-        "{spared_executions: %zu, spared_model_turns: %zu, cost_model: %p, spared_net: %p, net: "
-        "%p, "
-        "turn_kinds: {forced: %zu, elision: %zu}, vdso_off_net: %p, ablation_levers: ["
-        "{name: 'grammar-repair', axis: 'turn-tax', turns_saved: %zu}, {name: 'vdso', axis: "
-        "'turn-tax', turns_saved: %zu}, "
-        "{name: 'quarantine', axis: 'safety-floor', turns_saved: 0}, {name: 'deny', axis: "
-        "'safety-floor', turns_saved: 0}, "
+        "{spared_executions: %zu, spared_model_turns: %zu, cost_model: %p, spared_net: %p, "
+        "net: %p, turn_kinds: {forced: %zu, elision: %zu}, vdso_off_net: %p, ablation_levers: ["
+        "{name: 'grammar-repair', axis: 'turn-tax', turns_saved: %zu}, "
+        "{name: 'vdso', axis: 'turn-tax', turns_saved: %zu}, "
+        "{name: 'quarantine', axis: 'safety-floor', turns_saved: 0}, "
+        "{name: 'deny', axis: 'safety-floor', turns_saved: 0}, "
         "{name: 'NET (1-shot)', axis: 'turn-tax', turns_saved: %zu}], latency_sensitivity: %p}",
         served_locally(arm), counts->spared_turns, cost_model, priced(given, counts->spared_turns),
         priced(given, turns), turns - elided, elided,

@@ -117,9 +117,7 @@ cJSON *trace_load(const struct fak_given *given, const char **option, char **err
         fak_json_write(&text, suite);
     }
     cJSON *trace = trace_parse(text.bytes, text.size, &problem);
-    if (!trace)
-        fak_fail(error, "%s:%s", fak_or(path, ""), problem);
-    return trace;
+    return trace ? trace : FAK_FAIL_NULL(error, "%s:%s", fak_or(path, ""), problem);
 }
 
 bool agent_load(const struct fak_given *given, struct fak_agent *agent, const char **option,
@@ -133,12 +131,11 @@ bool agent_load(const struct fak_given *given, struct fak_agent *agent, const ch
         return false;
     if (given->count("policy") && cJSON_IsObject(description)) {
         cJSON *policy = fak_file_read_json(given->text("policy"), AGENT_MAX_BYTES, error);
-        bool read = policy != NULL;
-        fak_json_set(description, "policy", policy);
-        if (!read) {
+        if (!policy) {
             *option = "policy";
             return false;
         }
+        fak_json_set(description, "policy", policy);
     }
     if (fak_agent_read(agent, FAK_TAKE(description), &problem))
         return true;
