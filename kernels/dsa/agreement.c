@@ -117,9 +117,9 @@ static void compare_outputs(struct comparison *comparison, size_t row)
     }
 }
 
-bool fak_dsa_compare(const struct fak_dsa_problem *problem, const struct fak_dsa_buffers *buffers,
-                     enum fak_dsa_stage stage, bool whole, uint64_t seed,
-                     struct fak_dsa_agreement *agreement)
+bool fak_dsa_compare(struct fak_dsa_backend *backend, const struct fak_dsa_problem *problem,
+                     const struct fak_dsa_buffers *buffers, enum fak_dsa_stage stage, bool whole,
+                     uint64_t seed, struct fak_dsa_agreement *agreement)
 {
     struct comparison comparison = {problem, buffers, agreement, whole, fak_dsa_random(&seed)};
     size_t rows = dsa_rows(problem);
@@ -131,7 +131,7 @@ bool fak_dsa_compare(const struct fak_dsa_problem *problem, const struct fak_dsa
         else if (stage == DSA_ATTENTION)
             compare_outputs(&comparison, row);
         else if (!compare_indices(&comparison, row))
-            return false;
+            return fak_dsa_fail(backend, "the host is out of memory");
     }
     if (comparison.size > 0)
         agreement->gap = fmax(agreement->gap, comparison.difference / comparison.size);

@@ -83,15 +83,15 @@ static double least_seconds(struct cpu *cpu, int rounds, size_t tasks, fak_pool_
     return least_s;
 }
 
-/* The ceiling is the processor's, whichever kernels are timed. */
-static double burn_once(void)
+static const struct fak_dsa_kernels *best_kernels(void)
 {
-    return (fak_dsa_avx2_kernels() ? fak_dsa_avx2_kernels() : fak_dsa_portable_kernels())->burn();
+    return fak_dsa_avx2_kernels() ? fak_dsa_avx2_kernels() : &fak_dsa_portable_kernels;
 }
 
+/* The ceiling is the processor's, whichever kernels are timed. */
 static void burn(void *unused, size_t task, int worker)
 {
-    burn_once();
+    best_kernels()->burn();
 }
 
 static void fill_mib(void *pairs, size_t task, int worker)
@@ -110,7 +110,7 @@ static bool measure_ceilings(struct fak_dsa_backend *self, struct fak_dsa_ceilin
     struct cpu *cpu = (struct cpu *)self;
     size_t burns = (size_t)cpu->call.threads * BURNS_PER_THREAD;
     ceilings->flops_per_s =
-        burn_once() * (double)burns / least_seconds(cpu, BURN_ROUNDS, burns, burn, NULL);
+        best_kernels()->burn() * (double)burns / least_seconds(cpu, BURN_ROUNDS, burns, burn, NULL);
     /* Well beyond the caches. A copy's bytes count as read and again as written. */
     size_t pair_count = (size_t)fmin(fmax(8.0 * cpu->call.threads, 128), 1024);
     void *pairs = malloc(2 * pair_count * MIB);
@@ -137,8 +137,7 @@ struct fak_dsa_backend *fak_dsa_cpu(int threads, bool plain)
     if (!cpu)
         return NULL;
     threads = threads > 0 ? threads : usable_threads();
-    cpu->kernels =
-        !plain && fak_dsa_avx2_kernels() ? fak_dsa_avx2_kernels() : fak_dsa_portable_kernels();
+    cpu->kernels = plain ? &fak_dsa_portable_kernels : best_kernels();
     cpu->backend = (struct fak_dsa_backend){.variant = cpu->kernels->name,
                                             .free_bytes = INFINITY,
                                             .load = load,

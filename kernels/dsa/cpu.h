@@ -21,7 +21,7 @@ struct fak_dsa_kernels {
     double (*burn)(void);
 };
 
-const struct fak_dsa_kernels *fak_dsa_portable_kernels(void);
+extern const struct fak_dsa_kernels fak_dsa_portable_kernels;
 const struct fak_dsa_kernels *fak_dsa_avx2_kernels(void); /* NULL if this processor can't */
 
 #endif

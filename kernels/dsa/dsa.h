@@ -99,10 +99,10 @@ struct fak_dsa_agreement {
     double gap;               /* the largest 1 - 2 x.y / (x.x + y.y) */
 };
 
-/* Adds to `agreement`. Unless `whole`, it takes a sample. False if memory ran out. */
-bool fak_dsa_compare(const struct fak_dsa_problem *problem, const struct fak_dsa_buffers *buffers,
-                     enum fak_dsa_stage stage, bool whole, uint64_t seed,
-                     struct fak_dsa_agreement *agreement);
+/* Adds to `agreement`. Unless `whole`, it takes a sample. Lack of memory fails the backend. */
+bool fak_dsa_compare(struct fak_dsa_backend *backend, const struct fak_dsa_problem *problem,
+                     const struct fak_dsa_buffers *buffers, enum fak_dsa_stage stage, bool whole,
+                     uint64_t seed, struct fak_dsa_agreement *agreement);
 bool fak_dsa_agrees(struct fak_dsa_agreement agreement, enum fak_dsa_stage stage, bool prefill);
 
 /* trial.c. Each returns false if the backend failed. */

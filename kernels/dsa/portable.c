@@ -83,9 +83,5 @@ static double burn(void)
     return 2.0 * CHAINS * BURN_STEPS;
 }
 
-const struct fak_dsa_kernels *fak_dsa_portable_kernels(void)
-{
-    static const struct fak_dsa_kernels kernels = {
-        "reference", scratch_bytes, {indexer, topk, attention}, burn};
-    return &kernels;
-}
+const struct fak_dsa_kernels fak_dsa_portable_kernels = {
+    "reference", scratch_bytes, {indexer, topk, attention}, burn};

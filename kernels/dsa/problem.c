@@ -11,11 +11,8 @@ const char *const fak_dsa_stage_names[DSA_STAGES] = {"indexer", "topk", "attenti
 
 /* The scale is one over the root of a head's width before absorption: 192 + 64, or 128 + 64. */
 static const struct fak_dsa_model models[] = {
-    {"glm-5.2", 78, 21, {.heads = 64, .index_heads = 32, .topk = 2048, .scale = 0.0625F}},
-    {"deepseek-v3.2",
-     61,
-     61,
-     {.heads = 128, .index_heads = 64, .topk = 2048, .scale = 0.07216878F}},
+    {"glm-5.2", 78, 21, {.heads = 64, .index_heads = 32, .scale = 0.0625F}},
+    {"deepseek-v3.2", 61, 61, {.heads = 128, .index_heads = 64, .scale = 0.07216878F}},
 };
 
 const struct fak_dsa_model *fak_dsa_model_named(const char *name)

@@ -18,14 +18,6 @@ static bool make_buffers(struct fak_dsa_backend *backend, const struct fak_dsa_p
            fak_dsa_fail(backend, "the host has no room for %.3g GB", fak_dsa_bytes(problem) / 1e9);
 }
 
-static bool compare(struct fak_dsa_backend *backend, const struct fak_dsa_problem *problem,
-                    const struct fak_dsa_buffers *buffers, enum fak_dsa_stage stage, bool whole,
-                    uint64_t seed, struct fak_dsa_trial *trial)
-{
-    return fak_dsa_compare(problem, buffers, stage, whole, seed, &trial->agreements[stage]) ||
-           fak_dsa_fail(backend, "the host is out of memory");
-}
-
 /* Between the stages, the first row gets what random inputs never give: ties, both zeros and scores
  * that can't be selected; and then, if there is another row, nothing to attend to. */
 static void plant_edge_cases(const struct fak_dsa_problem *problem, struct fak_dsa_buffers *buffers,
@@ -51,8 +43,8 @@ static bool check_case(struct fak_dsa_backend *backend, const struct fak_dsa_pro
             plant_edge_cases(problem, &buffers, stage);
         ok = backend->load(backend, problem, &buffers) && backend->run(backend, stage, &ms) &&
              backend->fetch(backend) &&
-             compare(backend, problem, &buffers, stage, problem->context < LONG_CONTEXT, seed,
-                     trial);
+             fak_dsa_compare(backend, problem, &buffers, stage, problem->context < LONG_CONTEXT,
+                             seed, &trial->agreements[stage]);
         backend->unload(backend);
     }
     fak_dsa_buffers_free(&buffers);
@@ -112,7 +104,8 @@ bool fak_dsa_time(struct fak_dsa_backend *backend, const struct fak_dsa_problem 
               backend->fetch(backend);
     backend->unload(backend);
     for (enum fak_dsa_stage stage = 0; ok && stage < DSA_STAGES; stage++)
-        ok = compare(backend, problem, &buffers, stage, false, seed, trial);
+        ok = fak_dsa_compare(backend, problem, &buffers, stage, false, seed,
+                             &trial->agreements[stage]);
     fak_dsa_buffers_free(&buffers);
     return ok && !*backend->error;
 }

@@ -18,8 +18,7 @@ enum {
 
 struct cuda {
     struct fak_dsa_backend backend;
-    struct fak_gpu *gpu;
-    struct fak_gpu_facts facts;
+    struct fak_gpu gpu;
     bool plain;
     struct fak_dsa_buffers *host;
     struct fak_dsa_launch launch;
@@ -38,14 +37,14 @@ static int attention_parts(const struct cuda *cuda)
     double blocks = (double)dsa_rows(problem) * problem->heads / DSA_TILE;
     return cuda->plain || cuda->backend.undivided
                ? 1
-               : clamp(cuda->facts.processors / blocks, ceil((double)problem->topk / DSA_TILE));
+               : clamp(cuda->gpu.processors / blocks, ceil((double)problem->topk / DSA_TILE));
 }
 
 static bool place(struct cuda *cuda, int number, void **memory)
 {
     size_t bytes = fak_dsa_buffer_bytes(&cuda->launch.problem, number);
-    return fak_gpu_allocate(cuda->gpu, bytes, memory) &&
-           fak_gpu_upload(cuda->gpu, *memory, fak_dsa_buffer(cuda->host, number), bytes);
+    return fak_gpu_allocate(&cuda->gpu, bytes, memory) &&
+           fak_gpu_upload(&cuda->gpu, *memory, fak_dsa_buffer(cuda->host, number), bytes);
 }
 
 static bool load(struct fak_dsa_backend *self, const struct fak_dsa_problem *problem,
@@ -53,12 +52,12 @@ static bool load(struct fak_dsa_backend *self, const struct fak_dsa_problem *pro
 {
     struct cuda *cuda = (struct cuda *)self;
     struct fak_dsa_launch *launch = &cuda->launch;
-    double bytes = fak_dsa_bytes(problem), sweep_bytes = (double)SWEEP_L2S * cuda->facts.l2_bytes;
+    double bytes = fak_dsa_bytes(problem), sweep_bytes = (double)SWEEP_L2S * cuda->gpu.l2_bytes;
     cuda->host = buffers;
     *launch = (struct fak_dsa_launch){*problem, .count = (size_t)sweep_bytes / 16};
     cuda->copies =
         clamp(1 + ceil(sweep_bytes / bytes), fmin(self->free_bytes / 2 / bytes, MOST_COPIES));
-    bool ok = fak_gpu_allocate(cuda->gpu, (size_t)sweep_bytes, &launch->from);
+    bool ok = fak_gpu_allocate(&cuda->gpu, (size_t)sweep_bytes, &launch->from);
     for (int copy = 0; copy < cuda->copies; copy++)
         for (int number = 0; ok && number < DSA_INPUTS; number++)
             ok = place(cuda, number, &cuda->inputs[copy][number]);
@@ -71,7 +70,7 @@ static bool load(struct fak_dsa_backend *self, const struct fak_dsa_problem *pro
         return ok;
     size_t partials = dsa_rows(problem) * (size_t)problem->heads * (size_t)attention_parts(cuda);
     void *memory = NULL;
-    ok = fak_gpu_allocate(cuda->gpu, partials * (DSA_LATENT + 1) * sizeof(float), &memory);
+    ok = fak_gpu_allocate(&cuda->gpu, partials * (DSA_LATENT + 1) * sizeof(float), &memory);
     launch->partial_out = memory;
     launch->partial_lse = ok ? launch->partial_out + partials * DSA_LATENT : NULL;
     return ok;
@@ -82,20 +81,20 @@ static void unload(struct fak_dsa_backend *self)
     struct cuda *cuda = (struct cuda *)self;
     for (int copy = 0; copy < MOST_COPIES; copy++) {
         for (int number = 0; number < DSA_INPUTS; number++) {
-            fak_gpu_release(cuda->gpu, cuda->inputs[copy][number]);
+            fak_gpu_release(&cuda->gpu, cuda->inputs[copy][number]);
             cuda->inputs[copy][number] = NULL;
         }
     }
     for (int number = DSA_INPUTS; number < DSA_BUFFERS; number++)
-        fak_gpu_release(cuda->gpu, fak_dsa_buffer(&cuda->launch.buffers, number));
-    fak_gpu_release(cuda->gpu, cuda->launch.partial_out);
-    fak_gpu_release(cuda->gpu, cuda->launch.from);
+        fak_gpu_release(&cuda->gpu, fak_dsa_buffer(&cuda->launch.buffers, number));
+    fak_gpu_release(&cuda->gpu, cuda->launch.partial_out);
+    fak_gpu_release(&cuda->gpu, cuda->launch.from);
     cuda->launch = (struct fak_dsa_launch){0};
 }
 
 static struct fak_gpu_kernel streaming(const struct cuda *cuda, const char *name)
 {
-    return (struct fak_gpu_kernel){name, (size_t)cuda->facts.processors * STREAM_BLOCKS,
+    return (struct fak_gpu_kernel){name, (size_t)cuda->gpu.processors * STREAM_BLOCKS,
                                    DSA_STREAM_THREADS};
 }
 
@@ -103,7 +102,7 @@ static struct fak_gpu_kernel streaming(const struct cuda *cuda, const char *name
 static struct fak_gpu_kernel indexer_kernel(struct cuda *cuda)
 {
     const struct fak_dsa_problem *problem = &cuda->launch.problem;
-    cuda->launch.parts = clamp(ceil(16.0 * cuda->facts.processors / (double)dsa_rows(problem)),
+    cuda->launch.parts = clamp(ceil(16.0 * cuda->gpu.processors / (double)dsa_rows(problem)),
                                cuda->backend.undivided ? 1 : ceil(problem->context / 256.0));
     size_t blocks = dsa_rows(problem) * (size_t)cuda->launch.parts;
     if (cuda->plain)
@@ -117,7 +116,7 @@ static struct fak_gpu_kernel topk_kernel(struct cuda *cuda)
 {
     const struct fak_dsa_problem *problem = &cuda->launch.problem;
     cuda->launch.holds_row = problem->context <= DSA_TOPK_MOST_HELD &&
-                             4 * (DSA_TOPK_WORDS + problem->context) <= cuda->facts.shared_bytes;
+                             4 * (DSA_TOPK_WORDS + problem->context) <= cuda->gpu.shared_bytes;
     unsigned words = DSA_TOPK_WORDS + (cuda->launch.holds_row ? (unsigned)problem->context : 0);
     return (struct fak_gpu_kernel){"topk_select", dsa_rows(problem), DSA_TOPK_THREADS, 4 * words};
 }
@@ -150,7 +149,7 @@ static bool run(struct fak_dsa_backend *self, enum fak_dsa_stage stage, double *
         count = attention_kernels(cuda, kernels + 1);
     else
         kernels[1] = stage == DSA_INDEXER ? indexer_kernel(cuda) : topk_kernel(cuda);
-    return fak_gpu_run(cuda->gpu, kernels, 1 + count, 1, &cuda->launch, ms);
+    return fak_gpu_run(&cuda->gpu, kernels, 1 + count, 1, &cuda->launch, ms);
 }
 
 static bool fetch(struct fak_dsa_backend *self)
@@ -158,7 +157,7 @@ static bool fetch(struct fak_dsa_backend *self)
     struct cuda *cuda = (struct cuda *)self;
     bool ok = true;
     for (int number = DSA_INPUTS; ok && number < DSA_BUFFERS; number++)
-        ok = fak_gpu_download(cuda->gpu, fak_dsa_buffer(cuda->host, number),
+        ok = fak_gpu_download(&cuda->gpu, fak_dsa_buffer(cuda->host, number),
                               fak_dsa_buffer(&cuda->launch.buffers, number),
                               fak_dsa_buffer_bytes(&cuda->launch.problem, number));
     return ok;
@@ -170,7 +169,7 @@ static bool least_ms(struct cuda *cuda, struct fak_gpu_kernel kernel,
     *least = INFINITY;
     for (int round = 0; round < CEILING_ROUNDS; round++) {
         double ms;
-        if (!fak_gpu_run(cuda->gpu, &kernel, 1, 0, launch, &ms))
+        if (!fak_gpu_run(&cuda->gpu, &kernel, 1, 0, launch, &ms))
             return false;
         *least = fmin(*least, ms);
     }
@@ -180,25 +179,25 @@ static bool least_ms(struct cuda *cuda, struct fak_gpu_kernel kernel,
 static bool measure_ceilings(struct fak_dsa_backend *self, struct fak_dsa_ceilings *ceilings)
 {
     struct cuda *cuda = (struct cuda *)self;
-    size_t bytes = (size_t)COPY_L2S * (size_t)cuda->facts.l2_bytes;
+    size_t bytes = (size_t)COPY_L2S * (size_t)cuda->gpu.l2_bytes;
     struct fak_dsa_launch launch = {.count = bytes / 16};
     struct fak_gpu_kernel burn = streaming(cuda, "burn_mma");
     double ms = NAN, lane_flops = (double)MMA_FLOPS / DSA_WARP;
-    bool ok = fak_gpu_allocate(cuda->gpu, bytes, &launch.from) &&
-              fak_gpu_allocate(cuda->gpu, bytes, &launch.to) &&
+    bool ok = fak_gpu_allocate(&cuda->gpu, bytes, &launch.from) &&
+              fak_gpu_allocate(&cuda->gpu, bytes, &launch.to) &&
               least_ms(cuda, streaming(cuda, "stream_copy"), &launch, &ms);
     ceilings->bytes_per_s = 2 * (double)bytes / ms * 1000;
     for (launch.count = 1; ok && (ok = least_ms(cuda, burn, &launch, &ms)) && ms < BURN_MS;)
         launch.count *= 4;
     ceilings->flops_per_s = (double)burn.blocks * burn.threads * (double)launch.count *
                             DSA_BURN_CHAINS * lane_flops / ms * 1000;
-    ok &= fak_gpu_release(cuda->gpu, launch.from);
-    return fak_gpu_release(cuda->gpu, launch.to) && ok;
+    ok &= fak_gpu_release(&cuda->gpu, launch.from);
+    return fak_gpu_release(&cuda->gpu, launch.to) && ok;
 }
 
 static void close_cuda(struct fak_dsa_backend *self)
 {
-    fak_gpu_close(((struct cuda *)self)->gpu);
+    fak_gpu_close(&((struct cuda *)self)->gpu);
     free(self);
 }
 
@@ -215,6 +214,6 @@ struct fak_dsa_backend *fak_dsa_cuda(int device, bool plain)
                                              .measure_ceilings = measure_ceilings,
                                              .close = close_cuda};
     cuda->plain = plain;
-    cuda->gpu = fak_gpu_open(&cuda->backend, device, &cuda->facts);
+    fak_gpu_open(&cuda->gpu, &cuda->backend, device);
     return &cuda->backend;
 }

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* DSA_FATBIN names what nvcc made of kernels.cu. */
@@ -56,15 +55,12 @@ enum {
     X(cuLaunchKernel, (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,         \
                        unsigned, void *, void **, void **))
 
-struct fak_gpu {
-    struct fak_dsa_backend *backend;
-    int device, shared_bytes;
-    void *context, *module, *start, *end;
+static struct {
 #define DECLARE(name, parameters) int(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     DRIVER_API(DECLARE)
-};
+} driver;
 
-#define CALL(name, ...) succeeded(gpu, #name, gpu->name(__VA_ARGS__))
+#define CALL(name, ...) succeeded(gpu, #name, driver.name(__VA_ARGS__))
 
 static bool succeeded(struct fak_gpu *gpu, const char *call, int result)
 {
@@ -72,7 +68,7 @@ static bool succeeded(struct fak_gpu *gpu, const char *call, int result)
     if (result == 0)
         return true;
     return fak_dsa_fail(gpu->backend, "%s returned %d (%s)", call, result,
-                        gpu->cuGetErrorName(result, &name) == 0 ? name : "unknown");
+                        driver.cuGetErrorName(result, &name) == 0 ? name : "unknown");
 }
 
 static void *find_call(void *library, const char *name, const char **lacking)
@@ -91,14 +87,14 @@ static bool open_library(struct fak_gpu *gpu)
         fak_dsa_fail(gpu->backend, "there is no CUDA driver (libcuda.so.1)");
         return false;
     }
-#define FIND(name, parameters) gpu->name = find_call(library, #name, &lacking);
+#define FIND(name, parameters) driver.name = find_call(library, #name, &lacking);
     DRIVER_API(FIND)
     if (lacking)
         fak_dsa_fail(gpu->backend, "the CUDA driver lacks %s; install a newer one", lacking);
     return !lacking;
 }
 
-static bool find_device(struct fak_gpu *gpu, int ordinal, struct fak_gpu_facts *facts)
+static bool find_device(struct fak_gpu *gpu, int ordinal)
 {
     char *name = gpu->backend->device;
     int major = 0, minor = 0;
@@ -106,11 +102,10 @@ static bool find_device(struct fak_gpu *gpu, int ordinal, struct fak_gpu_facts *
         !CALL(cuDeviceGetName, name, sizeof gpu->backend->device - 1, gpu->device) ||
         !CALL(cuDeviceGetAttribute, &major, ATTRIBUTE_MAJOR, gpu->device) ||
         !CALL(cuDeviceGetAttribute, &minor, ATTRIBUTE_MINOR, gpu->device) ||
-        !CALL(cuDeviceGetAttribute, &facts->processors, ATTRIBUTE_PROCESSORS, gpu->device) ||
-        !CALL(cuDeviceGetAttribute, &facts->l2_bytes, ATTRIBUTE_L2_BYTES, gpu->device) ||
+        !CALL(cuDeviceGetAttribute, &gpu->processors, ATTRIBUTE_PROCESSORS, gpu->device) ||
+        !CALL(cuDeviceGetAttribute, &gpu->l2_bytes, ATTRIBUTE_L2_BYTES, gpu->device) ||
         !CALL(cuDeviceGetAttribute, &gpu->shared_bytes, ATTRIBUTE_SHARED_BYTES, gpu->device))
         return false;
-    facts->shared_bytes = gpu->shared_bytes;
     gpu->backend->emulated = strncmp(name, STAND_IN_NAME, strlen(STAND_IN_NAME)) == 0;
     if (major < HOPPER)
         return fak_dsa_fail(gpu->backend, "%s is sm_%d%d, and the kernels need sm_90", name, major,
@@ -120,17 +115,11 @@ static bool find_device(struct fak_gpu *gpu, int ordinal, struct fak_gpu_facts *
                         "this build has no CUDA kernels; build again with nvcc on the PATH");
 }
 
-struct fak_gpu *fak_gpu_open(struct fak_dsa_backend *backend, int device,
-                             struct fak_gpu_facts *facts)
+void fak_gpu_open(struct fak_gpu *gpu, struct fak_dsa_backend *backend, int device)
 {
-    struct fak_gpu *gpu = calloc(1, sizeof *gpu);
     size_t free_bytes = 0, total_bytes = 0;
-    if (!gpu) {
-        fak_dsa_fail(backend, "the host is out of memory");
-        return NULL;
-    }
-    gpu->backend = backend;
-    if (open_library(gpu) && find_device(gpu, device, facts) &&
+    *gpu = (struct fak_gpu){backend};
+    if (open_library(gpu) && find_device(gpu, device) &&
         CALL(cuDevicePrimaryCtxRetain, &gpu->context, gpu->device) &&
         CALL(cuCtxSetCurrent, gpu->context) && CALL(cuModuleLoadData, &gpu->module, image) &&
         CALL(cuEventCreate, &gpu->start, 0) && CALL(cuEventCreate, &gpu->end, 0) &&
@@ -138,14 +127,11 @@ struct fak_gpu *fak_gpu_open(struct fak_dsa_backend *backend, int device,
         backend->free_bytes = (double)free_bytes;
         backend->busy_share = 1 - (double)free_bytes / (double)total_bytes;
     }
-    return gpu;
 }
 
 /* Letting go of the context also clears a fault that a kernel left in it. */
 void fak_gpu_close(struct fak_gpu *gpu)
 {
-    if (!gpu)
-        return;
     if (gpu->start)
         CALL(cuEventDestroy_v2, gpu->start);
     if (gpu->end)
@@ -154,7 +140,6 @@ void fak_gpu_close(struct fak_gpu *gpu)
         CALL(cuModuleUnload, gpu->module);
     if (gpu->context)
         CALL(cuDevicePrimaryCtxRelease_v2, gpu->device);
-    free(gpu);
 }
 
 bool fak_gpu_allocate(struct fak_gpu *gpu, size_t bytes, void **memory)

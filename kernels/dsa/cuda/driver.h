@@ -6,10 +6,11 @@
 #include "kernels/dsa/cuda/launch.h"
 #include "kernels/dsa/dsa.h"
 
-struct fak_gpu;
-
-struct fak_gpu_facts {
+struct fak_gpu {
+    struct fak_dsa_backend *backend;
     int processors, l2_bytes, shared_bytes; /* the last is the most for a block */
+    int device;
+    void *context, *module, *start, *end;
 };
 
 struct fak_gpu_kernel {
@@ -19,8 +20,7 @@ struct fak_gpu_kernel {
 };
 
 /* Fills in the backend's device and memory. Close it even if the backend then has an error. */
-struct fak_gpu *fak_gpu_open(struct fak_dsa_backend *backend, int device,
-                             struct fak_gpu_facts *facts);
+void fak_gpu_open(struct fak_gpu *gpu, struct fak_dsa_backend *backend, int device);
 void fak_gpu_close(struct fak_gpu *gpu);
 
 bool fak_gpu_allocate(struct fak_gpu *gpu, size_t bytes, void **memory); /* zeroed */
