@@ -34,9 +34,6 @@ struct fak_dsa_problem problem_of(const struct fak_given *given, int context, in
 int queries_of(const struct fak_given *given, bool on_gpu);
 /* The largest problem that the options lead to. */
 struct fak_dsa_problem largest_problem(const struct fak_given *given, bool on_gpu);
-/* The time that a token takes in all layers, from each stage's for one call. */
-double token_ms(const struct fak_given *given, const struct fak_dsa_problem *problem,
-                const double stage_ms[DSA_STAGES]);
 
 int dsa_run(const struct fak_run *host);
 int dsa_verify(const struct fak_verify *host);
@@ -49,7 +46,9 @@ struct point {
 
 struct point point_of(const struct fak_given *given, const cJSON *record);
 
-/* figures.c. Reports the metrics and charts, and returns dsa.json's. */
+/* figures.c. The time that a token takes in all layers. Dense attention selects no keys. */
+double token_ms(const struct fak_given *given, const struct point *point, bool dense);
+/* Reports the metrics and charts, and returns dsa.json's. */
 cJSON *report_figures(const struct fak_verify *host, struct fak_dsa_ceilings peak,
                       const cJSON *points);
 

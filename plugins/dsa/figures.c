@@ -15,12 +15,12 @@ static struct fak_estimate rate_of(double amount, struct fak_estimate ms)
                                  1000 * amount / ms.low, ms.n};
 }
 
-static double point_token_ms(const struct fak_given *given, const struct point *point, bool dense)
+double token_ms(const struct fak_given *given, const struct point *point, bool dense)
 {
-    double stage_ms[DSA_STAGES];
-    for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++)
-        stage_ms[stage] = dense && stage != DSA_ATTENTION ? 0 : point->ms[stage].value;
-    return token_ms(given, &point->problem, stage_ms);
+    const struct fak_dsa_model *model = model_of(given);
+    double select_ms = dense ? 0 : point->ms[DSA_INDEXER].value + point->ms[DSA_TOPK].value;
+    return (model->indexer_layers * select_ms + model->layers * point->ms[DSA_ATTENTION].value) /
+           (double)dsa_rows(&point->problem);
 }
 
 /* The fraction is the least time that the ceilings allow, over the time taken. */
@@ -62,7 +62,7 @@ static cJSON *report_point(const struct fak_verify *host, struct fak_dsa_ceiling
                            const struct point *point)
 {
     struct fak_figure context = fak_figure(point->problem.context);
-    double per_token_ms = point_token_ms(host->given, point, false);
+    double per_token_ms = token_ms(host->given, point, false);
     cJSON *json = fak_json("{context: %d, queries: %d, attention_per_token_ms: %g}",
                            point->problem.context, point->problem.queries, per_token_ms);
     for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++)
@@ -81,10 +81,10 @@ static double crossover_in(const struct fak_given *given, const cJSON *points)
     FAK_EACH (record, points) {
         if (!is_kind(record, "sparse"))
             continue;
-        struct point sparse = point_of(given, record), dense = is_kind(record->next, "dense")
-                                                                   ? point_of(given, record->next)
-                                                                   : sparse;
-        double lead = point_token_ms(given, &dense, true) - point_token_ms(given, &sparse, false),
+        struct point sparse = point_of(given, record);
+        struct point dense =
+            point_of(given, is_kind(record->next, "dense") ? record->next : record);
+        double lead = token_ms(given, &dense, true) - token_ms(given, &sparse, false),
                context = sparse.problem.context;
         if (lead > 0)
             return ceil(last_context + (context - last_context) * last_lead / (last_lead - lead));
@@ -95,21 +95,18 @@ static double crossover_in(const struct fak_given *given, const cJSON *points)
 }
 
 static void draw_roofline(const struct fak_verify *host, struct fak_dsa_ceilings peak,
-                          const cJSON *points)
+                          const struct point *points, size_t count)
 {
     double ridge = peak.flops_per_s / peak.bytes_per_s, least = ridge, most = ridge;
     host->chart(FAK_CHART(.title = "The roofline", .x_title = "FLOP per byte", .y_title = "GFLOP/s",
                           .log_x = true, .log_y = true));
     for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++) {
-        FAK_EACH (record, stage == DSA_TOPK ? NULL : points) {
-            struct point point = point_of(host->given, record);
-            struct fak_dsa_work work = fak_dsa_work_of(&point.problem, stage);
-            if (!is_kind(record, "context"))
-                continue;
+        for (size_t i = 0; stage != DSA_TOPK && i < count; i++) {
+            struct fak_dsa_work work = fak_dsa_work_of(&points[i].problem, stage);
             least = fmin(least, work.flops / work.bytes);
             most = fmax(most, work.flops / work.bytes);
             fak_plot(host, fak_dsa_stage_names[stage], NULL, FAK_EXACTLY(work.flops / work.bytes),
-                     rate_of(work.flops / 1e9, point.ms[stage]));
+                     rate_of(work.flops / 1e9, points[i].ms[stage]));
         }
     }
     const double corners[] = {least / 4, ridge, most * 2};
@@ -118,18 +115,14 @@ static void draw_roofline(const struct fak_verify *host, struct fak_dsa_ceilings
                  FAK_EXACTLY(fmin(peak.flops_per_s, corners[i] * peak.bytes_per_s) / 1e9));
 }
 
-static void draw_times(const struct fak_verify *host, const cJSON *points)
+static void draw_times(const struct fak_verify *host, const struct point *points, size_t count)
 {
     host->chart(FAK_CHART(.title = "One layer's call", .x_title = "Context, in tokens",
                           .y_title = "ms", .log_x = true, .log_y = true));
-    for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++) {
-        FAK_EACH (record, points) {
-            struct point point = point_of(host->given, record);
-            if (is_kind(record, "context"))
-                fak_plot(host, fak_dsa_stage_names[stage], NULL, FAK_EXACTLY(point.problem.context),
-                         point.ms[stage]);
-        }
-    }
+    for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++)
+        for (size_t i = 0; i < count; i++)
+            fak_plot(host, fak_dsa_stage_names[stage], NULL, FAK_EXACTLY(points[i].problem.context),
+                     points[i].ms[stage]);
 }
 
 cJSON *report_figures(const struct fak_verify *host, struct fak_dsa_ceilings peak,
@@ -140,19 +133,21 @@ cJSON *report_figures(const struct fak_verify *host, struct fak_dsa_ceilings pea
     host->metric(
         FAK_METRIC(.name = "peak_flops_per_s", .value = peak.flops_per_s, .unit = "FLOP/s"));
     host->metric(FAK_METRIC(.name = "peak_bytes_per_s", .value = peak.bytes_per_s, .unit = "B/s"));
-    FAK_EACH (record, points) {
-        struct point point = point_of(host->given, record);
+    FAK_AUTO struct point *asked = NULL;
+    size_t count = 0;
+    FAK_EACH (record, points)
         if (is_kind(record, "context"))
-            fak_json_push(rows, report_point(host, peak, &point));
-    }
+            *FAK_PUSH(asked, count) = point_of(host->given, record);
+    for (size_t i = 0; i < count; i++)
+        fak_json_push(rows, report_point(host, peak, &asked[i]));
     if (isfinite(crossover))
         host->metric(FAK_METRIC(.name = "crossover_context", .value = crossover,
                                 .better = FAK_LOWER, .headline = true));
     else if (host->given->flag("crossover"))
         host->note("sparse did not beat dense at up to %d times topk, or as far as memory allowed",
                    LONGEST_CROSSOVER);
-    draw_roofline(host, peak, points);
-    draw_times(host, points);
+    draw_roofline(host, peak, asked, count);
+    draw_times(host, asked, count);
     return fak_json("{layers: %d, indexer_layers: %d, ceilings: {flops_per_s: %g, bytes_per_s: "
                     "%g}, crossover_context: %g, points: %p}",
                     model_of(host->given)->layers, model_of(host->given)->indexer_layers,

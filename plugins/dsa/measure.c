@@ -63,23 +63,23 @@ static bool self_check(struct bench *bench)
 }
 
 /* Sets each stage's median, which for an emulation is NaN. */
-static bool time_point(struct bench *bench, const char *kind, struct fak_dsa_problem problem,
-                       double stage_ms[DSA_STAGES])
+static bool time_point(struct bench *bench, const char *kind, struct point *point)
 {
     const struct fak_run *host = bench->host;
     struct fak_dsa_trial trial;
-    if (!fak_dsa_time(bench->backend, &problem, ++bench->seed, host->given->number("duration_s"),
-                      &trial))
+    if (!fak_dsa_time(bench->backend, &point->problem, ++bench->seed,
+                      host->given->number("duration_s"), &trial))
         return false;
     cJSON *samples = fak_json("{}");
     for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++) {
-        stage_ms[stage] = fak_dsa_median_ms(&trial, stage);
+        point->ms[stage].value = fak_dsa_median_ms(&trial, stage);
         fak_json_set(samples, fak_dsa_stage_names[stage],
                      cJSON_CreateDoubleArray(trial.ms[stage], (int)trial.samples));
     }
     fak_record(host, POINTS_FILE,
                fak_json("{kind: %s, context: %d, queries: %d, agreements: %p, ms: %p}", kind,
-                        problem.context, problem.queries, agreements_json(&trial), samples));
+                        point->problem.context, point->problem.queries, agreements_json(&trial),
+                        samples));
     return true;
 }
 
@@ -94,22 +94,19 @@ static bool search_crossover(struct bench *bench)
     const struct fak_given *given = bench->host->given;
     int topk = (int)given->integer("topk");
     for (int context = topk; context <= LONGEST_CROSSOVER * topk; context *= 2) {
-        struct fak_dsa_problem sparse =
-                                   problem_of(given, context, queries_of(given, bench->on_gpu)),
-                               dense = sparse;
-        double sparse_ms[DSA_STAGES], dense_ms[DSA_STAGES];
-        dense.topk = context;
-        if (fak_dsa_bytes(&dense) > room_of(bench))
+        struct point sparse = {problem_of(given, context, queries_of(given, bench->on_gpu))};
+        struct point dense = sparse;
+        dense.problem.topk = context;
+        if (fak_dsa_bytes(&dense.problem) > room_of(bench))
             return true;
         bench->host->progress(0, 0, "sparse against dense at %d tokens", context);
-        if (!time_point(bench, "sparse", sparse, sparse_ms))
+        if (!time_point(bench, "sparse", &sparse))
             return false;
         if (context == topk)
             continue; /* where the two attend alike */
-        if (!time_point(bench, "dense", dense, dense_ms))
+        if (!time_point(bench, "dense", &dense))
             return false;
-        dense_ms[DSA_INDEXER] = dense_ms[DSA_TOPK] = 0;
-        if (token_ms(given, &sparse, sparse_ms) < token_ms(given, &dense, dense_ms))
+        if (token_ms(given, &sparse, false) < token_ms(given, &dense, true))
             return true;
     }
     return true;
@@ -120,7 +117,6 @@ static bool measure(struct bench *bench)
     const struct fak_run *host = bench->host;
     const struct fak_given *given = host->given;
     struct fak_dsa_ceilings ceilings;
-    double stage_ms[DSA_STAGES];
     if (!bench->backend->measure_ceilings(bench->backend, &ceilings))
         return false;
     if (!bench->backend->emulated)
@@ -130,8 +126,8 @@ static bool measure(struct bench *bench)
     for (size_t i = 0; i < given->count("context"); i++) {
         int context = (int)given->number_at("context", i);
         host->progress(i, given->count("context"), "%d tokens", context);
-        if (!time_point(bench, "context",
-                        problem_of(given, context, queries_of(given, bench->on_gpu)), stage_ms))
+        struct point point = {problem_of(given, context, queries_of(given, bench->on_gpu))};
+        if (!time_point(bench, "context", &point))
             return false;
     }
     return !given->flag("crossover") || bench->backend->emulated || search_crossover(bench);
@@ -153,12 +149,10 @@ static bool choose_backend(struct bench *bench)
     if (no_gpu)
         open_backend(bench, false, plain);
     struct fak_dsa_problem largest = largest_problem(host->given, bench->on_gpu);
-    if (fak_dsa_bytes(&largest) > room_of(bench))
-        host->pending(
-            "this shape takes %.3g GB, and there is room for %.3g GB; lower context or batch",
-            fak_dsa_bytes(&largest) / 1e9, room_of(bench) / 1e9);
-    else
+    if (fak_dsa_bytes(&largest) <= room_of(bench))
         return true;
+    host->pending("this shape takes %.3g GB, and there is room for %.3g GB; lower context or batch",
+                  fak_dsa_bytes(&largest) / 1e9, room_of(bench) / 1e9);
     return false;
 }
 

@@ -1,5 +1,4 @@
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,33 +12,32 @@ enum {
     LINE_BYTES = 1024
 };
 
-/* Copies what follows `key` on the first line that starts with it. */
-static bool find_line(const char *path, const char *key, char rest[LINE_BYTES])
+/* What follows `key` on the first line that starts with it, inside `line`; or NULL. */
+static char *find_line(const char *path, const char *key, char line[LINE_BYTES])
 {
     FILE *file = fopen(path, "re");
-    bool found = false;
-    while (file && !found && fgets(rest, LINE_BYTES, file))
-        found = strncmp(rest, key, strlen(key)) == 0;
+    char *rest = NULL;
+    while (file && !rest && fgets(line, LINE_BYTES, file))
+        rest = strncmp(line, key, strlen(key)) == 0 ? line + strlen(key) : NULL;
     if (file)
         fclose(file);
-    if (found)
-        memmove(rest, rest + strlen(key), strlen(rest) - strlen(key) + 1);
-    return found;
+    return rest;
 }
 
 static double limit_in(const char *path, const char *key)
 {
-    char text[LINE_BYTES];
-    double value = find_line(path, key, text) ? strtod(text, NULL) : 0;
+    char line[LINE_BYTES], *text = find_line(path, key, line);
+    double value = text ? strtod(text, NULL) : 0;
     return value > 0 ? value : INFINITY;
 }
 
 /* A container or a Slurm job is killed at the limit of its control group, or of one above it. */
 static double group_limit(void)
 {
-    char group[LINE_BYTES], path[2 * LINE_BYTES];
+    char line[LINE_BYTES], path[2 * LINE_BYTES];
     double limit = limit_in("/sys/fs/cgroup/memory/memory.limit_in_bytes", "");
-    if (!find_line("/proc/self/cgroup", "0::", group))
+    char *group = find_line("/proc/self/cgroup", "0::", line);
+    if (!group)
         return limit;
     for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
         *end = '\0';

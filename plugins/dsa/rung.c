@@ -104,15 +104,6 @@ struct fak_dsa_problem largest_problem(const struct fak_given *given, bool on_gp
     return problem_of(given, (int)context, queries_of(given, on_gpu));
 }
 
-double token_ms(const struct fak_given *given, const struct fak_dsa_problem *problem,
-                const double stage_ms[DSA_STAGES])
-{
-    const struct fak_dsa_model *model = model_of(given);
-    return (model->indexer_layers * (stage_ms[DSA_INDEXER] + stage_ms[DSA_TOPK]) +
-            model->layers * stage_ms[DSA_ATTENTION]) /
-           (double)dsa_rows(problem);
-}
-
 /* The host holds the inputs for a GPU too. No GPU is opened here, as an engine may need it all. */
 static int prepare(const struct fak_prepare *host)
 {
