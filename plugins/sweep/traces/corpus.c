@@ -1,5 +1,6 @@
 /* The traces of files and folders, taken together. */
 #include <dirent.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "fakrun/digest.h"
@@ -17,12 +18,7 @@ static int is_visible(const struct dirent *entry)
 
 static bool is_trace_name(const char *name)
 {
-    for (const char *const *kind = FAK_LIST(".json", ".jsonl", ".ndjson", ".gz", ".zst", ".zstd");
-         *kind; kind++)
-        if (strlen(name) > strlen(*kind) &&
-            strcasecmp(name + strlen(name) - strlen(*kind), *kind) == 0)
-            return true;
-    return false;
+    return fnmatch("*.@(json|jsonl|ndjson|gz|zst|zstd)", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 bool corpus_read(struct corpus *corpus, const char *path, char **error)

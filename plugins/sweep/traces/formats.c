@@ -52,12 +52,11 @@ struct turn *read_turn(struct reading *reading, const cJSON *request, const char
         return NULL;
     }
     turn.prompt = (uint32_t)prompt;
-    if (trace->prompts[prompt].blocks > (turn.in + trace->block_tokens - 1) / trace->block_tokens) {
-        fak_fail(reading->error,
-                 "%zu: \"hash_ids\" has %u blocks of %u tokens, more than \"%s\" holds",
-                 document_line(request), trace->prompts[prompt].blocks, trace->block_tokens, in);
-        return NULL;
-    }
+    uint32_t blocks = trace->prompts[prompt].blocks;
+    if (blocks > (turn.in + trace->block_tokens - 1) / trace->block_tokens)
+        return FAK_FAIL_NULL(reading->error,
+                             "%zu: \"hash_ids\" has %u blocks of %u tokens, more than \"%s\" holds",
+                             document_line(request), blocks, trace->block_tokens, in);
     for (const char *name = fak_json_words(request, "model"); *name; name++)
         turn.model = turn.model * 31 + (unsigned char)*name;
     struct turn *added = FAK_PUSH(trace->turns, trace->turn_count);
@@ -94,8 +93,7 @@ void finish_trace(struct reading *reading)
         free(trace->turns);
     }
     *trace = (struct trace){0};
-    prefixes_free(reading->prefixes);
-    reading->prefixes = prefixes_new();
+    prefixes_free(&reading->prefixes);
 }
 
 static bool read_document(void *context, const cJSON *document, char **error)
@@ -118,17 +116,16 @@ static bool read_document(void *context, const cJSON *document, char **error)
 static size_t read_ids(void *context, const uint64_t *ids, size_t count, size_t repeated)
 {
     struct reading *reading = context;
-    return prefixes_add(reading->prefixes, &reading->trace, ids, count, repeated);
+    return prefixes_add(&reading->prefixes, &reading->trace, ids, count, repeated);
 }
 
 bool formats_read(struct corpus *corpus, const char *path, const struct fak_text *text,
                   char **error)
 {
-    struct reading reading = {.corpus = corpus, .prefixes = prefixes_new()};
+    struct reading reading = {.corpus = corpus};
     struct document_reader reader = {&reading, read_ids, read_document};
     bool ok = text ? documents_read_text(path, text, &reader, error)
                    : documents_read(path, &reader, error);
     finish_trace(&reading);
-    prefixes_free(reading.prefixes);
     return ok && (reading.format || fak_fail(error, "%s:1: it holds no trace", path));
 }

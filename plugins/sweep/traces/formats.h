@@ -9,7 +9,7 @@
 struct reading {
     struct corpus *corpus;
     struct trace trace; /* under way; the end of the file finishes it */
-    struct prefixes *prefixes;
+    struct prefixes prefixes;
     const struct trace_format *format; /* NULL until the first document has shown it */
     char **error;
 };

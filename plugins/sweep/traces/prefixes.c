@@ -12,14 +12,6 @@ struct own_ids {
     uint32_t next_in_bucket;
 };
 
-struct prefixes {
-    struct range *ranges;
-    struct own_ids *own; /* by prompt */
-    size_t range_count, count;
-    uint32_t *buckets;
-    size_t bucket_count;
-};
-
 static uint32_t *bucket_for(const struct prefixes *prefixes, uint32_t parent, size_t shared,
                             uint64_t id)
 {
@@ -124,15 +116,10 @@ uint32_t common_blocks(const struct trace *trace, uint32_t a, uint32_t b)
     return depth_a < depth_b ? depth_a : depth_b;
 }
 
-struct prefixes *prefixes_new(void)
-{
-    return fak_alloc(1, sizeof(struct prefixes));
-}
-
 void prefixes_free(struct prefixes *prefixes)
 {
     free(prefixes->ranges);
     free(prefixes->own);
     free(prefixes->buckets);
-    free(prefixes);
+    *prefixes = (struct prefixes){0};
 }

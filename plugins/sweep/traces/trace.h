@@ -57,13 +57,18 @@ void corpus_free(struct corpus *corpus);
 bool formats_read(struct corpus *corpus, const char *path, const struct fak_text *text,
                   char **error);
 
-/* prefixes.c. Builds a trace's tree of prompts from their block ids. */
-struct prefixes;
+/* prefixes.c. Builds a trace's tree of prompts from their block ids. Start with {0}. */
+struct prefixes {
+    struct range *ranges;
+    struct own_ids *own; /* by prompt */
+    size_t range_count, count;
+    uint32_t *buckets;
+    size_t bucket_count;
+};
 
-struct prefixes *prefixes_new(void);
 uint32_t prefixes_add(struct prefixes *prefixes, struct trace *trace, const uint64_t *ids,
                       size_t count, size_t repeated);
-void prefixes_free(struct prefixes *prefixes);
+void prefixes_free(struct prefixes *prefixes); /* leaves it empty */
 uint32_t common_blocks(const struct trace *trace, uint32_t a, uint32_t b);
 
 /* agents.c. Links the turns of one recorded list, which may hide several agents' requests. Its

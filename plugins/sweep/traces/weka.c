@@ -45,18 +45,14 @@ static bool read_subagent(struct reading *reading, const cJSON *marker, double o
     return true;
 }
 
-/* Nested times count from the marker in some corpora, and from the session's start in others. */
-static double offset_of(const cJSON *requests, double owner_t)
-{
-    return fak_json_number(fak_json_first(requests), "t", 0) < owner_t ? owner_t : 0;
-}
-
 static bool read_list(struct reading *reading, const cJSON *owner, double owner_t, uint32_t parent)
 {
     struct trace *trace = &reading->trace;
     const cJSON *requests = fak_json_get(owner, "requests");
     uint32_t tools, system, first = (uint32_t)trace->turn_count;
-    double offset = offset_of(requests, owner_t);
+    /* Nested times count from the marker in some corpora, and from the session's start in others.
+     */
+    double offset = fak_json_number(fak_json_first(requests), "t", 0) < owner_t ? owner_t : 0;
     if (!read_tokens(reading, owner, "tool_tokens", 0, &tools) ||
         !read_tokens(reading, owner, "system_tokens", 0, &system))
         return false;
