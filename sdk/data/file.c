@@ -28,19 +28,14 @@ bool fak_file_read(const char *path, size_t limit, struct fak_text *out, char **
     if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (size_t)file.st_size > limit)
         return refuse_size(path, limit, error);
     char block[65536];
-    for (size_t total = 0;;) {
-        ssize_t size = read(fd, block, sizeof block);
-        if (size == 0)
-            return true;
-        if (size < 0 && errno == EINTR)
-            continue;
-        if (size < 0)
-            return fail_with_errno(error, "read", path);
+    ssize_t size;
+    for (size_t total = 0; (size = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0;) {
         total += (size_t)size;
         if (total > limit)
             return refuse_size(path, limit, error);
         fak_text_add(out, block, (size_t)size);
     }
+    return size == 0 || fail_with_errno(error, "read", path);
 }
 
 bool fak_file_read_text(const char *path, size_t limit, struct fak_text *out, char **error)
@@ -68,14 +63,11 @@ cJSON *fak_file_read_json(const char *path, size_t limit, char **error)
 
 bool fak_write_all(int fd, const void *bytes, size_t size)
 {
-    for (const char *at = bytes; size;) {
-        ssize_t written = write(fd, at, size);
-        if (written < 0 && errno != EINTR)
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+        if (written < 0)
             return false;
-        if (written > 0) {
-            at += written;
-            size -= (size_t)written;
-        }
+        done += (size_t)written;
     }
     return true;
 }

@@ -62,10 +62,9 @@ static const struct fak_flag *find_flag(const struct fak_usage *usage, const cha
         fak_guess_consider(&guess, flag->name);
     fak_text_free(&guess.all);
     if (guess.best)
-        fak_fail(error, "there is no option --%s; did you mean --%s?", name.bytes, guess.best);
-    else
-        fak_fail(error, "there is no option --%s; --help lists them", name.bytes);
-    return NULL;
+        return FAK_FAIL_NULL(error, "there is no option --%s; did you mean --%s?", name.bytes,
+                             guess.best);
+    return FAK_FAIL_NULL(error, "there is no option --%s; --help lists them", name.bytes);
 }
 
 static bool parse_duration(const char *text, double *seconds)

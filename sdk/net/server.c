@@ -39,6 +39,7 @@ struct exchange {
     struct fak_exchange shown; /* first, so that the two pointers convert */
     struct evhttp_request *request;
     struct evhttp_connection *connection;
+    struct bufferevent *socket;
     const struct timeval *idle; /* or NULL */
     bool begun, cutting;
 };
@@ -52,14 +53,9 @@ static const struct {
     {EVHTTP_REQ_PATCH, "PATCH"},
 };
 
-static struct bufferevent *socket_of(const struct exchange *exchange)
-{
-    return evhttp_connection_get_bufferevent(exchange->connection);
-}
-
 static size_t unwritten_bytes(const struct exchange *exchange)
 {
-    return evbuffer_get_length(bufferevent_get_output(socket_of(exchange)));
+    return evbuffer_get_length(bufferevent_get_output(exchange->socket));
 }
 
 /* A client's silence counts again only once it has been given the whole reply. */
@@ -73,7 +69,7 @@ static struct evhttp_request *release(struct exchange *exchange)
 {
     struct evhttp_request *request = exchange->request;
     evhttp_connection_set_closecb(exchange->connection, NULL, NULL);
-    bufferevent_setwatermark(socket_of(exchange), EV_READ, 0, 0);
+    bufferevent_setwatermark(exchange->socket, EV_READ, 0, 0);
     if (exchange->idle)
         evhttp_request_set_on_complete_cb(request, await_next, (void *)exchange->idle);
     free((char *)exchange->shown.path);
@@ -98,7 +94,7 @@ static void watch_for_close(struct exchange *exchange)
     bufferevent_data_cb on_write;
     bufferevent_event_cb on_event;
     void *argument;
-    struct bufferevent *socket = socket_of(exchange);
+    struct bufferevent *socket = exchange->socket;
     bufferevent_getcb(socket, NULL, &on_write, &on_event, &argument);
     bufferevent_setcb(socket, NULL, on_write, on_event, argument);
     bufferevent_setwatermark(socket, EV_READ, 0, PIPELINED_BYTES);
@@ -131,6 +127,7 @@ static void accept_request(struct evhttp_request *request, void *context)
     exchange->request = request;
     exchange->idle = timerisset(&server->idle) ? &server->idle : NULL;
     exchange->connection = evhttp_request_get_connection(request);
+    exchange->socket = evhttp_connection_get_bufferevent(exchange->connection);
     exchange->shown = (struct fak_exchange){
         .target = evhttp_request_get_uri(request),
         .path = plain_path(request),
@@ -339,7 +336,7 @@ static void write_now(struct bufferevent *socket)
 void fak_exchange_reply(struct fak_exchange *exchange, int status, const char *body, size_t size)
 {
     bool wants_body = !fak_equal(exchange->method, "HEAD");
-    struct bufferevent *socket = socket_of((struct exchange *)exchange);
+    struct bufferevent *socket = ((struct exchange *)exchange)->socket;
     struct evhttp_request *request = release((struct exchange *)exchange);
     evbuffer_add(evhttp_request_get_output_buffer(request), body, wants_body ? size : 0);
     evhttp_send_reply(request, status, NULL, NULL);
@@ -407,7 +404,7 @@ bool fak_exchange_is_backed_up(const struct fak_exchange *exchange)
 
 void fak_exchange_end(struct fak_exchange *exchange)
 {
-    struct bufferevent *socket = socket_of((struct exchange *)exchange);
+    struct bufferevent *socket = ((struct exchange *)exchange)->socket;
     bool stays = unwritten_bytes((struct exchange *)exchange); /* else this may free the socket */
     evhttp_send_reply_end(release((struct exchange *)exchange));
     if (stays)
