@@ -35,6 +35,11 @@ const cJSON *secrets_list(void)
     return secrets;
 }
 
+void secrets_forget(void)
+{
+    cJSON_Delete(FAK_TAKE(secrets));
+}
+
 bool secrets_mask(struct fak_text *text, enum secret_floor floor)
 {
     size_t size = text->size;

@@ -13,6 +13,7 @@ enum secret_floor {
 
 void secrets_add(const char *secret); /* NULL and "" are ignored */
 const cJSON *secrets_list(void);
+void secrets_forget(void);
 /* Replaces each with "***", also where JSON has escaped it. Returns whether there was any. */
 bool secrets_mask(struct fak_text *text, enum secret_floor floor);
 /* The same for a file or for whole records. In JSON and in lines of JSON it spares the numbers,

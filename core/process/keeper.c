@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -70,6 +71,17 @@ static void set_environment(const cJSON *additions)
     }
 }
 
+/* Sheds what executing a program would have. */
+static _Noreturn void call_main(const struct launch *launch)
+{
+    prctl(PR_SET_NAME, "fakrun");
+    closefrom(PASSED_FD_BASE + FAK_COUNT(launch->passed_fds));
+    held_fd = -1;
+    __fpurge(stdout);
+    secrets_forget();
+    exit(launch->main());
+}
+
 static _Noreturn void become_program(const struct launch *launch, const char *program, int output)
 {
     setpgid(0, 0);
@@ -90,6 +102,8 @@ static _Noreturn void become_program(const struct launch *launch, const char *pr
         signal(launch->stopping.ignored_signal, SIG_IGN);
     sigprocmask(SIG_SETMASK, &none, NULL);
     set_environment(launch->env);
+    if (launch->main)
+        call_main(launch);
 
     char **argv = (char **)fak_json_argv(launch->argv);
     argv[0] = (char *)program;

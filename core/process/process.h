@@ -29,6 +29,7 @@ struct launch {
     int passed_fds[2];   /* become descriptors 3 and 4; 0 for none */
     bool nests;          /* it starts keepers of its own, which need time to clean up */
     struct stopping stopping;
+    int (*main)(void); /* if set, a copy of this process calls it, and nothing is executed */
 };
 
 struct process {

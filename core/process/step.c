@@ -140,12 +140,14 @@ struct step step_run(const struct step_request *request)
     FAK_AUTO_JSON cJSON *argv = fak_json("['fakrun', %s]", WORKER_ARGUMENT);
     int events[2] = {-1, -1};
     struct process worker;
+    bool measures = fak_equal(request->name, "run");
     bool started = job >= 0 && log >= 0 && pipe2(events, O_CLOEXEC) == 0 &&
                    process_start(&worker,
                                  &(struct launch){.argv = argv,
                                                   .log_fd = log,
                                                   .passed_fds = {job, events[1]},
-                                                  .nests = true},
+                                                  .nests = true,
+                                                  .main = measures ? NULL : worker_main},
                                  &error);
     fak_close_variable(&events[1]);
     if (started) {

@@ -1,5 +1,8 @@
-/* One step of a plugin, run in a worker: this program, executed again. The worker reads its job as
- * JSON from one descriptor, and writes events to another, a line of JSON each. */
+/* One step of a plugin, run in a worker process. The worker reads its job as JSON from one
+ * descriptor, and writes events to another, a line of JSON each.
+ *
+ * For `run` it is this program executed again, so that nothing of ours is in its memory while it
+ * measures. For the other steps it is a fork: most take less time than loading our libraries. */
 #ifndef CORE_PROCESS_STEP_H
 #define CORE_PROCESS_STEP_H
 

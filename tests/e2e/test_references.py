@@ -29,8 +29,9 @@ def test_a_known_delay_is_the_added_latency(run, endpoint):
     flags = ["--count=9", "--warmup=0", "--stream-tokens=8"]
     done = run("rung", "tax", *urls, "--model=plain", *flags)
     assert done.code == 0
-    for case in ("small", "stream"):
-        assert done.metric("tax", "added_latency", case=case)["value"] == pytest.approx(7, abs=1)
+    for case, error in (("small", 1), ("stream", 2)):  # its timer rounds each wait up to a ms
+        added = done.metric("tax", "added_latency", case=case)["value"]
+        assert added == pytest.approx(7, abs=error)
 
 
 @pytest.mark.timed
