@@ -63,6 +63,7 @@ RUN_PYTEST = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(PYTEST) 
 
 # Most tests wait more than they compute. Pytest exits with 5 when flags leave it no test.
 TEST_WORKERS = $$((3 * $$(nproc) < 16 ? 3 * $$(nproc) : 16))
+OVERLAPPED = not timed$(if $(SANITIZERS),, and not sanitizer)
 MAY_BE_NARROWED = || test $$? = 5 -a -n "$(PYTEST_FLAGS)"
 
 .PHONY: test-programs check-real
@@ -72,7 +73,7 @@ check-local: all test-programs
 	@test -x tests/unit-tests -a '$(PYTEST)' != false || \
 	    { echo 'The tests need check, vectorscan and pytest; ./bootstrap check installs them.'; exit 1; }
 	tests/unit-tests
-	$(RUN_PYTEST) $(srcdir)/tests/e2e -m 'not timed' -n $(TEST_WORKERS) $(MAY_BE_NARROWED)
+	$(RUN_PYTEST) $(srcdir)/tests/e2e -m '$(OVERLAPPED)' -n $(TEST_WORKERS) $(MAY_BE_NARROWED)
 	$(RUN_PYTEST) $(srcdir)/tests/e2e -m timed $(MAY_BE_NARROWED)
 
 check-real: all test-programs

@@ -42,7 +42,7 @@ char *service_objection(const struct deployment *deployment, const cJSON *servic
     if (!names_recipe)
         return fak_format("it does not deploy %s; give both one recipe", recipe);
     FAK_AUTO_JSON cJSON *settings =
-        fak_json("{runtime: %s, weights: %s, 'router-dir': %s}",
+        fak_json("{runtime: %s, weights: %s, router-dir: %s}",
                  fak_or(known_value(command, "--runtime"), "bare"),
                  known_value(command, "--weights"), known_value(command, "--router-dir"));
     char *objection =

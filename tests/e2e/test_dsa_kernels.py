@@ -218,6 +218,7 @@ def test_every_return_code_is_checked(tmp_path):
 
 
 @needs_nvcc
+@pytest.mark.sanitizer
 @pytest.mark.parametrize(
     ("sanitizer", "right", "wrong", "report"),
     [

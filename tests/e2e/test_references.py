@@ -82,4 +82,4 @@ def test_a_published_page_of_counters(run, serve):
     server = serve(lambda x: x.reply(next(pages, dump)) if "metrics" in x.path else engine()(x))
     done = run("rung", "sweep", "--url", server.url, "--concurrency=1")
     assert done.metric("sweep", "acceptance_length")["value"] == 2.34375
-    assert done.failed_checks("sweep") == {"c1.no_other_traffic"}
+    assert done.faults() == {"c1.no_other_traffic"}

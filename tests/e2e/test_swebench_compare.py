@@ -21,7 +21,7 @@ from harness import (
     two_arms,
 )
 from mocks import engine
-from swebench_setup import PYTHON, RUNG, logged, row, stand_ins, write_rows
+from swebench_setup import PYTHON, RUNG, docker_calls, logged, row, stand_ins, write_rows
 
 IDS = [f"made__up-{i}" for i in range(1, 4)]
 
@@ -214,7 +214,7 @@ def graders(tmp_path, ids):
 
 def test_the_harnesss_containers_are_removed_after_each_grade(compare, tmp_path):
     compare({"grade gateway": "crash"}, ids=["Made__Up-1", "made__up-2"])
-    removals = [words for words in logged(tmp_path / "docker.jsonl") if words[0] == "rm"]
+    removals = [words for words in docker_calls(tmp_path) if words[0] == "rm"]
     assert (removals, len(removals)) == (graders(tmp_path, IDS[:2]), 2)
 
 
@@ -229,7 +229,7 @@ def test_a_killed_run_leaves_no_container_or_scratch(compare, tmp_path, who):
         run.kill()
     assert eventually(lambda: not list((tmp_path / "tmp").glob("fakrun-swebench-*")))
     (removal,) = graders(tmp_path, IDS) or [["rm", "-f", "c0ffee"]]
-    assert removal in logged(tmp_path / "docker.jsonl")
+    assert removal in docker_calls(tmp_path)
 
 
 def test_unsafe_commands_are_told_from_source_code(compare):

@@ -39,11 +39,6 @@ def value(run, name, rung="sweep", **labels):
     return run.metric(rung, name, **{k: str(v) for k, v in labels.items()})["value"]
 
 
-def faults(run):
-    """The failed checks, but for the one that a busy machine fails."""
-    return {id for id in run.failed_checks("sweep") if not id.endswith(".client_kept_up")}
-
-
 def with_counters(behaviour, page):
     return lambda x: x.reply(page(x).encode()) if "metrics" in x.path else behaviour(x)
 
@@ -134,7 +129,7 @@ def test_what_is_open_at_the_close_is_left_out_unless_the_engine_hung(sweep, sim
 
 def test_a_rate_that_was_not_kept_fails_the_point(sweep, sim):
     done = sweep(sim("--ttft-ms", 100), concurrency=1, requests=None, duration_s=1, rate=100)
-    assert faults(done) == {"c1.rate_kept"}
+    assert done.faults() == {"c1.rate_kept"}
 
 
 @pytest.mark.timed
@@ -212,13 +207,13 @@ def test_failures_are_counted_and_fail_the_point(sweep, serve):
     )
     done = sweep(server.url, requests=20)
     assert (value(done, "requests_ok"), value(done, "requests_failed")) == (10, 10)
-    assert faults(done) == {"c2.requests_succeeded"}
-    assert faults(sweep(server.url, requests=20, max_error_rate=0.5)) == set()
+    assert done.faults() == {"c2.requests_succeeded"}
+    assert sweep(server.url, requests=20, max_error_rate=0.5).faults() == set()
 
 
 def test_short_replies_fail_the_point(sweep, serve):
     done = sweep(serve(engine(lambda body: ["w"] * 5)).url)
-    assert faults(done) == {"c2.full_length_replies"}
+    assert done.faults() == {"c2.full_length_replies"}
     assert value(done, "output_tokens") == 40
 
 
@@ -229,7 +224,7 @@ def test_a_trimmed_prompt_fails_the_point(sweep, serve):
         exchange.stream([delta(content="a"), delta("length"), event(usage), DONE])
 
     done = sweep(serve(lambda x: trims(x) if x.raw else engine()(x)).url, input_tokens=1000)
-    assert faults(done) == {"c2.prompt_lengths"}
+    assert done.faults() == {"c2.prompt_lengths"}
 
 
 @pytest.mark.timed
@@ -245,7 +240,7 @@ def test_someone_elses_traffic_fails_the_point(sweep, sim):
     done = sweep(url, requests=20)
     stop.set()
     intruder.join()
-    assert faults(done) == {"c2.no_other_traffic"}
+    assert done.faults() == {"c2.no_other_traffic"}
 
 
 def test_counters_are_summed_by_whole_name_and_by_role(sweep, serve):
@@ -449,7 +444,7 @@ def test_the_servers_version_is_recorded(sweep, serve):
 
 def test_a_point_that_is_refused_throughout_does_not_blame_the_client(sweep, serve):
     done = sweep(serve(lambda exchange: exchange.reply({}, 400)).url, "--model=m")
-    assert faults(done) == {"c2.requests_succeeded"}
+    assert done.faults() == {"c2.requests_succeeded"}
     assert "c2.client_kept_up" not in [check["id"] for check in done.result("sweep")["checks"]]
 
 
@@ -481,7 +476,7 @@ def test_a_probe_that_is_cut_off_does_not_turn_the_length_check_off(sweep, serve
         usage = {"prompt_tokens": 80, "completion_tokens": 8}
         return exchange.stream([delta(content="a"), delta("stop"), event({"usage": usage}), DONE])
 
-    assert faults(sweep(serve(counts_two_tokens_a_word).url)) == {"c2.prompt_lengths"}
+    assert sweep(serve(counts_two_tokens_a_word).url).faults() == {"c2.prompt_lengths"}
 
 
 def test_metrics_on_ports_of_their_own_leave_the_reset_to_the_arms_url(battery, serve):

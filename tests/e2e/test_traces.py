@@ -216,7 +216,7 @@ def test_a_failure_goes_on_and_an_overflow_ends_the_session(replay, serve):
 
     done = replay(serve(behave).url, weka(*chain(6)), max_error_rate=1)
     assert [record["out"] for record in done.sent] == [2, 3, 4, 5]
-    assert done.failed_checks("sweep") == {"c1.prompts_fit"}
+    assert done.faults() == {"c1.prompts_fit"}
 
 
 def test_a_trace_too_long_for_the_context_is_left_out_whole(replay, sim):

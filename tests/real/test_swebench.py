@@ -4,7 +4,7 @@ import json
 
 from harness import CACHE, MANIFESTS, OUR_GATEWAY, entry, two_arms
 from mocks import fetch
-from swebench_setup import DOCKER, RUNG, logged, row, stand_ins, write_rows
+from swebench_setup import DOCKER, RUNG, docker_calls, row, stand_ins, write_rows
 
 PYTHON = CACHE / "swebench/bin/python"
 FIXTURE = (MANIFESTS / "swebench-fixture.toml", f"--set=python={PYTHON}")
@@ -87,9 +87,9 @@ def test_the_docker_path_with_folders_for_containers(battery, sim, tmp_path):
     assert (done.code, done.verify().returncode) == (0, 0), done
     assert [arm["pass_rate"] for arm in done.json(f"{RUNG}/compare.json")["arms"]] == [1, 1]
     assert all("Be brief." in path.read_text() for path in done.folder.rglob("*.traj.json"))
-    verbs = [words[0] for words in logged(tmp_path / "docker.jsonl") if words[0] != "stop"]
+    verbs = [words[0] for words in docker_calls(tmp_path) if words[0] != "stop"]
     assert verbs[:7] == ["version", "image", "pull", "run", "exec", "exec", "rm"]
-    calls = logged(tmp_path / "docker.jsonl")
+    calls = docker_calls(tmp_path)
     assert [words[6:8] for words in calls if "--name" in words] == [["--network=none", "--rm"]] * 2
     removed = [name for words in calls if words[:2] == ["rm", "-f"] for name in words[2:]]
     graders = (tmp_path / "graders").read_text().split()

@@ -115,6 +115,10 @@ class Run:
     def failed_checks(self, rung):
         return {check["id"] for check in self.result(rung)["checks"] if not check["ok"]}
 
+    def faults(self, rung="sweep"):
+        """The failed checks, but for the one that a busy machine fails."""
+        return {id for id in self.failed_checks(rung) if not id.endswith(".client_kept_up")}
+
     def metric(self, rung, name, **labels):
         metrics = self.result(rung)["metrics"]
         found = [m for m in metrics if m["name"] == name and labels.items() <= m["labels"].items()]

@@ -30,3 +30,10 @@ def stand_ins(folder, plan=None):
 
 def logged(path):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def docker_calls(folder):
+    """The words of each command line that the stand-in for Docker got."""
+    log = folder / "docker.log"
+    calls = log.read_text().split("\x1e")[:-1] if log.exists() else []
+    return [call.split("\x1f")[:-1] for call in calls]

@@ -3,16 +3,22 @@
 request. tests/real has the two themselves.
 
 $STAND_IN names a folder. Its plan.json says how to behave, and calls.jsonl gets each command line.
+It starts hundreds of times, so it does without pathlib, which takes a third of a start.
 """
 
 import json
 import os
 import sys
 import time
-from pathlib import Path
 
-HOME = Path(os.environ["STAND_IN"])
-PLAN = json.loads((HOME / "plan.json").read_text())
+
+def load(path):
+    with open(path) as file:
+        return json.load(file)
+
+
+HOME = os.environ["STAND_IN"]
+PLAN = load(f"{HOME}/plan.json")
 VERSIONS = {"mini-swe-agent": "2.4.6", "swebench": "5.0.2"} | PLAN.get("versions", {})
 
 
@@ -21,12 +27,13 @@ def flag(name):
 
 
 def save(path, value):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(value if isinstance(value, str) else json.dumps(value))
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "w") as file:
+        file.write(value if isinstance(value, str) else json.dumps(value))
 
 
 def note(**call):
-    with (HOME / "calls.jsonl").open("a") as calls:
+    with open(f"{HOME}/calls.jsonl", "a") as calls:
         calls.write(json.dumps(call | {"argv": sys.argv[1:]}) + "\n")
 
 
@@ -38,9 +45,8 @@ def reply(role, command=None, **response):
 
 
 def agent():
-    task = json.loads((Path(flag("--subset")) / "test.jsonl").read_text())["instance_id"]
-    out = Path(flag("-o"))
-    arm = out.name
+    subset, out = flag("--subset"), flag("-o")
+    task, arm = load(f"{subset}/test.jsonl")["instance_id"], os.path.basename(out)
     note(task=task, arm=arm)
     how = PLAN.get(f"{task} {arm}", PLAN.get(arm, "right"))
     config = {s.split("=")[0]: json.loads(s.split("=", 1)[1]) for s in sys.argv if "={" in s}
@@ -57,8 +63,8 @@ def agent():
     info = {"exit_status": "Submitted", "submission": patch, "config": config}
     info["mini_version"] = VERSIONS["mini-swe-agent"]
     if how == "hangs":
-        (Path(flag("--subset")).parent / "container").write_text("c0ffee")
-        (HOME / "hanging").touch()
+        save(f"{os.path.dirname(subset)}/container", "c0ffee")
+        save(f"{HOME}/hanging", "")
         time.sleep(60)
     if how == "dead container":
         messages += [{"extra": {"returncode": 1, "raw_output": "Error response from daemon: gone"}}]
@@ -73,42 +79,42 @@ def agent():
         info |= {"exit_status": "InternalServerError", "submission": ""}
     if how == "no usage":
         messages[0]["extra"]["response"]["usage"] = {"prompt_tokens": 0, "completion_tokens": 0}
-    save(out / task / f"{task}.traj.json", {"info": info, "messages": messages})
+    save(f"{out}/{task}/{task}.traj.json", {"info": info, "messages": messages})
     task = "other__task-1" if how == "other id" else task
     patch = "edited" if how == "edited" else patch
-    save(out / "preds.json", {task: {"instance_id": task, "model_patch": patch}})
+    save(f"{out}/preds.json", {task: {"instance_id": task, "model_patch": patch}})
 
 
 def harness():
-    predictions = json.loads(Path(flag("--predictions_path")).read_text())
-    arm, run_id = Path.cwd().name, flag("--run_id")
+    predictions = load(flag("--predictions_path"))
+    arm, run_id = os.path.basename(os.getcwd()), flag("--run_id")
     note(graded=arm)
     how = PLAN.get(f"grade {arm}")
     if how == "hangs":
-        (HOME / "hanging").touch()
+        save(f"{HOME}/hanging", "")
         time.sleep(60)
     if how == "crash":
         sys.exit(1)
     summary = {key: [] for key in ("resolved_ids", "empty_patch_ids", "error_ids")}
     for task, prediction in predictions.items():
-        logs = Path("logs/run_evaluation", run_id, arm, task)
+        logs = f"logs/run_evaluation/{run_id}/{arm}/{task}"
         patch = prediction["model_patch"]
         if not patch or how == "no containers":
             summary["error_ids" if patch else "empty_patch_ids"].append(task)
             continue
-        save(logs / "patch.diff", "an earlier patch" if how == "other patch" else patch)
+        save(f"{logs}/patch.diff", "an earlier patch" if how == "other patch" else patch)
         if how in ("Patch Apply Failed", "ConnectionError"):
-            save(logs / "run_instance.log", f">>>>> {how}")
+            save(f"{logs}/run_instance.log", f">>>>> {how}")
             summary["error_ids"].append(task)
             continue
-        save(logs / "report.json", {task: {"resolved": patch == "right"}})
+        save(f"{logs}/report.json", {task: {"resolved": patch == "right"}})
         summary["resolved_ids"] += [task] if patch == "right" and how != "forgets" else []
     summary["resolved_ids"] += ["other__task-1"] if how == "stray" else []
     summary["submitted_ids"] = sorted(predictions)[how == "fewer" :]
-    save(Path(f"{arm}.{run_id}.json"), summary)
+    save(f"./{arm}.{run_id}.json", summary)
 
 
-if sys.argv[1] == "-c" and "docker" in sys.argv[2] and (HOME / "no-socket").exists():
+if sys.argv[1] == "-c" and "docker" in sys.argv[2] and os.path.exists(f"{HOME}/no-socket"):
     sys.exit("no socket")
 elif sys.argv[1] == "-c":
     print(VERSIONS[sys.argv[3]] or sys.exit("not installed"))
