@@ -110,7 +110,11 @@ def test_an_arm_with_another_gpu_count_is_refused(battery):
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(["other.yaml"], "does not deploy"), ([str(RECIPE), "--decode-nodes=3"], "make them agree")],
+    [
+        (["other.yaml"], "does not deploy"),
+        ([str(RECIPE), "--decode-nodes=3"], "make them agree"),
+        ([str(RECIPE), "--runtime=docker", "--image=i", "--router-dir=here"], "absolute path"),
+    ],
 )
 def test_a_service_must_deploy_what_was_linted(run, manifest, words, message):
     service = entry("service", "s", needs="llmd", command=["fakrun", "llmd", "serve", *words])

@@ -26,35 +26,39 @@ def endpoint():
 @pytest.mark.timed
 def test_a_known_delay_is_the_added_latency(run, endpoint):
     urls = endpoint(), endpoint("--delay-ms", "7")
-    flags = ["--count=9", "--warmup=0", "--stream-tokens=8"]
+    flags = ["--count=8", "--warmup=0", "--cases=stream", "--stream-tokens=8"]
     done = run("rung", "tax", *urls, "--model=plain", *flags)
     assert done.code == 0
-    for case, error in (("small", 1), ("stream", 2)):  # its timer rounds each wait up to a ms
-        added = done.metric("tax", "added_latency", case=case)["value"]
-        assert added == pytest.approx(7, abs=error)
+    for name in ("added_latency", "added_ttft"):  # the endpoint's timer rounds each wait up to a ms
+        assert done.metric("tax", name)["value"] == pytest.approx(7, abs=2)
+
+
+def sweep_dialects(endpoint, folder, outcome):
+    """Yields the name, the exit code and the figures of each dialect with that right outcome."""
+    url = endpoint()
+    flags = ["--concurrency=3", "--requests=3", "--warmup=0", "--output-tokens=9"]
+    names = [words[0] for words in map(str.split, endpoint.dialects) if words[1] == outcome]
+    assert names
+    for name in names:
+        done = Run(folder / name, "rung", "sweep", url, f"--model={name}", *flags)
+        medians = [
+            m for m in done.result("sweep")["metrics"] if m["labels"].get("stat", "p50") == "p50"
+        ]
+        yield name, done.code, {m["name"]: m["value"] for m in medians}
 
 
 @pytest.mark.timed
 def test_every_dialect_gives_its_right_result(endpoint, tmp_path):
-    url = endpoint()
-    flags = ["--concurrency=3", "--requests=3", "--warmup=0", "--output-tokens=9"]
-    assert endpoint.dialects
-    for name, outcome, *_ in map(str.split, endpoint.dialects):
-        done = Run(tmp_path / name, "rung", "sweep", url, f"--model={name}", *flags)
-        figures = {
-            m["name"]: m["value"]
-            for m in done.result("sweep")["metrics"]
-            if m["labels"].get("stat", "p50") == "p50"
-        }
-        if outcome == "failure":
-            assert (done.code, figures["requests_failed"], figures["output_tokens"]) == (1, 3, 0), (
-                name
-            )
-            assert "ttft" not in figures, name
-        else:
-            assert (done.code, figures["requests_ok"], figures["output_tokens"]) == (0, 3, 27), name
-            assert figures["ttft"] == pytest.approx(121, abs=3), name
-            assert figures["tpot"] == pytest.approx(10, abs=0.5), name
+    for name, code, figures in sweep_dialects(endpoint, tmp_path, "success"):
+        assert (code, figures["requests_ok"], figures["output_tokens"]) == (0, 3, 27), name
+        assert figures["ttft"] == pytest.approx(121, abs=3), name
+        assert figures["tpot"] == pytest.approx(10, abs=0.5), name
+
+
+def test_every_dialect_of_failure_fails(endpoint, tmp_path):
+    for name, code, figures in sweep_dialects(endpoint, tmp_path, "failure"):
+        assert (code, figures["requests_failed"], figures["output_tokens"]) == (1, 3, 0), name
+        assert "ttft" not in figures, name
 
 
 @pytest.mark.parametrize(

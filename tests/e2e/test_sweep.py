@@ -119,9 +119,9 @@ def test_a_stalled_server_can_not_hide_its_queue(sweep, sim):
 
 @pytest.mark.timed
 def test_what_is_open_at_the_close_is_left_out_unless_the_engine_hung(sweep, sim):
-    timed = {"requests": None, "duration_s": 1.5, "grace_s": 0.1}
-    streaming = sweep(sim("--tpot-ms", 10), output_tokens=100, **timed)
-    hung = sweep(sim("--ttft-ms", 1000), **timed)
+    timed = {"requests": None, "duration_s": 0.6, "grace_s": 0.05}
+    streaming = sweep(sim("--tpot-ms", 4), output_tokens=100, **timed)
+    hung = sweep(sim("--ttft-ms", 400), **timed)
     for done in (streaming, hung):
         assert (value(done, "requests_ok"), value(done, "requests_failed")) == (2, 0)
     assert (streaming.code, hung.failed_checks("sweep")) == (0, {"c2.output_to_the_end"})
