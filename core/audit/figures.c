@@ -162,7 +162,8 @@ void compare_result(struct audit *audit, const char *rung, const char *file, con
                                            "run_id", "attempts", "identity");
          *key; key++)
         correct(&comparison, *key, fak_json_get(stored, *key), fak_json_get(fresh, *key));
-    const char *const *parts = FAK_LIST("value", "unit", "ci95", "n", "evidence", "quotable");
+    const char *const *parts =
+        FAK_LIST("value", "unit", "ci95", "n", "evidence", "quotable", "lower_bound");
     FAK_EACH (metric, fak_json_get(stored, "metrics")) {
         FAK_AUTO char *title = fak_metric_title(metric);
         const cJSON *again = result_metric(fresh, title);

@@ -130,6 +130,7 @@ static struct fak_option *option_table(const cJSON *rows)
             .min_count = (uint32_t)fak_json_integer(row, "min_count", 0),
             .max_count = (uint32_t)fak_json_integer(row, "max_count", 0),
             .spares_units = fak_json_true(row, "spares_units"),
+            .shapes_workload = fak_json_true(row, "shapes_workload"),
         };
     return table;
 }

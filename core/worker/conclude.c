@@ -44,15 +44,18 @@ static void metric(const struct fak_metric *theirs)
     for (const char *const *label = m.labels; label && label[0] && label[1]; label += 2)
         fak_json_set(labels, label[0], fak_json("%s", label[1]));
     const char *better = m.better == FAK_LOWER ? "lower" : m.better == FAK_HIGHER ? "higher" : NULL;
-    worker_send("metric",
-                fak_json("{name: %s, labels: %p, value: %g, unit: %s, ci95?: %p, n?: %g, "
-                         "better?: %s, headline?: %p, evidence?: %s, quotable?: %p}",
-                         m.name, labels, rounded(m.value), fak_or(m.unit, ""),
-                         m.has_ci95
-                             ? fak_json("[%g, %g]", rounded(m.ci95_low), rounded(m.ci95_high))
-                             : NULL,
-                         m.n ? (double)m.n : NAN, better, m.headline ? fak_json("true") : NULL,
-                         class_name(m.evidence), m.unquotable ? fak_json("false") : NULL));
+    worker_send(
+        "metric",
+        fak_json(
+            "{name: %s, labels: %p, value: %g, unit: %s, ci95?: %p, n?: %g, "
+            "better?: %s, headline?: %p, evidence?: %s, quotable?: %p, "
+            "lower_bound?: %p, needs_longer?: %g, measured_in?: %s}",
+            m.name, labels, rounded(m.value), fak_or(m.unit, ""),
+            m.has_ci95 ? fak_json("[%g, %g]", rounded(m.ci95_low), rounded(m.ci95_high)) : NULL,
+            m.n ? (double)m.n : NAN, better, m.headline ? fak_json("true") : NULL,
+            class_name(m.evidence), m.unquotable || m.is_lower_bound ? fak_json("false") : NULL,
+            m.is_lower_bound ? fak_json("true") : NULL, m.needs_longer > 0 ? m.needs_longer : NAN,
+            m.measured_in));
 }
 
 static void chart(const struct fak_chart *theirs)

@@ -64,10 +64,12 @@ int step_load(void)
         fak_json_push(options,
                       fak_json("{name: %s, type: %d, preset?: %s, min?: %g, max: %g, help?: %s, "
                                "choices?: %s, optional: %i, list: %i, name_only: %i, "
-                               "min_count: %zu, max_count: %zu, spares_units: %i}",
+                               "min_count: %zu, max_count: %zu, spares_units: %i, "
+                               "shapes_workload: %i}",
                                row->name, (int)row->type, row->preset, row->min, row->max,
                                row->help, row->choices, row->optional, row->list, row->name_only,
-                               (size_t)row->min_count, (size_t)row->max_count, row->spares_units));
+                               (size_t)row->min_count, (size_t)row->max_count, row->spares_units,
+                               row->shapes_workload));
     cJSON *description =
         fak_json("{name: %s, summary: %s, version?: %s, versions?: %s, schema: %zu, "
                  "prepares: %i, emits: %i, options: %p}",

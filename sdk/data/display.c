@@ -130,6 +130,7 @@ char *fak_metric_title(const cJSON *metric)
 char *fak_metric_reading(const cJSON *metric)
 {
     struct fak_text reading = {0};
+    fak_text_put(&reading, fak_json_true(metric, "lower_bound") ? "at least " : "");
     fak_text_put(&reading, fak_figure(fak_json_number(metric, "value", NAN)).text);
     if (!fak_is_empty(fak_json_text(metric, "unit")))
         fak_text_printf(&reading, " %s", fak_json_text(metric, "unit"));

@@ -58,6 +58,8 @@ struct fak_option {
     uint32_t min_count, max_count; /* bounds of a list's length; a `max_count` of 0 means none */
     bool spares_units; /* no unit depends on it, so a resumed run may change it and keep them */
     FAK_SKIP_PADDING;
+    bool shapes_workload; /* `diff --fail-on` does not judge two runs that differ in it */
+    FAK_SKIP_PADDING;
 };
 
 /* What every step is given. Asking for an option that the table lacks ends the step. */
@@ -202,6 +204,14 @@ struct fak_metric {
     bool headline;              /* shown in the table that ends a run */
     enum fak_evidence evidence; /* 0 for the rung's own class */
     bool unquotable;            /* reported, but kept out of the authority draft */
+    FAK_SKIP_PADDING;
+    /* The one committed unit that it comes from, or NULL. If the rung fails only by checks of other
+     * units, the figure can still be compared and quoted. */
+    const char *measured_in;
+    /* Its samples depend on each other too much for an interval, until the measurement is at least
+     * this many times as long. Otherwise 0. */
+    double needs_longer;
+    bool is_lower_bound; /* the true value is this or more; it is not quotable */
     FAK_SKIP_PADDING;
 };
 

@@ -78,7 +78,9 @@ static void put(const struct frame *frame, struct fak_metric metric, const char 
         *label++ = "acceptance";
         *label++ = frame->acceptance;
     }
+    FAK_AUTO char *unit = fak_format(POINT_NAME, frame->concurrency);
     metric.size = sizeof metric;
+    metric.measured_in = unit;
     metric.labels = labels;
     if (isfinite(estimate.value))
         fak_report(frame->host, &metric, estimate);
