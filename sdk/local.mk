@@ -4,16 +4,18 @@ sdk_libfakrun_a_SOURCES = \
 	sdk/data/csv.c sdk/data/digest.c sdk/data/display.c sdk/data/file.c sdk/data/flags.c \
 	sdk/data/json_build.c sdk/data/json_parse.c sdk/data/json_tree.c sdk/data/json_write.c \
 	sdk/data/plain.h sdk/data/span.c \
-	sdk/stats/resample.c sdk/stats/stats.c \
+	sdk/stats/batches.c sdk/stats/batches.h sdk/stats/resample.c sdk/stats/series.c \
+	sdk/stats/resample.h sdk/stats/stats.c \
 	sdk/net/arrival.c sdk/net/arrival.h sdk/net/http.c sdk/net/http_get.c sdk/net/server.c \
 	sdk/net/sse.c sdk/net/upload.c sdk/net/upload.h \
 	sdk/protocols/calls.c sdk/protocols/chat.c sdk/protocols/chunk_template.c \
 	sdk/protocols/chunk_template.h sdk/protocols/engine.c sdk/protocols/protocol.h \
-	sdk/protocols/query.c sdk/protocols/reply.c sdk/protocols/simulated.c sdk/protocols/url.c \
+	sdk/protocols/query.c sdk/protocols/reply.c sdk/protocols/simulated.c \
+	sdk/protocols/tokens.c sdk/protocols/url.c \
 	sdk/client/client_health.c sdk/client/counters.c sdk/client/exchange.c sdk/client/exchange.h \
 	sdk/client/figures.c sdk/client/load.c sdk/client/relay.c sdk/client/script.c \
-	sdk/client/script.h sdk/client/tap.c sdk/client/timing.c \
-	sdk/compat/chat_client.c \
+	sdk/client/script.h sdk/client/tap.c sdk/client/timing.c sdk/client/unfinished.c \
+	sdk/compat/chat_client.c sdk/compat/series_draws.c \
 	sdk/rung/chart.c sdk/rung/footprint.c sdk/rung/reuse.c sdk/rung/steps.c
 pkginclude_HEADERS = \
 	sdk/fakrun/calls.h sdk/fakrun/chart.h sdk/fakrun/chat.h sdk/fakrun/clock.h \
@@ -23,7 +25,7 @@ pkginclude_HEADERS = \
 	sdk/fakrun/reuse.h sdk/fakrun/rung.h sdk/fakrun/server.h sdk/fakrun/simulated.h \
 	sdk/fakrun/span.h sdk/fakrun/sse.h sdk/fakrun/stats.h sdk/fakrun/steps.h sdk/fakrun/strain.h \
 	sdk/fakrun/footprint.h sdk/fakrun/lanes.h sdk/fakrun/tap.h sdk/fakrun/text.h sdk/fakrun/url.h \
-	sdk/fakrun/query.h sdk/fakrun/timing.h sdk/fakrun/transfer.h
+	sdk/fakrun/query.h sdk/fakrun/series.h sdk/fakrun/timing.h sdk/fakrun/transfer.h
 
 # Its paths are relative, so that the prefix can move.
 pkgconfigdir = $(libdir)/pkgconfig

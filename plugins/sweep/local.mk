@@ -16,10 +16,10 @@ plugins_sweep_so_SOURCES = \
 	plugins/sweep/workload/filler.c plugins/sweep/workload/fixed.c \
 	plugins/sweep/workload/point.c plugins/sweep/workload/point.h \
 	plugins/sweep/workload/queries.c plugins/sweep/workload/replay.c \
-	plugins/sweep/workload/workload.c \
+	plugins/sweep/workload/prompts.c plugins/sweep/workload/workload.c \
 	plugins/sweep/judge/acceptance.c plugins/sweep/judge/figures.c plugins/sweep/judge/gaps.c \
 	plugins/sweep/judge/guards.c plugins/sweep/judge/judge.c plugins/sweep/judge/samples.c \
-	plugins/sweep/judge/samples.h \
+	plugins/sweep/judge/samples.h plugins/sweep/judge/statistics.c plugins/sweep/judge/notes.c \
 	plugins/sweep/export/charts.c plugins/sweep/export/emit.c plugins/sweep/export/exports.c \
 	plugins/sweep/export/exports.h plugins/sweep/export/inferencex.c plugins/sweep/export/vllm.c
 

@@ -58,13 +58,14 @@ static int measure_point(struct point point)
     if (!load)
         return given->fail("%s", error);
     bool resets = given->count("reset_cache") ? given->flag("reset_cache") : point.arm->managed;
+    point.load = load;
     point.salt = salt_for(host, point.concurrency);
     FAK_AUTO char *shortfall = NULL;
     cJSON *was_reset = resets ? fak_json("%i", caches_reset(point.arm, &shortfall)) : NULL;
     struct measurement measurement = {
         point, fak_json("{concurrency: %zu, cache_reset: %p, reset_shortfall?: %s}",
                         point.concurrency, was_reset, shortfall)};
-    struct phases phases = {load, after_warmup, &measurement};
+    struct phases phases = {after_warmup, &measurement};
     cJSON *facts = measurement.facts;
     fak_json_set(
         facts, "client",

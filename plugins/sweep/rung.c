@@ -34,8 +34,8 @@ static const struct fak_option options[] = {
     {.name = "warmup",
      .type = FAK_INT,
      .optional = true,
-     .help = "unmeasured requests for each point; by default 2 times its concurrency, or 10 for "
-             "sessions"},
+     .help = "unmeasured requests for each point; by default 2 times its concurrency, 10 times for "
+             "sessions, or a second's worth at a rate"},
     {.name = "max_error_rate",
      .type = FAK_NUMBER,
      .preset = "0.01",
@@ -94,6 +94,11 @@ static const struct fak_option options[] = {
      .optional = true,
      .shapes_workload = true,
      .help = "real chat requests, as JSON Lines"},
+    {.name = "tag_prompts",
+     .type = FAK_BOOL,
+     .optional = true,
+     .shapes_workload = true,
+     .help = "false sends prompts without the tag that each pass over the file gets by default"},
     {.name = "prompt_max_tokens",
      .type = FAK_INT,
      .preset = "1024",
@@ -208,10 +213,10 @@ const char *const workload_options[] = {
     "requests",          "duration_s",   "grace_s",           "warmup",      "seed",
     "extra_body",        "input_tokens", "output_tokens",     "range_ratio", "rate",
     "arrivals",          "replay",       "think_time",        "start_range", "idle_cap_s",
-    "global_idle_cap_s", "max_context",  "prompt_max_tokens", NULL,
+    "global_idle_cap_s", "max_context",  "prompt_max_tokens", "tag_prompts", NULL,
 };
 
 FAK_RUNG(.name = "sweep",
-         .summary = "Throughput against interactivity, over a range of concurrency", .schema = 2,
+         .summary = "Throughput against interactivity, over a range of concurrency", .schema = 3,
          .options = options, .prepare = sweep_prepare, .run = sweep_run, .verify = sweep_verify,
          .emit = sweep_emit, .version = "3", .versions = "1,2,3");

@@ -20,6 +20,18 @@
 /* What is sent, and its times and counts: the options that two compared sweeps must share. */
 extern const char *const workload_options[];
 
+/* prompts.c. */
+struct prompts {
+    cJSON *requests;
+    cJSON *models;     /* the first few that they name */
+    cJSON *own_fields; /* those of extra_body for which one has another value */
+    size_t answers_dropped;
+};
+
+bool prompts_load(struct prompts *prompts, const struct fak_given *given, char **error);
+cJSON *prompts_describe(const struct prompts *prompts);
+void prompts_free(struct prompts *prompts);
+
 /* workload.c. */
 enum kind {
     FIXED,
@@ -30,7 +42,7 @@ enum kind {
 struct workload {
     enum kind kind;
     struct corpus corpus;
-    cJSON *prompts; /* chat requests */
+    struct prompts prompts;
     bool has_sessions;
     bool once;         /* every recorded request is sent, one time */
     double duration_s; /* 0 when a count ends each point */

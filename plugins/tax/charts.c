@@ -10,10 +10,13 @@ struct charted {
 static void find_quantiles(const struct samples *samples, enum leg leg, struct fak_estimate *out)
 {
     AUTO_PAIRS struct pairs pairs = pairs_of(samples, LATENCY_MS, leg, leg);
-    FAK_AUTO struct fak_draws *draws =
-        fak_series_quantiles(pairs.a, pairs.n, fractions, FAK_COUNT(fractions));
+    FAK_AUTO struct fak_sample *series = fak_alloc(pairs.n, sizeof *series);
+    struct fak_statistic all[FAK_COUNT(fractions) + 1];
+    for (size_t i = 0; i < pairs.n; i++)
+        series[i] = (struct fak_sample){pairs.a[i], i};
+    fak_series_describe(series, pairs.n, pairs.n, fractions, FAK_COUNT(fractions), all);
     for (size_t i = 0; i < FAK_COUNT(fractions); i++)
-        out[i] = fak_draws_estimate(&draws[i]);
+        out[i] = all[i].estimate;
 }
 
 void charts_add(struct charts *charts, const char *case_name, const struct samples *samples,

@@ -14,17 +14,12 @@ static void report_tails(struct trial *trial, const struct pairs *pairs)
 {
     static const double fractions[] = {0.9, 0.99};
     static const char *const names[] = {"added_latency_p90", "added_latency_p99"};
-    FAK_AUTO struct fak_draws *gateway =
-        fak_series_quantiles(pairs->a, pairs->n, fractions, FAK_COUNT(fractions));
-    FAK_AUTO struct fak_draws *raw =
-        fak_series_quantiles(pairs->b, pairs->n, fractions, FAK_COUNT(fractions));
     for (size_t i = 0; i < FAK_COUNT(fractions); i++) {
-        gateway[i].value -= raw[i].value;
-        for (size_t draw = 0; draw < FAK_DRAWS; draw++)
-            gateway[i].draws[draw] -= raw[i].draws[draw];
+        struct fak_statistic gateway = fak_series_quantile(pairs->a, pairs->n, fractions[i]),
+                             raw = fak_series_quantile(pairs->b, pairs->n, fractions[i]);
         if (round((double)pairs->n * (1 - fractions[i])) >= FEWEST_IN_TAIL)
             trial_report(trial, FAK_METRIC(.name = names[i], .unit = "ms", .better = FAK_LOWER),
-                         fak_draws_estimate(&gateway[i]));
+                         fak_statistic_subtract(&gateway, &raw));
     }
 }
 
@@ -37,10 +32,10 @@ static void report_drift(struct trial *trial, const struct pairs *pairs)
     FAK_AUTO double *added = fak_alloc(pairs->n, sizeof *added);
     for (size_t i = 0; i < pairs->n; i++)
         added[i] = pairs->a[i] - pairs->b[i];
-    struct fak_estimate drift = fak_paired_difference(added + pairs->n - quarter, added, quarter);
+    struct fak_statistic drift = fak_series_difference(added + pairs->n - quarter, added, quarter);
     trial_report(trial, FAK_METRIC(.name = "latency_drift", .unit = "ms", .better = FAK_LOWER),
                  drift);
-    if (drift.low > fabs(trial->added.value) / 4)
+    if (drift.estimate.low > fabs(trial->added.value) / 4)
         trial->host->note("%s: the gateway slows with use, so its figures depend on the count",
                           trial->name);
 }
@@ -55,7 +50,7 @@ static void report_exactly(struct trial *trial, const char *name, const char *un
 {
     if (!isnan(value))
         trial_report(trial, FAK_METRIC(.name = name, .unit = unit, .better = FAK_LOWER),
-                     (struct fak_estimate){value, NAN, NAN, n});
+                     (struct fak_statistic){{value, NAN, NAN, n}});
 }
 
 static void report_footprint(struct trial *trial)

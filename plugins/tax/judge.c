@@ -6,18 +6,20 @@
 #include "plugins/tax/tax.h"
 
 #define MOST_UNEQUAL_SHARE 0.1 /* of pairs whose replies differ in length; a median bears this */
+#define MOST_SAVED_SHARE 0.1   /* of the raw arm's latency, as by a better route to the engine */
+#define MOST_SAVED_MS 2.0
 
-static struct fak_estimate difference(const struct trial *trial, enum figure figure, enum leg leg)
+static struct fak_statistic difference(const struct trial *trial, enum figure figure, enum leg leg)
 {
     AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, leg, RAW);
-    return fak_paired_difference(pairs.a, pairs.b, pairs.n);
+    return fak_series_difference(pairs.a, pairs.b, pairs.n);
 }
 
-static struct fak_estimate ratio(const struct trial *trial, enum figure figure, enum leg a,
-                                 enum leg b)
+static struct fak_statistic ratio(const struct trial *trial, enum figure figure, enum leg a,
+                                  enum leg b)
 {
     AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, figure, a, b);
-    return fak_paired_ratio(pairs.a, pairs.b, pairs.n);
+    return fak_series_ratio(pairs.a, pairs.b, pairs.n);
 }
 
 double trial_median(const struct trial *trial, enum figure figure, enum leg leg)
@@ -27,42 +29,49 @@ double trial_median(const struct trial *trial, enum figure figure, enum leg leg)
 }
 
 void trial_report(struct trial *trial, const struct fak_metric *metric,
-                  struct fak_estimate estimate)
+                  struct fak_statistic statistic)
 {
     bool has_rivals = trial->host->given->count("arms") > 2;
     struct fak_metric labelled = *metric;
     labelled.labels = FAK_LIST("case", trial->case_name, has_rivals ? "arm" : NULL, trial->arm);
-    if (!estimate.n)
+    labelled.measured_in = trial->case_name;
+    if (!statistic.estimate.n)
         return;
-    fak_report(trial->host, &labelled, estimate);
-    fak_json_set(trial->findings, metric->name, fak_json("%g", estimate.value));
+    fak_report_statistic(trial->host, &labelled, statistic);
+    fak_json_set(trial->findings, metric->name, fak_json("%g", statistic.estimate.value));
+    if (metric->headline)
+        trial->needs_longer = fmax(trial->needs_longer, statistic.needs_longer);
 }
 
 static void report(struct trial *trial, const char *name, const char *unit,
-                   struct fak_estimate estimate)
+                   struct fak_statistic statistic)
 {
     bool is_control = fak_starts_with(name, "control");
     trial_report(trial,
                  FAK_METRIC(.name = name, .unit = unit,
                             .better = is_control ? FAK_NEITHER : FAK_LOWER,
                             .headline = !is_control),
-                 estimate);
+                 statistic);
 }
 
 /* Releasing tokens in a burst would otherwise pass for faster decoding. */
 static void report_decode(struct trial *trial)
 {
     const struct leg_samples *legs = trial->samples.legs;
-    struct fak_estimate tax = ratio(trial, DECODE_TPS, RAW, GATEWAY);
+    struct fak_statistic tax = ratio(trial, DECODE_TPS, RAW, GATEWAY);
     bool raw_bursts = 2 * legs[RAW].buffered > legs[RAW].attempted - legs[RAW].failed;
     bool buffered = !raw_bursts &&
-                    (tax.value < 0.5 ||
+                    (tax.estimate.value < 0.5 ||
                      2 * legs[GATEWAY].buffered > legs[GATEWAY].attempted - legs[GATEWAY].failed);
     fak_json_set(trial->findings, "gateway_buffers", fak_json("%i", buffered));
     if (raw_bursts || buffered)
         trial->host->note(
             "%s: the %s, so there is no decode rate to compare and no decode_tps_tax", trial->name,
             buffered ? "gateway's stream is buffered" : "raw arm's tokens come in one burst");
+    else if (10 * (legs[RAW].untimed + legs[GATEWAY].untimed) > legs[RAW].attempted)
+        trial->host->note("%s: the streams do not show when their tokens were made, so there is no "
+                          "decode_tps_tax",
+                          trial->name);
     else
         report(trial, "decode_tps_tax", "x", tax);
 }
@@ -84,11 +93,27 @@ static void note_dropped_reasoning(struct trial *trial)
                           : "");
 }
 
-static void report_metrics(struct trial *trial)
+/* The verdicts need bounds even where there is no interval. */
+static struct fak_estimate with_bounds(const struct trial *trial, enum leg leg,
+                                       struct fak_statistic added)
 {
-    trial->added = difference(trial, LATENCY_MS, GATEWAY);
-    trial->control = difference(trial, LATENCY_MS, CONTROL);
-    report(trial, "added_latency", "ms", trial->added);
+    AUTO_PAIRS struct pairs pairs = pairs_of(&trial->samples, LATENCY_MS, leg, RAW);
+    const double *differences = pairs_subtract(&pairs);
+    if (added.needs_longer > 0) {
+        added.estimate.low = fak_quantile(differences, pairs.n, 0.05);
+        added.estimate.high = fak_quantile(differences, pairs.n, 0.95);
+    }
+    return added.estimate;
+}
+
+static void report_metrics(struct trial *trial, struct charts *charts)
+{
+    struct fak_statistic added = difference(trial, LATENCY_MS, GATEWAY),
+                         control = difference(trial, LATENCY_MS, CONTROL);
+    trial->added = with_bounds(trial, GATEWAY, added);
+    trial->control = with_bounds(trial, CONTROL, control);
+    charts_add(charts, trial->name, &trial->samples, added.estimate, control.estimate);
+    report(trial, "added_latency", "ms", added);
     report(trial, "latency_tax", "x", ratio(trial, LATENCY_MS, GATEWAY, RAW));
     if (samples_lack_reasoning(&trial->samples)) {
         note_dropped_reasoning(trial);
@@ -96,7 +121,11 @@ static void report_metrics(struct trial *trial)
         report(trial, "added_ttft", "ms", difference(trial, TTFT_MS, GATEWAY));
         report_decode(trial);
     }
-    report(trial, "control_latency", "ms", trial->control);
+    report(trial, "control_latency", "ms", control);
+    if (trial->needs_longer > 0)
+        trial->host->note("%s: neighbouring rounds depend on each other, so some figures have no "
+                          "interval. Make the count at least %g times as high",
+                          trial->name, trial->needs_longer);
     cJSON *legs = fak_json("{}");
     for (enum leg leg = 0; leg < LEG_COUNT; leg++) {
         const struct leg_samples *samples = &trial->samples.legs[leg];
@@ -125,6 +154,19 @@ static void judge_noise(struct trial *trial)
             fak_figure(control.low).text, fak_figure(control.high).text);
 }
 
+/* A gateway waits for its engine, so one that is clearly faster did other work than the raw arm. */
+static bool check_possible(const struct trial *trial)
+{
+    FAK_AUTO char *id = fak_format("%s/not_faster_than_engine", trial->name);
+    double raw_ms = trial_median(trial, LATENCY_MS, RAW);
+    bool ok = trial->added.high >=
+              fmin(0, trial->control.low) - fmax(MOST_SAVED_SHARE * raw_ms, MOST_SAVED_MS);
+    return trial->host->check(
+        id, ok, "a median of %s ms raw, and %s ms through the gateway%s", fak_figure(raw_ms).text,
+        fak_figure(trial_median(trial, LATENCY_MS, GATEWAY)).text,
+        ok ? "" : "; it answers from a cache or from another engine, or the arms are swapped");
+}
+
 static void judge_client(struct trial *trial)
 {
     FAK_AUTO char *file = fak_format(STRAIN_FILE, trial->case_name);
@@ -146,6 +188,7 @@ struct verdicts {
     struct fak_text measured, lengths;
     bool all_measured, all_equal, all_fair;
     size_t prompts, repeated_prompts;
+    cJSON *pairs; /* for the baseline's gate */
 };
 
 static bool judge_failures(const struct trial *trial, struct fak_text *detail)
@@ -213,8 +256,7 @@ static cJSON *judge_case(struct trial trial, struct verdicts *verdicts, cJSON *m
     trial.findings = fak_json("{}");
     if (trial.samples.simulated)
         host->classify(FAK_SIMULATED);
-    report_metrics(&trial);
-    charts_add(charts, name, &trial.samples, trial.added, trial.control);
+    report_metrics(&trial, charts);
     bool sound = judge_failures(&trial, &verdicts->measured);
     verdicts->all_measured &= sound;
     verdicts->all_equal &= judge_lengths(&trial, &verdicts->lengths);
@@ -223,13 +265,11 @@ static cJSON *judge_case(struct trial trial, struct verdicts *verdicts, cJSON *m
     if (sound) {
         judge_noise(&trial);
         judge_client(&trial);
+        verdicts->all_fair &= check_possible(&trial);
     }
     if (sound && host->sealed->schema >= 2)
         verdicts->all_fair &= judge_costs(&trial);
-    fak_json_set(measured, name,
-                 fak_json("{tokens: %lld, added_latency: %g, ci95: [%g, %g]}",
-                          (long long)tokens_for(host->given, trial.case_name), trial.added.value,
-                          trial.added.low, trial.added.high));
+    fak_json_set(measured, name, baseline_case(&trial, verdicts->pairs));
     samples_free(&trial.samples);
     return trial.findings;
 }
@@ -291,7 +331,9 @@ int tax_verify(const struct fak_verify *host)
     FAK_AUTO_JSON cJSON *measured = fak_json("{format: 1, model: %s, evidence: %s, cases: {}}",
                                              fak_json_text(fak_json_get(setup, "raw"), "model"),
                                              host->sealed->simulated ? "simulated" : "live");
-    struct verdicts verdicts = {.all_measured = true, .all_equal = true, .all_fair = true};
+    FAK_AUTO_JSON cJSON *pairs = fak_json("{}");
+    struct verdicts verdicts = {
+        .all_measured = true, .all_equal = true, .all_fair = true, .pairs = pairs};
     struct charts charts = {0};
     for (size_t i = 0; i < host->given->count("cases"); i++) {
         const char *case_name = host->given->text_at("cases", i);
@@ -306,7 +348,7 @@ int tax_verify(const struct fak_verify *host)
     }
     charts_report(&charts, host);
     bool sound = check_all(host, setup, &verdicts);
-    cJSON *gate = baseline_gate(host, sound ? measured : NULL);
+    cJSON *gate = baseline_gate(host, sound ? measured : NULL, pairs);
     fak_hand_over(
         host, fak_json("{setup: %p, cases: %p, gate: %p}", FAK_TAKE(setup), FAK_TAKE(cases), gate));
     return 0;

@@ -25,7 +25,7 @@ static const char *add_request(void *context, const struct fak_timing *timing)
     if (load->slice < 0 || load->slice >= SLICES)
         return "\"slice\" is out of range";
     struct slice_totals *totals = &load->slices[(size_t)load->slice];
-    totals->succeeded += timing->outcome == FAK_OK;
+    totals->succeeded += timing->outcome == FAK_OK && isnan(timing->unshown_tokens);
     totals->unshown += timing->unshown_tokens > 0;
     totals->failed += timing->outcome != FAK_OK && isnan(timing->unshown_tokens);
     totals->elapsed_ns = fmax(totals->elapsed_ns, timing->sent_ns + timing->end_ns);
@@ -72,7 +72,7 @@ static bool report_throughput(struct trial *trial, size_t leg, const char *name)
     double rates[SLICES], succeeded = 0, failed = 0;
     for (size_t i = 0; i < load.count; i++) {
         const struct slice_totals *totals = &load.slices[i];
-        double accepted = leg != RAW && trial->samples.accepts_unshown ? totals->unshown : 0;
+        double accepted = leg == RAW || trial->samples.accepts_unshown ? totals->unshown : 0;
         succeeded += totals->succeeded + accepted;
         failed += totals->failed + totals->unshown - accepted;
         rates[i] = 1e9 * (totals->succeeded + accepted) / totals->elapsed_ns;
@@ -85,7 +85,7 @@ static bool report_throughput(struct trial *trial, size_t leg, const char *name)
     trial_report(trial,
                  FAK_METRIC(.name = name, .unit = "requests/s", .better = FAK_HIGHER,
                             .unquotable = client_bound),
-                 fak_median(rates, load.count));
+                 fak_series_quantile(rates, load.count, 0.5));
     return succeeded > 0 &&
            failed <= trial->host->given->number("max_error_rate") * (succeeded + failed);
 }

@@ -172,6 +172,6 @@ static int prepare(const struct fak_prepare *host)
     return 0;
 }
 
-FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 3,
+FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 4,
          .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
          .emit = tax_emit, .version = "3", .versions = "1,2,3");

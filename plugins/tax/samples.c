@@ -25,6 +25,7 @@ static void read_figures(struct leg_samples *leg, size_t round, const struct fak
     leg->reasoning_bytes += reasoned ? timing->reasoning_bytes : 0;
     leg->reasoned += reasoned;
     leg->only_reasoned += reasoned && timing->reasoning_bytes == timing->text_bytes && !called;
+    leg->untimed += timing->chunks > 1 && isnan(fak_decode_tokens_per_s(timing));
     leg->cut_before_call += timing->reached_limit && !called;
     leg->buffered += !timing->streamed || timing->warnings & FAK_BUFFERED;
 }
@@ -36,11 +37,12 @@ static void read_reply(struct leg_samples *leg, const struct fak_timing *timing,
     size_t round = leg->attempted++;
     leg->retries += timing->retries > 0;
     leg->unshown += unshown;
-    if (timing->outcome == FAK_OK || (unshown && accepts_unshown))
+    if (unshown ? accepts_unshown : timing->outcome == FAK_OK)
         read_figures(leg, round, timing);
     else if (!leg->failed++)
-        leg->first_failure = fak_format(timing->status > 0 ? "%s, HTTP %g" : "%s",
-                                        fak_outcome_name(timing->outcome), timing->status);
+        leg->first_failure =
+            fak_format(timing->status > 0 ? "%s, HTTP %g" : "%s",
+                       fak_outcome_name(unshown ? FAK_EMPTY : timing->outcome), timing->status);
 }
 
 static const char *read_line(void *context, const struct fak_timing *timing)
@@ -65,7 +67,7 @@ static const char *read_line(void *context, const struct fak_timing *timing)
     if (line->round >= (double)samples->rounds ||
         line->round != (double)samples->legs[leg].attempted)
         return "\"round\" is not the leg's next, so a line was dropped or repeated";
-    read_reply(&samples->legs[leg], timing, leg == GATEWAY && samples->accepts_unshown);
+    read_reply(&samples->legs[leg], timing, leg != GATEWAY || samples->accepts_unshown);
     return NULL;
 }
 
@@ -115,18 +117,20 @@ static bool has_reasoning_as_answer(const struct leg_samples *raw,
 bool samples_lack_reasoning(const struct samples *samples)
 {
     const struct leg_samples *raw = &samples->legs[RAW], *gateway = &samples->legs[GATEWAY];
-    return samples->accepts_unshown ||
+    return (samples->accepts_unshown && raw->only_reasoned > raw->unshown) ||
            (2 * raw->reasoned > raw->attempted && gateway->attempted > gateway->failed &&
             !gateway->reasoned && !has_reasoning_as_answer(raw, gateway));
 }
 
 /* A short reply of a model that thinks first is all reasoning, and a gateway that drops reasoning
- * shows nothing of it. That explains the gateway's empty replies, unless it has more of them than
- * the raw arm has such replies, by over three standard errors. */
-static bool dropped_reasoning_explains_unshown(const struct samples *samples)
+ * shows nothing of it; a reply of special tokens has no text on either arm. That explains the
+ * gateway's empty replies, unless it has more of them than the raw arm has such replies, by over
+ * three standard errors. */
+static bool raw_arm_explains_unshown(const struct samples *samples)
 {
     const struct leg_samples *legs = samples->legs;
-    double expected = (double)(legs[RAW].only_reasoned + legs[CONTROL].only_reasoned),
+    double expected = (double)(legs[RAW].only_reasoned + legs[CONTROL].only_reasoned +
+                               legs[RAW].unshown + legs[CONTROL].unshown),
            raw_count = (double)(legs[RAW].attempted + legs[CONTROL].attempted),
            unshown = (double)legs[GATEWAY].unshown, count = (double)legs[GATEWAY].attempted;
     if (unshown == 0 || expected == 0 || legs[GATEWAY].reasoned)
@@ -140,7 +144,7 @@ void samples_load(struct samples *samples, const struct fak_verify *host, const 
                   size_t gateway_leg)
 {
     read_file(samples, host, case_name, gateway_leg, false);
-    if (!dropped_reasoning_explains_unshown(samples))
+    if (!raw_arm_explains_unshown(samples))
         return;
     samples_free(samples);
     read_file(samples, host, case_name, gateway_leg, true);
@@ -181,6 +185,13 @@ struct pairs pairs_of(const struct samples *samples, enum figure figure, enum le
         pairs.n += !isnan(pairs.a[pairs.n] + pairs.b[pairs.n]);
     }
     return pairs;
+}
+
+const double *pairs_subtract(struct pairs *pairs)
+{
+    for (size_t i = 0; i < pairs->n; i++)
+        pairs->a[i] -= pairs->b[i];
+    return pairs->a;
 }
 
 void pairs_free(struct pairs *pairs)

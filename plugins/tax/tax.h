@@ -103,6 +103,7 @@ struct leg_samples {
     size_t reasoned, only_reasoned;     /* replies with reasoning, and those with nothing else */
     double text_bytes, reasoning_bytes; /* over all replies; the first includes the second */
     size_t unshown;                     /* replies with no text, whose tokens the server counted */
+    size_t untimed;                     /* replies whose stream does not explain their count */
     size_t cut_before_call;             /* replies that reached max_tokens without a tool call */
     char *first_failure;
 };
@@ -111,7 +112,7 @@ struct samples {
     size_t rounds;
     struct leg_name gateway;
     bool simulated;       /* by the mark on any reply */
-    bool accepts_unshown; /* the gateway's unshown replies are reasoning that it dropped */
+    bool accepts_unshown; /* the raw arm's replies explain the gateway's unshown ones */
     struct leg_samples legs[LEG_COUNT];
     char (*prompts)[17]; /* digests, the warm-up's too */
     size_t prompt_count;
@@ -131,6 +132,8 @@ bool samples_lack_reasoning(const struct samples *samples); /* the gateway has n
 size_t samples_repeated_prompts(struct samples *samples);
 void samples_free(struct samples *samples);
 struct pairs pairs_of(const struct samples *samples, enum figure figure, enum leg a, enum leg b);
+/* Turns a into the differences a - b, and returns it. */
+const double *pairs_subtract(struct pairs *pairs);
 void pairs_free(struct pairs *pairs);
 
 /* judge.c and costs.c. One gateway in one case. */
@@ -140,13 +143,14 @@ struct trial {
     const char *name; /* "CASE", or past the first gateway "CASE@ARM" */
     size_t leg;
     struct samples samples;
-    struct fak_estimate added, control;
+    struct fak_estimate added, control; /* without an interval, these have their samples' range */
+    double needs_longer;                /* the most that any of its medians does */
     cJSON *findings;
 };
 
 double trial_median(const struct trial *trial, enum figure figure, enum leg leg);
 void trial_report(struct trial *trial, const struct fak_metric *metric,
-                  struct fak_estimate estimate);
+                  struct fak_statistic statistic);
 /* Whether to read one of a case's files. A case that the run did not finish may lack it. */
 bool case_has(const struct fak_verify *host, const char *case_name, const char *file);
 bool judge_costs(struct trial *trial); /* whether its checks passed */
@@ -164,12 +168,14 @@ void charts_add(struct charts *charts, const char *case_name, const struct sampl
                 struct fak_estimate added, struct fak_estimate control);
 void charts_report(struct charts *charts, const struct fak_verify *host);
 
-/* baseline.c. A baseline: {format, model, evidence, cases: {name: {tokens, added_latency, ci95}}}.
- */
+/* baseline.c. A baseline is {format, model, evidence, cases: {name: case}}, and a case is {tokens,
+ * added_latency, ci95, tail: {pairs, p90, p99}}. Its tail is of what single pairs added. */
 cJSON *baseline_read(const char *path, char **error);
+/* A trial as such a case. `pairs` gets what the gate needs of its samples, under its name. */
+cJSON *baseline_case(const struct trial *trial, cJSON *pairs);
 /* Holds `measured`, in the same form or NULL, against the sealed baseline. Returns the gate's
  * findings: {verdict, tolerance, best}, where `best` is the baseline to keep. */
-cJSON *baseline_gate(const struct fak_verify *host, const cJSON *measured);
+cJSON *baseline_gate(const struct fak_verify *host, const cJSON *measured, const cJSON *pairs);
 
 int tax_run(const struct fak_run *host);
 int tax_verify(const struct fak_verify *host);

@@ -6,9 +6,16 @@
 #include "fakrun/url.h"
 
 #define SCRAPE_TIMEOUT_S 10.0
+#define LEAST_COUNTED 0.95
 #define MOST_COUNTED 1e30 /* so that no sum overflows */
 
-/* Whole names, because a counter's `_created` sibling holds a timestamp. */
+enum {
+    MOST_REDIRECTS = 3,
+    FURTHER_LOOKS = 5, /* at a page, to see whether replicas answer in turn */
+};
+
+/* Whole names, because a counter's `_created` sibling holds a timestamp. Routers and collectors
+ * write `_` for the colon. */
 static const struct {
     const char *series, *counter, *label;
 } known[] = {
@@ -18,6 +25,9 @@ static const struct {
     {"vllm:prompt_tokens_total", "prompt_tokens"},
     {"sglang:prompt_tokens_total", "prompt_tokens"},
     {"vllm:request_success_total", "requests"},
+    {"sglang:num_requests_total", "requests"},
+    {"sglang:spec_verify_calls_total", "verify_calls"},
+    {"process_start_time_seconds", "started"},
     {"vllm:prefix_cache_queries_total", "cache_queries"},
     {"vllm:prefix_cache_hits_total", "cache_hits"},
     {"vllm:spec_decode_num_drafts_total", "drafts"},
@@ -41,6 +51,14 @@ static const char *past_labels(const char *at)
     return *at ? at + 1 : at;
 }
 
+static bool is_named(const char *name, size_t size, const char *series)
+{
+    for (size_t i = 0; i < size; i++)
+        if (name[i] != series[i] && !(name[i] == '_' && series[i] == ':'))
+            return false;
+    return !series[size];
+}
+
 cJSON *fak_counters_parse(const char *text)
 {
     FAK_AUTO char *copy = fak_copy(text);
@@ -50,7 +68,7 @@ cJSON *fak_counters_parse(const char *text)
         line += strspn(line, " \t");
         size_t name_size = strcspn(line, "{ \t");
         for (size_t i = 0; i < FAK_COUNT(known); i++) {
-            if (strlen(known[i].series) != name_size || !fak_starts_with(line, known[i].series) ||
+            if (!is_named(line, name_size, known[i].series) ||
                 (known[i].label && !strstr(line, known[i].label)))
                 continue;
             const char *figure = past_labels(line + name_size + strspn(line + name_size, " \t"));
@@ -65,14 +83,40 @@ cJSON *fak_counters_parse(const char *text)
     return counters;
 }
 
-static cJSON *scrape(const struct fak_arm *arm, const char *url)
+static cJSON *scrape(const struct fak_arm *arm, const char *url, int redirects)
 {
     struct fak_access access = fak_arm_access(arm);
     size_t origin_size = (size_t)(fak_url_path(arm->url) - arm->url) + 1;
     if (strncmp(url, arm->url, origin_size) != 0) /* the key is for the arm's own server only */
         access.api_key = NULL;
     FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, access, SCRAPE_TIMEOUT_S);
+    FAK_AUTO char *target = page.status / 100 == 3 && page.location && redirects < MOST_REDIRECTS
+                                ? fak_url_redirected(url, page.location)
+                                : NULL;
+    if (target)
+        return scrape(arm, target, redirects + 1);
     return page.status == 200 && !page.error ? fak_counters_parse(page.body.bytes) : NULL;
+}
+
+/* One server's counters never fall, and it has one start. */
+static bool has_replicas(const struct fak_arm *arm, const char *url, const cJSON *counters)
+{
+    double total = 0;
+    FAK_EACH (counter, counters)
+        total += counter->valuedouble;
+    FAK_AUTO_JSON cJSON *latest = fak_json_clone(counters);
+    for (int look = 0; look < FURTHER_LOOKS && total > 0; look++) {
+        cJSON *next = scrape(arm, url, 0);
+        bool differs =
+            next && !fak_json_equal(fak_json_get(latest, "started"), fak_json_get(next, "started"));
+        FAK_EACH (counter, next)
+            differs |= counter->valuedouble < fak_json_number(latest, counter->string, 0);
+        cJSON_Delete(latest);
+        latest = next;
+        if (differs || !next)
+            return differs;
+    }
+    return false;
 }
 
 cJSON *fak_counters_read(const struct fak_arm *arm)
@@ -81,8 +125,11 @@ cJSON *fak_counters_read(const struct fak_arm *arm)
     for (const char *const *entry = arm->metrics_urls; *entry; entry++) {
         size_t role_size = fak_starts_with(*entry, "http") ? 0 : strcspn(*entry, "=");
         FAK_AUTO char *role = role_size ? fak_copy_bytes(*entry, role_size) : NULL;
-        fak_json_push(pages, fak_json("{role: %s, counters: %p}", role,
-                                      scrape(arm, *entry + role_size + !!role)));
+        const char *url = *entry + role_size + !!role;
+        cJSON *counters = scrape(arm, url, 0);
+        cJSON *replicas = has_replicas(arm, url, counters) ? fak_json("true") : NULL;
+        fak_json_push(
+            pages, fak_json("{role: %s, counters: %p, replicas?: %p}", role, counters, replicas));
     }
     return pages;
 }
@@ -95,14 +142,33 @@ double fak_counters_rise(const cJSON *before, const cJSON *after, const char *co
     FAK_EACH (page, after) {
         const cJSON *then = fak_json_get(earlier, "counters"),
                     *now = fak_json_get(page, "counters");
+        bool replicas = fak_json_true(earlier, "replicas") || fak_json_true(page, "replicas");
         earlier = earlier ? earlier->next : NULL;
         if (fak_json_get(page, "role") && !fak_equal(fak_json_text(page, "role"), role))
             continue;
-        if (!then || !now)
+        if (!then || !now || replicas)
             return NAN;
         if (fak_json_get(now, counter)) /* some series appear only with their first request */
             rise = (isnan(rise) ? 0 : rise) + fak_json_number(now, counter, 0) -
                    fak_json_number(then, counter, 0);
     }
     return rise;
+}
+
+bool fak_counters_have_replicas(const cJSON *pages)
+{
+    FAK_EACH (page, pages)
+        if (fak_json_true(page, "replicas"))
+            return true;
+    return false;
+}
+
+bool fak_counters_undercount(const cJSON *before, const cJSON *after, double tokens,
+                             double requests)
+{
+    double rise = fak_counters_rise(before, after, "generated_tokens", "decode");
+    double counted = fak_counters_rise(before, after, "requests", "decode");
+    /* Some engines leave each request's first token out. */
+    return (rise >= 0 && rise < LEAST_COUNTED * tokens - requests) ||
+           (counted >= 0 && counted < LEAST_COUNTED * requests);
 }

@@ -2,6 +2,7 @@
 
 #include "fakrun/clock.h"
 #include "fakrun/simulated.h"
+#include "fakrun/timing.h"
 #include "sdk/protocols/protocol.h"
 
 struct exchange {
@@ -10,7 +11,7 @@ struct exchange {
     struct fak_wire own_wire;
     struct fak_reply reply;
     struct fak_transfer *transfer;
-    int64_t started_at_ns, forced_tokens;
+    int64_t started_at_ns, forced_tokens, max_tokens;
 };
 
 static void on_send(void *context, int64_t now_ns)
@@ -59,6 +60,26 @@ static void hide_key(struct fak_reply *reply, const char *key)
     reply->error = fak_text_take(&error);
 }
 
+/* Without usage, the text and the reason for stopping still tell whether the limit was reached. */
+static unsigned length_warnings(const struct fak_reply *reply, int64_t forced, int64_t limit)
+{
+    int64_t tokens = reply->completion_tokens;
+    if (!(reply->warnings & FAK_NO_USAGE))
+        return (tokens < forced ? FAK_SHORT : 0) |
+               (limit > 0 &&
+                        fak_is_over_limit((double)(tokens - reply->tokens_apart), (double)limit)
+                    ? FAK_OVER_LIMIT
+                    : 0);
+    int64_t least = reply->shown.words > tokens ? reply->shown.words : tokens;
+    bool stopped = fak_equal(reply->finish_reason, "stop");
+    if (!reply->calls.count && (reply->shown.most_tokens < forced || (stopped && least < forced)))
+        return FAK_SHORT;
+    if (limit > 0 && fak_is_over_limit((double)reply->shown.words, (double)limit))
+        return FAK_OVER_LIMIT;
+    bool reached = fak_equal(reply->finish_reason, "length");
+    return reply->streamed && reached && 10 * tokens < 9 * limit ? FAK_UNCOUNTABLE : 0;
+}
+
 static void on_end(void *context, const struct fak_http_end *end)
 {
     FAK_AUTO struct exchange *exchange = context;
@@ -66,17 +87,16 @@ static void on_end(void *context, const struct fak_http_end *end)
     reply->retries = end->retries;
     reply->reused_connection = end->reused_connection;
     fak_reply_end(reply, end->outcome, end->detail, end->at_ns - reply->sent_at_ns);
-    if (reply->outcome == FAK_OK && !(reply->warnings & FAK_NO_USAGE) &&
-        reply->completion_tokens < exchange->forced_tokens)
-        reply->warnings |= FAK_SHORT;
+    if (reply->outcome == FAK_OK)
+        reply->warnings |= length_warnings(reply, exchange->forced_tokens, exchange->max_tokens);
     hide_key(reply, exchange->api_key);
     exchange->listener.on_reply(exchange->listener.context, reply);
     fak_reply_free(reply);
     fak_wire_free(&exchange->own_wire);
 }
 
-void fak_query_start(struct fak_http *http, const struct fak_arm *arm,
-                     const struct fak_query *query, struct listener listener)
+struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm *arm,
+                                     const struct fak_query *query, struct listener listener)
 {
     struct exchange *exchange = fak_alloc(1, sizeof *exchange);
     *exchange = (struct exchange){listener, arm->api_key};
@@ -84,6 +104,7 @@ void fak_query_start(struct fak_http *http, const struct fak_arm *arm,
         exchange->own_wire = fak_query_encode(query, arm);
     const struct fak_wire *wire = query->encoded ? query->encoded : &exchange->own_wire;
     exchange->forced_tokens = wire->forced_tokens;
+    exchange->max_tokens = wire->max_tokens ? wire->max_tokens : wire->forced_tokens;
     fak_reply_begin(&exchange->reply);
     exchange->reply.protocol = wire->protocol;
     exchange->reply.drops_text = !query->keeps_text;
@@ -105,6 +126,7 @@ void fak_query_start(struct fak_http *http, const struct fak_arm *arm,
                                                   .on_end = on_end,
                                               });
     fak_transfer_use_kernel_time(exchange->transfer, true);
+    return exchange->transfer;
 }
 
 struct wait {

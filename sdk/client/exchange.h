@@ -12,7 +12,8 @@ struct listener {
     void (*on_reply)(void *context, struct fak_reply *reply);
 };
 
-void fak_query_start(struct fak_http *http, const struct fak_arm *arm,
-                     const struct fak_query *query, struct listener listener);
+/* The transfer is valid until the reply comes. */
+struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm *arm,
+                                     const struct fak_query *query, struct listener listener);
 
 #endif

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <sys/queue.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -20,9 +21,11 @@ enum {
 struct in_flight {
     struct in_flight *next;
     struct sender *sender;
-    struct fak_query *query; /* NULL tells a sender to stop */
+    struct fak_query *query; /* NULL tells a sender to stop, or else to cut off */
     struct fak_reply reply;
-    bool sent;
+    bool sent, cuts_off;
+    struct fak_transfer *transfer;
+    LIST_ENTRY(in_flight) link;
 };
 
 /* Hands requests to another thread's loop, in order. */
@@ -42,6 +45,7 @@ struct sender {
     pthread_t thread;
     size_t open; /* counted by the caller's thread */
     size_t sent; /* counted by its own */
+    LIST_HEAD(, in_flight) transfers;
 };
 
 /* senders[0] is the caller's thread. It sends too if it is the only one; otherwise it only runs the
@@ -53,7 +57,7 @@ struct fak_load {
     struct event *timer;
     const struct fak_queries *source;
     size_t open;
-    bool exhausted;
+    bool exhausted, cuts_off;
     atomic_size_t on_the_wire, peak;
 };
 
@@ -121,6 +125,7 @@ static void on_reply(void *context, struct fak_reply *reply)
 {
     struct in_flight *in_flight = context;
     struct fak_load *load = in_flight->sender->load;
+    LIST_REMOVE(in_flight, link);
     atomic_fetch_sub(&load->on_the_wire, in_flight->sent);
     in_flight->reply = *reply;
     *reply = (struct fak_reply){0};
@@ -134,20 +139,25 @@ static void send_request(struct in_flight *in_flight)
 {
     struct sender *sender = in_flight->sender;
     if (!in_flight->query) {
-        event_base_loopbreak(fak_http_loop(sender->http));
+        while (!LIST_EMPTY(&sender->transfers))
+            fak_transfer_time_out(LIST_FIRST(&sender->transfers)->transfer);
+        if (!in_flight->cuts_off)
+            event_base_loopbreak(fak_http_loop(sender->http));
         free(in_flight);
         return;
     }
     sender->sent++;
-    fak_query_start(sender->http, sender->load->arm, in_flight->query,
-                    (struct listener){in_flight, on_send, on_reply});
+    LIST_INSERT_HEAD(&sender->transfers, in_flight, link);
+    in_flight->transfer = fak_query_start(sender->http, sender->load->arm, in_flight->query,
+                                          (struct listener){in_flight, on_send, on_reply});
 }
 
-static void dispatch(struct sender *sender, struct fak_query *query)
+static void dispatch(struct sender *sender, struct fak_query *query, bool cuts_off)
 {
     struct in_flight *in_flight = fak_alloc(1, sizeof *in_flight);
     in_flight->sender = sender;
     in_flight->query = query;
+    in_flight->cuts_off = cuts_off;
     if (sender == sender->load->senders)
         send_request(in_flight);
     else
@@ -174,7 +184,7 @@ static void launch_due(evutil_socket_t unused, short what, void *context)
             struct sender *sender = least_busy(load);
             load->open++;
             sender->open++;
-            dispatch(sender, query);
+            dispatch(sender, query, false);
         } else {
             wake_ns = next_due_ns;
         }
@@ -185,6 +195,14 @@ static void launch_due(evutil_socket_t unused, short what, void *context)
         evtimer_del(load->timer);
     else
         evtimer_add(load->timer, &wait);
+    for (size_t i = 0; i < load->sender_count && load->cuts_off; i++)
+        dispatch(&load->senders[i], NULL, true);
+    load->cuts_off = false;
+}
+
+void fak_load_cut_off(struct fak_load *load)
+{
+    load->cuts_off = true;
 }
 
 static size_t threads_for(size_t concurrency)
@@ -261,7 +279,7 @@ cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source)
 
     cJSON *threads = fak_json("[%p]", report_of(load->senders));
     for (size_t i = 1; i < load->sender_count; i++) {
-        dispatch(&load->senders[i], NULL);
+        dispatch(&load->senders[i], NULL, false);
         pthread_join(load->senders[i].thread, NULL);
         fak_json_push(threads, report_of(&load->senders[i]));
     }

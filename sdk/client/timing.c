@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_MEMBERS = 24, /* of one object */
+    MOST_MEMBERS = 28, /* of one object */
 };
 
 static const char *const outcome_names[] = {
@@ -19,9 +19,9 @@ static const char *const outcome_names[] = {
     [FAK_CLIENT_ERROR] = "client_error",
 };
 
-static const char *const warning_names[] = {"no_done",  "no_finish_reason",
-                                            "no_usage", "shared_call_index",
-                                            "buffered", "short"}; /* by bit */
+static const char *const warning_names[] = {"no_done",           "no_finish_reason", "no_usage",
+                                            "shared_call_index", "buffered",         "short",
+                                            "over_limit",        "uncountable"}; /* by bit */
 
 const char *fak_outcome_name(enum fak_outcome outcome)
 {
@@ -41,6 +41,9 @@ static double if_any(size_t count)
 struct fak_timing fak_timing_of(const struct fak_reply *reply, int64_t start_ns, int64_t due_ns)
 {
     size_t text_bytes = reply->content.size + reply->reasoning.size;
+    bool differs = reply->streamed && reply->outcome == FAK_OK &&
+                   (reply->completion_tokens != (int64_t)reply->chunks ||
+                    reply->shown.words > reply->completion_tokens);
     return (struct fak_timing){
         .outcome = reply->outcome,
         .warnings = reply->warnings,
@@ -56,6 +59,11 @@ struct fak_timing fak_timing_of(const struct fak_reply *reply, int64_t start_ns,
         .completion_tokens = known(reply->completion_tokens),
         .cached_tokens = known(reply->cached_tokens),
         .unshown_tokens = if_any((size_t)reply->unshown_tokens),
+        .hidden_tokens = if_any((size_t)reply->hidden_tokens),
+        .opening_tokens = reply->opening_tokens > 1 ? (double)reply->opening_tokens : NAN,
+        .words = differs ? (double)reply->shown.words : NAN,
+        .most_tokens = differs ? (double)reply->shown.most_tokens : NAN,
+        .median_gap_ns = if_any((size_t)reply->median_gap_ns),
         .status = reply->status,
         .retries = reply->retries,
         .chunks = (double)reply->chunks,
@@ -108,6 +116,11 @@ static struct members reply_members(struct fak_timing *timing)
         {"calls", &timing->calls, .optional = true},
         {"reasoning_bytes", &timing->reasoning_bytes, .optional = true},
         {"unshown_tokens", &timing->unshown_tokens, .optional = true},
+        {"hidden_tokens", &timing->hidden_tokens, .optional = true},
+        {"opening_tokens", &timing->opening_tokens, .optional = true},
+        {"words", &timing->words, .optional = true},
+        {"most_tokens", &timing->most_tokens, .optional = true},
+        {"median_gap_ns", &timing->median_gap_ns, .optional = true},
     }};
 }
 

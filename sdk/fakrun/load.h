@@ -32,6 +32,8 @@ struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, siz
                               char **error);
 /* Returns {peak_concurrency, threads: […]}: each thread's strain, and how many it `sent`. */
 cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source);
+/* Ends every open request as timed out, once the source has returned. Call it from the source. */
+void fak_load_cut_off(struct fak_load *load);
 void fak_load_free_variable(struct fak_load **load);
 
 /* Raises the soft limit so that `count` more descriptors can be opened, or says why it can't. */

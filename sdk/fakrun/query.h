@@ -30,7 +30,8 @@ struct fak_query {
     bool stream, forces_length;
     bool settings_first; /* the body has its settings before its prompt */
     const cJSON *tools;  /* [{name, strict, parameters}], one of which must be called; or NULL */
-    const cJSON *extra;  /* more fields for the body, which replace the protocol's; or NULL */
+    const cJSON *extra; /* more fields for the body, which replace the protocol's but not a recorded
+                           request's; or NULL */
     const struct fak_wire *encoded; /* in place of all the above: a finished body */
 
     bool keeps_text; /* else the reply has times, counts, and only the opening of its text */
@@ -45,6 +46,7 @@ struct fak_wire {
     size_t count;
     int64_t forced_tokens; /* 0 when the reply's length is the model's choice */
     char *own_text;        /* the pieces point into this, into the query, or at constants */
+    int64_t max_tokens;    /* 0 when it is not known */
 };
 
 /* A wire format. Each has a file in sdk/protocols, and a row in the table of query.c there. */

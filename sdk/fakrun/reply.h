@@ -15,8 +15,19 @@ enum fak_warning {
     FAK_NO_FINISH_REASON = 1 << 1,
     FAK_NO_USAGE = 1 << 2, /* so chunks were counted in place of tokens */
     FAK_SHARED_CALL_INDEX = 1 << 3,
-    FAK_BUFFERED = 1 << 4, /* the chunks came in one burst, so their gaps are not decode times */
-    FAK_SHORT = 1 << 5,    /* fewer tokens than the request forced */
+    FAK_BUFFERED = 1 << 4,    /* the chunks came in one burst, so their gaps are not decode times */
+    FAK_SHORT = 1 << 5,       /* fewer tokens than the request forced */
+    FAK_OVER_LIMIT = 1 << 6,  /* more tokens than the request allowed */
+    FAK_UNCOUNTABLE = 1 << 7, /* no usage, and a chunk held several tokens */
+};
+
+/* No engine decodes 10,000 tokens a second for one request, so closer chunks were held back. */
+#define FAK_BURST_GAP_NS 100000
+#define FAK_BURST_CHUNKS 4
+
+/* What some streamed text says about the tokens in it. */
+struct fak_shown {
+    int64_t bytes, words, most_tokens;
 };
 
 struct fak_reply {
@@ -25,7 +36,8 @@ struct fak_reply {
     unsigned warnings;
     int status;
 
-    /* Nanoseconds after the request was sent. A token is answer text, reasoning or a tool call. */
+    /* Nanoseconds after the request was sent. A token is answer text, reasoning or a tool call,
+     * or a blank chunk that the server's count has room for. */
     int64_t first_token_ns, first_answer_ns, last_token_ns, end_ns;
     int64_t first_choice_ns, last_choice_ns; /* of any chunk with a choice, even an empty one */
     int64_t *chunk_ns; /* of each chunk with tokens; a chunk may hold several */
@@ -57,8 +69,19 @@ struct fak_reply {
     int64_t now_ns;
     bool done;
 
-    int64_t unshown_tokens; /* of a FAK_EMPTY reply: those that the server counted; else 0 */
+    int64_t unshown_tokens; /* of a reply without text: those that the server counted; else 0 */
     const struct fak_protocol *protocol; /* OpenAI's chat, unless it is set after begin */
+
+    int64_t hidden_tokens;  /* of completion_tokens: reasoning that was counted and never sent */
+    int64_t tokens_apart;   /* of completion_tokens: reasoning that the server counts apart */
+    int64_t opening_tokens; /* those that came at once with the first, itself included */
+    int64_t median_gap_ns;  /* between chunks; set only if there are more tokens than chunks */
+    struct fak_shown shown;
+
+    /* The parser's own. */
+    struct fak_shown first_shown;
+    int64_t reasoning_tokens, total_tokens, *blank_ns;
+    size_t blank_chunks;
 };
 
 #define FAK_AUTO_REPLY __attribute__((cleanup(fak_reply_free)))

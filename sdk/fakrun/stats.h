@@ -1,5 +1,6 @@
 /* Estimates with 95% intervals. They use only exactly rounded arithmetic and a fixed seed, so a
- * verifier on another machine gets the same bits. What too few samples can't give is NaN. */
+ * verifier on another machine gets the same bits. What too few samples can't give is NaN.
+ * These take samples, or groups, to be independent. For requests to a server, use series.h. */
 #ifndef FAKRUN_STATS_H
 #define FAKRUN_STATS_H /* Layer: sdk/stats */
 
@@ -49,7 +50,8 @@ struct fak_draws {
 void fak_group_quantiles(struct fak_sample *samples, size_t n, size_t groups, unsigned seed,
                          const double *fractions, size_t count, struct fak_draws *out);
 /* The same for samples in the order of time, which are resampled in runs of neighbours. Two series
- * of one length get the same draws. Returns the count + 1 results. */
+ * of one length get the same draws. Returns the count + 1 results. Their spread is widened to
+ * that of series.h, and where that gives no interval they are NaN. */
 struct fak_draws *fak_series_quantiles(const double *samples, size_t n, const double *fractions,
                                        size_t count);
 /* The sum of `above` over the sum of `below`, each with a value for each group. */

@@ -4,7 +4,7 @@
 #define FAKRUN_STEPS_H /* Layer: sdk/rung */
 
 #include "fakrun/json.h"
-#include "fakrun/stats.h"
+#include "fakrun/series.h"
 
 /* A list option's texts, or its numbers. */
 cJSON *fak_option_list(const struct fak_given *given, const char *option);
@@ -32,6 +32,9 @@ struct fak_estimate fak_median_of(const cJSON *numbers);
 /* Reports `metric` with the estimate's value, interval and sample count. */
 void fak_report(const struct fak_verify *host, const struct fak_metric *metric,
                 struct fak_estimate estimate);
+/* The same, with what limits the statistic: too few samples, too short a run, or a lower bound. */
+void fak_report_statistic(const struct fak_verify *host, const struct fak_metric *metric,
+                          struct fak_statistic statistic);
 /* Adds a point to the latest chart. FAK_EXACTLY(5) is an estimate without an interval. */
 #define FAK_EXACTLY(number) ((struct fak_estimate){.value = (double)(number)})
 void fak_plot(const struct fak_verify *host, const char *series, const char *label,

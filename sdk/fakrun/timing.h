@@ -4,6 +4,7 @@
 #define FAKRUN_TIMING_H /* Layer: sdk/client */
 
 #include "fakrun/reply.h"
+#include "fakrun/series.h"
 #include "fakrun/span.h"
 
 /* The members mean what they do in fak_reply. A number that the request does not have is NaN. */
@@ -13,6 +14,8 @@ struct fak_timing {
     double due_ns, sent_ns; /* from the start of the load; all other times are from sending */
     double first_token_ns, first_answer_ns, last_token_ns, end_ns, first_choice_ns, last_choice_ns;
     double prompt_tokens, completion_tokens, cached_tokens, unshown_tokens;
+    double hidden_tokens, opening_tokens;
+    double words, most_tokens, median_gap_ns; /* only if tokens and chunks differ in number */
     double status, retries, chunks, calls;
     double text_bytes, reasoning_bytes; /* if the text was kept; the first includes the second */
     bool streamed, simulated, reused_connection;
@@ -53,9 +56,29 @@ typedef double fak_timing_figure(const struct fak_timing *timing);
 fak_timing_figure fak_ttft_ms;    /* from sending to the first token */
 fak_timing_figure fak_e2el_ms;    /* from sending to the last token */
 fak_timing_figure fak_latency_ms; /* from sending to the end of the reply */
-/* The mean time for each token after the first, and its inverse. They take two chunks or more. */
+/* The mean time for each token after those that came first, and its inverse. A reply has neither if
+ * it came in one chunk, or if its stream does not explain the server's count. */
 fak_timing_figure fak_tpot_ms, fak_decode_tokens_per_s;
+/* Counted tokens for which the stream has neither text nor time; negative if it shows more. */
+fak_timing_figure fak_unexplained_tokens;
+fak_timing_figure fak_queued_ms; /* from the moment at which it was due to sending */
 /* From the moment at which it was due, so they include its wait in the client. */
 fak_timing_figure fak_ttft_scheduled_ms, fak_e2el_scheduled_ms;
+
+bool fak_is_over_limit(double tokens, double limit);
+
+/* unfinished.c. A request that was cut off shows only that its figures are at least so much. */
+#define FAK_NEGLIGIBLE_SHARE 0.02 /* of a figure: a smaller doubt does not qualify it */
+
+/* The longest that a request waited for its first output, or after its last for its end. */
+fak_timing_figure fak_longest_silence_ms;
+/* Whether a request that was cut off had been silent for far longer than `usual_ms`, the longest
+ * silence after which any other went on. */
+bool fak_is_hung(const struct fak_timing *timing, double usual_ms);
+/* Makes `statistic` a lower bound if requests that were cut off could change it. It is that
+ * `fraction` of the `known` values, or with NaN their mean; the others are at least `bounds`. */
+void fak_allow_for_unfinished(struct fak_statistic *statistic, double fraction,
+                              const struct fak_sample *known, size_t n, const double *bounds,
+                              size_t count);
 
 #endif

@@ -84,9 +84,10 @@ struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http
 void fak_transfer_use_kernel_time(struct fak_transfer *transfer, bool on);
 void fak_transfer_close_after(struct fak_transfer *transfer); /* its connection is not kept */
 void fak_transfer_pause(struct fak_transfer *transfer);
-/* Neither of these may be called from the transfer's own callbacks. Resuming may end it. */
+/* None of these may be called from the transfer's own callbacks. Resuming may end it. */
 void fak_transfer_resume(struct fak_transfer *transfer);
 void fak_transfer_cancel(struct fak_transfer *transfer);
+void fak_transfer_time_out(struct fak_transfer *transfer); /* now, with `on_end` */
 
 /* A small document, fetched while the caller waits. */
 struct fak_page {
@@ -95,6 +96,7 @@ struct fak_page {
     struct fak_text body;
     bool simulated; /* by its header */
     char *peer;     /* "address:port", or NULL when no connection was made */
+    char *location; /* its header, or NULL */
 };
 
 #define FAK_AUTO_PAGE __attribute__((cleanup(fak_page_free)))

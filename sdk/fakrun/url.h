@@ -11,6 +11,9 @@ char *fak_url_base(const char *url, char **error);
 /* A route that stands beside "/v1", such as "/metrics". */
 char *fak_url_beside(const char *base, const char *route);
 
+/* Where a redirect from `url` leads, or NULL if that is another host. */
+char *fak_url_redirected(const char *url, const char *location);
+
 /* Where the path starts in a URL; its end if there is no path. */
 const char *fak_url_path(const char *url);
 

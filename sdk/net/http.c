@@ -394,6 +394,11 @@ void fak_transfer_resume(struct fak_transfer *transfer)
         finish(transfer, code == CURLE_OK ? CURLE_WRITE_ERROR : code);
 }
 
+void fak_transfer_time_out(struct fak_transfer *transfer)
+{
+    finish(transfer, CURLE_OPERATION_TIMEDOUT);
+}
+
 void fak_transfer_cancel(struct fak_transfer *transfer)
 {
     transfer->request = (struct fak_http_request){0};

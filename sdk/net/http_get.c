@@ -14,6 +14,8 @@ static void on_header(void *context, const char *name, const char *value)
 {
     struct fetch *fetch = context;
     fetch->page.simulated |= strcasecmp(name, FAK_SIMULATED_HEADER) == 0;
+    if (strcasecmp(name, "Location") == 0 && !fetch->page.location)
+        fetch->page.location = fak_copy(value);
 }
 
 static void on_status(void *context, int status)
@@ -79,6 +81,7 @@ void fak_page_free(struct fak_page *page)
 {
     free(page->error);
     free(page->peer);
+    free(page->location);
     fak_text_free(&page->body);
     *page = (struct fak_page){0};
 }

@@ -59,7 +59,9 @@ static cJSON *fields_of(const struct fak_query *query, const char *model)
                       fak_json("{type: 'function', function: %p}", fak_json_clone(tool)));
     if (query->forces_length)
         fak_json_set(body, "ignore_eos", fak_json("true"));
-    fak_json_merge(body, query->extra);
+    FAK_EACH (field, query->extra)
+        if (!fak_json_get(query->recorded, field->string))
+            fak_json_set(body, field->string, fak_json_clone(field));
     if (query->settings_first && !query->recorded) {
         fak_json_set(body, "max_tokens", fak_json("%lld", (long long)query->max_tokens));
         fak_json_set(body, "messages", fak_json("[]"));
@@ -95,8 +97,8 @@ static void encode(const struct fak_query *query, const char *model, struct fak_
 {
     FAK_AUTO_JSON cJSON *body = fields_of(query, model);
     char *text = wire->own_text = fak_json_compact(body);
-    if (fak_json_true(body, "ignore_eos"))
-        wire->forced_tokens = fak_json_integer(body, limit_key(query), 0);
+    wire->max_tokens = fak_json_integer(body, limit_key(query), 0);
+    wire->forced_tokens = fak_json_true(body, "ignore_eos") ? wire->max_tokens : 0;
     fak_wire_put(wire, FAK_LIST(text));
     if (!query->part_count || cJSON_GetObjectItemCaseSensitive(query->extra, "messages"))
         return;
@@ -108,40 +110,91 @@ static void encode(const struct fak_query *query, const char *model, struct fak_
     fak_wire_put(wire, FAK_LIST(inside));
 }
 
-static bool add_answer(struct fak_reply *reply, const cJSON *delta)
+/* It is a string, a typed part or a list of those. A part's `thinking` is any of them again. */
+static void add_content(struct fak_reply *reply, const cJSON *content, struct fak_text *text,
+                        bool *answered, bool *reasoned)
 {
-    const cJSON *content = fak_json_get(delta, "content");
-    bool added = fak_reply_add_text(reply, &reply->content, cJSON_GetStringValue(content));
-    FAK_EACH (part, content)
-        added |= fak_reply_add_text(reply, &reply->content, fak_json_text(part, "text"));
-    return fak_reply_add_text(reply, &reply->content, fak_json_text(delta, "refusal")) || added;
+    FAK_EACH (part, cJSON_IsArray(content) ? content : NULL)
+        add_content(reply, part, text, answered, reasoned);
+    if (fak_json_get(content, "thinking"))
+        add_content(reply, fak_json_get(content, "thinking"), &reply->reasoning, answered,
+                    reasoned);
+    const char *type = fak_json_words(content, "type");
+    text = strstr(type, "reasoning") || strstr(type, "think") ? &reply->reasoning : text;
+    *(text == &reply->content ? answered : reasoned) |= fak_reply_add_text(
+        reply, text,
+        cJSON_IsString(content) ? content->valuestring : fak_json_text(content, "text"));
 }
 
-static void read_delta(struct fak_reply *reply, const cJSON *delta)
+static const cJSON *reasoning_in(const cJSON *delta)
 {
-    const char *reasoning = fak_json_text(delta, "reasoning_content");
+    static const char *const keys[] = {"reasoning_content", "reasoning", "reasoning_text",
+                                       "thinking", "reasoning_details"};
+    for (size_t i = 0; i < FAK_COUNT(keys); i++) {
+        const cJSON *value = fak_json_get(delta, keys[i]);
+        if (value && (value->child || !fak_is_empty(value->valuestring)))
+            return value;
+    }
+    return NULL;
+}
+
+/* An empty text beside the first role, or beside a finish_reason, only fills the field. */
+static void read_choice(struct fak_reply *reply, const cJSON *choice)
+{
+    const cJSON *delta = fak_json_get(choice, reply->streamed ? "delta" : "message");
     const cJSON *calls = fak_json_get(delta, "tool_calls");
-    bool answered = add_answer(reply, delta);
-    bool reasoned =
-        fak_reply_add_text(reply, &reply->reasoning,
-                           fak_is_empty(reasoning) ? fak_json_text(delta, "reasoning") : reasoning);
+    const char *finish_reason = fak_json_text(choice, "finish_reason");
+    bool opens = reply->first_choice_ns == FAK_NONE, answered = false, reasoned = false;
+    size_t kept = reply->content.size + reply->reasoning.size;
+    reply->first_choice_ns = opens ? reply->now_ns : reply->first_choice_ns;
+    reply->last_choice_ns = reply->now_ns;
+    add_content(reply, fak_json_get(delta, "content"), &reply->content, &answered, &reasoned);
+    add_content(reply, fak_json_get(delta, "refusal"), &reply->content, &answered, &reasoned);
+    add_content(reply, reasoning_in(delta), &reply->reasoning, &answered, &reasoned);
     fak_calls_add(&reply->calls, calls, !reply->streamed);
     if (reply->calls.overflowed)
         fak_reply_fail(reply, FAK_MALFORMED, "the reply has over " FAK_CALLS_LIMITS);
+    bool is_filler = !fak_is_empty(finish_reason) || (opens && fak_json_get(delta, "role"));
     if (answered || reasoned || fak_json_first(calls))
         fak_reply_note_tokens(reply, answered);
+    else if (reply->content.size + reply->reasoning.size > kept ||
+             (reply->streamed && !is_filler && fak_json_text(delta, "content")))
+        fak_reply_note_blank(reply);
+    if (!reply->finish_reason && !fak_is_empty(finish_reason))
+        reply->finish_reason = fak_copy(finish_reason);
+}
+
+/* Some servers fill in zeros for counts that they do not have. */
+static void read_count(const cJSON *usage, const char *const *keys, int64_t *count)
+{
+    for (; *keys; keys++)
+        if (fak_json_integer(usage, *keys, 0) > 0)
+            *count = fak_json_integer(usage, *keys, 0);
+}
+
+static void read_usage(struct fak_reply *reply, const cJSON *holder)
+{
+    const cJSON *usage = fak_json_get(holder, "usage");
+    if (!usage)
+        return;
+    read_count(usage, FAK_LIST("input_tokens", "prompt_tokens"), &reply->prompt_tokens);
+    read_count(usage, FAK_LIST("output_tokens", "completion_tokens"), &reply->completion_tokens);
+    read_count(usage, FAK_LIST("total_tokens"), &reply->total_tokens);
+    read_count(usage, FAK_LIST("reasoning_tokens"), &reply->reasoning_tokens);
+    read_count(fak_json_get(usage, "completion_tokens_details"), FAK_LIST("reasoning_tokens"),
+               &reply->reasoning_tokens);
+    if (reply->prompt_tokens > 0)
+        reply->cached_tokens = fak_json_integer(fak_json_get(usage, "prompt_tokens_details"),
+                                                "cached_tokens", reply->cached_tokens);
 }
 
 static void read_envelope(struct fak_reply *reply, const cJSON *object)
 {
-    const cJSON *usage = fak_json_get(object, "usage");
-    if (usage) {
-        reply->prompt_tokens = fak_json_integer(usage, "prompt_tokens", reply->prompt_tokens);
-        reply->completion_tokens =
-            fak_json_integer(usage, "completion_tokens", reply->completion_tokens);
-        reply->cached_tokens = fak_json_integer(fak_json_get(usage, "prompt_tokens_details"),
-                                                "cached_tokens", reply->cached_tokens);
-    }
+    const cJSON *choice = fak_json_first(fak_json_get(object, "choices"));
+    read_usage(reply, fak_json_get(choice, "delta"));
+    read_usage(reply, choice);
+    read_usage(reply, fak_json_get(object, "x_groq"));
+    read_usage(reply, object);
     if (!reply->model && !fak_is_empty(fak_json_text(object, "model")))
         reply->model = fak_copy(fak_json_text(object, "model"));
     if (!reply->verdicts)
@@ -164,17 +217,10 @@ static bool read_object(struct fak_reply *reply, const struct fak_text *text, bo
     if (!cJSON_IsObject(object))
         return fak_reply_fail(reply, FAK_MALFORMED, "the reply is not a JSON object: %s",
                               fak_or(problem, "it is another kind of value"));
-    FAK_EACH (choice, fak_json_get(object, "choices")) {
-        if (fak_json_integer(choice, "index", 0) != 0)
-            continue;
-        if (reply->first_choice_ns == FAK_NONE)
-            reply->first_choice_ns = reply->now_ns;
-        reply->last_choice_ns = reply->now_ns;
-        read_delta(reply, fak_json_get(choice, reply->streamed ? "delta" : "message"));
-        if (!reply->finish_reason && !fak_is_empty(fak_json_text(choice, "finish_reason")))
-            reply->finish_reason = fak_copy(fak_json_text(choice, "finish_reason"));
-    }
-    if (reply->streamed)
+    FAK_EACH (choice, fak_json_get(object, "choices"))
+        if (fak_json_integer(choice, "index", 0) == 0)
+            read_choice(reply, choice);
+    if (reply->streamed && reply->chunks)
         fak_chunk_template_learn(&reply->mould, text, object);
     return true;
 }
@@ -186,7 +232,8 @@ static bool decode(struct fak_reply *reply, const struct fak_text *data, bool is
     if (string.at) {
         struct fak_text *text = reply->mould.is_answer ? &reply->content : &reply->reasoning;
         FAK_AUTO char *piece = fak_reply_keeps(reply, text) ? fak_span_text(string) : NULL;
-        fak_reply_add_text(reply, text, piece);
+        if (!fak_reply_add_text(reply, text, piece))
+            fak_reply_weigh(reply, string.at + 1, string.size - strlen("\"\""));
         fak_reply_note_tokens(reply, reply->mould.is_answer);
         return true;
     }

@@ -14,10 +14,19 @@ void fak_wire_put(struct fak_wire *wire, const char *const *strings);
 bool fak_reply_fail(struct fak_reply *reply, enum fak_outcome outcome, const char *format, ...)
     FAK_PRINTF(3);
 char *fak_error_message(const struct fak_text *body);
-/* `text` is the reply's content or its reasoning. Adding returns whether `piece` has any text. */
+/* `text` is the reply's content or its reasoning. Adding returns whether `piece` is sure to
+ * hold a token. */
 bool fak_reply_keeps(const struct fak_reply *reply, const struct fak_text *text);
-bool fak_reply_add_text(const struct fak_reply *reply, struct fak_text *text, const char *piece);
+bool fak_reply_add_text(struct fak_reply *reply, struct fak_text *text, const char *piece);
+
+/* tokens.c. Adding weighs the text; call this for text that is not added. It may be escaped. */
+void fak_reply_weigh(struct fak_reply *reply, const char *text, size_t size);
 /* Call it once for each event that holds tokens. `answered`: some of them are answer text. */
 void fak_reply_note_tokens(struct fak_reply *reply, bool answered);
+/* An event that may or may not be a token: its text is empty, or only the spaces before any other.
+ */
+void fak_reply_note_blank(struct fak_reply *reply);
+/* Once the stream has ended. */
+void fak_reply_reconcile(struct fak_reply *reply);
 
 #endif

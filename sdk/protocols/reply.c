@@ -6,8 +6,6 @@
 enum {
     LONGEST_ERROR = 500,
     OPENING_BYTES = 32,
-    BURST_CHUNKS = 4,
-    BURST_GAP_NS = 100000, /* no engine decodes 10,000 tokens a second for one request */
 };
 
 bool fak_reply_fail(struct fak_reply *reply, enum fak_outcome outcome, const char *format, ...)
@@ -35,21 +33,16 @@ bool fak_reply_keeps(const struct fak_reply *reply, const struct fak_text *text)
     return !reply->drops_text || text->size < OPENING_BYTES;
 }
 
-bool fak_reply_add_text(const struct fak_reply *reply, struct fak_text *text, const char *piece)
+bool fak_reply_add_text(struct fak_reply *reply, struct fak_text *text, const char *piece)
 {
-    if (!fak_is_empty(piece) && fak_reply_keeps(reply, text))
+    if (fak_is_empty(piece))
+        return false;
+    if (fak_reply_keeps(reply, text))
         fak_text_put(text, piece);
-    return !fak_is_empty(piece);
-}
-
-void fak_reply_note_tokens(struct fak_reply *reply, bool answered)
-{
-    *FAK_PUSH(reply->chunk_ns, reply->chunks) = reply->last_token_ns = reply->last_choice_ns =
-        reply->now_ns;
-    if (reply->first_token_ns == FAK_NONE)
-        reply->first_token_ns = reply->now_ns;
-    if (answered && reply->first_answer_ns == FAK_NONE)
-        reply->first_answer_ns = reply->now_ns;
+    if (reply->streamed && !reply->chunks && !piece[strspn(piece, " \t\r\n")])
+        return false;
+    fak_reply_weigh(reply, piece, strlen(piece));
+    return true;
 }
 
 static bool read_event(void *context, const struct fak_sse_event *event)
@@ -119,12 +112,17 @@ static void read_rest(struct fak_reply *reply, enum fak_outcome transport, const
 
 static unsigned warnings_of(const struct fak_reply *reply)
 {
-    int64_t span_ns = reply->last_token_ns - reply->first_token_ns;
-    bool burst = (reply->chunks >= BURST_CHUNKS || reply->completion_tokens >= 4 * BURST_CHUNKS) &&
-                 span_ns <= BURST_GAP_NS * (int64_t)(reply->chunks - 1);
+    bool has_unseen = reply->completion_tokens > reply->shown.most_tokens;
+    int64_t span_ns =
+        (has_unseen ? reply->last_choice_ns : reply->last_token_ns) - reply->first_token_ns;
+    int64_t gaps = has_unseen ? reply->completion_tokens - 1 : (int64_t)reply->chunks - 1;
+    bool burst =
+        (reply->chunks >= FAK_BURST_CHUNKS || reply->completion_tokens >= 4 * FAK_BURST_CHUNKS) &&
+        span_ns <= FAK_BURST_GAP_NS * gaps;
+    bool uncountable = reply->streamed && reply->shown.words > (int64_t)reply->chunks;
     return (reply->streamed && !reply->done ? FAK_NO_DONE : 0) |
            (reply->finish_reason ? 0 : FAK_NO_FINISH_REASON) |
-           (reply->completion_tokens > 0 ? 0 : FAK_NO_USAGE) |
+           (reply->completion_tokens > 0 ? 0 : FAK_NO_USAGE | (uncountable ? FAK_UNCOUNTABLE : 0)) |
            (reply->calls.shared_index ? FAK_SHARED_CALL_INDEX : 0) |
            (reply->streamed && burst ? FAK_BUFFERED : 0);
 }
@@ -141,12 +139,15 @@ void fak_reply_end(struct fak_reply *reply, enum fak_outcome transport, const ch
     if (fak_equal(reply->finish_reason, "abort") || fak_equal(reply->finish_reason, "error"))
         fak_reply_fail(reply, FAK_SERVER_ERROR, "the server gave up: finish_reason is \"%s\"",
                        reply->finish_reason);
+    bool has_text = reply->chunks || reply->content.size;
+    fak_reply_reconcile(reply);
     if (!reply->chunks)
         fak_reply_fail(reply, FAK_EMPTY, "the reply holds no token");
     reply->simulated |= fak_starts_with(reply->content.bytes, "[" FAK_SIMULATED_MARK "]");
+    if (!has_text && reply->completion_tokens > 0 &&
+        (reply->outcome == FAK_OK || reply->outcome == FAK_EMPTY))
+        reply->unshown_tokens = reply->completion_tokens;
     if (reply->outcome != FAK_OK) {
-        if (reply->outcome == FAK_EMPTY && reply->completion_tokens > 0)
-            reply->unshown_tokens = reply->completion_tokens;
         reply->completion_tokens = 0;
         return;
     }
@@ -159,6 +160,7 @@ void fak_reply_free(struct fak_reply *reply)
 {
     free(reply->error);
     free(reply->chunk_ns);
+    free(reply->blank_ns);
     free(reply->model);
     free(reply->finish_reason);
     cJSON_Delete(reply->verdicts);

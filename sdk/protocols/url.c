@@ -75,3 +75,25 @@ char *fak_url_beside(const char *base, const char *route)
     size_t root_size = strlen(base) - (fak_ends_with(base, "/v1") ? strlen("/v1") : 0);
     return fak_format("%.*s%s", (int)root_size, base, route);
 }
+
+static char *part_of(CURLU *parsed, CURLUPart which)
+{
+    char *part = NULL;
+    curl_url_get(parsed, which, &part, 0);
+    char *copy = fak_copy(part);
+    curl_free(part);
+    return copy;
+}
+
+char *fak_url_redirected(const char *url, const char *location)
+{
+    CURLU *parsed = curl_url();
+    curl_url_set(parsed, CURLUPART_URL, url, 0);
+    FAK_AUTO char *from = part_of(parsed, CURLUPART_HOST);
+    bool is_url = curl_url_set(parsed, CURLUPART_URL, location, 0) == CURLUE_OK;
+    FAK_AUTO char *to = part_of(parsed, CURLUPART_HOST);
+    char *target =
+        is_url && from && to && strcasecmp(from, to) == 0 ? part_of(parsed, CURLUPART_URL) : NULL;
+    curl_url_cleanup(parsed);
+    return target;
+}

@@ -124,6 +124,16 @@ void fak_report(const struct fak_verify *host, const struct fak_metric *metric,
     host->metric(&filled);
 }
 
+void fak_report_statistic(const struct fak_verify *host, const struct fak_metric *metric,
+                          struct fak_statistic statistic)
+{
+    struct fak_metric limited = *metric;
+    limited.unquotable |= statistic.too_few;
+    limited.needs_longer = statistic.needs_longer;
+    limited.is_lower_bound = statistic.is_lower_bound;
+    fak_report(host, &limited, statistic.estimate);
+}
+
 void fak_plot(const struct fak_verify *host, const char *series, const char *label,
               struct fak_estimate x, struct fak_estimate y)
 {

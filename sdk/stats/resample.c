@@ -1,8 +1,9 @@
+#include "sdk/stats/resample.h"
+
 #include <math.h>
 
 #include "fakrun/memory.h"
 #include "fakrun/random.h"
-#include "fakrun/stats.h"
 
 /* How often each group is drawn; once each for the statistic itself, when `random` is NULL. */
 static void draw_weights(double *weights, size_t groups, struct fak_random *random)
@@ -142,4 +143,23 @@ struct fak_estimate fak_draws_estimate(const struct fak_draws *draws)
     return (struct fak_estimate){draws->value,
                                  fmin(draws->value, fak_quantile(finite, count, 0.025)),
                                  fmax(draws->value, fak_quantile(finite, count, 0.975)), draws->n};
+}
+
+struct fak_sample *fak_in_runs(const double *values, size_t n, size_t runs)
+{
+    struct fak_sample *samples = fak_alloc(n, sizeof *samples);
+    for (size_t i = 0; i < n; i++)
+        samples[i] = (struct fak_sample){values[i], i * runs / n};
+    return samples;
+}
+
+struct fak_estimate fak_ratio_in_runs(const double *a, const double *b, size_t n, size_t runs)
+{
+    FAK_AUTO struct fak_sample *above = fak_in_runs(a, n, runs);
+    FAK_AUTO struct fak_sample *below = fak_in_runs(b, n, runs);
+    struct fak_draws tops[2], bottoms[2];
+    fak_group_quantiles(above, n, runs, 0, &(double){0.5}, 1, tops);
+    fak_group_quantiles(below, n, runs, 0, &(double){0.5}, 1, bottoms);
+    struct fak_draws draws = fak_draws_divide(tops, 1, bottoms);
+    return fak_draws_estimate(&draws);
 }

@@ -5,6 +5,7 @@
 
 #include "fakrun/memory.h"
 #include "fakrun/random.h"
+#include "sdk/stats/resample.h"
 
 enum {
     RESAMPLES = 2000,
@@ -101,29 +102,13 @@ struct fak_estimate fak_paired_difference(const double *a, const double *b, size
     return fak_median(differences, n);
 }
 
-struct fak_draws *fak_series_quantiles(const double *samples, size_t n, const double *fractions,
-                                       size_t count)
-{
-    FAK_AUTO struct fak_sample *grouped = fak_alloc(n, sizeof *grouped);
-    struct fak_draws *draws = fak_alloc(count + 1, sizeof *draws);
-    size_t groups = n < FAK_MAX_GROUPS ? n : FAK_MAX_GROUPS;
-    for (size_t i = 0; i < n; i++)
-        grouped[i] = (struct fak_sample){samples[i], i * groups / n};
-    fak_group_quantiles(grouped, n, groups, 0, fractions, count, draws);
-    return draws;
-}
-
 struct fak_estimate fak_paired_ratio(const double *a, const double *b, size_t n)
 {
     struct fak_estimate ratio = {fak_quantile(a, n, 0.5) / fak_quantile(b, n, 0.5), NAN, NAN, n};
     if (n < FAK_FEWEST_FOR_INTERVAL)
         return ratio;
-    if (n > MOST_SINGLE_PAIRS) {
-        FAK_AUTO struct fak_draws *above = fak_series_quantiles(a, n, &(double){0.5}, 1);
-        FAK_AUTO struct fak_draws *below = fak_series_quantiles(b, n, &(double){0.5}, 1);
-        struct fak_draws quotient = fak_draws_divide(above, 1, below);
-        return fak_draws_estimate(&quotient);
-    }
+    if (n > MOST_SINGLE_PAIRS)
+        return fak_ratio_in_runs(a, b, n, FAK_MAX_GROUPS);
     FAK_AUTO double *drawn_a = fak_alloc(n, sizeof *drawn_a);
     FAK_AUTO double *drawn_b = fak_alloc(n, sizeof *drawn_b);
     double ratios[RESAMPLES];

@@ -6,20 +6,19 @@ struct charted {
     size_t concurrency;
     double gpus;
     struct fak_estimate interactivity, throughput;
-    struct spread spreads[2];
+    struct distribution spreads[2];
 };
 
 void charts_add(struct charts *charts, const char *rung, const cJSON *setup, size_t concurrency,
                 const struct curve_point *point)
 {
-    struct fak_draws interactivity = fak_draws_divide(NULL, 1000, &point->tpot[P50]);
     *FAK_PUSH(charts->points, charts->count) = (struct charted){
         rung,
         concurrency,
         fak_json_number(setup, "gpus", 0),
-        fak_draws_estimate(&interactivity),
-        fak_draws_estimate(&point->output_throughput),
-        {point->ttft_spread, point->tpot_spread},
+        fak_statistic_divide(NULL, 1000, &point->tpot.stats[P50]).estimate,
+        point->output_throughput.estimate,
+        {point->ttft, point->tpot},
     };
 }
 

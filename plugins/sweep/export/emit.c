@@ -19,8 +19,14 @@ static cJSON *tabulate(const cJSON *result, cJSON *columns)
                                   fak_json_text(result, "status"),
                                   fak_json_text(result, "evidence")));
         cJSON *row = fak_json_edit(rows, concurrency);
-        fak_json_push_unique(columns, column);
+        if (!fak_equal(column, "requests_unfinished")) /* a newer column, so it comes last */
+            fak_json_push_unique(columns, column);
         fak_json_set(row, column, fak_json_clone(fak_json_get(metric, "value")));
+        if (fak_json_true(metric, "lower_bound")) {
+            FAK_AUTO char *all = fak_format("%s%s%s", fak_json_words(row, "lower_bounds"),
+                                            fak_json_get(row, "lower_bounds") ? " " : "", column);
+            fak_json_set(row, "lower_bounds", fak_json("%s", all));
+        }
         if (fak_json_get(labels, "acceptance"))
             fak_json_set(row, "acceptance", fak_json_clone(fak_json_get(labels, "acceptance")));
     }
@@ -32,6 +38,8 @@ static void emit_csv(const struct fak_emit *host, const cJSON *result)
 {
     FAK_AUTO_JSON cJSON *columns = fak_json("['concurrency', 'status', 'evidence', 'acceptance']");
     FAK_AUTO_JSON cJSON *rows = tabulate(result, columns);
+    fak_json_push_unique(columns, "requests_unfinished");
+    fak_json_push_unique(columns, "lower_bounds");
     FAK_AUTO char *heading = fak_json_join(columns, ",");
     FAK_AUTO_TEXT struct fak_text csv = {0};
     fak_text_printf(&csv, "%s\n", heading);

@@ -13,7 +13,7 @@ static cJSON *inferencex_common(const struct fak_given *given, const struct poin
         samples->concurrency,
         fak_or(fak_json_text(identity, "checkpoint"), fak_json_words(setup, "model")),
         fak_json_text(identity, "engine"), fak_json_text(identity, "quant"),
-        counter_rise(samples, "drafts", "decode") > 0 ? "mtp" : "none");
+        isnan(acceptance_length(samples)) ? "none" : "mtp");
     fak_option_overlay(given, "export_fields", out);
     if (fak_json_get(out, "num_prefill_gpu") && fak_json_get(out, "num_decode_gpu"))
         fak_json_set(out, "disagg", fak_json("true"));

@@ -25,8 +25,8 @@ cJSON *vllm_times(struct point_samples *samples)
         const struct fak_timing *timing = &samples->rows[i].timing;
         if (fak_ttft_ms(timing) > vllm_ttft(timing))
             gaps_add(&samples->gaps, (fak_ttft_ms(timing) - vllm_ttft(timing)) * 1000);
-        if (vllm_e2el(timing) > fak_e2el_ms(timing))
-            gaps_add(&samples->gaps, (vllm_e2el(timing) - fak_e2el_ms(timing)) * 1000);
+        if (timing->last_choice_ns > timing->last_token_ns)
+            gaps_add(&samples->gaps, (vllm_e2el(timing) - timing->last_token_ns / 1e6) * 1000);
     }
     return fak_json("{ttft: %p, tpot: %p, itl: %p, e2el: %p}", describe(samples, vllm_ttft),
                     describe(samples, vllm_tpot), describe_gaps(&samples->gaps),
@@ -54,8 +54,6 @@ cJSON *vllm_result(const struct fak_given *given, const struct point_samples *sa
     fak_text_put(&date, fak_json_words(setup, "started_at"));
     for (const char *const *pair = FAK_LIST("-", "", ":", "", "T", "-", "Z", ""); *pair; pair += 2)
         fak_text_replace(&date, pair[0], pair[1]);
-    bool has_limits = given->count("goodput_ttft_ms") + given->count("goodput_tpot_ms") +
-                      given->count("goodput_e2el_ms");
     bool constant = given->count("rate") && fak_equal(given->text("arrivals"), "constant");
     double per_s = 1 / samples->window_s;
     cJSON *out = fak_json(
@@ -71,7 +69,8 @@ cJSON *vllm_result(const struct fak_given *given, const struct point_samples *sa
         given->count("rate") ? fak_json("%g", given->number("rate")) : fak_json("'inf'"),
         constant ? fak_json("'inf'") : fak_json("1"), samples->concurrency, samples->window_s,
         samples->ok, samples->failed, samples->in, samples->out, (double)samples->ok * per_s,
-        has_limits ? goodput_of(given, samples, vllm_ttft, vllm_tpot, vllm_e2el) : NAN,
+        has_goodput_limits(given) ? goodput_of(given, samples, vllm_ttft, vllm_tpot, vllm_e2el)
+                                  : NAN,
         samples->out * per_s, (samples->in + samples->out) * per_s,
         fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", NAN));
     FAK_EACH (stats, times) {

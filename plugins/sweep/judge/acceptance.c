@@ -1,4 +1,6 @@
-/* Finds out from the manifest whether an engine's acceptance length is forced. */
+/* Whether an engine speculates, by its counters and its streams; and from the manifest, whether its
+ * acceptance length is forced. */
+#include <math.h>
 #include <regex.h>
 
 #include "plugins/sweep/judge/samples.h"
@@ -40,4 +42,25 @@ bool is_acceptance_forced(const struct fak_given *given, const char *rung)
                    matches(command, "synthetic_acceptance_(length|rates?)[\\\"' :=[]+[0-9]"));
     }
     return forced;
+}
+
+double acceptance_length(const struct point_samples *samples)
+{
+    double drafts = counter_rise(samples, "drafts", "decode"),
+           steps = counter_rise(samples, "verify_calls", "decode");
+    return drafts > 0  ? 1 + counter_rise(samples, "accepted_tokens", "decode") / drafts
+           : steps > 0 ? counter_rise(samples, "generated_tokens", "decode") / steps
+                       : NAN;
+}
+
+/* A step's tokens come in one chunk, or in a burst of chunks. vLLM, which has these counters of its
+ * cache, would also have counted any draft. */
+bool may_speculate_unseen(const struct point_samples *samples)
+{
+    double chunks = 0, mean_gap_ms = samples->gaps.sum / (double)samples->gaps.n / 1000;
+    for (size_t i = 0; i < samples->ok; i++)
+        chunks += samples->rows[i].timing.chunks + 1; /* a natural end is a token without one */
+    bool in_bursts = mean_gap_ms > 1 && gaps_quantile_ms(&samples->gaps, 0.25) < mean_gap_ms / 10;
+    return isnan(counter_rise(samples, "cache_queries", "prefill")) &&
+           (!(samples->out - samples->hidden_out <= 1.1 * chunks) || in_bursts);
 }

@@ -1,139 +1,102 @@
+/* A point's metrics. */
 #include <math.h>
 
 #include "fakrun/display.h"
 #include "plugins/sweep/judge/samples.h"
 
-static const double fractions[] = {[P50] = 0.5, [P90] = 0.9, [P99] = 0.99};
 static const char *const stat_names[] = {
     [P50] = "p50", [P90] = "p90", [P99] = "p99", [MEAN] = "mean"};
 
-const double spread_fractions[SPREAD_COUNT] = {0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99};
-
-static struct spread draw_stats(const struct point_samples *samples, fak_timing_figure *figure,
-                                unsigned seed, struct fak_draws *out)
-{
-    FAK_AUTO struct fak_sample *values = fak_alloc(samples->ok, sizeof *values);
-    size_t n = 0;
-    for (const struct row *row = samples->rows; row && row < samples->rows + samples->ok; row++)
-        if (!isnan(figure(&row->timing)))
-            values[n++] =
-                (struct fak_sample){figure(&row->timing), samples->group_of[row->cluster]};
-    struct fak_draws all[SPREAD_COUNT + 1];
-    struct spread spread;
-    fak_group_quantiles(values, n, samples->groups, seed, spread_fractions, SPREAD_COUNT, all);
-    out[MEAN] = all[SPREAD_COUNT];
-    for (size_t i = 0; i < SPREAD_COUNT; i++) {
-        spread.quantiles[i] = fak_draws_estimate(&all[i]);
-        for (enum stat stat = 0; stat < MEAN; stat++)
-            if (fractions[stat] == spread_fractions[i])
-                out[stat] = all[i];
-    }
-    return spread;
-}
-
-/* Tokens over the window. Resampled, it is tokens over the time for which their clusters held a
- * lane; in an open loop, where the schedule sets the pace, over their number. */
-static struct fak_draws draw_throughput(const struct point_samples *samples, unsigned seed)
-{
-    double tokens[FAK_MAX_GROUPS] = {0}, held[FAK_MAX_GROUPS] = {0};
-    size_t span = 0;
-    for (size_t i = 0; i < samples->ok; i++)
-        span = samples->rows[i].cluster >= span ? samples->rows[i].cluster + 1 : span;
-    FAK_AUTO double *reached = fak_alloc(span, sizeof *reached); /* rows come in order of ending */
-    for (size_t i = 0; i < samples->ok; i++) {
-        const struct row *row = &samples->rows[i];
-        double sent_ms = row->timing.sent_ns / 1e6;
-        double from = reached[row->cluster] > 0 ? reached[row->cluster] : sent_ms;
-        reached[row->cluster] = fmax(from, sent_ms + fak_latency_ms(&row->timing));
-        tokens[samples->group_of[row->cluster]] += row->timing.completion_tokens;
-        held[samples->group_of[row->cluster]] +=
-            samples->open_loop ? 1 : reached[row->cluster] - from;
-    }
-    struct fak_draws ratio = fak_group_ratio(tokens, held, samples->groups, seed);
-    ratio.n = samples->ok;
-    return fak_draws_divide(&ratio, samples->out / samples->window_s / ratio.value, NULL);
-}
-
-struct curve_point *curve_point_of(const struct point_samples *samples, unsigned seed)
-{
-    struct curve_point *point = fak_alloc(1, sizeof *point);
-    point->ttft_spread = draw_stats(samples, fak_ttft_ms, seed, point->ttft);
-    point->tpot_spread = draw_stats(samples, fak_tpot_ms, seed, point->tpot);
-    draw_stats(samples, fak_e2el_ms, seed, point->e2el);
-    point->output_throughput = draw_throughput(samples, seed);
-    return point;
-}
-
 /* Leaves out a figure that has no value. */
-static void put(const struct frame *frame, struct fak_metric metric, const char *stat,
-                struct fak_estimate estimate)
+static void put(struct frame *frame, struct fak_metric metric, const char *stat,
+                struct fak_statistic statistic)
 {
-    struct fak_figure concurrency = fak_figure((double)frame->concurrency);
-    const char *labels[7] = {"concurrency", concurrency.text}, **label = labels + 2;
-    if (stat) {
-        *label++ = "stat";
-        *label++ = stat;
-    }
-    if (frame->acceptance) {
-        *label++ = "acceptance";
-        *label++ = frame->acceptance;
+    struct fak_figure concurrency = fak_figure((double)frame->concurrency),
+                      lanes = fak_figure((double)frame->lanes_used);
+    const char *const pairs[][2] = {
+        {"concurrency", concurrency.text},
+        {"stat", stat},
+        {"acceptance", frame->acceptance},
+        {"achieved_concurrency", frame->lanes_used ? lanes.text : NULL}};
+    const char *labels[2 * FAK_COUNT(pairs) + 1] = {0}, **label = labels;
+    for (size_t i = 0; i < FAK_COUNT(pairs); i++) {
+        if (pairs[i][1]) {
+            *label++ = pairs[i][0];
+            *label++ = pairs[i][1];
+        }
     }
     FAK_AUTO char *unit = fak_format(POINT_NAME, frame->concurrency);
     metric.size = sizeof metric;
-    metric.measured_in = unit;
     metric.labels = labels;
-    if (isfinite(estimate.value))
-        fak_report(frame->host, &metric, estimate);
+    metric.measured_in = unit;
+    if (!isfinite(statistic.estimate.value))
+        return;
+    fak_report_statistic(frame->host, &metric, statistic);
+    limits_add(frame->limits, metric.name, stat, statistic);
 }
 
-static void put_value(const struct frame *frame, const char *name, const char *unit,
+static struct fak_statistic exactly(double value)
+{
+    return (struct fak_statistic){{value, NAN, NAN, 0}};
+}
+
+static void put_value(struct frame *frame, const char *name, const char *unit,
                       enum fak_better better, double value)
 {
     put(frame, (struct fak_metric){.name = name, .unit = unit, .better = better}, NULL,
-        (struct fak_estimate){value, NAN, NAN, 0});
+        exactly(value));
 }
 
-static void put_times(const struct frame *frame, const char *name, const struct fak_draws *stats,
-                      bool headline)
+static void put_times(struct frame *frame, struct fak_metric metric,
+                      const struct distribution *times)
 {
-    for (enum stat stat = 0; stat < STAT_COUNT; stat++)
-        put(frame,
-            (struct fak_metric){.name = name,
-                                .unit = "ms",
-                                .better = FAK_LOWER,
-                                .headline = headline && stat == P50},
-            stat_names[stat], fak_draws_estimate(&stats[stat]));
+    bool headline = metric.headline;
+    metric.unit = "ms";
+    metric.better = FAK_LOWER;
+    for (enum stat stat = 0; stat < STAT_COUNT; stat++) {
+        metric.headline = headline && stat == P50;
+        put(frame, metric, stat_names[stat], times->stats[stat]);
+    }
 }
 
-static void report_latencies(const struct frame *frame, const struct point_samples *samples,
-                             const struct curve_point *point)
+static struct distribution describe_itl(const struct gaps *gaps, const struct curve_point *point)
 {
-    const struct gaps *gaps = &samples->gaps;
-    put_times(frame, "ttft", point->ttft, true);
-    put_times(frame, "tpot", point->tpot, false);
-    put_times(frame, "e2el", point->e2el, false);
+    struct distribution itl;
     for (enum stat stat = 0; stat < STAT_COUNT; stat++) {
         double gap_ms = stat == MEAN ? gaps->sum / (double)gaps->n / 1000
-                                     : gaps_quantile_ms(gaps, fractions[stat]);
-        put(frame, (struct fak_metric){.name = "itl", .unit = "ms", .better = FAK_LOWER},
-            stat_names[stat], (struct fak_estimate){gap_ms, NAN, NAN, gaps->n});
+                                     : gaps_quantile_ms(gaps, stat_fractions[stat]);
+        itl.stats[stat] = (struct fak_statistic){
+            {point->slower_unfinished[stat] ? NAN : gap_ms, NAN, NAN, gaps->n},
+            .too_few = stat != MEAN && gaps->n < fak_fewest_for_quantile(stat_fractions[stat])};
     }
-    for (enum stat stat = 0; stat < STAT_COUNT && 2 * samples->buffered <= samples->ok; stat++) {
-        struct fak_draws rate = fak_draws_divide(NULL, 1000, &point->tpot[stat]);
+    return itl;
+}
+
+static void report_latencies(struct frame *frame, const struct point_samples *samples,
+                             const struct curve_point *point)
+{
+    struct distribution itl = describe_itl(&samples->gaps, point);
+    bool buffered = 2 * samples->buffered > samples->ok;
+    put_times(frame, (struct fak_metric){.name = "ttft", .headline = true}, &point->ttft);
+    put_times(
+        frame,
+        (struct fak_metric){.name = "tpot", .unquotable = point->chunks_for_tokens || buffered},
+        &point->tpot);
+    put_times(frame, (struct fak_metric){.name = "e2el"}, &point->e2el);
+    put_times(frame, (struct fak_metric){.name = "itl"}, &itl);
+    for (enum stat stat = 0; stat < STAT_COUNT && !buffered; stat++)
         put(frame,
             (struct fak_metric){.name = "interactivity",
                                 .unit = "tok/s",
                                 .better = FAK_HIGHER,
-                                .headline = stat == P50},
-            stat_names[stat], fak_draws_estimate(&rate));
-    }
+                                .headline = stat == P50,
+                                .unquotable = point->chunks_for_tokens},
+            stat_names[stat], fak_statistic_divide(NULL, 1000, &point->tpot.stats[stat]));
     if (!samples->open_loop)
         return;
-    struct fak_draws stats[STAT_COUNT];
-    draw_stats(samples, fak_ttft_scheduled_ms, 0, stats);
-    put_times(frame, "ttft_scheduled", stats, true);
-    draw_stats(samples, fak_e2el_scheduled_ms, 0, stats);
-    put_times(frame, "e2el_scheduled", stats, false);
+    put_times(frame, (struct fak_metric){.name = "ttft_scheduled", .headline = true},
+              &point->ttft_scheduled);
+    put_times(frame, (struct fak_metric){.name = "e2el_scheduled"}, &point->e2el_scheduled);
 }
 
 static double limit_of(const struct fak_given *given, const char *option)
@@ -141,59 +104,95 @@ static double limit_of(const struct fak_given *given, const char *option)
     return given->count(option) ? given->number(option) : INFINITY;
 }
 
-/* A request that lacks a figure is not over its limit. */
+bool has_goodput_limits(const struct fak_given *given)
+{
+    return given->count("goodput_ttft_ms") || given->count("goodput_tpot_ms") ||
+           given->count("goodput_e2el_ms");
+}
+
+/* A reply of one token has no time per token, and is not over that limit. */
 double goodput_of(const struct fak_given *given, const struct point_samples *samples,
                   fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el)
 {
     double ttft_ms = limit_of(given, "goodput_ttft_ms"),
            tpot_ms = limit_of(given, "goodput_tpot_ms"),
-           e2el_ms = limit_of(given, "goodput_e2el_ms"), good = 0;
-    for (const struct row *row = samples->rows; row && row < samples->rows + samples->ok; row++)
-        good += !(ttft(&row->timing) > ttft_ms || tpot(&row->timing) > tpot_ms ||
-                  e2el(&row->timing) > e2el_ms);
-    return good / samples->window_s;
+           e2el_ms = limit_of(given, "goodput_e2el_ms"), good = 0, unknown = 0;
+    for (size_t i = 0; i < samples->ok; i++) {
+        const struct fak_timing *timing = &samples->rows[i].timing;
+        if (ttft(timing) > ttft_ms || tpot(timing) > tpot_ms || e2el(timing) > e2el_ms)
+            continue;
+        bool lacks_tpot = isnan(tpot(timing)) && timing->completion_tokens != 1;
+        *(lacks_tpot && isfinite(tpot_ms) ? &unknown : &good) += 1;
+    }
+    return unknown > FAK_NEGLIGIBLE_SHARE * (double)samples->ok ? NAN : good / samples->window_s;
 }
 
-static void report_throughputs(const struct frame *frame, const struct point_samples *samples,
+static void put_token_rate(struct frame *frame, const char *name, struct fak_statistic rate,
+                           bool is_estimate)
+{
+    FAK_AUTO char *per_gpu = fak_format("%s_per_gpu", name);
+    bool headline = fak_equal(name, "output_throughput");
+    struct fak_metric metric = {.name = name,
+                                .unit = "tok/s",
+                                .better = FAK_HIGHER,
+                                .headline = headline && frame->gpus <= 0,
+                                .unquotable = is_estimate};
+    put(frame, metric, NULL, rate);
+    metric.name = per_gpu;
+    metric.headline = headline;
+    put(frame, metric, NULL, fak_statistic_divide(&rate, 1 / frame->gpus, NULL));
+}
+
+/* The figures that are multiples of the output throughput share its doubts, but not its interval,
+ * since lengths vary. */
+static struct fak_statistic rate_beside(const struct curve_point *point, double value)
+{
+    struct fak_statistic rate = exactly(value);
+    rate.needs_longer = point->output_throughput.needs_longer;
+    rate.is_lower_bound = point->output_throughput.is_lower_bound;
+    return rate;
+}
+
+static void report_throughputs(struct frame *frame, const struct point_samples *samples,
                                const struct curve_point *point)
 {
-    double per_s = 1 / samples->window_s, per_gpu = frame->gpus > 0 ? 1 / frame->gpus : NAN;
-    struct fak_draws each_gpu = fak_draws_divide(&point->output_throughput, per_gpu, NULL);
-    put(frame,
-        (struct fak_metric){.name = "output_throughput",
-                            .unit = "tok/s",
-                            .better = FAK_HIGHER,
-                            .headline = isnan(per_gpu)},
-        NULL, fak_draws_estimate(&point->output_throughput));
-    put(frame,
-        (struct fak_metric){.name = "output_throughput_per_gpu",
-                            .unit = "tok/s",
-                            .better = FAK_HIGHER,
-                            .headline = true},
-        NULL, fak_draws_estimate(&each_gpu));
-    put_value(frame, "input_throughput", "tok/s", FAK_HIGHER, samples->in * per_s);
-    put_value(frame, "input_throughput_per_gpu", "tok/s", FAK_HIGHER,
-              samples->in * per_s * per_gpu);
-    put_value(frame, "total_throughput", "tok/s", FAK_HIGHER, (samples->in + samples->out) * per_s);
-    put_value(frame, "total_throughput_per_gpu", "tok/s", FAK_HIGHER,
-              (samples->in + samples->out) * per_s * per_gpu);
-    put_value(frame, "request_throughput", "req/s", FAK_HIGHER, (double)samples->ok * per_s);
+    const struct fak_given *given = frame->host->given;
+    double per_s = 1 / samples->window_s;
     bool queues = samples->open_loop; /* a user would have waited from when a request was due */
-    put_value(frame, "goodput", "req/s", FAK_HIGHER,
-              goodput_of(frame->host->given, samples, queues ? fak_ttft_scheduled_ms : fak_ttft_ms,
-                         fak_tpot_ms, queues ? fak_e2el_scheduled_ms : fak_e2el_ms));
+    double goodput = goodput_of(given, samples, queues ? fak_ttft_scheduled_ms : fak_ttft_ms,
+                                fak_tpot_ms, queues ? fak_e2el_scheduled_ms : fak_e2el_ms);
+    put_token_rate(frame, "output_throughput", point->output_throughput, point->chunks_for_tokens);
+    put_token_rate(frame, "input_throughput", rate_beside(point, samples->in * per_s),
+                   samples->unsized);
+    put_token_rate(frame, "total_throughput",
+                   rate_beside(point, (samples->in + samples->out) * per_s),
+                   samples->unsized || point->chunks_for_tokens);
+    struct fak_metric metric = {
+        .name = "request_throughput", .unit = "req/s", .better = FAK_HIGHER};
+    put(frame, metric, NULL, rate_beside(point, (double)samples->ok * per_s));
+    metric.name = "goodput";
+    metric.unquotable = !has_goodput_limits(given);
+    put(frame, metric, NULL, rate_beside(point, goodput));
+    if (samples->ok && isnan(goodput))
+        frame->host->note("concurrency %zu: there is no goodput, since replies without a time per "
+                          "token can't be held to goodput_tpot_ms",
+                          frame->concurrency);
 }
 
-static void report_counts(const struct frame *frame, const struct point_samples *samples)
+static void report_counts(struct frame *frame, const struct point_samples *samples)
 {
     const cJSON *client = fak_json_get(samples->facts, "client");
-    double cpu_ns = 0, sent = (double)(samples->ok + samples->failed + samples->unfinished);
+    double cpu_ns = 0;
     FAK_EACH (thread, fak_json_get(client, "threads"))
         cpu_ns += fak_json_number(thread, "cpu_ns", 0);
     put_value(frame, "requests_ok", "", FAK_NEITHER, (double)samples->ok);
     put_value(frame, "requests_failed", "", FAK_LOWER, (double)samples->failed);
-    put_value(frame, "input_tokens", "", FAK_NEITHER, samples->in);
-    put_value(frame, "output_tokens", "", FAK_NEITHER, samples->out);
+    put_value(frame, "requests_unfinished", "", FAK_LOWER, (double)samples->unfinished);
+    put(frame, (struct fak_metric){.name = "input_tokens", .unquotable = samples->unsized}, NULL,
+        exactly(samples->in));
+    put(frame,
+        (struct fak_metric){.name = "output_tokens", .unquotable = samples->chunks_for_tokens},
+        NULL, exactly(samples->out));
     put_value(frame, "cached_tokens", "", FAK_NEITHER, samples->ok ? samples->cached : NAN);
     put_value(frame, "theoretical_cache_hit_rate", "", FAK_NEITHER,
               samples->traced       ? samples->hit_blocks / samples->blocks
@@ -205,53 +204,51 @@ static void report_counts(const struct frame *frame, const struct point_samples 
     put_value(frame, "achieved_concurrency", "", FAK_NEITHER,
               fak_json_number(client, "peak_concurrency", NAN));
     put_value(frame, "achieved_rate", "req/s", FAK_NEITHER,
-              samples->open_loop ? (sent - 1) * 1000 / samples->last_sent_ms : NAN);
+              samples->open_loop ? ((double)samples->sent - 1) * 1000 / samples->last_sent_ms
+                                 : NAN);
     put_value(frame, "client_cpu_s", "s", FAK_LOWER, cpu_ns / 1e9);
 }
 
-void figures_report(const struct frame *frame, const struct point_samples *samples,
+void figures_report(struct frame frame, const struct point_samples *samples,
                     const struct curve_point *point)
 {
-    report_latencies(frame, samples, point);
-    report_throughputs(frame, samples, point);
-    double length = 1 + counter_rise(samples, "accepted_tokens", "decode") /
-                            counter_rise(samples, "drafts", "decode");
-    put(frame,
+    report_latencies(&frame, samples, point);
+    report_throughputs(&frame, samples, point);
+    put(&frame,
         (struct fak_metric){.name = "acceptance_length",
                             .unit = "tok",
                             .better = FAK_HIGHER,
-                            .unquotable = fak_equal(frame->acceptance, "filler")},
-        NULL, (struct fak_estimate){length, NAN, NAN, 0});
-    struct frame unlabelled = *frame; /* speculation changes none of these */
-    unlabelled.acceptance = NULL;
-    report_counts(&unlabelled, samples);
+                            .unquotable = fak_equal(frame.acceptance, "filler")},
+        NULL, exactly(acceptance_length(samples)));
+    frame.acceptance = NULL; /* speculation changes none of these */
+    report_counts(&frame, samples);
 }
 
-static void put_ratio(const struct frame *frame, const char *name, enum fak_better better,
-                      const char *stat, const struct fak_draws *above,
-                      const struct fak_draws *below)
+static void put_ratio(struct frame *frame, struct fak_metric metric, const char *stat,
+                      const struct fak_statistic *above, const struct fak_statistic *below)
 {
-    struct fak_draws ratio = fak_draws_divide(above, 1, below);
-    put(frame,
-        (struct fak_metric){.name = name,
-                            .unit = "x",
-                            .better = better,
-                            .headline = better == FAK_HIGHER && (!stat || fak_equal(stat, "p50")),
-                            .unquotable = fak_equal(frame->acceptance, "filler")},
-        stat, fak_draws_estimate(&ratio));
+    metric.unit = "x";
+    metric.headline = metric.better == FAK_HIGHER && (!stat || fak_equal(stat, "p50"));
+    put(frame, metric, stat, fak_statistic_divide(above, 1, below));
 }
 
-void figures_report_ratios(const struct frame *frame, const struct curve_point *point,
-                           const struct curve_point *baseline)
+void figures_report_ratios(struct frame frame, const struct curve_point *point,
+                           const struct curve_point *baseline, bool distorted)
 {
+    bool doubtful = distorted || point->chunks_for_tokens || baseline->chunks_for_tokens;
+    struct fak_metric lower = {.better = FAK_LOWER, .unquotable = doubtful},
+                      higher = {.better = FAK_HIGHER, .unquotable = doubtful};
     for (enum stat stat = 0; stat < STAT_COUNT; stat++) {
         const char *name = stat_names[stat];
-        put_ratio(frame, "ttft_ratio", FAK_LOWER, name, &point->ttft[stat], &baseline->ttft[stat]);
-        put_ratio(frame, "tpot_ratio", FAK_LOWER, name, &point->tpot[stat], &baseline->tpot[stat]);
-        put_ratio(frame, "e2el_ratio", FAK_LOWER, name, &point->e2el[stat], &baseline->e2el[stat]);
-        put_ratio(frame, "interactivity_ratio", FAK_HIGHER, name, &baseline->tpot[stat],
-                  &point->tpot[stat]);
+        lower.name = "ttft_ratio";
+        put_ratio(&frame, lower, name, &point->ttft.stats[stat], &baseline->ttft.stats[stat]);
+        lower.name = "tpot_ratio";
+        put_ratio(&frame, lower, name, &point->tpot.stats[stat], &baseline->tpot.stats[stat]);
+        lower.name = "e2el_ratio";
+        put_ratio(&frame, lower, name, &point->e2el.stats[stat], &baseline->e2el.stats[stat]);
+        higher.name = "interactivity_ratio";
+        put_ratio(&frame, higher, name, &baseline->tpot.stats[stat], &point->tpot.stats[stat]);
     }
-    put_ratio(frame, "output_throughput_ratio", FAK_HIGHER, NULL, &point->output_throughput,
-              &baseline->output_throughput);
+    higher.name = "output_throughput_ratio";
+    put_ratio(&frame, higher, NULL, &point->output_throughput, &baseline->output_throughput);
 }

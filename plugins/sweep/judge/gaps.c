@@ -16,6 +16,7 @@ void gaps_add(struct gaps *gaps, double us)
     else
         *FAK_PUSH(gaps->longer, gaps->longer_count) = us;
     gaps->n++;
+    gaps->longest = us > gaps->longest ? us : gaps->longest;
     gaps->sum += us;
     gaps->sum_of_squares += us * us;
 }

@@ -1,4 +1,4 @@
-/* What makes a point's figures worthless, and what a reader of them should know. */
+/* What makes a point's figures worthless. */
 #include <math.h>
 
 #include "fakrun/display.h"
@@ -12,7 +12,8 @@
 #define TAG_TOKENS_SLACK 4.0 /* a tag's random digits make more tokens or fewer */
 #define MOST_COUNTER_EXCESS 0.01
 #define LEAST_COVERAGE 0.95
-#define FEW_CLUSTERS 8
+#define MOST_UNEXPLAINED 0.05
+#define NOTICEABLE_WAIT_MS 50.0
 
 struct guard {
     const struct fak_verify *host;
@@ -37,14 +38,16 @@ static void check_failures(struct guard guard)
     FAK_AUTO_TEXT struct fak_text causes = {0};
     FAK_EACH (failure, samples->failures)
         fak_text_printf(&causes, ", %g %s", failure->valuedouble, failure->string);
-    if (samples->unfinished)
-        fak_text_printf(&causes, "; %zu more were still open at the close", samples->unfinished);
+    if (samples->unfinished > samples->hung)
+        fak_text_printf(&causes, "; %zu more were still open at the close",
+                        samples->unfinished - samples->hung);
     if (abandoned)
         fak_text_printf(&causes, "; given up, because %s", abandoned);
     bool ok = samples->ok && !abandoned &&
               (double)samples->failed <= guard.host->given->number("max_error_rate") * results;
     check(guard, "requests_succeeded", ok, "%zu of %g%s%s", samples->ok, results,
-          fak_text_string(&causes), samples->failed || abandoned ? "; see " ERRORS_FILE : "");
+          fak_text_string(&causes),
+          samples->failed > samples->hung || abandoned ? "; see " ERRORS_FILE : "");
     if (samples->overflows)
         check(guard, "prompts_fit", (double)samples->overflows <= MOST_OVERFLOWS * results,
               "%zu overflowed the context; max_context leaves such traces out", samples->overflows);
@@ -58,23 +61,105 @@ static void check_coverage(struct guard guard, const cJSON *setup)
     if (samples->unfinished || guard.host->given->count("duration_s"))
         fak_evidence_require(guard.host, SETUP_FILE, setup, "{workload: {duration_s: number}}");
     double duration_s = fak_json_number(fak_json_get(setup, "workload"), "duration_s", 0);
-    double due = duration_s * guard.host->given->number("rate");
-    size_t sent = samples->ok + samples->failed + samples->unfinished;
     if (samples->unfinished)
         check(guard, "output_to_the_end",
               samples->last_output_ms / 1000 >= LEAST_COVERAGE * duration_s,
               "the last token came %s s into %g s, with requests still open",
               fak_figure(samples->last_output_ms / 1000).text, duration_s);
-    if (due > 0) /* less three deviations of a Poisson count */
-        check(guard, "rate_kept", (double)sent >= LEAST_COVERAGE * due - 3 * sqrt(due),
-              "%zu were sent of about %.0f due; the concurrency caps how many are open", sent, due);
+}
+
+static void check_rate(struct guard guard, const cJSON *setup)
+{
+    const struct point_samples *samples = guard.samples;
+    double duration_s = fak_json_number(fak_json_get(setup, "workload"), "duration_s", 0);
+    double due = duration_s * guard.host->given->number("rate"), sent = (double)samples->sent;
+    if (sent < LEAST_COVERAGE * due - 3 * sqrt(due)) /* less three deviations of a Poisson count */
+        check(guard, "rate_kept", false,
+              "%zu were sent of about %.0f due; the concurrency caps how many are open",
+              samples->sent, due);
+    else if (due > 0 || samples->open_loop)
+        check(guard, "rate_kept",
+              LEAST_COVERAGE * samples->last_sent_ms <= samples->last_due_ms + NOTICEABLE_WAIT_MS,
+              "%zu were sent in %s s, and were due in %s s; the concurrency caps how many are open",
+              samples->sent, fak_figure(samples->last_sent_ms / 1000).text,
+              fak_figure(samples->last_due_ms / 1000).text);
+}
+
+static double total_latency_ms(const struct point_samples *samples)
+{
+    double total = 0;
+    for (size_t i = 0; i < samples->ok; i++)
+        total += fak_latency_ms(&samples->rows[i].timing);
+    return total;
+}
+
+/* Sessions think, so their lanes need not all be busy. */
+static void check_concurrency(struct guard guard)
+{
+    const struct point_samples *samples = guard.samples;
+    double lanes = (double)samples->concurrency, sent = (double)samples->sent;
+    double lost = samples->lost_lane_ms / 1000 / samples->window_s;
+    double peak = fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", 0);
+    bool waited = peak < LEAST_COVERAGE * lanes && samples->queued_ms > NOTICEABLE_WAIT_MS * sent &&
+                  samples->queued_ms > (1 - LEAST_COVERAGE) * total_latency_ms(samples);
+    if (!samples->ok || samples->open_loop)
+        return;
+    if (!samples->traced && sent < lanes)
+        check(guard, "concurrency_reached", false,
+              "only %zu requests were sent; give more requests than the concurrency",
+              samples->sent);
+    else if (!samples->traced && waited)
+        check(guard, "concurrency_reached", false,
+              "at most %g requests were open at once, while the others waited for a connection",
+              peak);
+    else
+        check(guard, "concurrency_reached", lost <= (1 - LEAST_COVERAGE) * lanes,
+              "on average, hung requests held %s of the %g lanes", fak_figure(lost).text, lanes);
+}
+
+/* Before schema 3, a trace's warm-up counted a reply of one special token as failed. */
+static void check_warmup(struct guard guard)
+{
+    const cJSON *warmup = fak_json_get(guard.samples->facts, "warmup");
+    double sent = fak_json_number(warmup, "sent", 0), failed = fak_json_number(warmup, "failed", 0);
+    if (sent > 0 && guard.samples->ok &&
+        (!guard.samples->traced || guard.host->sealed->schema >= 3))
+        check(guard, "warmed_up", 2 * failed <= sent, "%g of %g warm-up requests succeeded%s",
+              sent - failed, sent,
+              2 * failed <= sent ? "" : ", so the point ran cold; see " ERRORS_FILE);
+}
+
+/* Little's law: throughput is the mean concurrency times one user's speed. The speed here comes
+ * from the streams, and the throughput from the server's counts. */
+static void check_tokens(struct guard guard)
+{
+    const struct point_samples *samples = guard.samples;
+    if (!samples->ok)
+        return;
+    check(guard, "replies_within_limit",
+          (double)samples->long_replies <= MOST_SHORT_REPLIES * (double)samples->ok,
+          "%zu of %zu had more tokens than their limit%s", samples->long_replies, samples->ok,
+          samples->long_replies ? "; the server ignores max_tokens, or counts wrongly" : "");
+    double streamed = samples->out, seconds = total_latency_ms(samples) / 1000;
+    for (size_t i = 0; i < samples->ok; i++)
+        if (samples->rows[i].timing.completion_tokens != samples->rows[i].asked_out ||
+            fak_unexplained_tokens(&samples->rows[i].timing) < 0)
+            streamed -= fak_unexplained_tokens(&samples->rows[i].timing);
+    if (!isnan(samples->out))
+        check(guard, "speeds_agree", samples->unexplained_out <= MOST_UNEXPLAINED * samples->out,
+              "by their streams, %s users at %s tokens/s each make %s tokens/s; the server's "
+              "counts give %s",
+              fak_figure(seconds / samples->window_s).text, fak_figure(streamed / seconds).text,
+              fak_figure(streamed / samples->window_s).text,
+              fak_figure(samples->out / samples->window_s).text);
 }
 
 static void check_lengths(struct guard guard, const cJSON *setup)
 {
     const struct point_samples *samples = guard.samples;
     const cJSON *calibration = fak_json_get(setup, "calibration");
-    if (fak_json_true(setup, "forces_length") && samples->uncounted < samples->ok)
+    if (fak_json_true(setup, "forces_length") &&
+        (samples->uncounted < samples->ok || samples->short_replies))
         check(guard, "full_length_replies",
               (double)samples->short_replies <= MOST_SHORT_REPLIES * (double)samples->ok,
               "%zu of %zu were shorter than asked%s", samples->short_replies, samples->ok,
@@ -105,9 +190,7 @@ static void check_client(struct guard guard)
     bool ran_out = fak_json_get(samples->failures, fak_outcome_name(FAK_CLIENT_ERROR));
     if (!samples->ok && !ran_out && guard.host->sealed->schema >= 2)
         return; /* nothing was timed */
-    double latency_ms = 0;
-    for (size_t i = 0; i < samples->ok; i++)
-        latency_ms += fak_latency_ms(&samples->rows[i].timing) / (double)samples->ok;
+    double latency_ms = samples->ok ? total_latency_ms(samples) / (double)samples->ok : 0;
     struct fak_client_health health = fak_client_health_of(
         fak_json_get(fak_json_get(samples->facts, "client"), "threads"), latency_ms);
     check(guard, "client_kept_up", !health.bound && !ran_out,
@@ -126,47 +209,20 @@ static void check_traffic(struct guard guard)
     const struct point_samples *samples = guard.samples;
     double tokens = counter_rise(samples, "generated_tokens", "decode"),
            requests = counter_rise(samples, "requests", "decode");
-    double sent = (double)(samples->ok + samples->failed + samples->unfinished);
+    double sent = (double)samples->sent;
     if (isnan(tokens) && isnan(requests))
         return;
-    bool restarted = tokens < 0 || requests < 0;
+    bool restarted =
+        tokens < 0 || requests < 0 || fabs(counter_rise(samples, "started", "decode")) > 0;
     bool shared =
-        tokens > (samples->out + samples->unseen_out) * (1 + MOST_COUNTER_EXCESS) + sent ||
+        tokens > (samples->known_out + samples->unseen_out) * (1 + MOST_COUNTER_EXCESS) + sent ||
         requests > sent * (1 + MOST_COUNTER_EXCESS);
     check(guard, "no_other_traffic", !restarted && !shared,
           "the server counted %s tokens and %s requests, against our %.0f and %.0f%s",
-          fak_figure(tokens).text, fak_figure(requests).text, samples->out, sent,
+          fak_figure(tokens).text, fak_figure(requests).text, samples->known_out, sent,
           restarted ? "; it restarted"
           : shared  ? "; someone else is using it"
                     : "");
-}
-
-static void add_notes(struct guard guard)
-{
-    const struct point_samples *samples = guard.samples;
-    const struct fak_verify *host = guard.host;
-    if (samples->uncounted)
-        host->note(
-            "concurrency %zu: %zu replies had no usage, so their chunks were counted as tokens",
-            samples->concurrency, samples->uncounted);
-    if (samples->ok && 2 * samples->buffered > samples->ok)
-        host->note("concurrency %zu: the replies came buffered, so tpot and itl are no decode "
-                   "times, and there "
-                   "is no interactivity",
-                   samples->concurrency);
-    if (samples->ok && samples->clusters < FEW_CLUSTERS)
-        host->note("concurrency %zu: %s", samples->concurrency,
-                   samples->clusters < 2
-                       ? "one session or request gives no interval"
-                       : "its intervals rest on under 8 sessions or requests, and are too narrow");
-    if (fak_json_text(samples->facts, "reset_shortfall"))
-        host->note("concurrency %zu: %s", samples->concurrency,
-                   fak_json_text(samples->facts, "reset_shortfall"));
-    else if (cJSON_IsFalse(fak_json_get(samples->facts, "cache_reset")) &&
-             host->given->flag("reset_cache"))
-        host->note("concurrency %zu: the engine refused to reset its cache; vLLM needs "
-                   "VLLM_SERVER_DEV_MODE=1",
-                   samples->concurrency);
 }
 
 void guards_check(const struct fak_verify *host, const struct point_samples *samples,
@@ -175,8 +231,11 @@ void guards_check(const struct fak_verify *host, const struct point_samples *sam
     struct guard guard = {host, samples};
     check_failures(guard);
     check_coverage(guard, setup);
+    check_rate(guard, setup);
+    check_concurrency(guard);
+    check_warmup(guard);
     check_lengths(guard, setup);
+    check_tokens(guard);
     check_client(guard);
     check_traffic(guard);
-    add_notes(guard);
 }

@@ -7,7 +7,7 @@ struct judging {
     const cJSON *setup, *baseline_setup; /* the latter only if it is comparable */
     struct charts charts;
     cJSON *exports;
-    bool any_counters, any_filler;
+    bool any_counters, any_filler, any_too_few;
 };
 
 /* A set acceptance length does not depend on the text. A real one does, and filler is no real text.
@@ -24,13 +24,13 @@ static const char *acceptance_of(const struct judging *judging, const char *rung
 static bool speculates(const struct judging *judging, const char *rung,
                        const struct point_samples *samples)
 {
-    return counter_rise(samples, "drafts", "decode") > 0 ||
+    return counter_rise(samples, "drafts", "decode") > 0 || !isnan(acceptance_length(samples)) ||
            is_acceptance_forced(judging->host->given, rung);
 }
 
 /* Without counters nothing shows which arm speculates, so a ratio always says what its text was. */
 static void compare_point(struct judging *judging, struct frame frame,
-                          const struct curve_point *point)
+                          const struct point_samples *own, const struct curve_point *point)
 {
     const struct fak_given *given = judging->host->given;
     const char *other = given->text("baseline");
@@ -40,14 +40,17 @@ static void compare_point(struct judging *judging, struct frame frame,
                             frame.concurrency, other);
         return;
     }
-    FAK_AUTO struct curve_point *baseline = curve_point_of(&samples, 2);
+    FAK_AUTO struct curve_point *baseline = curve_point_of(&samples);
+    bool may_speculate = frame.acceptance || speculates(judging, other, &samples) ||
+                         may_speculate_unseen(own) || may_speculate_unseen(&samples);
     if (speculates(judging, other, &samples) &&
         (!frame.acceptance || fak_equal(frame.acceptance, "forced")))
         frame.acceptance = acceptance_of(judging, other);
     if (!frame.acceptance)
         frame.acceptance = acceptance_of(judging, given->rung);
-    judging->any_filler |= fak_equal(frame.acceptance, "filler");
-    figures_report_ratios(&frame, point, baseline);
+    bool distorted = may_speculate && fak_equal(frame.acceptance, "filler");
+    judging->any_filler |= distorted;
+    figures_report_ratios(frame, point, baseline, distorted);
     charts_add(&judging->charts, other, judging->baseline_setup, frame.concurrency, baseline);
 }
 
@@ -57,23 +60,34 @@ static bool judge_point(struct judging *judging, size_t concurrency)
     AUTO_SAMPLES struct point_samples samples;
     if (!samples_load(&samples, host, NULL, judging->setup, concurrency))
         return false;
-    struct frame frame = {host, concurrency, NULL, fak_json_number(judging->setup, "gpus", 0)};
+    FAK_AUTO_JSON cJSON *too_short = fak_json("[]");
+    struct limits limits = {.too_short = too_short};
+    struct frame frame = {host, concurrency, .gpus = fak_json_number(judging->setup, "gpus", 0),
+                          .limits = &limits};
+    if (samples.traced && !samples.open_loop && samples.cluster_span < concurrency)
+        frame.lanes_used = samples.cluster_span;
     if (speculates(judging, host->given->rung, &samples))
         frame.acceptance = acceptance_of(judging, host->given->rung);
     judging->any_filler |= fak_equal(frame.acceptance, "filler");
-    judging->any_counters |= !isnan(counter_rise(&samples, "generated_tokens", "decode"));
-    FAK_AUTO struct curve_point *point = curve_point_of(&samples, 1);
+    judging->any_counters |=
+        samples.counters_flaw || !isnan(counter_rise(&samples, "generated_tokens", "decode"));
+    FAK_AUTO struct curve_point *point = curve_point_of(&samples);
     if (samples.simulated)
         host->classify(FAK_SIMULATED);
     guards_check(host, &samples, judging->setup);
-    figures_report(&frame, &samples, point);
+    figures_report(frame, &samples, point);
     charts_add(&judging->charts, host->given->rung, judging->setup, concurrency, point);
     if (judging->baseline_setup)
-        compare_point(judging, frame, point);
+        compare_point(judging, frame, &samples, point);
+    notes_on_point(&frame, &samples, point);
+    judging->any_too_few |= limits.has_too_few;
+    fak_text_free(&limits.lower_bounds);
     FAK_AUTO_JSON cJSON *exports =
         samples.ok ? exports_of(host->given, &samples, judging->setup) : NULL;
     for (cJSON *export = exports ? exports->child : NULL; export; export = export->next)
-        fak_json_set(export, "fakrun", fak_json("{acceptance?: %s}", frame.acceptance));
+        fak_json_set(export, "fakrun",
+                     fak_json("{acceptance?: %s, requests_unfinished: %zu}", frame.acceptance,
+                              samples.unfinished));
     fak_json_merge(judging->exports, exports);
     return true;
 }
@@ -95,27 +109,18 @@ static bool check_comparable(const struct fak_verify *host, const cJSON *setup, 
 static void add_notes(const struct judging *judging)
 {
     const struct fak_verify *host = judging->host;
-    const cJSON *workload = fak_json_get(judging->setup, "workload"),
-                *corpus = fak_json_get(workload, "corpus");
     if (!judging->any_counters)
         host->note("the arm's counters could not be read, so other traffic would have gone unseen; "
                    "metrics_urls names its Prometheus pages");
-    const cJSON *calibration = fak_json_get(judging->setup, "calibration");
-    if (fak_json_true(calibration, "refused") && !fak_json_true(calibration, "usable"))
-        host->note(
-            "the server refused the request that measures its tokenizer, so a word was taken "
-            "to be a token");
-    else if (!fak_json_get(workload, "prompts") && !fak_json_true(calibration, "usable"))
-        host->note("the server gave no usable prompt counts, so a word was taken to be a token");
+    notes_on_workload(host, judging->setup);
     if (judging->any_filler)
         host->note("filler text distorts speculation, so figures with acceptance=filler do not "
                    "hold for real traffic; a prompts file gives natural ones");
-    if (fak_json_number(corpus, "too_long", 0) > 0)
-        host->note("%g recorded requests were left out, in traces too long for the context",
-                   fak_json_number(corpus, "too_long", 0));
-    if (fak_json_number(corpus, "orphans", 0) > 0)
-        host->note("%g recorded requests were left out, of sub-agents that no turn started",
-                   fak_json_number(corpus, "orphans", 0));
+    if (judging->any_too_few)
+        host->note("a percentile with too few samples is not quotable: a p99 takes %zu, a p90 %zu "
+                   "and a median %zu",
+                   fak_fewest_for_quantile(0.99), fak_fewest_for_quantile(0.9),
+                   fak_fewest_for_quantile(0.5));
 }
 
 /* The concurrencies that were asked for, in their order, and then any other that was measured. */

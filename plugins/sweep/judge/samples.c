@@ -6,10 +6,11 @@
 #include "fakrun/strain.h"
 
 #define MAX_CLUSTER 1000000000
-#define COUNTERS_SHAPE "[{role: text|null, counters: {*: number}|null}]"
+#define COUNTERS_SHAPE "[{role: text|null, counters: {*: number}|null, replicas?: bool}]"
 #define POINT_SHAPE                                                                                \
     "?{sent: count, abandoned: text|null, cache_reset: bool|null, reset_shortfall?: text, "        \
-    "warmup: {sent: count}, counters_before: " COUNTERS_SHAPE ", counters_after: " COUNTERS_SHAPE  \
+    "warmup: {sent: count, failed: count}, counters_before: " COUNTERS_SHAPE                       \
+    ", counters_after: " COUNTERS_SHAPE                                                            \
     ", client: {peak_concurrency: count, threads: [" FAK_STRAIN_SHAPE "]}}"
 
 /* The sweep's own members of a line of REQUESTS_FILE. */
@@ -17,6 +18,7 @@ struct request {
     struct point_samples *samples;
     double cluster, in, out, blocks, hit_blocks;
     bool overflow, unfinished;
+    uint32_t schema;
 };
 
 cJSON *setup_load(const struct fak_verify *host, const char *rung)
@@ -26,7 +28,8 @@ cJSON *setup_load(const struct fak_verify *host, const char *rung)
         "{model: text, engine_version?: text, gpus: count, started_at: text, forces_length: bool, "
         "simulated: bool, calibration: {usable: bool, refused?: bool, opening: [number, number]}, "
         "workload: {kind: 'fixed'|'prompts'|'trace', open_loop: bool, duration_s?: number, "
-        "corpus?: {too_long: count, orphans: count}}}");
+        "corpus?: {too_long: count, orphans: count}, "
+        "prompts?: {answers_dropped?: count, models?: [text], own_fields?: [text]}}}");
 }
 
 static double ended_ms(const struct fak_timing *timing)
@@ -34,44 +37,57 @@ static double ended_ms(const struct fak_timing *timing)
     return timing->sent_ns / 1e6 + fak_latency_ms(timing);
 }
 
-static void add_success(struct point_samples *samples, const struct request *request,
-                        const struct fak_timing *stored)
+static void add_prompt(struct point_samples *samples, struct row *row)
 {
-    struct row *row = FAK_PUSH(samples->rows, samples->ok);
     struct fak_timing *timing = &row->timing;
-    *row = (struct row){*stored, request->out, (size_t)request->cluster};
-    if (isnan(timing->prompt_tokens)) {
-        timing->prompt_tokens = request->in;
-    } else if (request->in > 0 && timing->prompt_tokens > 0) { /* some servers always say 0 */
+    if (!(timing->prompt_tokens > 0)) {
+        samples->unsized++;
+        timing->prompt_tokens = row->asked_in > 0 ? row->asked_in : NAN;
+    } else if (row->asked_in > 0) {
         samples->sized++;
-        samples->asked_in += request->in;
+        samples->asked_in += row->asked_in;
         samples->counted_in += timing->prompt_tokens;
     }
-    timing->completion_tokens = fmax(timing->completion_tokens, 0);
     samples->in += timing->prompt_tokens;
-    samples->out += timing->completion_tokens;
     samples->cached += timing->cached_tokens;
-    samples->has_filler |= request->in > 0;
-    samples->blocks += request->blocks;
-    samples->hit_blocks += request->hit_blocks;
-    samples->short_replies += !!(timing->warnings & FAK_SHORT);
-    samples->uncounted += !!(timing->warnings & FAK_NO_USAGE);
-    samples->buffered += timing->warnings & FAK_BUFFERED || !timing->streamed;
-    samples->unseen_out += timing->warnings & FAK_NO_USAGE ? request->out : 0;
+    samples->has_filler |= row->asked_in > 0;
 }
 
-static void add_failure(struct point_samples *samples, const struct request *request,
-                        const struct fak_timing *timing)
+static void add_reply(struct point_samples *samples, struct row *row)
 {
-    samples->unseen_out += request->out;
-    samples->overflows += request->overflow;
-    samples->unfinished += request->unfinished;
-    if (request->unfinished)
+    struct fak_timing *timing = &row->timing;
+    bool uncounted = timing->warnings & FAK_NO_USAGE;
+    if (timing->warnings & FAK_UNCOUNTABLE)
+        timing->completion_tokens = NAN;
+    bool at_limit = timing->completion_tokens == row->asked_out;
+    double unexplained = fak_unexplained_tokens(timing);
+    samples->out += timing->completion_tokens;
+    samples->known_out += fmax(timing->completion_tokens, 0);
+    samples->hidden_out += fmax(timing->hidden_tokens, 0);
+    samples->unseen_out += uncounted ? row->asked_out : 0;
+    samples->unexplained_out += unexplained > 0 && at_limit ? 0 : fabs(unexplained);
+    samples->uncounted += uncounted;
+    samples->chunks_for_tokens += uncounted && !at_limit;
+    samples->untimed += timing->chunks > 1 && isnan(fak_tpot_ms(timing));
+    samples->silent_tails += fak_e2el_ms(timing) > timing->last_token_ns / 1e6 &&
+                             timing->completion_tokens > timing->chunks + 1;
+    samples->short_replies += !!(timing->warnings & FAK_SHORT);
+    samples->long_replies += !!(timing->warnings & FAK_OVER_LIMIT);
+    samples->buffered += timing->warnings & FAK_BUFFERED || !timing->streamed;
+}
+
+static void add_failure(struct point_samples *samples, const struct row *row)
+{
+    samples->unseen_out += row->asked_out;
+    samples->unfinished += row->unfinished;
+    if (row->timing.outcome == FAK_TIMEOUT)
+        *FAK_PUSH(samples->cut_off, samples->cut_count) = *row;
+    if (row->unfinished)
         return;
     if (!samples->traced) /* a fixed point lasts until its last request has ended, however it did */
-        samples->window_s = fmax(samples->window_s, ended_ms(timing) / 1000);
+        samples->window_end_ms = fmax(samples->window_end_ms, ended_ms(&row->timing));
     samples->failed++;
-    fak_json_count(samples->failures, fak_outcome_name(timing->outcome));
+    fak_json_count(samples->failures, fak_outcome_name(row->timing.outcome));
 }
 
 static const char *add_request(void *context, const struct fak_timing *timing)
@@ -80,18 +96,36 @@ static const char *add_request(void *context, const struct fak_timing *timing)
     struct point_samples *samples = request->samples;
     if (request->cluster < 0 || request->cluster > MAX_CLUSTER)
         return "\"cluster\" is out of range";
+    struct row row = {*timing, request->in, request->out, (size_t)request->cluster,
+                      request->unfinished};
+    samples->sent++;
+    samples->cluster_span =
+        row.cluster < samples->cluster_span ? samples->cluster_span : row.cluster + 1;
     samples->simulated |= timing->simulated;
+    samples->overflows += request->overflow;
+    samples->queued_ms += fak_queued_ms(timing);
+    samples->last_due_ms = fmax(samples->last_due_ms, timing->due_ns / 1e6);
     samples->last_sent_ms = fmax(samples->last_sent_ms, timing->sent_ns / 1e6);
     samples->last_output_ms =
         fmax(samples->last_output_ms, timing->sent_ns / 1e6 + fak_e2el_ms(timing));
-    (timing->outcome == FAK_OK ? add_success : add_failure)(samples, request, timing);
+    if (timing->outcome != FAK_OK) {
+        add_failure(samples, &row);
+        return NULL;
+    }
+    if (request->schema < 3 && fak_is_over_limit(timing->completion_tokens, request->out))
+        row.timing.warnings |= FAK_OVER_LIMIT;
+    add_prompt(samples, &row);
+    add_reply(samples, &row);
+    samples->blocks += request->blocks;
+    samples->hit_blocks += request->hit_blocks;
+    *FAK_PUSH(samples->rows, samples->ok) = row;
     return NULL;
 }
 
 static void read_requests(struct point_samples *samples, const struct fak_verify *host,
                           const char *rung, const char *file)
 {
-    struct request request = {samples};
+    struct request request = {samples, .schema = host->sealed->schema};
     const struct fak_member own[] = {
         {"cluster", &request.cluster},
         {"in", &request.in},
@@ -108,27 +142,52 @@ static void read_requests(struct point_samples *samples, const struct fak_verify
 
 static void measure_window(struct point_samples *samples)
 {
-    double first_ms = samples->traced ? INFINITY : 0, last_ms = samples->window_s * 1000;
+    double first_ms = samples->traced ? INFINITY : 0;
+    FAK_AUTO bool *seen = fak_alloc(samples->cluster_span, sizeof *seen);
     for (size_t i = 0; i < samples->ok; i++) {
-        first_ms = fmin(first_ms, samples->rows[i].timing.sent_ns / 1e6);
-        last_ms = fmax(last_ms, ended_ms(&samples->rows[i].timing));
+        const struct row *row = &samples->rows[i];
+        first_ms = fmin(first_ms, row->timing.sent_ns / 1e6);
+        samples->window_end_ms = fmax(samples->window_end_ms, ended_ms(&row->timing));
+        samples->clusters += !seen[row->cluster];
+        seen[row->cluster] = true;
     }
-    samples->window_s = samples->ok ? (last_ms - first_ms) / 1000 : NAN;
+    samples->window_s = samples->ok ? (samples->window_end_ms - first_ms) / 1000 : NAN;
 }
 
-/* Clusters are numbered in order of starting, so a group is a stretch of time. */
-static void assign_groups(struct point_samples *samples)
+/* A prompt that is longer than any that was answered may wait longer, in proportion. */
+static void find_hung(struct point_samples *samples)
 {
-    size_t span = 0, rank = 0;
-    for (size_t i = 0; i < samples->ok; i++)
-        span = samples->rows[i].cluster >= span ? samples->rows[i].cluster + 1 : span;
-    samples->group_of = fak_alloc(span, sizeof *samples->group_of);
-    for (size_t i = 0; i < samples->ok; i++)
-        samples->clusters += !samples->group_of[samples->rows[i].cluster]++;
-    samples->groups = samples->clusters < FAK_MAX_GROUPS ? samples->clusters : FAK_MAX_GROUPS;
-    for (size_t cluster = 0; cluster < span && samples->clusters; cluster++)
-        if (samples->group_of[cluster])
-            samples->group_of[cluster] = rank++ * samples->groups / samples->clusters;
+    double usual_ms = samples->gaps.longest / 1000, longest_in = 1;
+    for (size_t i = 0; i < samples->ok + samples->cut_count; i++) {
+        const struct row *row =
+            i < samples->ok ? &samples->rows[i] : &samples->cut_off[i - samples->ok];
+        usual_ms = fmax(usual_ms, fak_longest_silence_ms(&row->timing));
+        longest_in = row->timing.chunks > 0 ? fmax(longest_in, row->asked_in) : longest_in;
+    }
+    for (size_t i = 0; i < samples->cut_count && samples->ok; i++) {
+        const struct row *row = &samples->cut_off[i];
+        if (!fak_is_hung(&row->timing, usual_ms * fmax(row->asked_in / longest_in, 1)))
+            continue;
+        double until_ms = fmin(ended_ms(&row->timing), samples->window_end_ms);
+        samples->lost_lane_ms += fmax(until_ms - row->timing.sent_ns / 1e6, 0);
+        samples->hung += row->unfinished;
+        if (row->unfinished)
+            fak_json_count(samples->failures, "hung");
+    }
+    samples->failed += samples->hung;
+}
+
+static const char *flaw_of_counters(const struct point_samples *samples)
+{
+    const cJSON *before = fak_json_get(samples->facts, "counters_before"),
+                *after = fak_json_get(samples->facts, "counters_after");
+    if (fak_counters_have_replicas(before) || fak_counters_have_replicas(after))
+        return "several replicas answer it in turn";
+    bool restarted = fabs(fak_counters_rise(before, after, "started", "decode")) > 0;
+    return !restarted &&
+                   fak_counters_undercount(before, after, samples->known_out, (double)samples->ok)
+               ? "it counted only a part of our requests"
+               : NULL;
 }
 
 bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
@@ -150,19 +209,22 @@ bool samples_load(struct point_samples *samples, const struct fak_verify *host, 
         return false;
     if (sent)
         read_requests(samples, host, rung, requests);
-    if (sent != samples->ok + samples->failed + samples->unfinished)
+    if (sent != samples->sent)
         fak_evidence_fault(host, facts, "\"sent\" is not the number of lines in %s", requests);
     if (!fak_json_first(fak_json_get(fak_json_get(samples->facts, "client"), "threads")))
         fak_evidence_fault(host, facts, "\"client.threads\" is empty");
     if (samples->ok && !host->sealed->lines(rung, gaps, gaps_add_line, &samples->gaps))
         fak_evidence_fault(host, gaps, "it is missing or damaged");
     measure_window(samples);
-    assign_groups(samples);
+    find_hung(samples);
+    samples->counters_flaw = flaw_of_counters(samples);
     return true;
 }
 
 double counter_rise(const struct point_samples *samples, const char *counter, const char *role)
 {
+    if (samples->counters_flaw)
+        return NAN;
     return fak_counters_rise(fak_json_get(samples->facts, "counters_before"),
                              fak_json_get(samples->facts, "counters_after"), counter, role);
 }
@@ -172,7 +234,7 @@ void samples_free(struct point_samples *samples)
     cJSON_Delete(samples->facts);
     cJSON_Delete(samples->failures);
     free(samples->rows);
-    free(samples->group_of);
+    free(samples->cut_off);
     free(samples->gaps.counts);
     free(samples->gaps.longer);
 }

@@ -5,11 +5,13 @@
 #include "fakrun/timing.h"
 #include "plugins/sweep/sweep.h"
 
-/* A request that succeeded. If the server did not count its prompt, it has the tokens asked for. */
+/* A request. If the server did not count its prompt, it has the tokens asked for; for a real
+ * prompt, NaN. */
 struct row {
     struct fak_timing timing; /* first, so that the two pointers convert */
-    double asked_out;
+    double asked_in, asked_out;
     size_t cluster;
+    bool unfinished;
 };
 
 /* Exact counts of gaps, in whole microseconds: there are too many to keep one by one. */
@@ -17,23 +19,35 @@ struct gaps {
     uint32_t *counts; /* of those under a second */
     double *longer;
     size_t longer_count, n;
-    double sum, sum_of_squares;
+    double sum, sum_of_squares, longest;
 };
 
 struct point_samples {
     size_t concurrency;
     cJSON *facts; /* point.json */
     bool traced, open_loop, simulated;
-    struct row *rows;
-    size_t ok, failed, unfinished, overflows, short_replies, uncounted, buffered;
-    cJSON *failures; /* outcome: count */
-    double in, out, cached, blocks, hit_blocks;
-    double unseen_out; /* tokens asked of the requests that failed or had no usage */
+    struct row *rows;    /* the `ok` requests */
+    struct row *cut_off; /* those that were unfinished at the close, or timed out */
+    size_t sent, ok, cut_count;
+    size_t failed, unfinished, hung; /* a hung request is among both of the others */
+    cJSON *failures;                 /* outcome: count */
+    double lost_lane_ms;             /* for which hung and timed-out requests held their lanes */
+    size_t overflows, short_replies, long_replies, buffered, silent_tails;
+    size_t uncounted,
+        chunks_for_tokens; /* without usage; and of those, not seen to reach the limit */
+    size_t untimed;        /* in several chunks, yet without a time per token */
+    double in, out;        /* NaN if unknown */
+    double cached, blocks, hit_blocks;
+    double known_out, hidden_out;
+    double unseen_out;      /* tokens asked of the requests that failed or had no usage */
+    double unexplained_out; /* by which counts differ from streams, where no limit confirms them */
     bool has_filler;
-    size_t sized; /* prompts of filler that the server counted; and their tokens: */
+    size_t unsized; /* prompts that the server did not count */
+    size_t sized;   /* prompts of filler that it did; and their tokens: */
     double asked_in, counted_in;
-    double window_s, last_sent_ms, last_output_ms;
-    size_t clusters, groups, *group_of; /* by cluster */
+    double window_s, window_end_ms, last_due_ms, last_sent_ms, last_output_ms, queued_ms;
+    size_t clusters, cluster_span; /* how many have a request, and the highest number plus 1 */
+    const char *counters_flaw;     /* why the engine's counters are not used, or NULL */
     struct gaps gaps;
 };
 
@@ -52,7 +66,7 @@ void gaps_add(struct gaps *gaps, double us);
 bool gaps_add_line(void *gaps, const char *line, size_t size);
 double gaps_quantile_ms(const struct gaps *gaps, double fraction);
 
-/* figures.c. */
+/* statistics.c. */
 enum stat {
     P50,
     P90,
@@ -63,37 +77,61 @@ enum stat {
 
 /* The quantiles that draw a distribution. Those of `enum stat` are among them. */
 #define SPREAD_COUNT 7
-extern const double spread_fractions[SPREAD_COUNT];
+extern const double spread_fractions[SPREAD_COUNT], stat_fractions[STAT_COUNT];
 
-struct spread {
+/* A value is NaN where it is withheld. */
+struct distribution {
     struct fak_estimate quantiles[SPREAD_COUNT];
+    struct fak_statistic stats[STAT_COUNT];
 };
 
 struct curve_point {
-    struct spread ttft_spread, tpot_spread;
-    struct fak_draws ttft[STAT_COUNT], tpot[STAT_COUNT], e2el[STAT_COUNT], output_throughput;
+    struct distribution ttft, tpot, e2el, ttft_scheduled, e2el_scheduled;
+    struct fak_statistic output_throughput;
+    bool tpot_is_unknown, slower_unfinished[STAT_COUNT], chunks_for_tokens;
 };
 
-/* How a point's metrics are labelled and counted. */
+struct curve_point *curve_point_of(const struct point_samples *samples);
+
+/* figures.c. How a point's metrics are labelled and counted. */
 struct frame {
     const struct fak_verify *host;
     size_t concurrency;
+    size_t lanes_used;      /* if a trace had too few sessions to fill them all; else 0 */
     const char *acceptance; /* natural, forced or filler; NULL when nothing speculates */
     double gpus;
+    struct limits *limits;
 };
 
-/* Two sweeps that are compared need different seeds, for independent draws. */
-struct curve_point *curve_point_of(const struct point_samples *samples, unsigned seed);
-void figures_report(const struct frame *frame, const struct point_samples *samples,
+void figures_report(struct frame frame, const struct point_samples *samples,
                     const struct curve_point *point);
-void figures_report_ratios(const struct frame *frame, const struct curve_point *point,
-                           const struct curve_point *baseline);
+/* `distorted`: the text was filler, and one of the two may have speculated. */
+void figures_report_ratios(struct frame frame, const struct curve_point *point,
+                           const struct curve_point *baseline, bool distorted);
+bool has_goodput_limits(const struct fak_given *given);
 /* The requests a second that are within the goodput_* limits, by these three definitions. */
 double goodput_of(const struct fak_given *given, const struct point_samples *samples,
                   fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el);
 
+/* notes.c. What limits a point's figures is collected as they are reported. */
+struct limits {
+    struct fak_text lower_bounds;
+    cJSON *too_short;
+    double needs_longer;
+    bool has_too_few;
+};
+
+void limits_add(struct limits *limits, const char *name, const char *stat,
+                struct fak_statistic statistic);
+void notes_on_point(const struct frame *frame, const struct point_samples *samples,
+                    const struct curve_point *point);
+void notes_on_workload(const struct fak_verify *host, const cJSON *setup);
+
 /* acceptance.c. Whether that rung's engine is set to a synthetic acceptance length. */
 bool is_acceptance_forced(const struct fak_given *given, const char *rung);
+double acceptance_length(const struct point_samples *samples); /* NaN if the counters show none */
+/* Whether the streams look like speculation, where no counters rule it out. */
+bool may_speculate_unseen(const struct point_samples *samples);
 
 /* guards.c. */
 void guards_check(const struct fak_verify *host, const struct point_samples *samples,

@@ -3,6 +3,8 @@
 
 #include "plugins/sweep/workload/point.h"
 
+#define LEAST_WARMUP_RATE 2.0
+
 struct source {
     struct point *point;
     struct fak_random lengths, arrivals;
@@ -22,9 +24,11 @@ static size_t length_of(struct source *source, const char *option)
 static struct sweep_request *make_request(struct source *source)
 {
     struct point *point = source->point;
-    uint64_t key = mix(point->salt + point->warming, point->sent);
-    if (source->prompt_count)
-        return request_prompt(point, key, source->prompts[point->sent % source->prompt_count]);
+    size_t count = source->prompt_count;
+    /* One tag for a whole pass over the prompts, so that they still share their prefixes. */
+    uint64_t key = mix(point->salt + point->warming, count ? point->sent / count : point->sent);
+    if (count)
+        return request_prompt(point, key, source->prompts[point->sent % count]);
     size_t in = length_of(source, "input_tokens");
     return request_fixed(point, key, in, length_of(source, "output_tokens"));
 }
@@ -43,11 +47,12 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     struct source *source = context;
     struct point *point = source->point;
     int64_t due_ns = source->rate > 0 ? point->start_ns + (int64_t)(source->due_s * 1e9) : now_ns;
+    *wake_ns = point_watch_warmup(point, now_ns);
     if (!point_may_send(point, due_ns > now_ns ? due_ns : now_ns) ||
         point->open == point->concurrency)
         return NULL;
     if (due_ns > now_ns) {
-        *wake_ns = due_ns;
+        *wake_ns = due_ns < *wake_ns ? due_ns : *wake_ns;
         return NULL;
     }
     source->due_s += source->rate > 0 ? next_gap_s(source) : 0;
@@ -61,28 +66,28 @@ static void done(void *context, struct fak_query *query, const struct fak_reply 
     point_finish_request(((struct source *)context)->point, (struct sweep_request *)query, reply);
 }
 
-static cJSON *run_phase(struct point *point, struct fak_load *load, bool warming, size_t budget)
+static cJSON *run_phase(struct point *point, bool warming, size_t budget)
 {
     const struct fak_given *given = point->host->given;
     uint64_t seed = mix((uint64_t)given->integer("seed"), warming);
-    size_t count = fak_json_size(point->workload->prompts), at = 0;
+    size_t count = fak_json_size(point->workload->prompts.requests), at = 0;
     FAK_AUTO const cJSON **prompts = fak_alloc(count, sizeof(cJSON *));
     FAK_AUTO size_t *order = fak_alloc(count, sizeof *order);
     fak_random_order(&(struct fak_random){seed}, order, count);
-    FAK_EACH (prompt, point->workload->prompts)
+    FAK_EACH (prompt, point->workload->prompts.requests)
         prompts[order[at++]] = prompt;
-    struct source source = {
-        point, {seed}, {~seed}, prompts, count, warming ? 0 : given->number("rate"), 0};
+    double rate = given->number("rate");
+    rate = warming && rate > 0 ? fmax(rate, LEAST_WARMUP_RATE) : rate;
+    struct source source = {point, {seed}, {~seed}, prompts, count, rate, 0};
     point_begin_phase(point, warming, budget);
-    return fak_load_send(load, &(struct fak_queries){&source, next, done});
+    return fak_load_send(point->load, &(struct fak_queries){&source, next, done});
 }
 
 cJSON *fixed_run(struct point *point, const struct phases *phases)
 {
     const struct fak_given *given = point->host->given;
-    cJSON_Delete(run_phase(point, phases->load, true,
-                           workload_warmup(point->workload, given, point->concurrency)));
+    cJSON_Delete(
+        run_phase(point, true, workload_warmup(point->workload, given, point->concurrency)));
     phases->between(phases->context);
-    return run_phase(point, phases->load, false,
-                     workload_requests(point->workload, given, point->concurrency));
+    return run_phase(point, false, workload_requests(point->workload, given, point->concurrency));
 }

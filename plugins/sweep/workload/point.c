@@ -12,13 +12,16 @@ enum {
 };
 
 #define HOPELESS_ERROR_RATE 0.1
+#define STRAGGLER_TIMES_LONGEST 10
+#define LEAST_PATIENCE_S 2.0
 
 void point_begin_phase(struct point *point, bool warming, size_t budget)
 {
     point->warming = warming;
     point->budget = budget;
     point->sent = point->tokens = point->failed = point->silent_in_a_row = 0;
-    point->start_ns = fak_now_ns();
+    point->start_ns = point->active_ns = fak_now_ns();
+    point->longest_ns = 0;
     double duration_s = point->workload->duration_s;
     point->stop_ns =
         warming || duration_s == 0 ? FAK_NEVER : point->start_ns + (int64_t)(duration_s * 1e9);
@@ -27,6 +30,29 @@ void point_begin_phase(struct point *point, bool warming, size_t budget)
 bool point_may_send(const struct point *point, int64_t now_ns)
 {
     return !point->abandoned && point->sent < point->budget && now_ns < point->stop_ns;
+}
+
+/* The last few may take ten times as long as any other did. Until then the server may be compiling
+ * its kernels, so it gets as long as the point itself has. */
+int64_t point_watch_warmup(struct point *point, int64_t now_ns)
+{
+    if (!point->warming || !point->open)
+        return FAK_NEVER;
+    double duration_s = point->workload->duration_s;
+    bool are_last_few = point->sent == point->budget && point->longest_ns &&
+                        (point->open == 1 || 4 * point->open <= point->sent);
+    if (!are_last_few && duration_s == 0)
+        return FAK_NEVER;
+    double patience_s =
+        fmax(STRAGGLER_TIMES_LONGEST * fak_seconds(point->longest_ns), LEAST_PATIENCE_S);
+    if (!are_last_few)
+        patience_s = fmax(patience_s, duration_s + point->host->given->number("grace_s"));
+    int64_t deadline_ns = point->active_ns + (int64_t)(patience_s * 1e9);
+    if (now_ns < deadline_ns)
+        return deadline_ns;
+    fak_load_cut_off(point->load);
+    point->active_ns = now_ns;
+    return FAK_NEVER;
 }
 
 static int64_t closing_ns(const struct point *point)
@@ -42,6 +68,7 @@ struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_
     double left_s = fak_seconds(closing_ns(point) - fak_now_ns()) + 0.002; /* libcurl rounds down */
     sweep_request->index = point->sent++;
     point->open++;
+    point->active_ns = fak_now_ns();
     sweep_request->query.due_ns = due_ns;
     sweep_request->query.timeout_s =
         fmin(point->host->given->number("request_timeout_s"), fmax(left_s, 0.002));
@@ -50,9 +77,9 @@ struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_
 
 bool is_overflow(const struct fak_reply *reply)
 {
-    static const char *const phrases[] = {"context length", "maximum context",
-                                          "context_length_exceeded", "prompt is too long",
-                                          "context size"};
+    static const char *const phrases[] = {
+        "context length",     "maximum context", "context_length_exceeded",
+        "prompt is too long", "context size",    "maximum allowed length"};
     for (size_t i = 0; reply->error && i < FAK_COUNT(phrases); i++)
         if (strcasestr(reply->error, phrases[i]))
             return true;
@@ -119,10 +146,13 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
     host->met(point->arm, reply->model, reply->simulated);
     if (!point->warming)
         record(point, sweep_request, reply, unfinished);
-    if (reply->outcome == FAK_OK)
+    point->active_ns = now_ns;
+    if (reply->outcome == FAK_OK || (point->warming && reply->unshown_tokens)) {
         point->silent_in_a_row = 0;
-    else if (!unfinished)
+        point->longest_ns = reply->end_ns > point->longest_ns ? reply->end_ns : point->longest_ns;
+    } else if (!unfinished) {
         count_failure(point, reply);
+    }
     bool timed = point->stop_ns != FAK_NEVER;
     host->progress(timed ? (size_t)fak_seconds(now_ns - point->start_ns) + 1
                          : point->sent - point->open,

@@ -41,12 +41,14 @@ struct point {
     size_t concurrency;
     uint64_t salt; /* of all its text: no other point, arm, attempt or run has the same */
     const cJSON *extra_body;
+    struct fak_load *load;
 
     /* The phase under way. */
     bool warming;
     size_t budget, sent, open, failed, silent_in_a_row, tokens;
     int64_t start_ns, stop_ns;
-    const char *abandoned; /* why the point was given up, or NULL */
+    int64_t active_ns, longest_ns; /* the latest sending or reply, and the longest success */
+    const char *abandoned;         /* why the point was given up, or NULL */
 };
 
 struct sweep_request {
@@ -63,6 +65,8 @@ struct sweep_request {
 
 void point_begin_phase(struct point *point, bool warming, size_t budget);
 bool point_may_send(const struct point *point, int64_t now_ns);
+/* Cuts off warm-up requests that hang. Returns when to call it again, or FAK_NEVER. */
+int64_t point_watch_warmup(struct point *point, int64_t now_ns);
 /* Counts the request as sent, and as due at `due_ns`. */
 struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_request,
                                int64_t due_ns);
@@ -83,7 +87,6 @@ struct sweep_request *request_turn(const struct point *point, uint64_t key,
 /* Each of these runs a point's warm-up, calls `between`, and runs the point. It returns the
  * client's own report of that. */
 struct phases {
-    struct fak_load *load;
     void (*between)(void *context);
     void *context;
 };

@@ -102,7 +102,9 @@ struct sweep_request *request_prompt(const struct point *point, uint64_t key, co
         fak_json_integer(request, limit, point->host->given->integer("prompt_max_tokens"));
     struct sweep_request *sweep_request = begin(point, key, 0, (size_t)out).sweep_request;
     sweep_request->query.recorded = sweep_request->recorded = fak_json_clone(request);
-    tag_first_user_message(fak_json_edit(sweep_request->recorded, "messages"), sweep_request->tag);
+    if (!point->host->given->count("tag_prompts") || point->host->given->flag("tag_prompts"))
+        tag_first_user_message(fak_json_edit(sweep_request->recorded, "messages"),
+                               sweep_request->tag);
     return sweep_request;
 }
 

@@ -90,6 +90,7 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     struct point *point = replay->point;
     struct lane *first = NULL;
     int64_t wait_ns = FAK_NEVER;
+    *wake_ns = point_watch_warmup(point, now_ns);
     for (size_t i = 0; i < replay->lane_count && point_may_send(point, now_ns); i++) {
         int64_t lane_ns = lane_wait_ns(replay, &replay->lanes[i], now_ns);
         first = lane_ns < wait_ns ? &replay->lanes[i] : first;
@@ -107,7 +108,7 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     replay->fires_at_once = false;
     if (wait_ns <= 0)
         return launch(replay, first, now_ns + wait_ns);
-    if (point_may_send(point, now_ns + wait_ns))
+    if (point_may_send(point, now_ns + wait_ns) && now_ns + wait_ns < *wake_ns)
         *wake_ns = now_ns + wait_ns;
     return NULL;
 }
@@ -184,7 +185,7 @@ cJSON *replay_run(struct point *point, const struct phases *phases)
     struct replay replay = replay_new(point, warmup);
     struct fak_queries source = {&replay, next, done};
     point_begin_phase(point, true, warmup ? SIZE_MAX : 0);
-    cJSON_Delete(fak_load_send(phases->load, &source));
+    cJSON_Delete(fak_load_send(point->load, &source));
     if (workload->once || !workload->has_sessions) { /* these start afresh, in text of their own */
         replay_free(&replay);
         replay = replay_new(point, 0);
@@ -194,7 +195,7 @@ cJSON *replay_run(struct point *point, const struct phases *phases)
     point_begin_phase(point, false,
                       workload_requests(workload, point->host->given, point->concurrency));
     hand_over(&replay);
-    cJSON *report = fak_load_send(phases->load, &source);
+    cJSON *report = fak_load_send(point->load, &source);
     replay_free(&replay);
     return report;
 }

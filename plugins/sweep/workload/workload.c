@@ -1,8 +1,8 @@
 /* The workload that the options describe, with its defaults filled in. */
-#include "fakrun/digest.h"
+#include <math.h>
+
 #include "fakrun/query.h"
 #include "plugins/sweep/sweep.h"
-#include "plugins/sweep/traces/documents.h"
 
 #define SESSIONS_DURATION_S 1800
 
@@ -16,38 +16,6 @@ enum kind workload_kind(const struct fak_given *given)
     if (given->count("prompts") || fak_equal(given->text("workload"), "prompts"))
         return PROMPTS;
     return given->count("traces") || fak_equal(given->text("workload"), "trace") ? TRACE : FIXED;
-}
-
-/* A line may be a chat request, a batch entry that has one as its `body`, or just a `prompt`. */
-static bool add_prompt(void *prompts, const cJSON *document, char **error)
-{
-    const cJSON *body =
-        cJSON_IsObject(fak_json_get(document, "body")) ? fak_json_get(document, "body") : document;
-    FAK_AUTO_JSON cJSON *request = fak_json_clone(body);
-    if (!fak_json_get(body, "messages") && fak_json_text(body, "prompt")) {
-        fak_json_set(request, "messages",
-                     fak_json("[{role: 'user', content: %s}]", fak_json_text(body, "prompt")));
-        fak_json_remove(request, "prompt");
-    }
-    bool has_user = false;
-    FAK_EACH (message, fak_json_get(request, "messages"))
-        has_user |=
-            fak_equal(fak_json_text(message, "role"), "user") && fak_json_get(message, "content");
-    if (!has_user || !cJSON_IsArray(fak_json_get(request, "messages")))
-        return fak_fail(error, "%zu: \"messages\" must be a list with a user's message in it",
-                        document_line(document));
-    fak_json_push(prompts, FAK_TAKE(request));
-    return true;
-}
-
-static bool load_prompts(struct workload *workload, const char *path, char **error)
-{
-    workload->prompts = fak_json("[]");
-    if (!path)
-        return fak_fail(error, "name a file of chat requests");
-    return documents_read(path, &(struct document_reader){workload->prompts, NULL, add_prompt},
-                          error) &&
-           (workload->prompts->child || fak_fail(error, "%s:1: it holds no request", path));
 }
 
 static bool load_traces(struct corpus *corpus, const struct fak_given *given, char **error)
@@ -82,7 +50,7 @@ bool workload_load(struct workload *workload, const struct fak_given *given, con
         (struct workload){.kind = workload_kind(given), .duration_s = given->number("duration_s")};
     *option = workload->kind == PROMPTS ? "prompts" : "traces";
     if (workload->kind == PROMPTS)
-        return load_prompts(workload, given->text("prompts"), error);
+        return prompts_load(&workload->prompts, given, error);
     if (workload->kind == FIXED)
         return true;
     if (!load_traces(&workload->corpus, given, error))
@@ -115,6 +83,8 @@ size_t workload_warmup(const struct workload *workload, const struct fak_given *
 {
     if (given->count("warmup"))
         return (size_t)given->integer("warmup");
+    if (given->count("rate")) /* the concurrency is only a cap, and may be far above the load */
+        return (size_t)fmin(2 * (double)concurrency, fmax(ceil(given->number("rate")), 2));
     if (workload->kind != TRACE)
         return 2 * concurrency;
     return workload->has_sessions && !workload->once ? 10 * concurrency : 0;
@@ -137,14 +107,12 @@ cJSON *workload_describe(const struct workload *workload, const struct fak_given
     if (workload->kind == TRACE)
         fak_json_set(description, "corpus", corpus_summary(&workload->corpus));
     if (workload->kind == PROMPTS)
-        fak_json_set(description, "prompts",
-                     fak_json("{count: %zu, digest: %s}", fak_json_size(workload->prompts),
-                              fak_digest_json(workload->prompts).hex));
+        fak_json_set(description, "prompts", prompts_describe(&workload->prompts));
     return description;
 }
 
 void workload_free(struct workload *workload)
 {
     corpus_free(&workload->corpus);
-    cJSON_Delete(workload->prompts);
+    prompts_free(&workload->prompts);
 }

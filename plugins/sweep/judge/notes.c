@@ -1,0 +1,163 @@
+/* What a reader of the figures should know: why one is missing, and what limits another. */
+#include <math.h>
+
+#include "plugins/sweep/judge/samples.h"
+
+static void note(const struct frame *frame, const char *format, ...) FAK_PRINTF(2);
+
+static void note(const struct frame *frame, const char *format, ...)
+{
+    FAK_FORMATTED(text, format);
+    frame->host->note("concurrency %zu: %s", frame->concurrency, text);
+}
+
+void limits_add(struct limits *limits, const char *name, const char *stat,
+                struct fak_statistic statistic)
+{
+    bool is_tail = fak_equal(stat, "p90") || fak_equal(stat, "p99");
+    if (fak_ends_with(name, "_per_gpu"))
+        return;
+    if (statistic.is_lower_bound)
+        fak_text_item(&limits->lower_bounds, ", ", "%s%s%s", name, stat ? " " : "",
+                      fak_or(stat, ""));
+    if (statistic.needs_longer > 0 && statistic.estimate.n && !is_tail) {
+        fak_json_push_unique(limits->too_short, name);
+        limits->needs_longer = fmax(limits->needs_longer, statistic.needs_longer);
+    }
+    limits->has_too_few |= statistic.too_few;
+}
+
+static void note_statistics(const struct frame *frame, const struct point_samples *samples,
+                            const struct curve_point *point)
+{
+    const struct limits *limits = frame->limits;
+    FAK_AUTO char *too_short = fak_json_join(limits->too_short, ", ");
+    if (*too_short)
+        note(frame,
+             "the point is too short for intervals of %s, since its requests depend on each other. "
+             "Make it at least %g times as long",
+             too_short, limits->needs_longer);
+    if (samples->ok && samples->clusters < FAK_FEWEST_FOR_INTERVAL)
+        note(frame, "an interval takes %d sessions or requests, and the point has %zu",
+             FAK_FEWEST_FOR_INTERVAL, samples->clusters);
+    if (limits->lower_bounds.size)
+        note(frame,
+             "%zu requests were unfinished or timed out, so these are only lower bounds: %s. A "
+             "longer grace_s or request_timeout_s lets them finish",
+             samples->cut_count, limits->lower_bounds.bytes);
+    bool slower = false;
+    for (enum stat stat = 0; stat < STAT_COUNT; stat++)
+        slower |= point->slower_unfinished[stat];
+    if (slower)
+        note(frame, "unfinished replies were slower than the rest, so the statistics of tpot, itl "
+                    "and interactivity that they would change are withheld");
+}
+
+static void note_tokens(const struct frame *frame, const struct point_samples *samples,
+                        const struct curve_point *point)
+{
+    if (isnan(samples->out))
+        note(frame,
+             "%zu replies had no usage, and chunks that hold several tokens. Their tokens are "
+             "unknown, so every figure made from output tokens is withheld",
+             samples->uncounted);
+    else if (samples->uncounted)
+        note(frame, "%zu replies had no usage, so their chunks were counted as tokens%s",
+             samples->uncounted,
+             samples->chunks_for_tokens ? "; figures made from them are not quotable" : "");
+    if (samples->unsized)
+        note(frame,
+             "the server did not count %zu prompts, so figures made from input tokens are %s",
+             samples->unsized, isnan(samples->in) ? "withheld" : "estimates, and not quotable");
+    if (point->tpot_is_unknown && !isnan(samples->out))
+        note(frame,
+             "in %zu of %zu replies the stream does not show when the counted tokens were made, "
+             "as with reasoning that is never sent, so tpot and interactivity are withheld",
+             samples->untimed, samples->ok);
+    if (samples->hidden_out > 0)
+        note(frame,
+             "%.0f of the tokens were reasoning that the server never sent. They count in "
+             "throughput, and their time is part of ttft, not of tpot",
+             samples->hidden_out);
+    if (samples->silent_tails)
+        note(frame,
+             "%zu replies ended in tokens without text, so their tpot and e2el run to the chunk "
+             "with the finish_reason",
+             samples->silent_tails);
+    if (samples->ok && 2 * samples->buffered > samples->ok)
+        note(frame, "the replies came buffered, so tpot and itl are no decode times, and there is "
+                    "no interactivity");
+}
+
+static void note_setting(const struct frame *frame, const struct point_samples *samples)
+{
+    const cJSON *facts = samples->facts, *warmup = fak_json_get(facts, "warmup");
+    if (frame->lanes_used)
+        note(frame,
+             "only %zu sessions or requests were played, so the figures are labelled with "
+             "that achieved_concurrency",
+             frame->lanes_used);
+    if (fak_json_number(warmup, "failed", 0) > 0)
+        note(frame, "%g of %g warm-up requests failed or were cut off; see " ERRORS_FILE,
+             fak_json_number(warmup, "failed", 0), fak_json_number(warmup, "sent", 0));
+    if (samples->counters_flaw)
+        note(frame,
+             "the metrics page is not one server's: %s. No figure or verdict is taken from it, so "
+             "other traffic would have gone unseen; name each replica's page in metrics_urls",
+             samples->counters_flaw);
+    if (fak_json_text(facts, "reset_shortfall"))
+        note(frame, "%s", fak_json_text(facts, "reset_shortfall"));
+    else if (cJSON_IsFalse(fak_json_get(facts, "cache_reset")) &&
+             frame->host->given->flag("reset_cache"))
+        note(frame, "the engine refused to reset its cache; vLLM needs VLLM_SERVER_DEV_MODE=1");
+}
+
+void notes_on_point(const struct frame *frame, const struct point_samples *samples,
+                    const struct curve_point *point)
+{
+    note_tokens(frame, samples, point);
+    note_statistics(frame, samples, point);
+    note_setting(frame, samples);
+}
+
+static void note_prompts(const struct fak_verify *host, const cJSON *setup, const cJSON *prompts)
+{
+    FAK_AUTO_TEXT struct fak_text others = {0};
+    FAK_EACH (model, fak_json_get(prompts, "models"))
+        if (!fak_equal(model->valuestring, fak_json_text(setup, "model")))
+            fak_text_item(&others, ", ", "\"%s\"", model->valuestring);
+    if (others.size)
+        host->note("the prompts name the model %s, but were sent to the arm's, \"%s\"",
+                   others.bytes, fak_json_text(setup, "model"));
+    FAK_AUTO char *own = fak_json_join(fak_json_get(prompts, "own_fields"), ", ");
+    if (*own)
+        host->note("some prompts set their own %s, which holds against extra_body", own);
+    if (fak_json_get(prompts, "answers_dropped"))
+        host->note("%g prompts ended with the assistant's answer, and were sent without it",
+                   fak_json_number(prompts, "answers_dropped", 0));
+    if (host->given->count("tag_prompts") && !host->given->flag("tag_prompts"))
+        host->note("the prompts have no tag, so the engine may have had them in its cache from the "
+                   "warm-up, an earlier pass or an earlier point");
+}
+
+void notes_on_workload(const struct fak_verify *host, const cJSON *setup)
+{
+    const cJSON *workload = fak_json_get(setup, "workload"),
+                *corpus = fak_json_get(workload, "corpus"),
+                *calibration = fak_json_get(setup, "calibration");
+    if (fak_json_get(workload, "prompts"))
+        note_prompts(host, setup, fak_json_get(workload, "prompts"));
+    else if (!fak_json_true(calibration, "usable"))
+        host->note("the server %s, so a word was taken to be a token",
+                   fak_json_true(calibration, "refused")
+                       ? "refused the request that measures its tokenizer"
+                       : "gave no usable prompt counts");
+    if (!fak_json_get(workload, "prompts") && !fak_json_true(setup, "forces_length"))
+        host->note("lengths were not forced, so replies may be shorter than asked");
+    if (fak_json_number(corpus, "too_long", 0) > 0)
+        host->note("%g recorded requests were left out, in traces too long for the context",
+                   fak_json_number(corpus, "too_long", 0));
+    if (fak_json_number(corpus, "orphans", 0) > 0)
+        host->note("%g recorded requests were left out, of sub-agents that no turn started",
+                   fak_json_number(corpus, "orphans", 0));
+}
