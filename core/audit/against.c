@@ -175,7 +175,7 @@ void audit_own_manifest(struct audit *audit)
     }
     if (record_is_public(&audit->record)) {
         FAK_AUTO char *flat = flat_manifest(audit->record.plan.stored);
-        if (audit->layout == REPORT_LAYOUT && !fak_equal(flat, text.bytes))
+        if (audit_has_our_pages(audit) && !fak_equal(flat, text.bytes))
             problem(audit->problems, MANIFEST_FILE, NULL, "is not what the pins of run.json give");
         return;
     }

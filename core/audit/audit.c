@@ -130,6 +130,11 @@ static bool check_run(struct audit *audit)
     return true;
 }
 
+bool audit_has_our_pages(const struct audit *audit)
+{
+    return audit->layout >= SAME_PAGES_SINCE_LAYOUT && audit->layout <= REPORT_LAYOUT;
+}
+
 static bool is_no_report(const char *name)
 {
     return fak_is_one_of(name, FAK_LIST(RUN_FILE, MANIFEST_FILE, SIGNER_FILE));
@@ -158,9 +163,8 @@ static void check_other_layout(struct audit *audit, const cJSON *stored, const c
     }
     compare_json(audit->problems, FINAL_CHECK_FILE, "status", fak_json_get(stored, "status"),
                  fak_json_get(decided, "status"), "the evidence");
-    if (fak_json_get(audit->listing, AUTHORITY_FILE) &&
-        !fak_json_true(decided, "result_claim_allowed"))
-        problem(audit->problems, AUTHORITY_FILE, NULL, "is there, though the run is not COMPLETE");
+    if (fak_json_get(audit->listing, AUTHORITY_FILE) && !gate_allows_quoting(decided))
+        problem(audit->problems, AUTHORITY_FILE, NULL, "is there, though nothing may be quoted");
 }
 
 /* The reports are held against the stored results, so that a result that does not verify is named
@@ -174,7 +178,7 @@ static void check_reports(struct audit *audit)
     FAK_AUTO_JSON cJSON *stored = audit_read_json(audit, FINAL_CHECK_FILE);
     FAK_AUTO_JSON cJSON *actual = fak_json("{}");
     FAK_AUTO_JSON cJSON *expected = fak_json("{}");
-    bool our_layout = audit->layout == REPORT_LAYOUT;
+    bool our_layout = audit_has_our_pages(audit);
     FAK_EACH (file, audit->listing) {
         FAK_AUTO char *top = fak_copy_bytes(file->string, strcspn(file->string, "/"));
         bool nested = !fak_equal(top, file->string);

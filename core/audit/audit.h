@@ -41,6 +41,8 @@ struct audit audit_run(const struct audit_request *request);
 void audit_free(struct audit *audit);
 /* Writes the results and reports of an audit with `keeps_fresh` as this version writes them. */
 bool audit_rewrite(const struct audit *audit, const char *folder, char **error);
+/* Whether its closing files must be just what this fakrun writes from the stored results. */
+bool audit_has_our_pages(const struct audit *audit);
 /* The first problem as a sentence, or NULL. */
 char *audit_first_problem(const struct audit *audit);
 void audit_note(struct audit *audit, const char *format, ...) FAK_PRINTF(2);

@@ -170,6 +170,10 @@ void compare_result(struct audit *audit, const char *rung, const char *file, con
         FAK_AUTO_JSON cJSON *then = fak_json_pick(metric, parts);
         FAK_AUTO_JSON cJSON *now = again ? fak_json_pick(again, parts) : NULL;
         correct(&comparison, title, then, now);
+        FAK_AUTO char *place = fak_format("%s.measured_in", title);
+        if (again && fak_json_get(metric, "measured_in")) /* an earlier version may not say */
+            correct(&comparison, place, fak_json_get(metric, "measured_in"),
+                    fak_json_get(again, "measured_in"));
     }
     compare_value(&comparison, "checks", fak_json_get(stored, "checks"),
                   fak_json_get(fresh, "checks"));

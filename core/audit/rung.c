@@ -203,6 +203,20 @@ static cJSON *recompute(const struct subject *subject, const struct plugin *plug
     return FAK_TAKE(found.result);
 }
 
+/* Takes `result` over. A failed rung stays failed, but none of its figures is sound any more. */
+static cJSON *expire(const struct subject *subject, cJSON *result)
+{
+    if (status_of(result) != STATUS_PASS) {
+        FAK_EACH (metric, fak_json_get(result, "metrics"))
+            fak_json_remove((cJSON *)metric, "measured_in");
+        return result;
+    }
+    FAK_AUTO char *reason = fak_format("it is from %s, which is not within --max-age",
+                                       fak_json_words(subject->seal, "started_at"));
+    cJSON_Delete(result);
+    return set_back(subject, STATUS_STALE, reason);
+}
+
 static cJSON *judge(const struct subject *subject)
 {
     struct audit *audit = subject->audit;
@@ -227,13 +241,7 @@ static cJSON *judge(const struct subject *subject)
         return set_back(subject, STATUS_FAIL, "its seal names an unknown version of its plugin");
     }
     cJSON *result = recompute(subject, plugin);
-    if (status_of(result) == STATUS_PASS && is_too_old(subject->seal, audit->request.max_age_s)) {
-        FAK_AUTO char *reason = fak_format("it is from %s, which is not within --max-age",
-                                           fak_json_words(subject->seal, "started_at"));
-        cJSON_Delete(result);
-        return set_back(subject, STATUS_STALE, reason);
-    }
-    return result;
+    return is_too_old(subject->seal, audit->request.max_age_s) ? expire(subject, result) : result;
 }
 
 cJSON *audit_rung(struct audit *audit, const struct plan_rung *rung)

@@ -35,13 +35,6 @@ static cJSON *result_so_far(const struct battery *battery, const struct plan_run
     return FAK_TAKE(found.result);
 }
 
-static bool blames(const cJSON *check, const char *unit)
-{
-    const char *id = fak_json_words(check, "id");
-    return !fak_json_true(check, "ok") && fak_starts_with(id, unit) &&
-           (id[strlen(unit)] == '.' || id[strlen(unit)] == '/');
-}
-
 /* An unfinished or pending rung fails some checks merely for being so. In a finished one, a failure
  * that names no unit may lie in any. */
 static bool spoils_all(const struct battery *battery, const cJSON *seal, const cJSON *result)
@@ -50,14 +43,8 @@ static bool spoils_all(const struct battery *battery, const cJSON *seal, const c
     FAK_AUTO_JSON cJSON *checks =
         finished ? fak_json_clone(fak_json_get(result, "checks")) : fak_json("[]");
     arm_observations_check(&battery->record, fak_json_get(seal, "arms"), checks);
-    FAK_EACH (check, checks) {
-        bool explained = fak_json_true(check, "ok");
-        FAK_EACH (unit, fak_json_get(seal, "units"))
-            explained |= blames(check, fak_or(unit->valuestring, ""));
-        if (!explained)
-            return true;
-    }
-    return finished && status_of(result) == STATUS_ERROR;
+    FAK_AUTO_JSON cJSON *blamed = units_to_blame(checks, seal);
+    return !blamed || (finished && status_of(result) == STATUS_ERROR);
 }
 
 cJSON *units_that_passed(const struct battery *battery, const struct plan_rung *rung,
@@ -72,7 +59,7 @@ cJSON *units_that_passed(const struct battery *battery, const struct plan_rung *
               cJSON_IsObject(contents) && !spoils_all(battery, seal, result) ? contents : NULL) {
         bool passed = is_whole(folder, unit);
         FAK_EACH (check, fak_json_get(result, "checks"))
-            passed &= !blames(check, unit->string);
+            passed &= !check_blames(check, unit->string);
         fak_json_push_unique(names, passed ? unit->string : NULL);
     }
     return names;

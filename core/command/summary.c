@@ -76,8 +76,10 @@ void summary_print(const struct record *record, const cJSON *final_check)
            "EVIDENCE");
     PLAN_EACH (rung, record->plan.rungs)
         print_rung(fak_json_get(record->results, rung->id), rung->required, id_width);
-    FAK_EACH (result, record->results)
-        print_figures(result);
+    FAK_EACH (result, record->results) {
+        FAK_AUTO_JSON cJSON *shown = result_to_show(record, result->string);
+        print_figures(shown);
+    }
     FAK_AUTO_JSON cJSON *caveats = caveats_of(final_check);
     printf("%s", caveats->child ? "\n" : "");
     FAK_EACH (caveat, caveats)

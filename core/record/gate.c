@@ -10,12 +10,14 @@ static bool is_simulated(const cJSON *result)
     return simulated;
 }
 
+/* An optional rung that failed in part does not count, since that could make the run COMPLETE. */
 static bool is_reported(const struct record *record, const char *name)
 {
-    FAK_EACH (result, record->results)
-        FAK_EACH (metric, fak_json_get(result, "metrics"))
-            if (record_passed(record, result->string) && fak_json_get(metric, "value") &&
-                fak_equal(fak_json_text(metric, "name"), name))
+    PLAN_EACH (rung, record->plan.rungs)
+        FAK_EACH (metric, fak_json_get(fak_json_get(record->results, rung->id), "metrics"))
+            if (fak_equal(fak_json_text(metric, "name"), name) && fak_json_get(metric, "value") &&
+                (rung->required ? metric_is_sound(record, rung->id, metric)
+                                : record_passed(record, rung->id)))
                 return true;
     return false;
 }
@@ -70,19 +72,33 @@ static const char *final_status(const struct record *record, const cJSON *missin
     return "COMPLETE";
 }
 
+static bool fails_only_in_part(const struct record *record, const cJSON *missing)
+{
+    bool any = false;
+    PLAN_EACH (rung, record->plan.rungs) {
+        bool stands_in_the_way = rung->required && !record_passed(record, rung->id);
+        if (is_simulated(fak_json_get(record->results, rung->id)) ||
+            (stands_in_the_way && !record_failed_in_part(record, rung->id)))
+            return false;
+        any |= stands_in_the_way;
+    }
+    return any && !missing->child;
+}
+
 static cJSON *row_of(const struct record *record, const struct plan_rung *rung)
 {
     const cJSON *result = fak_json_get(record->results, rung->id);
     const cJSON *seal = fak_json_get(record->seals, rung->id);
     const cJSON *hardware = fak_json_true(seal, "measured") ? fak_json_get(seal, "hardware") : NULL;
-    return fak_json("{rung: %s, plugin: %s, required: %i, needs: %p, status: %s, evidence: %s, "
-                    "reason?: %s, attempts: %g, waivers?: %p, hardware?: %p, seal_digest: %s}",
-                    rung->id, rung->plugin, rung->required,
-                    fak_json_clone(fak_json_get(rung->stored, "needs")),
-                    fak_json_text(result, "status"), fak_json_text(result, "evidence"),
-                    fak_json_text(result, "reason"), fak_json_number(seal, "attempts", 0),
-                    fak_json_clone(fak_json_get(result, "waivers")), fak_json_clone(hardware),
-                    fak_digest_json(seal).hex);
+    return fak_json(
+        "{rung: %s, plugin: %s, required: %i, needs: %p, status: %s, evidence: %s, "
+        "reason?: %s, failed_units?: %p, attempts: %g, waivers?: %p, hardware?: %p, "
+        "seal_digest: %s}",
+        rung->id, rung->plugin, rung->required, fak_json_clone(fak_json_get(rung->stored, "needs")),
+        fak_json_text(result, "status"), fak_json_text(result, "evidence"),
+        fak_json_text(result, "reason"), record_failed_units(record, rung->id),
+        fak_json_number(seal, "attempts", 0), fak_json_clone(fak_json_get(result, "waivers")),
+        fak_json_clone(hardware), fak_digest_json(seal).hex);
 }
 
 cJSON *gate_decide(const struct record *record)
@@ -95,10 +111,11 @@ cJSON *gate_decide(const struct record *record)
     const struct plan *plan = &record->plan;
     cJSON *final_check =
         fak_json("{format: %d, name: %s, run_id: %s, run_digest: %s, status: %s, reason: %s, "
-                 "result_claim_allowed: %i, identity: %p, identity_basis: %p, rungs: %p, "
-                 "missing_metrics: %p, left_out_arms: %p}",
+                 "result_claim_allowed: %i, sound_figures_quotable?: %p, identity: %p, "
+                 "identity_basis: %p, rungs: %p, missing_metrics: %p, left_out_arms: %p}",
                  RUN_FORMAT, plan->name, fak_json_text(record->run, "run_id"),
                  fak_digest_json(record->run).hex, status, reason, fak_equal(status, "COMPLETE"),
+                 fails_only_in_part(record, missing) ? fak_json("true") : NULL,
                  fak_json_clone(plan->identity), identity_basis(record), rungs, missing,
                  fak_json_clone(plan->left_out_arms));
     FAK_AUTO_JSON cJSON *course =
@@ -106,6 +123,12 @@ cJSON *gate_decide(const struct record *record)
     fak_json_merge(final_check, course);
     fak_json_set(final_check, "public", fak_json("%i", record_is_public(record)));
     return final_check;
+}
+
+bool gate_allows_quoting(const cJSON *final_check)
+{
+    return fak_json_true(final_check, "result_claim_allowed") ||
+           fak_json_true(final_check, "sound_figures_quotable");
 }
 
 int gate_exit_code(const cJSON *final_check)

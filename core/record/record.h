@@ -75,6 +75,17 @@ bool is_sealed_name(const char *file); /* under evidence/ or private/ */
 /* Whether a seal, or one of its units, is older than that. One from the future is too. */
 bool is_too_old(const cJSON *dated, double max_age_s);
 
+/* soundness.c. Whether the check failed, and is named "UNIT.something" or "UNIT/something". */
+bool check_blames(const cJSON *check, const char *unit);
+/* The seal's units that those checks blame, or NULL if a failed one names none of them. */
+cJSON *units_to_blame(const cJSON *checks, const cJSON *seal);
+/* A rung failed in part if it is FAIL by checks of single units alone, and has a metric of another
+ * unit. The second gives those failed units, and NULL for any other rung. */
+bool record_failed_in_part(const struct record *record, const char *rung);
+cJSON *record_failed_units(const struct record *record, const char *rung);
+/* Whether its rung passed, or failed in part and not in the unit that it was measured in. */
+bool metric_is_sound(const struct record *record, const char *rung, const cJSON *metric);
+
 /* inputs.c. {option: [SHA-256, …]} for {option: paths}; null stands for an absent file. */
 cJSON *inputs_hash(const cJSON *paths, struct failure *failure);
 /* For one member of that. An input that the rung replaced with one of its own `files` has not
@@ -117,6 +128,9 @@ void assessment_free(struct assessment *assessment);
 
 /* gate.c. final-check.json, from the results. */
 cJSON *gate_decide(const struct record *record);
+/* Whether the run's sound figures may be quoted: it is COMPLETE, or would be if its required rungs
+ * had not failed in part. */
+bool gate_allows_quoting(const cJSON *final_check);
 int gate_exit_code(const cJSON *final_check);
 
 #endif

@@ -66,14 +66,24 @@ static void put_code_field(struct fak_text *out, const char *label, const char *
     fak_text_printf(out, "%s\n", fence.bytes);
 }
 
-static void put_entries(struct fak_text *out, const cJSON *result, const char *command,
-                        cJSON *anchors)
+static char *failure_caveat(const struct record *record, const char *rung)
 {
+    FAK_AUTO_JSON cJSON *failed = record_failed_units(record, rung);
+    FAK_AUTO char *units = fak_json_join(failed, ", ");
+    return failed ? fak_format("its rung failed in %s, which this figure is not from", units)
+                  : NULL;
+}
+
+static void put_entries(struct fak_text *out, const struct record *record, const cJSON *result,
+                        const char *command, cJSON *anchors)
+{
+    FAK_AUTO char *failure = failure_caveat(record, result->string);
     FAK_AUTO char *text = fak_json_pretty(result);
     FAK_AUTO char *artifact = fak_format("%s/result.json", result->string);
     struct fak_digest digest = fak_digest(text, strlen(text));
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
-        if (cJSON_IsFalse(fak_json_get(metric, "quotable")) || !fak_json_get(metric, "value"))
+        if (cJSON_IsFalse(fak_json_get(metric, "quotable")) || !fak_json_get(metric, "value") ||
+            !metric_is_sound(record, result->string, metric))
             continue;
         FAK_AUTO char *title = fak_metric_title(metric);
         FAK_AUTO char *reading = fak_metric_reading(metric);
@@ -84,6 +94,8 @@ static void put_entries(struct fak_text *out, const cJSON *result, const char *c
         put_field(out, "Evidence", evidence_of(metric, result));
         FAK_EACH (caveat, fak_json_get(result, "caveats"))
             put_field(out, "Caveat", fak_json_words(caveat, "text"));
+        if (failure)
+            put_field(out, "Caveat", failure);
         put_field(out, "Run", fak_json_words(result, "run_id"));
         put_code_field(out, "Artifact", artifact);
         put_code_field(out, "SHA-256", digest.hex);
@@ -92,23 +104,28 @@ static void put_entries(struct fak_text *out, const cJSON *result, const char *c
 }
 
 /* Whoever quotes a figure must also see what limits it, and what did not pass beside it. */
-static void put_rung(struct fak_text *out, const cJSON *result, const char *command, cJSON *anchors)
+static void put_rung(struct fak_text *out, const struct record *record, const cJSON *result,
+                     const char *command, cJSON *anchors)
 {
     fak_markdown_heading(out, 2, "%s: %s", result->string, fak_json_words(result, "status"));
-    if (status_of(result) != STATUS_PASS) {
+    if (status_of(result) != STATUS_PASS && !record_failed_in_part(record, result->string)) {
         fak_markdown_paragraph(out, "This optional rung supports no figure: %s",
                                fak_json_words(result, "reason"));
         return;
     }
     fak_markdown_paragraph(out, "Attempts: %g.", fak_json_number(result, "attempts", 1));
+    FAK_EACH (check, fak_json_get(result, "checks"))
+        if (!fak_json_true(check, "ok"))
+            fak_markdown_paragraph(out, "Failed: %s: %s", fak_json_words(check, "id"),
+                                   fak_json_words(check, "detail"));
     FAK_EACH (note, fak_json_get(result, "notes"))
         fak_markdown_paragraph(out, "Note: %s", fak_or(note->valuestring, ""));
-    put_entries(out, result, command, anchors);
+    put_entries(out, record, result, command, anchors);
 }
 
 char *authority_draft(const struct record *record, const cJSON *final_check)
 {
-    if (!fak_json_true(final_check, "result_claim_allowed"))
+    if (!gate_allows_quoting(final_check))
         return NULL;
     FAK_AUTO_JSON cJSON *anchors = fak_json("[]");
     FAK_AUTO char *command = command_for(record);
@@ -118,8 +135,12 @@ char *authority_draft(const struct record *record, const cJSON *final_check)
     fak_text_put(
         &out, "\nThe figures that this run supports, each with its 95% interval where it has "
               "one. Link a quoted number to its entry's heading, and `fakrun claims` checks it.\n");
+    if (!fak_json_true(final_check, "result_claim_allowed"))
+        fak_markdown_paragraph(&out, "The run is %s: %s. No figure of a failed part is listed.",
+                               fak_json_words(final_check, "status"),
+                               fak_json_words(final_check, "reason"));
     markdown_preamble(&out, final_check);
     FAK_EACH (result, record->results)
-        put_rung(&out, result, command, anchors);
+        put_rung(&out, record, result, command, anchors);
     return fak_text_take(&out);
 }

@@ -2,6 +2,15 @@
 #include "core/report/report.h"
 #include "fakrun/display.h"
 
+static void add_failed_units(cJSON *caveats, const cJSON *rung, bool may_quote)
+{
+    FAK_AUTO char *units = fak_json_join(fak_json_get(rung, "failed_units"), ", ");
+    if (*units)
+        fak_json_push_format(
+            caveats, "In \"%s\", only %s failed, so the figures of the rest may be %s",
+            fak_json_words(rung, "rung"), units, may_quote ? "compared and quoted" : "compared");
+}
+
 cJSON *caveats_of(const cJSON *final_check)
 {
     cJSON *caveats = fak_json("[]");
@@ -10,6 +19,7 @@ cJSON *caveats_of(const cJSON *final_check)
         if (!fak_json_true(rung, "required") && status_of(rung) != STATUS_PASS)
             fak_json_push_format(caveats, "The optional rung \"%s\" did not pass: it is %s", id,
                                  status);
+        add_failed_units(caveats, rung, gate_allows_quoting(final_check));
         FAK_EACH (waiver, fak_json_get(rung, "waivers"))
             fak_json_push_format(caveats, "In \"%s\", the check %s was waived: %s", id,
                                  fak_json_words(waiver, "id"), fak_json_words(waiver, "detail"));
@@ -68,6 +78,15 @@ cJSON *particulars_of(const cJSON *final_check)
     fak_json_push(rows, fak_json("['attempts', %s, '']",
                                  fak_figure(fak_json_number(final_check, "attempts", 1)).text));
     return rows;
+}
+
+cJSON *result_to_show(const struct record *record, const char *rung)
+{
+    cJSON *result = fak_json_clone(fak_json_get(record->results, rung));
+    FAK_EACH (metric, record_failed_in_part(record, rung) ? fak_json_get(result, "metrics") : NULL)
+        if (cJSON_IsObject(metric) && !metric_is_sound(record, rung, metric))
+            fak_json_set((cJSON *)metric, "quotable", fak_json("false"));
+    return result;
 }
 
 const char *evidence_of(const cJSON *item, const cJSON *result)

@@ -36,6 +36,8 @@ cJSON *charts_for(const cJSON *result)
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         if (!fak_json_get(metric, "value") || fak_json_true(metric, "headline") != has_headlines)
             continue;
+        if (fak_json_true(metric, "lower_bound")) /* a bar would pass it off as the value */
+            continue;
         const char *name = fak_json_words(metric, "name"), *unit = fak_json_words(metric, "unit");
         FAK_AUTO char *key = fak_format("%s %s %s", name, unit, evidence_of(metric, result));
         if (!fak_json_get(drafts, key))

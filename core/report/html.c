@@ -52,7 +52,8 @@ static void put_metric(struct fak_text *out, const cJSON *metric, const cJSON *r
     fak_text_printf(out, "<tr><td>%s <span class=\"aside\">", fak_text_string(&name));
     FAK_EACH (label, fak_json_get(metric, "labels"))
         put_markup(out, "%s=%s ", label->string, label->valuestring);
-    put_markup(out, "</span></td><td class=\"figure\"><b>%s</b>&nbsp;%s",
+    put_markup(out, "</span></td><td class=\"figure\">%s<b>%s</b>&nbsp;%s",
+               fak_json_true(metric, "lower_bound") ? "at least " : "",
                fak_figure_of(metric, "value").text, fak_json_text(metric, "unit"));
     if (!fak_equal(evidence_of(metric, result), "live"))
         put_evidence(out, evidence_of(metric, result));
@@ -187,7 +188,7 @@ char *report_html(const struct record *record, const cJSON *final_check)
     put_overview(&out, final_check);
     for (int place = 0; place <= 2; place++) {
         FAK_EACH (rung, fak_json_get(final_check, "rungs")) {
-            const cJSON *result = fak_json_get(record->results, fak_json_text(rung, "rung"));
+            FAK_AUTO_JSON cJSON *result = result_to_show(record, fak_json_text(rung, "rung"));
             if (place_of(result) == place)
                 put_rung(&out, rung, result);
         }

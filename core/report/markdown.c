@@ -28,8 +28,9 @@ char *final_check_markdown(const struct record *record, const cJSON *final_check
                                   fak_json_words(rung, "status"), fak_json_words(rung, "evidence"),
                                   fak_figure(fak_json_number(rung, "attempts", 0)).text));
     FAK_EACH (result, record->results) {
+        FAK_AUTO_JSON cJSON *shown = result_to_show(record, result->string);
         fak_markdown_heading(&out, 2, "%s", result->string);
-        fak_markdown_result(&out, result, 3);
+        fak_markdown_result(&out, shown, 3);
     }
     return fak_text_take(&out);
 }

@@ -7,7 +7,10 @@
 
 /* Raise it when these files or result.json change for the same evidence. Those of an older layout
  * are then compared by their figures; see core/audit/figures.c. */
-#define REPORT_LAYOUT 1
+#define REPORT_LAYOUT 2
+/* From the results that they stored, the layouts since this one wrote the closing files as this
+ * fakrun does, so those must still match byte for byte. Raise it when their wording changes. */
+#define SAME_PAGES_SINCE_LAYOUT 1
 
 #define AUTHORITY_FILE "BENCHMARK-AUTHORITY-DRAFT.md"
 
@@ -24,6 +27,9 @@ bool is_folder_own(const char *name);
 cJSON *caveats_of(const cJSON *final_check);
 /* Rows of [item, value, remark]: the run and its identity. */
 cJSON *particulars_of(const cJSON *final_check);
+/* A copy of a rung's result. If it failed in part, the metrics that are not sound are marked as not
+ * quotable, which tells them from the others. */
+cJSON *result_to_show(const struct record *record, const char *rung);
 /* The class of a metric or a chart: its own, or else its result's. */
 const char *evidence_of(const cJSON *item, const cJSON *result);
 

@@ -63,6 +63,15 @@ def test_a_private_plugin_gets_charts_and_its_waivers_are_shown(battery):
         assert sentence in (run.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
 
 
+def test_a_lower_bound_is_shown_as_one(battery):
+    run = battery(trial("a", at_least=True, margin=1))
+    page = Page(run)
+    assert "at least <b>3</b>" in page.source
+    assert page.tags.count("svg") == 1  # the rungs' graph, and no bar
+    for text in (run.stdout, (run.folder / "FINAL-CHECK.md").read_text()):
+        assert "at least 3 things" in text
+
+
 def test_identity_is_observed_or_only_declared(battery, sim):
     identity = '[identity]\nmodel = "m"\nengine = "vllm"\nquant = "fp8"\n'
     run = battery(identity + entry("arm", "x", url=sim()) + trial("a", arm="x"))
