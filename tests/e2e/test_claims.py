@@ -96,7 +96,6 @@ def test_a_link_must_name_an_entry(source, claims):
         ("BENCHMARK-AUTHORITY.md", "1235 ms", "1000 ms", "the evidence gives 1235 ms"),
         ("BENCHMARK-AUTHORITY.md", "Evidence: live", "Evidence: floor", "should be live"),
         ("BENCHMARK-AUTHORITY.md", "SHA-256: `", "SHA-256: `0", "no longer has the entry's hash"),
-        ("BENCHMARK-AUTHORITY.md", "- Run: ", "- Run: 0", "was not found"),
         ("run-0/a/evidence/numbers", "1234", "1000", "does not verify"),
     ],
 )
@@ -104,6 +103,25 @@ def test_the_entry_is_held_to_its_artifact(source, claims, tmp_path, file, old, 
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
     done = claims(f"[1235 ms]({TARGET})")
     assert (done.returncode, words in done.stdout) == (1, True), done.output
+
+
+def test_without_its_run_a_claim_is_held_to_its_entry(source, claims):
+    shutil.rmtree(source.folder)
+    true = ["1235 ms", "1234.56 ms", "1.23 s", "1235 ms [1225, 1245]", "1235 ms at 16", "source"]
+    wrong = ["1234.4 ms", "999 ms", "1235 s", "1225 ms", "1235 ms [1000 ms, 1245 ms]", "16"]
+    done = claims("".join(f"[{text}]({TARGET})\n\n" for text in true))
+    assert (done.returncode, done.stdout.count("was not found")) == (3, len(true)), done.output
+    done = claims("".join(f"[{text}]({TARGET})\n\n" for text in true + wrong), "--json")
+    statuses = {claim["text"]: claim["status"] for claim in json.loads(done.stdout)["claims"]}
+    assert statuses == dict.fromkeys(true, "UNVERIFIED") | dict.fromkeys(wrong, "FAILS")
+    assert done.returncode == 1
+
+
+def test_an_archive_that_the_entry_names_may_be_absent(source, claims, tmp_path):
+    path = tmp_path / "BENCHMARK-AUTHORITY.md"
+    path.write_text(path.read_text().replace("`a/result", "`results/run.zip/a/result"))
+    shutil.rmtree(source.folder)
+    assert claims(f"[1235 ms]({TARGET})").returncode == 3
 
 
 def test_a_run_that_is_no_longer_complete_supports_nothing(source, claims, manifest):

@@ -19,6 +19,9 @@ struct quantity {
 bool quantity_next(const char *text, const char *from, struct quantity *quantity);
 /* Whether it is `value`, in `unit`, to its printed precision. */
 bool quantity_is(const struct quantity *quantity, double value, const char *unit);
+/* The same, for any value within `slack` of that one. */
+bool quantity_is_near(const struct quantity *quantity, double value, double slack,
+                      const char *unit);
 
 /* document.c. [{line, text, anchor}] for each link of a Markdown or HTML document to the authority,
  * and [{line, text}] for each number with a unit outside such links and outside code. */

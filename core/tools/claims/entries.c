@@ -7,6 +7,7 @@
 #include "core/tools/claims/claims.h"
 #include "fakrun/display.h"
 #include "fakrun/file.h"
+#include "fakrun/flags.h"
 
 static char *trimmed(const char *text, const char *margin)
 {
@@ -65,7 +66,7 @@ bool authority_read(struct authority *authority, char **error)
     }
     return keep_entry(authority, entry, error) &&
            (authority->entries.members ||
-            fak_fail(error, "%s has no entry; copy some from a complete run's " AUTHORITY_FILE,
+            fak_fail(error, "%s has no entry; copy some from a run's " AUTHORITY_FILE,
                      authority->path));
 }
 
@@ -111,7 +112,7 @@ static cJSON *places_of(const struct authority *authority, const char *lead, con
         slash ? fak_copy_bytes(authority->path, (size_t)(slash - authority->path)) : fak_copy(".");
     FAK_AUTO char *led =
         *lead == '/' ? fak_copy(lead) : fak_format("%s%s%s", home, *lead ? "/" : "", lead);
-    if (is_archive_name(led))
+    if (is_archive_name(led) && access(led, F_OK) == 0)
         fak_json_push_unique(places, led);
     add_place(places, led, run_id);
     for (const char *const *below = FAK_LIST("", "/runs"); *below; below++) {
@@ -141,8 +142,19 @@ static const struct audit *sound_run(struct authority *authority, const char *le
         failure_set(failure, "%s does not verify: %s", place->valuestring, problem);
         return NULL;
     }
-    failure_set(failure, "the run %s was not found; --run names its folder or archive", run_id);
+    failure_set_pending(failure, "the run %s was not found; --run names its folder or archive",
+                        run_id);
     return NULL;
+}
+
+/* Whether nothing but rungs that can't be recomputed here keeps the run from being quoted. */
+static bool awaits_plugins(const struct audit *audit)
+{
+    struct record as_stored = audit->record;
+    as_stored.results = audit->stored;
+    FAK_AUTO_JSON cJSON *decided = gate_decide(&as_stored);
+    return audit->unverified &&
+           (gate_exit_code(audit->final_check) == FAK_EXIT_PENDING || gate_allows_quoting(decided));
 }
 
 static bool artifact_holds(const struct audit *audit, const char *artifact, const char *rung,
@@ -157,12 +169,16 @@ static bool artifact_holds(const struct audit *audit, const char *artifact, cons
                            artifact);
     if (status_of(result) == STATUS_UNVERIFIED)
         return failure_set_pending(failure, "%s", fak_json_words(result, "reason"));
-    if (!record_passed(&audit->record, rung))
+    if (!record_passed(&audit->record, rung) && !record_failed_in_part(&audit->record, rung))
         return failure_set(failure, "its rung is %s", fak_json_words(result, "status"));
-    if (fak_equal(status, "PENDING_MEASUREMENT") && audit->unverified)
+    if (gate_allows_quoting(audit->final_check))
+        return true;
+    if (awaits_plugins(audit))
         return failure_set_pending(failure, "not every rung of its run can be recomputed here");
-    return fak_equal(status, "COMPLETE") ||
-           failure_set(failure, "its run is %s, and only a COMPLETE one may be quoted", status);
+    return failure_set(failure,
+                       "its run is %s, and only a COMPLETE one may be quoted, or one in which "
+                       "nothing but single points failed",
+                       status);
 }
 
 static const cJSON *figure_in(const struct audit *audit, const char *rung, const cJSON *entry,
@@ -179,7 +195,9 @@ static const cJSON *figure_in(const struct audit *audit, const char *rung, const
             continue;
         fak_text_cut(&escaped, 0);
         fak_put_markdown(&escaped, reading);
-        if (cJSON_IsFalse(fak_json_get(metric, "quotable")))
+        if (!metric_is_sound(&audit->record, rung, metric))
+            failure_set(failure, "its rung is FAIL, and it is not from a part that passed");
+        else if (cJSON_IsFalse(fak_json_get(metric, "quotable")))
             failure_set(failure, "its rung says that this figure may not be quoted");
         else if (!fak_equal(escaped.bytes, fak_json_text(entry, "Value")))
             failure_set(failure, "the entry says %s, but the evidence gives %s",

@@ -131,7 +131,7 @@ bool quantity_next(const char *text, const char *from, struct quantity *quantity
     return false;
 }
 
-bool quantity_is(const struct quantity *quantity, double value, const char *unit)
+bool quantity_is_near(const struct quantity *quantity, double value, double slack, const char *unit)
 {
     const char *spelling;
     const struct unit *ours = unit_at(unit, &spelling), *theirs = quantity->unit;
@@ -145,7 +145,12 @@ bool quantity_is(const struct quantity *quantity, double value, const char *unit
     if (theirs && !ours && !fak_equal(theirs->kind, "tokens") &&
         !fak_starts_with(unit, quantity->spelling) && (*unit || !fak_equal(theirs->kind, "ratio")))
         return false;
-    if (theirs && (ours || !*unit))
-        value *= (ours ? ours->factor : 1) / theirs->factor;
-    return fabs(value - quantity->value) <= quantity->half_step * (1 + 1e-9);
+    double scale = theirs && (ours || !*unit) ? (ours ? ours->factor : 1) / theirs->factor : 1;
+    return fabs(value * scale - quantity->value) <=
+           (quantity->half_step + slack * scale) * (1 + 1e-9);
+}
+
+bool quantity_is(const struct quantity *quantity, double value, const char *unit)
+{
+    return quantity_is_near(quantity, value, 0, unit);
 }
