@@ -1,7 +1,5 @@
 #include "core/tools/diff/diff.h"
 
-#include <math.h>
-
 #include "core/base/interrupt.h"
 #include "core/command/commands.h"
 #include "fakrun/display.h"
@@ -18,6 +16,7 @@ static const struct fak_usage usage = {
         (const struct fak_flag[]){
             {"fail-on", "METRIC:LIMIT",
              "exit 1 if it got worse by more or is gone, 3 if that is unclear", .repeats = true},
+            {"allow-different-workloads", NULL, "judge those limits even if the workloads differ"},
             {"json", NULL, "print the comparison as JSON"},
             SIZE_FLAG,
             PLUGIN_PATH_FLAG,
@@ -41,25 +40,63 @@ static void print_differences(const cJSON *differences)
     }
 }
 
+static void print_workloads(const cJSON *workloads)
+{
+    if (!workloads->child)
+        return;
+    print_line("%s", "");
+    print_line("The workloads differ, so these rungs' figures do not compare like with like:");
+    FAK_EACH (difference, workloads) {
+        FAK_AUTO char *text = workload_difference_text(difference);
+        print_line("  %s: %s", fak_json_text(difference, "rung"), text);
+    }
+}
+
+/* `side` is "baseline" or "candidate". */
+static char *value_text(const cJSON *row, const char *side)
+{
+    FAK_AUTO char *key = fak_format("%s_lower_bound", side);
+    return fak_format("%s%s", fak_json_true(row, key) ? "at least " : "",
+                      fak_figure_of(row, side).text);
+}
+
+static char *remark_on(const cJSON *row)
+{
+    if (fak_json_get(row, "needs_longer"))
+        return fak_format("; an interval needs %.3g times as long a run",
+                          fak_json_number(row, "needs_longer", 0));
+    if (fak_json_get(row, "run_to_run_noise"))
+        return fak_format("; run-to-run noise %s", fak_figure_of(row, "run_to_run_noise").text);
+    return fak_copy("");
+}
+
+static int wider(int width, const char *text)
+{
+    return (int)strlen(text) > width ? (int)strlen(text) : width;
+}
+
 static void print_rows(const cJSON *rows)
 {
-    int width = 0;
+    int width = 0, value_width = 10;
     FAK_EACH (row, rows) {
         FAK_AUTO char *title = row_title(row);
-        width = (int)strlen(title) > width ? (int)strlen(title) : width;
+        FAK_AUTO char *baseline = value_text(row, "baseline");
+        FAK_AUTO char *candidate = value_text(row, "candidate");
+        width = wider(width, title);
+        value_width = wider(wider(value_width, baseline), candidate);
     }
     print_line("%s", "");
-    print_line("%-*s  %10s  %10s  %-6s  %-26s  %-11s  EVIDENCE", width, "METRIC", "BASELINE",
-               "CANDIDATE", "UNIT", "CHANGE [95% INTERVAL]", "VERDICT");
+    print_line("%-*s  %*s  %*s  %-6s  %-26s  %-11s  EVIDENCE", width, "METRIC", value_width,
+               "BASELINE", value_width, "CANDIDATE", "UNIT", "CHANGE [95% INTERVAL]", "VERDICT");
     FAK_EACH (row, rows) {
         FAK_AUTO char *title = row_title(row);
+        FAK_AUTO char *baseline = value_text(row, "baseline");
+        FAK_AUTO char *candidate = value_text(row, "candidate");
         FAK_AUTO char *change = row_change(row);
-        double noise = fak_json_number(row, "run_to_run_noise", NAN);
-        print_line("%-*s  %10s  %10s  %-6s  %-26s  %-11s  %s%s%s", width, title,
-                   fak_figure_of(row, "baseline").text, fak_figure_of(row, "candidate").text,
-                   fak_json_words(row, "unit"), change, fak_json_text(row, "verdict"),
-                   fak_json_text(row, "evidence"), isnan(noise) ? "" : "; run-to-run noise ",
-                   isnan(noise) ? "" : fak_figure(noise).text);
+        FAK_AUTO char *remark = remark_on(row);
+        print_line("%-*s  %*s  %*s  %-6s  %-26s  %-11s  %s%s", width, title, value_width, baseline,
+                   value_width, candidate, fak_json_words(row, "unit"), change,
+                   fak_json_text(row, "verdict"), fak_json_text(row, "evidence"), remark);
     }
 }
 
@@ -69,13 +106,14 @@ static int conclude(const cJSON *comparison, bool as_json)
     size_t failed = 0, unclear = 0;
     FAK_EACH (judgement, judgements) {
         const char *outcome = fak_json_text(judgement, "outcome");
-        unclear += fak_equal(outcome, "INCONCLUSIVE");
-        failed += !fak_equal(outcome, "INCONCLUSIVE") && !fak_equal(outcome, "HOLDS");
+        unclear += fak_is_one_of(outcome, FAK_LIST("INCONCLUSIVE", "INCOMPARABLE"));
+        failed += fak_is_one_of(outcome, FAK_LIST("REGRESSED", "VANISHED"));
     }
     if (as_json) {
         print_json(comparison);
     } else {
         print_differences(fak_json_get(comparison, "differences"));
+        print_workloads(fak_json_get(comparison, "workload_differences"));
         print_rows(fak_json_get(comparison, "metrics"));
         if (judgements->child)
             print_line("%s", "");
@@ -88,16 +126,21 @@ static int conclude(const cJSON *comparison, bool as_json)
     return failed ? FAK_EXIT_FAILED : unclear ? FAK_EXIT_PENDING : FAK_EXIT_OK;
 }
 
-static int compare(const struct runs *runs, const cJSON *limits, bool as_json)
+static int compare(const struct runs *runs, struct catalog *catalog, const cJSON *limits,
+                   const cJSON *flags)
 {
     FAK_AUTO char *error = NULL;
-    FAK_AUTO_JSON cJSON *comparison =
-        fak_json("{differences: %p, metrics: %p, limits: []}", setup_differences(runs),
-                 metric_changes(runs, &error));
+    FAK_AUTO_JSON cJSON *comparison = fak_json(
+        "{differences: %p, workload_differences: %p, metrics: %p, limits: []}",
+        setup_differences(runs), workload_differences(runs, catalog), metric_changes(runs, &error));
     if (error)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
+    const cJSON *workloads = fak_json_true(flags, "allow-different-workloads")
+                                 ? NULL
+                                 : fak_json_get(comparison, "workload_differences");
     FAK_EACH (limit, limits) {
-        FAK_AUTO_JSON cJSON *judgements = limit_judge(limit, fak_json_get(comparison, "metrics"));
+        FAK_AUTO_JSON cJSON *judgements =
+            limit_judge(limit, fak_json_get(comparison, "metrics"), workloads);
         if (!judgements->child)
             return fak_complain(
                 FAK_EXIT_USAGE, usage.command,
@@ -106,7 +149,7 @@ static int compare(const struct runs *runs, const cJSON *limits, bool as_json)
         FAK_EACH (judgement, judgements)
             fak_json_push(fak_json_edit(comparison, "limits"), fak_json_clone(judgement));
     }
-    return conclude(comparison, as_json);
+    return conclude(comparison, fak_json_true(flags, "json"));
 }
 
 static int why_unusable(const struct audit *audits, size_t index, size_t baselines)
@@ -162,8 +205,7 @@ int command_diff(int argc, char **argv)
             audits[count].problems ? why_unusable(audits, count, baselines) : FAK_EXIT_USAGE;
     }
     if (!exit_code)
-        exit_code =
-            compare(&(struct runs){records, baselines}, limits, fak_json_true(flags, "json"));
+        exit_code = compare(&(struct runs){records, baselines}, &catalog, limits, flags);
     while (count--)
         audit_free(&audits[count]);
     return exit_code;

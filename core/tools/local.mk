@@ -2,5 +2,6 @@ CORE += \
 	core/tools/claims/claim.c core/tools/claims/claims.h core/tools/claims/document.c \
 	core/tools/claims/entries.c core/tools/claims/index.c core/tools/claims/index.h \
 	core/tools/claims/quantity.c core/tools/diff/changes.c core/tools/diff/diff.h \
-	core/tools/diff/limits.c core/tools/publish/copy.c core/tools/publish/publish.h \
+	core/tools/diff/limits.c core/tools/diff/workloads.c \
+	core/tools/publish/copy.c core/tools/publish/publish.h \
 	core/tools/publish/redaction.c core/tools/publish/scan.c

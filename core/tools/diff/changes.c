@@ -66,16 +66,25 @@ cJSON *setup_differences(const struct runs *runs)
 /* A figure, and how far its 95% interval reaches below and above it: NaN when that is unknown. */
 struct reading {
     double value, below, above;
+    double needs_longer; /* 0 unless its run was too short for an interval */
+    bool is_lower_bound;
 };
 
 static struct reading reading_of(const cJSON *metric, const char *evidence)
 {
     const cJSON *interval = fak_json_get(metric, "ci95");
-    double value = fak_json_number(metric, "value", NAN);
-    if (!interval && (fak_equal(evidence, "floor") || fak_equal(evidence, "plan")))
-        return (struct reading){value, 0, 0};
-    return (struct reading){value, value - fak_json_number_at(interval, 0),
-                            fak_json_number_at(interval, 1) - value};
+    struct reading reading = {fak_json_number(metric, "value", NAN), NAN, NAN,
+                              fak_json_number(metric, "needs_longer", 0),
+                              fak_json_true(metric, "lower_bound")};
+    if (reading.needs_longer > 0)
+        return reading;
+    if (interval) {
+        reading.below = reading.value - fak_json_number_at(interval, 0);
+        reading.above = fak_json_number_at(interval, 1) - reading.value;
+    } else if (reading.is_lower_bound || fak_is_one_of(evidence, FAK_LIST("floor", "plan"))) {
+        reading.below = reading.above = 0;
+    }
+    return reading;
 }
 
 /* Student's t, two-sided at 95%. Past the table, its first term in 1/n is within 0.02. */
@@ -86,48 +95,86 @@ static double student(size_t freedom)
     return freedom <= FAK_COUNT(table) ? table[freedom - 1] : 1.96 + 2.5 / (double)freedom;
 }
 
-/* The two intervals are combined side by side, as independent errors. Several baselines also show
- * where one more run would fall, and the wider of the two counts. */
-static void set_change(cJSON *row, const struct reading *baselines, size_t count,
-                       struct reading candidate)
+static struct reading mean_of(const struct reading *readings, size_t count)
 {
-    double n = (double)count, mean = count ? 0 : NAN, squares = 0, below = 0, above = 0;
+    struct reading mean = {count ? 0 : NAN};
     for (size_t i = 0; i < count; i++) {
-        mean += (baselines[i].value - mean) / (double)(i + 1);
-        below += baselines[i].below * baselines[i].below / (n * n);
-        above += baselines[i].above * baselines[i].above / (n * n);
+        mean.value += (readings[i].value - mean.value) / (double)(i + 1);
+        mean.below = hypot(mean.below, readings[i].below / (double)count);
+        mean.above = hypot(mean.above, readings[i].above / (double)count);
+        mean.needs_longer = fmax(mean.needs_longer, readings[i].needs_longer);
+        mean.is_lower_bound |= readings[i].is_lower_bound;
     }
+    return mean;
+}
+
+/* How far from the baselines' mean one more run would fall. */
+static double noise_of(const struct reading *baselines, size_t count, double mean)
+{
+    double n = (double)count, squares = 0;
     for (size_t i = 0; i < count; i++)
         squares += (baselines[i].value - mean) * (baselines[i].value - mean);
-    double noise = count > 1 ? student(count - 1) * sqrt(squares / (n - 1) * (1 + 1 / n)) : NAN;
-    double down = fmax(noise, sqrt(candidate.below * candidate.below + above));
-    double up = fmax(noise, sqrt(candidate.above * candidate.above + below));
-    double change = candidate.value - mean;
-    const char *better = fak_json_text(row, "better");
-    const char *direction = !better                                      ? "changed"
-                            : (change < 0) == fak_equal(better, "lower") ? "better"
-                                                                         : "worse";
-    FAK_AUTO_JSON cJSON *facts = fak_json(
-        "{baseline: %g, baselines: %zu, candidate: %g, change: %g, ci95?: %p, run_to_run_noise?: "
-        "%g, verdict: %s}",
-        mean, count, candidate.value, change,
-        isnan(down + up + change) ? NULL : fak_json("[%g, %g]", change - down, change + up), noise,
-        !count                                 ? "new"
-        : isnan(change)                        ? "vanished"
-        : change == 0                          ? "same"
-        : isnan(down + up)                     ? "no interval"
-        : change - down > 0 || change + up < 0 ? direction
-                                               : "unresolved");
+    return count > 1 ? student(count - 1) * sqrt(squares / (n - 1) * (1 + 1 / n)) : NAN;
+}
+
+/* The two intervals are combined side by side, as independent errors, unless the noise is wider. A
+ * lower bound leaves one side open; among several baselines it hides the noise, and so both. */
+static struct reading change_of(struct reading baseline, struct reading candidate, double noise)
+{
+    struct reading change = {
+        candidate.value - baseline.value,
+        fmax(noise, hypot(candidate.below, baseline.above)),
+        fmax(noise, hypot(candidate.above, baseline.below)),
+        isnan(noise) ? fmax(baseline.needs_longer, candidate.needs_longer) : 0,
+    };
+    if (baseline.is_lower_bound)
+        change.below = INFINITY;
+    if (candidate.is_lower_bound || (baseline.is_lower_bound && !isnan(noise)))
+        change.above = INFINITY;
+    return change;
+}
+
+static const char *verdict_on(struct reading change, const char *better)
+{
+    if (isnan(change.value))
+        return "vanished";
+    if (change.value == 0 && !isinf(change.below) && !isinf(change.above))
+        return "same";
+    if (isnan(change.below + change.above))
+        return "no interval";
+    if (change.value - change.below <= 0 && change.value + change.above >= 0)
+        return "unresolved";
+    return !better                                            ? "changed"
+           : (change.value < 0) == fak_equal(better, "lower") ? "better"
+                                                              : "worse";
+}
+
+static void set_change(cJSON *row, const struct reading *baselines, size_t count,
+                       struct reading candidate, bool one_run)
+{
+    struct reading baseline = mean_of(baselines, count);
+    double noise = noise_of(baselines, count, baseline.value);
+    /* The same samples twice are not independent: they differ by exactly nothing. */
+    struct reading change = one_run ? (struct reading){candidate.value - baseline.value}
+                                    : change_of(baseline, candidate, noise);
+    double low = change.value - change.below, high = change.value + change.above;
+    FAK_AUTO_JSON cJSON *facts =
+        fak_json("{baseline: %g, baselines: %zu, candidate: %g, change: %g, ci95?: %p, "
+                 "run_to_run_noise?: %g, verdict: %s, baseline_lower_bound?: %p, "
+                 "candidate_lower_bound?: %p, needs_longer?: %g}",
+                 baseline.value, count, candidate.value, change.value,
+                 isnan(low) || isnan(high) ? NULL : fak_json("[%g, %g]", low, high), noise,
+                 count ? verdict_on(change, fak_json_text(row, "better")) : "new",
+                 baseline.is_lower_bound ? fak_json("true") : NULL,
+                 candidate.is_lower_bound ? fak_json("true") : NULL,
+                 change.needs_longer > 0 && !isnan(change.value) ? change.needs_longer : NAN);
     fak_json_merge(row, facts);
 }
 
-/* The figures of a rung that did not pass are not to be relied on. */
 static const cJSON *metric_in(const struct record *record, const char *rung, const char *title)
 {
-    const cJSON *metric = record_passed(record, rung)
-                              ? result_metric(fak_json_get(record->results, rung), title)
-                              : NULL;
-    return fak_json_get(metric, "value") ? metric : NULL;
+    const cJSON *metric = result_metric(fak_json_get(record->results, rung), title);
+    return fak_json_get(metric, "value") && metric_is_sound(record, rung, metric) ? metric : NULL;
 }
 
 /* As a run and its archive are; a resumed copy has the same id, but maybe another attempt. */
@@ -162,13 +209,11 @@ static cJSON *row_for(const struct runs *runs, const cJSON *result, const cJSON 
         if (other && fak_equal(fak_json_text(other, "unit"), fak_json_text(metric, "unit")))
             *(i < runs->baselines ? &readings[count++] : &candidate) = reading_of(other, evidence);
     }
-    if (one_run) /* the same samples twice are not independent */
-        readings[0].below = readings[0].above = candidate.below = candidate.above = 0;
     cJSON *row = fak_json("{rung: %s, evidence: %s}", rung, evidence);
     FAK_AUTO_JSON cJSON *naming =
         fak_json_pick(metric, FAK_LIST("name", "labels", "unit", "better"));
     fak_json_merge(row, naming);
-    set_change(row, readings, count, candidate);
+    set_change(row, readings, count, candidate, one_run);
     return row;
 }
 

@@ -53,10 +53,21 @@ static bool matches(const cJSON *limit, const cJSON *row)
     return all && fak_json_get(row, "baseline");
 }
 
+static const char *const bound_keys[] = {"baseline_lower_bound", "candidate_lower_bound"};
+
+/* Of the change's interval, or else the change itself. A lower bound leaves an end open. */
 static double end_of(const cJSON *row, size_t index)
 {
-    const cJSON *end = fak_json_at(fak_json_get(row, "ci95"), index);
-    return end ? end->valuedouble : fak_json_number(row, "change", NAN);
+    const cJSON *interval = fak_json_get(row, "ci95");
+    double end =
+        interval ? fak_json_number_at(interval, index) : fak_json_number(row, "change", NAN);
+    bool is_open = interval ? isnan(end) : fak_json_true(row, bound_keys[index]);
+    return !is_open ? end : index ? INFINITY : -INFINITY;
+}
+
+static bool is_open_ended(const cJSON *row)
+{
+    return isinf(end_of(row, 0)) || isinf(end_of(row, 1));
 }
 
 /* A metric that is better neither way may move neither way. */
@@ -69,9 +80,11 @@ static const char *outcome_of(const cJSON *limit, const cJSON *row)
     double floor = fak_equal(fak_json_text(row, "better"), "lower") ? -INFINITY : -most;
     if (!fak_json_get(row, "candidate"))
         return "VANISHED";
+    if (fak_json_get(row, "needs_longer"))
+        return "INCONCLUSIVE";
     if (low > ceiling || high < floor)
         return "REGRESSED";
-    return high <= ceiling && low >= floor ? "HOLDS" : "INCONCLUSIVE";
+    return high <= ceiling && low >= floor && !is_open_ended(row) ? "HOLDS" : "INCONCLUSIVE";
 }
 
 char *row_title(const cJSON *row)
@@ -86,29 +99,60 @@ char *row_change(const cJSON *row)
            change = fak_json_number(row, "change", NAN);
     double scale = baseline > 0 ? 100 / baseline : 1;
     const char *sign = baseline > 0 ? "%" : "";
+    if (isnan(change))
+        return fak_copy("");
     if (end_of(row, 0) < end_of(row, 1))
         return fak_format("%+.1f%s [%+.1f, %+.1f]", change * scale, sign, end_of(row, 0) * scale,
                           end_of(row, 1) * scale);
-    return isnan(change) ? fak_copy("") : fak_format("%+.1f%s", change * scale, sign);
+    return fak_format("%+.1f%s", change * scale, sign);
 }
 
-cJSON *limit_judge(const cJSON *limit, const cJSON *rows)
+static char *detail_of(const cJSON *row)
+{
+    if (!fak_json_get(row, "candidate"))
+        return fak_copy("the candidate lacks it, or it comes from a part that did not pass");
+    FAK_AUTO char *change = row_change(row);
+    if (fak_json_get(row, "needs_longer"))
+        return fak_format("%s, but a run was too short for an interval; measure at least %.3g "
+                          "times as long, or give several baselines",
+                          change, fak_json_number(row, "needs_longer", 0));
+    if (is_open_ended(row))
+        return fak_format("%s, since only a lower bound is known for %s", change,
+                          !fak_json_true(row, bound_keys[0])  ? "the candidate"
+                          : fak_json_true(row, bound_keys[1]) ? "both sides"
+                                                              : "a baseline");
+    return fak_format("%s%s", change,
+                      fak_json_get(row, "ci95") ? "" : ", by its value alone: it has no interval");
+}
+
+/* NULL if the row's rung had one workload in all the runs. */
+static char *why_incomparable(const cJSON *row, const cJSON *workloads)
+{
+    FAK_AUTO_TEXT struct fak_text list = {0};
+    FAK_EACH (difference, workloads) {
+        FAK_AUTO char *text = workload_difference_text(difference);
+        if (fak_equal(fak_json_text(difference, "rung"), fak_json_text(row, "rung")))
+            fak_text_item(&list, "; ", "%s", text);
+    }
+    return list.size ? fak_format("the workloads differ (%s); measure both with one workload, or "
+                                  "add --allow-different-workloads",
+                                  list.bytes)
+                     : NULL;
+}
+
+cJSON *limit_judge(const cJSON *limit, const cJSON *rows, const cJSON *workloads)
 {
     cJSON *judgements = fak_json("[]");
     FAK_EACH (row, rows) {
         if (!matches(limit, row))
             continue;
         FAK_AUTO char *title = row_title(row);
-        FAK_AUTO char *change = row_change(row);
-        FAK_AUTO char *detail =
-            fak_json_get(row, "candidate")
-                ? fak_format("%s%s", change,
-                             fak_json_get(row, "ci95") ? ""
-                                                       : ", by its value alone: it has no interval")
-                : fak_copy("no rung of the candidate that passed reports it");
+        FAK_AUTO char *detail = detail_of(row);
+        FAK_AUTO char *obstacle = why_incomparable(row, workloads);
         fak_json_push(judgements, fak_json("{limit: %s, figure: %s, outcome: %s, detail: %s}",
                                            fak_json_text(limit, "text"), title,
-                                           outcome_of(limit, row), detail));
+                                           obstacle ? "INCOMPARABLE" : outcome_of(limit, row),
+                                           fak_or(obstacle, detail)));
     }
     return judgements;
 }
