@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "fakrun/calls.h"
 #include "fakrun/random.h"
 #include "fakrun/simulated.h"
@@ -136,6 +138,7 @@ struct answer answer_for(struct sim *sim, const cJSON *request, size_t max_token
         add_call(&answer, call, index++, sim->requests);
     fit(&answer, max_tokens,
         !reply || (max_tokens && !index && fak_json_true(request, "ignore_eos")));
+    answer.spoken = answer.tokens - (size_t)round(sim->silent_share * (double)answer.tokens);
     return answer;
 }
 
@@ -153,7 +156,7 @@ cJSON *answer_message(const struct answer *answer)
     FAK_AUTO_TEXT struct fak_text content = {0};
     FAK_AUTO_TEXT struct fak_text reasoning = {0};
     struct fak_calls calls = {0};
-    for (size_t token = 0; token < answer->tokens; token++) {
+    for (size_t token = 0; token < answer->spoken; token++) {
         FAK_AUTO_JSON cJSON *delta = answer_delta(answer, token);
         fak_text_put(&content, fak_json_words(delta, "content"));
         fak_text_put(&reasoning, fak_json_words(delta, "reasoning_content"));

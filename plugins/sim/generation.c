@@ -106,7 +106,8 @@ static void advance(void *context)
         size_t end = generation->made + generation->in_this_step;
         end = end < generation->answer.tokens ? end : generation->answer.tokens;
         if (generation->streamed)
-            send_step(generation, end);
+            send_step(generation,
+                      end < generation->answer.spoken ? end : generation->answer.spoken);
         engine->generated_tokens += end - generation->made;
         generation->made = end;
         if (end == generation->answer.tokens) {

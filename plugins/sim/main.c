@@ -28,6 +28,8 @@ static const struct fak_usage usage = {
             {"draft-tokens", "N", "tokens drafted in each step", "3", .numeric = true},
             {"draft-slowdown", "X", "the share by which each draft token slows a step", "0.1",
              .numeric = true},
+            {"silent-tail", "SHARE", "the share of a reply's last tokens that have no text", "0",
+             .numeric = true},
             {"role", "ROLE", "in a disaggregated deployment: prefill, decode, sidecar or router"},
             {"prefill", "ADDR", "a router's prefill engine", .repeats = true},
             {"decode", "ADDR", "a router's sidecar, or a sidecar's engine", .repeats = true},
@@ -143,10 +145,13 @@ int main(int argc, char **argv)
     struct sim sim = {
         .model = fak_json_text(flags, "model"),
         .api_key = key_name ? getenv(key_name) : NULL,
+        .silent_share = fak_json_number(flags, "silent-tail", 0),
         .engine = engine_for(flags),
     };
     if (key_name && fak_is_empty(sim.api_key))
         return fak_complain(FAK_EXIT_USAGE, usage.command, "export the key in %s", key_name);
+    if (sim.silent_share > 1)
+        return fak_complain(FAK_EXIT_USAGE, usage.command, "--silent-tail must be from 0 to 1");
     double length = sim.engine.acceptance_length;
     if (length != 0 && (length < 1 || length > (double)sim.engine.draft_tokens + 1))
         return fak_complain(FAK_EXIT_USAGE, usage.command,

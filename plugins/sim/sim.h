@@ -51,6 +51,7 @@ struct sim {
     struct event_base *loop;
     const char *model;
     const char *api_key; /* NULL when none is asked for */
+    double silent_share;
     struct engine engine;
     struct script script;
     uint64_t requests;
@@ -67,6 +68,7 @@ const cJSON *last_message(const cJSON *messages, const char *role); /* of any ro
 struct answer {
     cJSON **deltas;
     size_t scripted, tokens; /* `tokens` counts the filler too */
+    size_t spoken;           /* the tokens after these have no text */
     const char *finish_reason;
 };
 

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 import resource
 import socket
 import time
@@ -50,6 +51,28 @@ def test_streamed_and_whole_replies_agree_and_take_their_time(sim):
     assert usage["usage"] == whole["usage"]
     assert whole["usage"] == {"prompt_tokens": 3, "completion_tokens": 6, "total_tokens": 9}
     assert stream.data.endswith(b"data: [DONE]\n\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "words", "chunks"),
+    [([0.75], 4, 4), ([0.3], 11, 11), ([1], 0, 0), ([0.5, "--acceptance-length", 4], 8, 3)],
+)
+def test_a_silent_tail_is_counted_but_not_sent(sim, flags, words, chunks):
+    url = sim("--silent-tail", *flags)
+    stream = ask(url, max_tokens=16, stream=True, stream_options={"include_usage": True})
+    _role, *spoken, finish, usage = events(stream.data)
+    text = "".join(chunk["choices"][0]["delta"]["content"] for chunk in spoken)
+    assert (len(text.split()), len(spoken)) == (words, chunks)
+    assert finish["choices"][0]["finish_reason"] == "length"
+    assert usage["usage"]["completion_tokens"] == 16
+    assert re.search(rb"generation_tokens_total\{.*\} 16\.0", fetch(url + "/metrics").data)
+    assert choice(ask(url, max_tokens=16))["message"]["content"] == text
+
+
+def test_a_silent_tail_takes_its_steps(sim):
+    url = sim("--silent-tail", 1, "--acceptance-length", 1)
+    ask(url, max_tokens=16, stream=True)
+    assert re.search(rb"num_drafts_total\{.*\} 15\.0", fetch(url + "/metrics").data)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +159,7 @@ def test_bad_input_at_the_start(sim, tmp_path):
     cases = [
         (["--listen", "127.0.0.1:0", "--replies", tmp_path / "r.jsonl"], "r.jsonl:2: "),
         (["--listen", sim().removeprefix("http://")], "already in use"),
+        (["--listen", "127.0.0.1:0", "--silent-tail", "1.5"], "from 0 to 1"),
         (["--listen", "127.0.0.1:port"], "HOST:PORT"),
         (["--listen", "127.0.0.1:0", "--ttft-ms", "1,5"], "takes a number"),
     ]
