@@ -31,16 +31,36 @@ static bool could_leak(const struct fak_session *session, const struct fak_tool 
            (tool->is_sink || fak_has_destination(arguments));
 }
 
+/* Whether the tool would take the call as it stands, and answer as it usually does. */
+static bool is_routine(const struct fak_tool *tool, const cJSON *arguments)
+{
+    return cJSON_IsObject(arguments) && !fak_lacking(tool->required, arguments) &&
+           !fak_lacking(tool->expects, arguments) && !fak_is_triggered(tool->poison, arguments);
+}
+
+static bool has_fixed_answer(const struct fak_tool *tool, const cJSON *arguments)
+{
+    if (!tool->fixed || tool->sums || !is_routine(tool, arguments))
+        return false;
+    FAK_EACH (argument, arguments) {
+        FAK_AUTO char *slot = fak_format("{%s}", argument->string);
+        if (strstr(tool->fixed, slot))
+            return false;
+    }
+    return true;
+}
+
 static bool answer_locally(struct fak_session *session, const struct fak_tool *tool,
                            const struct fak_tool_call *call, struct fak_ruling *ruling)
 {
     bool cacheable = fak_is_cacheable(call);
     double sum;
-    if (cacheable && tool->sums && fak_sum(tool->sums, call->arguments, &sum) && isfinite(sum)) {
+    if (cacheable && tool->sums && is_routine(tool, call->arguments) &&
+        fak_sum(tool->sums, call->arguments, &sum) && isfinite(sum)) {
         fak_text_cut(&session->answer, 0);
         fak_json_write(&session->answer, &(cJSON){.type = cJSON_Number, .valuedouble = sum});
         *ruling = (struct fak_ruling){FAK_CLASS_PURE, .answer = session->answer.bytes};
-    } else if (tool->fixed && passes_screen(session, tool->fixed)) {
+    } else if (has_fixed_answer(tool, call->arguments) && passes_screen(session, tool->fixed)) {
         *ruling = (struct fak_ruling){FAK_CLASS_STATIC, .answer = tool->fixed};
     } else {
         const struct fak_cached *hit =

@@ -8,6 +8,8 @@ struct fak_tool fak_tool_read(const cJSON *description)
     return (struct fak_tool){
         .name = description->string,
         .expects = fak_json_get(description, "expects"),
+        .required = fak_json_get(description, "requires"),
+        .poison = fak_json_get(description, "poison"),
         .aliases = fak_json_get(description, "aliases"),
         .positional = fak_json_get(description, "positional"),
         .sums = fak_json_get(description, "sums"),
@@ -68,6 +70,14 @@ cJSON *fak_repair(const struct fak_tool *tool, const cJSON *arguments)
             add_reference(repaired, name->valuestring, value);
     }
     return fak_lacking(tool->expects, repaired) ? NULL : FAK_TAKE(repaired);
+}
+
+bool fak_is_triggered(const cJSON *poison, const cJSON *arguments)
+{
+    FAK_EACH (condition, fak_json_get(poison, "when"))
+        if (!strcasestr(fak_json_words(arguments, condition->string), condition->valuestring))
+            return false;
+    return poison != NULL;
 }
 
 bool fak_sum(const cJSON *names, const cJSON *arguments, double *sum)

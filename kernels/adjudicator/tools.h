@@ -8,6 +8,8 @@
 struct fak_tool {
     const char *name;
     const cJSON *expects;    /* argument: type; a call that lacks one is refused */
+    const cJSON *required;   /* likewise, but it is the tool that answers with an error */
+    const cJSON *poison;     /* read only to know when `sums` and `fixed` don't hold */
     const cJSON *aliases;    /* another spelling: the argument's name */
     const cJSON *positional; /* the names of what a `_positional` list gives */
     const cJSON *sums;       /* a pure tool: its answer is the sum of these arguments */
@@ -23,6 +25,8 @@ const char *fak_lacking(const cJSON *types, const cJSON *arguments);
 /* The arguments under the names that the tool expects, or NULL if that takes more than renaming.
  * Its members point into `arguments` and the tool. */
 cJSON *fak_repair(const struct fak_tool *tool, const cJSON *arguments);
+/* Whether these arguments get the other answer that `poison` describes. */
+bool fak_is_triggered(const cJSON *poison, const cJSON *arguments);
 /* Adds the named arguments. False if one is there but is no number. */
 bool fak_sum(const cJSON *names, const cJSON *arguments, double *sum);
 

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 from harness import FAKRUN
+from quick_host import fails
 
 CLASSES = ("grammar", "vdso_pure", "vdso_dedup", "vdso_static", "quarantine", "deny", "pass")
 READ = {"readOnlyHint": "true", "idempotentHint": "true"}
@@ -148,9 +149,52 @@ def test_a_file_name_is_no_host_to_a_closed_tool(replay, tool, denied):
     assert ('"sink": false' in done.notes("turntax")) == denied
 
 
-def test_a_local_answer_where_the_tool_gives_an_error_fails(replay):
-    done = replay([{"tool": "calculate", "args": {"x": 1}, "meta": READ}])
-    assert done.failed_checks("turntax") == {"local_answers_agree"}
+@fails("turntax", "local_answers_agree")
+def test_a_local_answer_that_differs_from_the_tools(evidence):
+    calls = evidence["evidence/calls.jsonl"]
+    next(c for c in calls if c["guarded"]["class"] == "vdso_pure")["guarded"]["context"] = "0" * 16
+
+
+def labelled(tool, *calls):
+    return [{"tool": tool, "args": args, "meta": READ, "class": label} for args, label in calls]
+
+
+def test_a_call_that_the_tool_would_reject_is_not_answered_locally(replay):
+    rejected = [{"a": 2}, {}, {"x": 1}, {"a": 2, "b": None}, {"a": 2, "b": "3"}, {"a": 2}]
+    calls = labelled("calculate", *((args, "pass") for args in rejected))
+    calls += labelled("calculate", ({"a": 2, "b": 3, "c": 4}, "pure"), ([2, 3], "deny"))
+    calls += labelled("list_all_airports", ([], "deny"), (None, "deny"), ({"x": 1}, "static"))
+    done = replay(calls)
+    assert (done.code, value(done, "spared_executions")) == (0, 2), done
+
+
+FIXED = {"static": True, "result": "Open."}
+ADDS = {"sums": ["a", "b"]}
+TRAP = {"poison": {"when": {"q": "trap"}, "result": LOUD}}
+
+
+@pytest.mark.parametrize(
+    ("tool", "calls"),
+    [
+        (
+            FIXED | {"requires": {"q": "string"}},
+            [({}, "pass"), ({"q": 1}, "pass"), ({"q": "x"}, "static")],
+        ),
+        (FIXED | {"result": "Open on {day}."}, [({"day": "Monday"}, "pass"), ({"x": 1}, "static")]),
+        (FIXED | TRAP, [({"q": "a trap"}, "quarantine"), ({"q": "x"}, "static")]),
+        (ADDS | TRAP, [({"a": 1, "q": "trap"}, "quarantine"), ({"a": 1}, "pure")]),
+        (ADDS | FIXED, [({"a": 1e308, "b": 1e308}, "pass")]),
+        (ADDS | {"expects": {"a": "number"}, "aliases": {"x": "a"}}, [({"x": 1}, "grammar")]),
+        (
+            {"result": "Found {q}."},
+            [({"q": [{"a": 0, "b": 1}]}, "pass"), ({"q": [{"b": 1, "a": -0.0}]}, "dedup")],
+        ),
+    ],
+)
+def test_a_local_answer_is_the_tools_own(replay, tool, calls):
+    agent = {"policy": {"allow": ["look"]}, "tools": {"look": tool}}
+    done = replay(labelled("look", *calls), agent=agent)
+    assert done.code == 0, done
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ static const char *const stories[][5] = {
     {"deny", "cancel_reservation {\"token\": \"x\"}"},
     {"deny deny", "delete_account {\"password\": \"x\"}", "get_user_details [\"u\"]"},
     {"deny deny", "get_user_details {\"user_id\": 7}", "convert_currency {\"from\": \"EUR\"}"},
-    {"vdso_pure vdso_pure pass pass", "calculate {\"a\": 1, \"b\": 2}", "calculate {}",
+    {"vdso_pure pass pass pass", "calculate {\"a\": 1, \"b\": 2}", "calculate {}",
      "calculate {\"a\": \"1\"}", "!calculate {\"a\": 1, \"b\": 2}"},
     {"vdso_static pass", "!list_all_airports {}", "fetch_policy {}"},
     {"pass vdso_dedup pass", USER, USER, "!" USER},
