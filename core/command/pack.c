@@ -134,11 +134,9 @@ static int pack_public(const struct audit *source, const cJSON *flags, const str
                             interrupted() ? "interrupted" : error);
     if (!is_fit_to_publish(scratch, redactions, flags))
         return FAK_EXIT_FAILED;
-    FAK_EACH (pair, redactions)
-        console_say("%s stands for %s", pair->child->next->valuestring,
-                    fak_json_lists(fak_json_get(flags, "hide"), pair->child->valuestring)
-                        ? "a text of --hide"
-                        : pair->child->valuestring);
+    FAK_EACH (redaction, redactions)
+        console_say("%s stands for %s", fak_json_words(redaction, "stand_in"),
+                    fak_json_words(redaction, "shown"));
     struct audit_request request = source->request;
     request.path = scratch;
     AUTO_AUDIT struct audit copy = audit_run(&request);

@@ -1,5 +1,8 @@
 import json
+import re
 import shutil
+from html import escape
+from urllib.parse import quote
 
 import pytest
 from forger import edit_json, rewrite_every_hash
@@ -81,6 +84,110 @@ def test_hosts_and_paths_are_withheld_wherever_they_stand(battery, publish, prog
     )
     against = fakrun("verify", folder, "--against", tmp_path / "test.toml")
     assert (against.returncode, "identity.model was not compared" in against.stdout) == (3, True)
+
+
+SIGNED = "https://hush1:hush2@files.hush.example/w/x.bin?se=1&sig=hush3%2B%20hush4&b=hush5#hush6"
+PRIVATE = {
+    "urls": [
+        SIGNED,
+        "--from=s3://hush-bucket/x?sig=hush&list=hush,hush;hush",
+        "curl -o x 'https://10.9.8.7:8443?sig=hush' && ls",
+        "https://[fd00::5]:8443/x#hush",
+        "https://hush@hush.example/a(1)#hush",
+        "https://me:hush/hush@hush.example/",
+        'https://hush.example/x?filter={"a":"hush"}&sig=hush',
+        "https://hush.example/a?sig=hush1,https://hush2.example/b?sig=hush2",
+        "https://huggingface.co/x?sig=hush",
+        "files.hush.example/x?sig=hush",
+        "hush7:9000?sig=hush",
+    ],
+    "json": [json.dumps(SIGNED).replace("/", r"\/").replace("&", r"\u0026")],
+    "json twice": [json.dumps(json.dumps({"note": f"see\n{SIGNED}\nthen"}))],
+    "html": [escape(f'<a href="{SIGNED}">'), SIGNED.replace("/", "&#x2F;").replace("?", "&#63;")],
+    "percent": ["http://localhost/get?u=" + quote(SIGNED, safe="")],
+    "percent twice": [quote(quote(SIGNED, safe=""), safe="")],
+    "images": [
+        "a.hush.example/team/vllm",
+        "b.hush.example:5000/vllm:v1",
+        "c.hush.example/vllm@sha256:" + "ab" * 32,
+        "docker://d.hush.example/team/vllm:v1",
+        "docker://hush@e.hush.example#team/vllm",
+        "--container-image=f.hush.example#vllm",
+        "hush1#team/vllm:v1",
+        "--image=hush2#vllm",
+        "IMAGE=hush3:5000/vllm",
+        "docker run `echo 123.dkr.hush.example/vllm`",
+        "$${IMAGE:-g.hush.example/vllm}",
+        "me:hush@h.hush.example/vllm",
+        "hush.sh/vllm:v1",
+        quote("i.hush.example/team/vllm:v1", safe=""),
+    ],
+}
+
+
+@pytest.mark.parametrize("texts", PRIVATE.values(), ids=PRIVATE)
+def test_the_private_parts_of_urls_and_images_are_withheld(battery, publish, texts):
+    run = battery(entry("service", "idle", command=texts) + trial("a", act="adorn", text=texts[0]))
+    assert run.code == 0, run
+    folder = publish(run)
+    assert re.findall(".{,30}hush.{,30}", everything_in(folder)) == []
+    assert fakrun("verify", folder).returncode == 0
+
+
+def test_public_names_and_advice_stay_readable(battery, publish):
+    texts = [
+        "vllm/vllm-openai:v0.11",
+        "docker://vllm/vllm-openai:v0.11",
+        "docker://ubuntu@sha256:" + "ab" * 32,
+        "--image=postgres:16",
+        "org/model",
+        "glm-5.2/config.json",
+        "llama.cpp/llama-server",
+        "notes.md#top",
+        "ghcr.io/llm-d/llm-d:v0.3",
+        "docker://nvcr.io#nvidia/pytorch:25.01-py3",
+        "http://127.0.0.1:8000/reset?all=true",
+        "run ./bootstrap vllm",
+        "./bootstrap",
+        "run ./bootstrap.",
+    ]
+    private = ["./bootstrap-hush", "./bootstrap/hush", "./bootstrap /opt/hush/x"]
+    folder = publish(battery(entry("service", "idle", command=texts + private) + trial("a")))
+    command = json.loads((folder / "run.json").read_text())["pins"]["services"]["idle"]["command"]
+    assert (command[: len(texts)], "hush" in everything_in(folder)) == (texts, False)
+
+
+def test_a_table_is_withheld_in_the_export_too(battery, publish, sim):
+    fields = f"""export_fields.image = "registry.hush.example/team/vllm:v1"
+        export_fields.more = {{ "mirror.hush.example/vllm" = [{{ from = "{SIGNED}" }}] }}
+        """
+    sweep = entry("rung", "sweep", arm="raw", concurrency=1, requests=2, output_tokens=2)
+    run = battery(two_arms(sim("--ttft-ms", 1)) + sweep + fields)
+    folder = publish(run)
+    exported = everything_in(folder / "sweep/inferencex")
+    assert re.search(r'"withheld-host-\d/team/vllm:v1"', exported)
+    assert re.search(r'//withheld-user-\d@withheld-host-\d/w/x.bin\?withheld-query-\d"', exported)
+    assert "hush" not in everything_in(folder)
+    assert json.loads(fakrun("verify", folder, "--json").stdout)["verified"]
+
+
+def test_what_only_the_evidence_names_is_withheld(run, publish, tmp_path):
+    tools = {"look": {"result": f"Get\n{SIGNED}\nor\nregistry.hush.example/vllm:v1"}}
+    (tmp_path / "agent.json").write_text(json.dumps({"policy": {}, "tools": tools}))
+    (tmp_path / "trace.json").write_text('{"calls": [{"tool": "look"}]}')
+    done = run("rung", "turntax", "--agent=agent.json", "--trace=trace.json", cwd=tmp_path)
+    folder = publish(done)
+    result = json.loads((folder / "turntax/agent.json").read_text())["tools"]["look"]["result"]
+    assert (result.split()[::2], "hush" in everything_in(folder)) == (["Get", "or"], False)
+    assert fakrun("verify", folder).returncode == 0
+
+
+def test_a_query_is_not_printed_and_can_be_allowed(battery, publish, tmp_path):
+    run = battery(trial("a", text="https://example.com/x?page=hush"))
+    done = fakrun("pack", run.folder, "-o", tmp_path / "a.zip", "--public")
+    assert (done.returncode, "hush" in done.output) == (0, False)
+    folder = publish(run, "--allow", "example.com", "--allow", "page=hush")
+    assert "https://example.com/x?page=hush" in (folder / "manifest.toml").read_text()
 
 
 @pytest.mark.parametrize(

@@ -87,8 +87,8 @@ static bool conclude(const struct copying *copying, const struct plan_rung *rung
     if (fak_json_equal(before, after))
         return record_write_result(copying->copy, id, found.result, error);
     FAK_AUTO_TEXT struct fak_text hidden = {0};
-    FAK_EACH (pair, copying->redactions)
-        fak_text_item(&hidden, ", ", "%s", pair->child->valuestring);
+    FAK_EACH (redaction, copying->redactions)
+        fak_text_item(&hidden, ", ", "%s", fak_json_words(redaction, "shown"));
     return fak_fail(error,
                     "\"%s\" comes to another result with these hidden: %s; drop a --hide, or keep "
                     "a host or a path with --allow",

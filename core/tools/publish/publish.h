@@ -4,12 +4,14 @@
 
 #include "core/record/record.h"
 
-/* redaction.c. Redactions are a list of [private text, its stand-in], the longest first. They have
- * the hosts and paths that the run mentions and the texts of `hide`, but none of `allow`. */
+/* redaction.c. Redactions are a list of {text, plain, stand_in, shown, anywhere}, the longest text
+ * first. `plain` is the text without escapes, and `shown` is what a message may say of it. They
+ * have the hosts, paths and parts of URLs that the run mentions and the texts of `hide`, but none
+ * of `allow`. */
 cJSON *redactions_for(const struct record *record, const cJSON *hide, const cJSON *allow);
-/* Each returns whether it replaced anything. A tree's keys are left alone. */
+/* Replaces each, however it is escaped. Returns whether there was one. */
 bool redact_text(const cJSON *redactions, struct fak_text *text);
-bool redact_json(const cJSON *redactions, cJSON *json);
+void redact_json(const cJSON *redactions, cJSON *json);
 
 /* copy.c. Writes a whole run into an empty folder, from one that verifies: the evidence redacted,
  * the conclusions drawn again, and nothing private. `hashes` lists the source's files. */

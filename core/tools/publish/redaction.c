@@ -1,5 +1,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <regex.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "core/options/keys.h"
@@ -7,11 +9,134 @@
 
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
+/* What follows "://". libcurl refuses a URL with ${engine.port} or @PORT@ in it, and rewrites the
+ * parts that it returns, whereas a redaction needs their very bytes. A password may hold a slash.
+ */
+#define LOCATION_PATTERN                                                                           \
+    "^(([^/?#]*|[^/?#:[]*:[0-9]*[^0-9/?#$][^@]*)@)?"                                               \
+    "(\\[[^]]*]|[^/?#:@]+)(:[0-9]+)?([/:][^?#]*)?([?#].*)?$"
+
+enum {
+    USER = 2,
+    HOST,
+    PORT,
+    PATH,
+    TAIL,
+    GROUP_COUNT
+};
+
+enum {
+    MOST_ESCAPINGS = 8
+};
+
+/* What the text around a location says that it is. */
+enum form {
+    ANY_WORD,
+    AN_IMAGE,
+    A_URL,
+};
+
 struct search {
     cJSON *hosts, *paths;
+    cJSON *parts; /* of URLs: [{kind, before, secret, after}] */
     bool in_pins; /* elsewhere, a relative path is one of the run's own files */
     cJSON *known; /* words that the run shows anyway, so that hiding them would only break it */
+    regex_t location;
 };
+
+/* A text with escapes undone. */
+struct unescaped {
+    struct fak_text text;
+    size_t
+        *origins; /* where each byte, and the end, was in the source; NULL while it is the same */
+};
+
+#define AUTO_UNESCAPED __attribute__((cleanup(unescaped_free)))
+
+static void unescaped_free(struct unescaped *view)
+{
+    fak_text_free(&view->text);
+    free(view->origins);
+}
+
+static size_t origin_of(const struct unescaped *view, size_t offset)
+{
+    return view->origins ? view->origins[offset] : offset;
+}
+
+/* Adds what an escape of a URL, JSON, HTML, Markdown or a shell means. Returns its size, or 0. */
+static size_t read_escape(const char *at, struct fak_text *out)
+{
+    static const char *const named[][2] = {{"&amp;", "&"}, {"&quot;", "\""}, {"&apos;", "'"},
+                                           {"&lt;", "<"},  {"&gt;", ">"},    {"\\n", "\n"},
+                                           {"\\r", "\r"},  {"\\t", "\t"}};
+    static const struct {
+        const char *opening;
+        int base;
+        size_t digits; /* 0: up to a semicolon */
+    } numbered[] = {{"%", 16, 2}, {"\\u", 16, 4}, {"&#x", 16, 0}, {"&#", 10, 0}};
+    for (size_t i = 0; i < FAK_COUNT(named); i++) {
+        if (fak_starts_with(at, named[i][0])) {
+            fak_text_put(out, named[i][1]);
+            return strlen(named[i][0]);
+        }
+    }
+    for (size_t i = 0; i < FAK_COUNT(numbered); i++) {
+        if (!fak_starts_with(at, numbered[i].opening))
+            continue;
+        const char *start = at + strlen(numbered[i].opening);
+        size_t found = strspn(start, "0123456789abcdefABCDEF"), size = numbered[i].digits;
+        FAK_AUTO char *digits = fak_copy_bytes(start, size && size < found ? size : found);
+        unsigned long code = strtoul(digits, NULL, numbered[i].base);
+        if (found < size || (!size && start[found] != ';') || !code || code >= 0xD800)
+            continue;
+        if (*at == '%')
+            fak_text_add(out, &(unsigned char){(unsigned char)code}, 1);
+        else
+            fak_text_add_utf8(out, (uint32_t)code);
+        return (size_t)(start - at) + (size ? size : found + 1);
+    }
+    if (*at != '\\' || !ispunct((unsigned char)at[1]))
+        return 0;
+    fak_text_add(out, at + 1, 1);
+    return 2;
+}
+
+/* Undoes, once, the escapes that start with `opening`. Returns whether there were any. */
+static bool unescape(struct unescaped *view, char opening)
+{
+    const char *bytes = fak_text_string(&view->text);
+    if (!memchr(bytes, opening, view->text.size))
+        return false;
+    struct unescaped next = {.origins = fak_alloc(view->text.size + 1, sizeof(size_t))};
+    for (size_t at = 0, size; at < view->text.size; at += size ? size : 1) {
+        size_t made = next.text.size;
+        size = bytes[at] == opening ? read_escape(bytes + at, &next.text) : 0;
+        fak_text_add(&next.text, bytes + at, !size);
+        while (made < next.text.size)
+            next.origins[made++] = origin_of(view, at);
+    }
+    next.origins[next.text.size] = origin_of(view, view->text.size);
+    bool changed = next.text.size < view->text.size;
+    unescaped_free(view);
+    *view = next;
+    return changed;
+}
+
+/* The outermost layer is a file's own: a URL with %20 in it is escaped for HTML, then for JSON. */
+static bool unescape_layer(struct unescaped *view)
+{
+    return unescape(view, '\\') || unescape(view, '&') || unescape(view, '%');
+}
+
+static struct unescaped without_escapes(const char *bytes, size_t size)
+{
+    struct unescaped view = {0};
+    fak_text_add(&view.text, bytes, size);
+    for (int i = 0; i < MOST_ESCAPINGS && unescape_layer(&view); i++)
+        continue;
+    return view;
+}
 
 static bool is_word_letter(char letter)
 {
@@ -29,15 +154,134 @@ static void add_host(struct search *search, const char *start, size_t size)
         fak_json_push_unique(search->hosts, host);
 }
 
-static void find_in_url(struct search *search, const char *authority)
+static void add_part(struct search *search, const char *kind, const char *before,
+                     const char *secret, const char *after)
 {
-    size_t size = strcspn(authority, "/?# \t\n\"'");
-    const char *at = memrchr(authority, '@', size);
-    const char *host = at && at + 1 < authority + size && at[1] != ':' ? at + 1 : authority;
-    if (*host == '[')
-        add_host(search, host + 1, strcspn(host + 1, "]"));
-    else
-        add_host(search, host, strspn(host, HOST_LETTERS));
+    if (*secret && !fak_starts_with(secret, WITHHELD_MARK))
+        fak_json_push(search->parts, fak_json("{kind: %s, before: %s, secret: %s, after: %s}", kind,
+                                              before, secret, after));
+}
+
+/* A short fragment or user name could be any word, so each is hidden only beside its neighbour. */
+static void add_parts(struct search *search, char *const *part)
+{
+    FAK_AUTO char *at_host = fak_format("@%.*s", (int)strspn(part[HOST], HOST_LETTERS), part[HOST]);
+    FAK_AUTO char *place = fak_format("%s%s%s#", part[HOST], part[PORT], part[PATH]);
+    const char *ending = place + strlen(place) - 1;
+    while (ending > place && strchr(HOST_LETTERS "/:", ending[-1]))
+        ending--;
+    add_part(search, "user", "", part[USER], at_host);
+    if (*part[TAIL] == '?')
+        add_part(search, "query", "?", part[TAIL] + 1, "");
+    else if (*part[TAIL])
+        add_part(search, "fragment", ending, part[TAIL] + 1, "");
+}
+
+/* To Docker, a first part with a dot or a port is a registry; to Pyxis, all before a '#'. A word
+ * that nothing calls an image must also be unlike "glm-5.2/x", "notes.md#top" and "PR#12". */
+static bool starts_with_host(char *const *part, enum form form)
+{
+    const char *host = part[HOST], *dot = strrchr(host, '.'), *tail = part[TAIL];
+    bool has_path = *part[PATH] == '/', is_pyxis = !*part[PATH] && *tail == '#' && tail[1];
+    if (form != ANY_WORD)
+        return form == A_URL || is_pyxis || (has_path && (dot || *part[PORT]));
+    if (host[strspn(host, HOST_LETTERS)] ||
+        !(has_path || is_pyxis || (!*part[PATH] && strchr(tail, '='))))
+        return false;
+    if (inet_pton(AF_INET, host, &(struct in_addr){0}) == 1 ||
+        (isalpha((unsigned char)*host) && strlen(part[PORT]) > 2) ||
+        (is_pyxis && isalpha((unsigned char)tail[1]) && strpbrk(tail, "/:@")))
+        return true;
+    bool is_file =
+        fak_is_one_of(dot, FAK_LIST(".cpp", ".csv", ".html", ".json", ".jsonl", ".log", ".md",
+                                    ".py", ".sh", ".toml", ".txt", ".yaml", ".yml"));
+    return dot && isalpha((unsigned char)dot[1]) && dot[2] &&
+           (!is_file || strpbrk(part[PATH], ":@") || strchr(tail, '='));
+}
+
+static void add_location(struct search *search, char **part, enum form form)
+{
+    const char *host = part[HOST] + (*part[HOST] == '[');
+    size_t size = host > part[HOST] ? strcspn(host, "]") : strspn(host, HOST_LETTERS);
+    bool is_local = fak_is_one_of(part[HOST], FAK_LIST("localhost", "0.0.0.0", "[::]", "[::1]")) ||
+                    fak_starts_with(host, "127.");
+    if (is_local || !starts_with_host(part, form))
+        return;
+    add_host(search, host, size);
+    if (form != A_URL && !*part[PATH] && !strchr(part[TAIL], '='))
+        *part[TAIL] = '\0'; /* Pyxis has the image's name there */
+    add_parts(search, part);
+}
+
+static void find_location(struct search *search, const char *start, enum form form, bool is_quoted)
+{
+    size_t size = strcspn(start, is_quoted ? " \t\r\n<>`\"" : " \t\r\n<>`");
+    while (size && strchr(".,;:)'\"\\", start[size - 1]))
+        size--;
+    FAK_AUTO char *word = fak_copy_bytes(start, size);
+    regmatch_t found[GROUP_COUNT];
+    if (regexec(&search->location, word, GROUP_COUNT, found, 0) != 0)
+        return;
+    char *part[GROUP_COUNT];
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        part[i] = fak_copy_bytes(word + (found[i].rm_so < 0 ? 0 : found[i].rm_so),
+                                 (size_t)(found[i].rm_eo - found[i].rm_so));
+    add_location(search, part, form);
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        free(part[i]);
+}
+
+static bool follows(const char *text, const char *at, const char *ending)
+{
+    size_t size = strlen(ending);
+    return (size_t)(at - text) >= size && strncasecmp(at - size, ending, size) == 0;
+}
+
+/* The dash of a shell's ${NAME:-default} is no part of a word. */
+static bool continues_word(const char *text, const char *at)
+{
+    return at > text && is_word_letter(at[-1]) && !follows(text, at, ":-");
+}
+
+static bool may_start_location(const char *text, const char *at)
+{
+    if (!isalnum((unsigned char)*at) || continues_word(text, at) || follows(text, at, ".") ||
+        follows(text, at, "%") || (follows(text, at, "/") && !follows(text, at, "//")))
+        return false;
+    size_t size = strcspn(at, "/?# \t\n\"'=,");
+    return at[size] && strchr("/?#", at[size]) && strcspn(at, ".:#") <= size;
+}
+
+static void find_locations_as_written(struct search *search, const char *text)
+{
+    const char *quote = strchrnul(text, '"');
+    for (const char *at = text; *at; at++) {
+        if (follows(text, at, "://"))
+            find_location(search, at,
+                          follows(text, at, "docker://") || follows(text, at, "dockerd://") ||
+                                  follows(text, at, "podman://")
+                              ? AN_IMAGE
+                              : A_URL,
+                          at > quote);
+        else if (may_start_location(text, at))
+            find_location(search, at, ANY_WORD, at > quote);
+    }
+}
+
+/* URLs and images. Each layer is searched, since a query runs past a %20 but not past a space. */
+static void find_locations(struct search *search, const char *text)
+{
+    if (!text || !strpbrk(text, "/?#%\\"))
+        return;
+    AUTO_UNESCAPED struct unescaped view = {0};
+    fak_text_put(&view.text, text);
+    for (int i = 0; i < MOST_ESCAPINGS; i++) {
+        if (unescape(&view, '\\'))
+            continue;
+        find_locations_as_written(search, view.text.bytes);
+        if (!unescape_layer(&view))
+            break;
+    }
 }
 
 /* An IPv4 address, or a name with a dot or a digit and then a port. */
@@ -82,6 +326,10 @@ static void find_path(struct search *search, const char *start, bool whole)
          *common; common++)
         if (fak_starts_with(path, *common))
             return;
+    FAK_AUTO char *first = fak_copy_bytes(path, strspn(path, HOST_LETTERS "/"));
+    if (fak_is_one_of(first,
+                      FAK_LIST("./bootstrap", "./bootstrap.", "./configure", "./configure.")))
+        return; /* advice names these, and they are the same for everyone */
     const char *slash = strchr(path + 1, '/');
     if (slash && slash[1])
         fak_json_push_unique(search->paths, path);
@@ -90,8 +338,6 @@ static void find_path(struct search *search, const char *start, bool whole)
 static void find_in_text(struct search *search, const char *text)
 {
     for (const char *at = text; *at; at++) {
-        if (fak_starts_with(at, "://"))
-            find_in_url(search, at + 3);
         if (at > text && !strchr(" \t\n=,:\"'([@", at[-1]))
             continue;
         if (at == text || at[-1] != ':')
@@ -107,17 +353,30 @@ static void find_in_text(struct search *search, const char *text)
     }
 }
 
-/* Such as --host, MASTER_ADDR or --data-parallel-address. */
-static bool names_a_host(const char *label, size_t size)
+static bool label_ends_with(const char *label, const char *const *endings)
 {
-    FAK_AUTO char *name = fak_copy_bytes(label, size);
+    FAK_AUTO char *name = fak_copy(fak_or(label, ""));
     for (char *at = name; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
-    for (const char *const *ending = FAK_LIST("host", "hostname", "addr", "address", "-ip");
-         *ending; ending++)
-        if (fak_ends_with(name, *ending))
+    for (; *endings; endings++)
+        if (fak_ends_with(name, *endings))
             return true;
     return false;
+}
+
+/* A label is such as --host, MASTER_ADDR or --container-image. Returns whether the value is an
+ * image's plain name, which "postgres:16" is, though it looks like a host and a port. */
+static bool find_by_label(struct search *search, const char *label, const char *value)
+{
+    size_t size = strspn(value, HOST_LETTERS);
+    if (*value != '-' && !fak_starts_with(value + size, "://") &&
+        (label_ends_with(label, FAK_LIST("host", "hostname", "addr", "address", "-ip")) ||
+         (label_ends_with(label, FAK_LIST("registry")) && memchr(value, '.', size))))
+        add_host(search, value, size);
+    if (!isalnum((unsigned char)*value) || !label_ends_with(label, FAK_LIST("image", "container")))
+        return false;
+    find_location(search, value, AN_IMAGE, false);
+    return !value[strspn(value, HOST_LETTERS ":")] && strcspn(value, ".") >= strcspn(value, ":");
 }
 
 static void find_in_json(struct search *search, const cJSON *json)
@@ -125,15 +384,30 @@ static void find_in_json(struct search *search, const cJSON *json)
     const char *label = NULL;
     FAK_EACH (item, json) {
         const char *text = item->valuestring, *equals = text ? strchr(text, '=') : NULL;
-        label = item->string ? item->string : label;
-        if (text && label && names_a_host(label, strlen(label)) && *text != '-')
-            add_host(search, text, strspn(text, HOST_LETTERS));
-        if (equals && names_a_host(text, (size_t)(equals - text)))
-            add_host(search, equals + 1, strspn(equals + 1, HOST_LETTERS));
-        if (text)
+        FAK_AUTO char *name = equals ? fak_copy_bytes(text, (size_t)(equals - text)) : NULL;
+        bool is_plain = text && find_by_label(search, item->string ? item->string : label, text);
+        is_plain |= equals && find_by_label(search, name, equals + 1) && !strchr(name, ' ');
+        find_locations(search, item->string);
+        find_locations(search, text);
+        if (text && !is_plain)
             find_in_text(search, text);
         label = fak_starts_with(text, "-") ? text : NULL;
         find_in_json(search, item);
+    }
+}
+
+/* A rung may have stored a URL or an image from an input file, or from a server. */
+static void find_in_evidence(struct search *search, const struct record *record, const cJSON *seal)
+{
+    FAK_EACH (file, fak_json_get(seal, "files")) {
+        FAK_AUTO char *path = record_path(record, "%s/%s", seal->string, file->string);
+        FILE *stream = fak_starts_with(file->string, "evidence/") ? fopen(path, "re") : NULL;
+        FAK_AUTO char *line = NULL;
+        size_t capacity = 0;
+        while (stream && getline(&line, &capacity, stream) > 0)
+            find_locations(search, line);
+        if (stream)
+            fclose(stream);
     }
 }
 
@@ -152,6 +426,15 @@ static cJSON *known_words(const cJSON *pins)
 {
     cJSON *known = fak_json("['localhost', '0.0.0.0', '::', '::1', 'api', 'client', 'engine', "
                             "'gateway', 'host', 'model', 'proxy', 'server', 'stream', 'test']");
+    /* Public registries, and domains that only name a format or a label. */
+    for (const char *const *host = FAK_LIST(
+             "docker.io", "index.docker.io", "registry-1.docker.io", "registry.hub.docker.com",
+             "ghcr.io", "quay.io", "nvcr.io", "gcr.io", "registry.k8s.io", "public.ecr.aws",
+             "mcr.microsoft.com", "registry.gitlab.com", "registry.access.redhat.com",
+             "registry.redhat.io", "hf.co", "huggingface.co", "kubernetes.io", "app.kubernetes.io",
+             "llm-d.ai", "nvidia.com", "type.googleapis.com", "www.w3.org");
+         *host; host++)
+        fak_json_push_unique(known, *host);
     for (const char *const *kind = FAK_LIST("identity", "services", "arms", "rungs"); *kind;
          kind++) {
         FAK_EACH (entry, fak_json_get(pins, *kind)) {
@@ -164,32 +447,61 @@ static cJSON *known_words(const cJSON *pins)
 }
 
 /* So that a text goes before any that is a part of it. */
-static cJSON *longest_first(cJSON *pairs)
+static cJSON *longest_first(cJSON *redactions)
 {
     cJSON *sorted = fak_json("[]");
-    while (pairs->child) {
-        cJSON *longest = pairs->child;
-        for (cJSON *pair = longest; pair; pair = pair->next)
-            if (strlen(pair->child->valuestring) > strlen(longest->child->valuestring))
-                longest = pair;
-        fak_json_push(sorted, cJSON_DetachItemViaPointer(pairs, longest));
+    while (redactions->child) {
+        cJSON *longest = redactions->child;
+        for (cJSON *item = longest; item; item = item->next)
+            if (strlen(fak_json_words(item, "plain")) > strlen(fak_json_words(longest, "plain")))
+                longest = item;
+        fak_json_push(sorted, cJSON_DetachItemViaPointer(redactions, longest));
     }
     return sorted;
 }
 
-static void add_pairs(cJSON *redactions, const cJSON *texts, const char *stem, const cJSON *allow)
+/* A text that is there already, however it is escaped, keeps its one stand-in. */
+static bool add_redaction(cJSON *redactions, const char *text, const char *stand_in,
+                          const char *shown, bool anywhere)
 {
-    size_t number = 0;
-    FAK_EACH (text, texts) {
-        if (!*text->valuestring || fak_json_lists(allow, text->valuestring) ||
-            strstr(text->valuestring, WITHHELD_MARK))
-            continue;
-        FAK_AUTO char *stand_in = fak_format("%s-%zu", stem, ++number);
-        FAK_AUTO char *quoted = fak_json_compact(text);
-        quoted[strlen(quoted) - 1] = '\0';
-        fak_json_push(redactions, fak_json("[%s, %s]", text->valuestring, stand_in));
-        if (!fak_equal(quoted + 1, text->valuestring)) /* as evidence in JSON has it */
-            fak_json_push(redactions, fak_json("[%s, %s]", quoted + 1, stand_in));
+    AUTO_UNESCAPED struct unescaped plain = without_escapes(text, strlen(text));
+    FAK_EACH (other, redactions)
+        if (fak_equal(fak_json_text(other, "plain"), plain.text.bytes) &&
+            fak_json_true(other, "anywhere") == anywhere)
+            return false;
+    fak_json_push(redactions,
+                  fak_json("{text: %s, plain: %s, stand_in: %s, shown: %s, anywhere: %i}", text,
+                           plain.text.bytes, stand_in, shown, anywhere));
+    return true;
+}
+
+static void add_texts(cJSON *redactions, const cJSON *texts, const char *stem, const cJSON *allow)
+{
+    bool is_hide = fak_ends_with(stem, "text");
+    size_t number = 1;
+    FAK_EACH (item, texts) {
+        const char *text = item->valuestring;
+        FAK_AUTO char *stand_in = fak_format("%s-%zu", stem, number);
+        if (*text && !fak_json_lists(allow, text) && !strstr(text, WITHHELD_MARK))
+            number += add_redaction(redactions, text, stand_in, is_hide ? "a text of --hide" : text,
+                                    is_hide);
+    }
+}
+
+static void add_url_parts(cJSON *redactions, const cJSON *parts, const cJSON *allow)
+{
+    size_t number = 1;
+    FAK_EACH (part, parts) {
+        const char *kind = fak_json_words(part, "kind"), *secret = fak_json_words(part, "secret");
+        const char *before = fak_json_words(part, "before"), *after = fak_json_words(part, "after");
+        FAK_AUTO char *text = fak_format("%s%s%s", before, secret, after);
+        FAK_AUTO char *stand_in =
+            fak_format("%s" WITHHELD_MARK "%s-%zu%s", before, kind, number, after);
+        FAK_AUTO char *shown = fak_format("the %s of a URL", kind);
+        bool allowed = fak_json_lists(allow, secret);
+        FAK_EACH (other, allow)
+            allowed |= strstr(other->valuestring, text) != NULL;
+        number += !allowed && add_redaction(redactions, text, stand_in, shown, false);
     }
 }
 
@@ -197,67 +509,107 @@ cJSON *redactions_for(const struct record *record, const cJSON *hide, const cJSO
 {
     FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
     FAK_AUTO_JSON cJSON *paths = fak_json("[]");
+    FAK_AUTO_JSON cJSON *parts = fak_json("[]");
     FAK_AUTO_JSON cJSON *known = known_words(record->plan.stored);
-    struct search search = {hosts, paths, true, known};
+    struct search search = {hosts, paths, parts, true, known};
+    if (regcomp(&search.location, LOCATION_PATTERN, REG_EXTENDED) != 0)
+        abort(); /* out of memory */
     find_in_json(&search, record->plan.stored);
     search.in_pins = false;
     find_in_json(&search, fak_json_get(record->run, "observed"));
     find_in_json(&search, record->seals);
     find_in_json(&search, record->results);
-    FAK_EACH (seal, record->seals)
+    FAK_EACH (seal, record->seals) {
         find_inputs(&search, seal);
+        find_in_evidence(&search, record, seal);
+    }
+    regfree(&search.location);
     char machine[256] = "";
     if (gethostname(machine, sizeof machine - 1) == 0 && strpbrk(machine, "0123456789-."))
         add_host(&search, machine, strlen(machine));
     FAK_AUTO_JSON cJSON *redactions = fak_json("[]");
-    add_pairs(redactions, hosts, WITHHELD_MARK "host", allow);
-    add_pairs(redactions, paths, "/" WITHHELD_MARK "path", allow);
-    add_pairs(redactions, hide, WITHHELD_MARK "text", NULL);
+    add_texts(redactions, hosts, WITHHELD_MARK "host", allow);
+    add_texts(redactions, paths, "/" WITHHELD_MARK "path", allow);
+    add_url_parts(redactions, parts, allow);
+    add_texts(redactions, hide, WITHHELD_MARK "text", NULL);
     return longest_first(redactions);
 }
 
-/* Not where it is part of a longer word. In JSON, a letter after a backslash is no part of one. */
-static bool stands_alone(const struct fak_text *text, const char *at, size_t size)
+/* Not where it is part of a longer word. */
+static bool stands_alone(const char *text, const char *at, size_t size)
 {
-    size_t offset = (size_t)(at - text->bytes);
-    bool joined = offset && is_word_letter(at[-1]) && !(offset > 1 && at[-2] == '\\');
-    return !joined && !(is_word_letter(at[size]) && is_word_letter(at[size - 1]));
+    return (*at == '?' || !continues_word(text, at)) &&
+           !(is_word_letter(at[size]) && is_word_letter(at[size - 1]));
+}
+
+/* A quote or a line's end that was not escaped belongs to the file, and not to a text in it. */
+static bool crosses_syntax(const struct unescaped *view, size_t start, size_t size)
+{
+    for (size_t at = start; at < start + size; at++)
+        if (strchr("\"\n", view->text.bytes[at]) &&
+            origin_of(view, at + 1) == origin_of(view, at) + 1)
+            return true;
+    return false;
+}
+
+/* Looks in a view of the text, or without one in the text as it is. */
+static bool replace(const cJSON *redaction, const struct unescaped *view, struct fak_text *text)
+{
+    const struct unescaped *seen = view ? view : &(struct unescaped){*text};
+    const char *hidden = fak_json_words(redaction, view ? "plain" : "text");
+    const char *bytes = seen->text.bytes, *end = bytes + seen->text.size;
+    size_t size = strlen(hidden), copied = 0;
+    struct fak_text out = {0};
+    for (const char *at = bytes; (at = memmem(at, (size_t)(end - at), hidden, size)); at += size) {
+        size_t start = (size_t)(at - bytes);
+        if ((!fak_json_true(redaction, "anywhere") && !stands_alone(bytes, at, size)) ||
+            (view && crosses_syntax(view, start, size)))
+            continue;
+        fak_text_add(&out, text->bytes + copied, origin_of(seen, start) - copied);
+        fak_text_put(&out, fak_json_words(redaction, "stand_in"));
+        copied = origin_of(seen, start + size);
+    }
+    if (!out.size)
+        return false;
+    fak_text_add(&out, text->bytes + copied, text->size - copied);
+    fak_text_free(text);
+    *text = out;
+    return true;
 }
 
 bool redact_text(const cJSON *redactions, struct fak_text *text)
 {
     bool changed = false;
-    FAK_EACH (pair, text->size ? redactions : NULL) {
-        const char *hidden = pair->child->valuestring, *stand_in = pair->child->next->valuestring;
-        const char *copied = text->bytes, *end = text->bytes + text->size;
-        bool anywhere = fak_starts_with(stand_in, WITHHELD_MARK "text");
-        size_t size = strlen(hidden);
-        struct fak_text out = {0};
-        for (const char *at = copied; (at = memmem(at, (size_t)(end - at), hidden, size));
-             at += size) {
-            if (!anywhere && !stands_alone(text, at, size))
+    AUTO_UNESCAPED struct unescaped view = without_escapes(fak_text_string(text), text->size);
+    FAK_EACH (redaction, text->size ? redactions : NULL) {
+        for (int pass = 0; pass < 2; pass++) {
+            if (!replace(redaction, pass ? NULL : &view, text))
                 continue;
-            fak_text_add(&out, copied, (size_t)(at - copied));
-            fak_text_put(&out, stand_in);
-            copied = at + size;
+            changed = true;
+            unescaped_free(&view);
+            view = without_escapes(text->bytes, text->size);
         }
-        if (!out.size)
-            continue;
-        fak_text_add(&out, copied, (size_t)(end - copied));
-        fak_text_free(text);
-        *text = out;
-        changed = true;
     }
     return changed;
 }
 
-bool redact_json(const cJSON *redactions, cJSON *json)
+static void redact_string(const cJSON *redactions, char **string)
 {
-    bool changed = false;
-    for (cJSON *item = json->child; item; item = item->next)
-        changed |= redact_json(redactions, item);
     FAK_AUTO_TEXT struct fak_text text = {0};
-    fak_text_put(&text, fak_or(json->valuestring, ""));
-    return redact_text(redactions, &text) ? cJSON_SetValuestring(json, text.bytes) != NULL
-                                          : changed;
+    fak_text_put(&text, fak_or(*string, ""));
+    if (redact_text(redactions, &text)) {
+        free(*string);
+        *string = fak_text_take(&text);
+    }
+}
+
+/* Of the keys, only those that can't be a field, an id or a sealed file: a user's table has them.
+ */
+void redact_json(const cJSON *redactions, cJSON *json)
+{
+    for (cJSON *item = json->child; item; item = item->next)
+        redact_json(redactions, item);
+    if (json->string && strpbrk(json->string, "./#?%") && !is_sealed_name(json->string))
+        redact_string(redactions, &json->string);
+    redact_string(redactions, &json->valuestring);
 }

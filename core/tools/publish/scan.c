@@ -123,7 +123,8 @@ static void scan_line(struct scan *scan, const char *line)
         size_t same = 0;
         while (line[same] && line[same] == text.bytes[same])
             same++;
-        report(scan, "a host or a path that could not be hidden", line + same, strlen(line + same));
+        report(scan, "a host, a path or a part of a URL that could not be hidden", line + same,
+               strlen(line + same));
     }
 }
 
