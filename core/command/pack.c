@@ -92,6 +92,17 @@ static bool is_fit_to_publish(const char *folder, const cJSON *redactions, const
     return !findings->child;
 }
 
+/* An earlier version withheld less, and may have come to other figures. */
+static bool is_sound_public_copy(const struct audit *source, const cJSON *redactions,
+                                 const cJSON *flags)
+{
+    if (!record_is_public(&source->record) || source->corrections->child)
+        return false;
+    FAK_AUTO_JSON cJSON *findings =
+        scan_for_secrets(source->record.folder, redactions, fak_json_get(flags, "allow"));
+    return !findings->child;
+}
+
 /* Ids name folders, and a plugin is found by its name. */
 static const char *name_holding(const struct record *record, const char *text)
 {
@@ -106,13 +117,38 @@ static const char *name_holding(const struct record *record, const char *text)
     return NULL;
 }
 
+/* Why conclusions that are drawn again would not make a copy that verifies, or NULL. */
+static char *obstacle_to_concluding(const struct audit *source)
+{
+    if (source->unverified)
+        return fak_copy(
+            "it needs every plugin, in a version that can read the run; see `fakrun verify`");
+    FAK_EACH (correction, source->corrections)
+        if (fak_json_get(source->withheld, fak_json_words(correction, "rung")))
+            return fak_format(
+                "it needs the private files of \"%s\", whose figures have changed; give it the "
+                "original run, or pack this public copy as it is, without --public",
+                fak_json_words(correction, "rung"));
+    PLAN_EACH (rung, source->record.plan.rungs)
+        PLAN_EACH (need, seal_is_assessed(fak_json_get(source->record.seals, rung->id))
+                             ? rung->needs
+                             : NULL)
+            if (!record_passed(&source->record, need->id))
+                return fak_format(
+                    "\"%s\" would rest on \"%s\", which no longer passes; measure again, pack the "
+                    "whole run without --public, or share the reports of `fakrun verify --rewrite "
+                    "DIR`, in which nothing is withheld",
+                    rung->id, need->id);
+    return NULL;
+}
+
 static int pack_public(const struct audit *source, const cJSON *flags, const struct key *key)
 {
-    if (source->unverified || source->corrections->child) {
+    FAK_AUTO char *obstacle = obstacle_to_concluding(source);
+    if (obstacle) {
         print_findings(source);
         return fak_complain(FAK_EXIT_PENDING, usage.command,
-                            "--public draws the run's conclusions again, so it needs every plugin, "
-                            "in a version that agrees with them; see `fakrun verify`");
+                            "--public draws the run's conclusions again, so %s", obstacle);
     }
     FAK_EACH (text, fak_json_get(flags, "hide"))
         if (name_holding(&source->record, text->valuestring))
@@ -123,13 +159,10 @@ static int pack_public(const struct audit *source, const cJSON *flags, const str
     FAK_AUTO char *error = NULL;
     FAK_AUTO_JSON cJSON *redactions =
         redactions_for(&source->record, fak_json_get(flags, "hide"), fak_json_get(flags, "allow"));
-    if (record_is_public(&source->record))
-        return is_fit_to_publish(source->record.folder, redactions, flags)
-                   ? pack(source, flags, key)
-                   : FAK_EXIT_FAILED;
+    if (is_sound_public_copy(source, redactions, flags))
+        return pack(source, flags, key);
     AUTO_SCRATCH char *scratch = tree_scratch(&error);
-    if (!scratch || !public_copy(&source->record, source->listing, redactions,
-                                 source->request.catalog, scratch, &error))
+    if (!scratch || !public_copy(source, redactions, scratch, &error))
         return fak_complain(FAK_EXIT_FAILED, usage.command, "%s",
                             interrupted() ? "interrupted" : error);
     if (!is_fit_to_publish(scratch, redactions, flags))
@@ -137,6 +170,10 @@ static int pack_public(const struct audit *source, const cJSON *flags, const str
     FAK_EACH (redaction, redactions)
         console_say("%s stands for %s", fak_json_words(redaction, "stand_in"),
                     fak_json_words(redaction, "shown"));
+    if (source->corrections->child) {
+        print_findings(source);
+        print_line("The run is CORRECTED, so its public copy has the corrected figures only");
+    }
     struct audit_request request = source->request;
     request.path = scratch;
     AUTO_AUDIT struct audit copy = audit_run(&request);

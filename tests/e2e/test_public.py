@@ -6,7 +6,9 @@ from urllib.parse import quote
 
 import pytest
 from forger import edit_json, rewrite_every_hash
-from harness import MANIFESTS, SHORT_DEMO, entry, fakrun, problems, trial, two_arms
+from harness import BUILD, MANIFESTS, SHORT_DEMO, entry, fakrun, problems, sha256, trial, two_arms
+
+REVISED = ["--plugin-path", BUILD / "tests/revised"]
 
 
 @pytest.fixture
@@ -182,6 +184,16 @@ def test_what_only_the_evidence_names_is_withheld(run, publish, tmp_path):
     assert fakrun("verify", folder).returncode == 0
 
 
+def test_a_public_copy_that_kept_a_query_is_withheld_anew(battery, publish, tmp_path):
+    run = battery(trial("a", text="https://a.example/x?sig=hush hush.example/vllm:v1"))
+    old = publish(run, "--allow", "sig=hush", "--allow", "hush.example")
+    assert fakrun("pack", old, "-o", tmp_path / "a.zip", "--public").returncode == 0
+    shutil.unpack_archive(tmp_path / "a.zip", tmp_path / "new")
+    everything = everything_in(tmp_path / "new")
+    assert "https://withheld-host-1/x?withheld-query-1 withheld-host-2/vllm:v1" in everything
+    assert ("hush" in everything, fakrun("verify", tmp_path / "a.zip").returncode) == (False, 0)
+
+
 def test_a_query_is_not_printed_and_can_be_allowed(battery, publish, tmp_path):
     run = battery(trial("a", text="https://example.com/x?page=hush"))
     done = fakrun("pack", run.folder, "-o", tmp_path / "a.zip", "--public")
@@ -240,6 +252,50 @@ def test_a_public_copy_is_still_held_to_what_it_has(small_demo, publish, name, c
     edit_json(folder / name / "result.json", change)
     rewrite_every_hash(folder)
     assert (f"{name}/result.json", field) in problems(folder)
+
+
+def assert_is_renewed(folder):
+    found = json.loads(fakrun("verify", folder, "--json", *REVISED).stdout)
+    assert (found["verified"], found["status"], found["not_checked"]) == (True, "COMPLETE", [])
+    assert "a/result.json" in json.loads((folder / "run.json").read_text())["public"]["corrected"]
+    everything = everything_in(folder)
+    assert ("19 things" in everything, "20 things" in everything) == (True, False)
+
+
+def test_a_corrected_run_is_published_with_the_corrected_figures(battery, publish, tmp_path):
+    run = battery(trial("a", numbers=[20]))
+    done = fakrun("pack", run.folder, "-o", tmp_path / "a.zip", "--public", *REVISED)
+    assert "stored 20 things, corrected 19 things" in done.stdout
+    assert "corrected figures only" in done.stdout
+    assert_is_renewed(publish(run, *REVISED))
+
+
+def test_a_corrected_public_copy_is_renewed(battery, publish, tmp_path):
+    old = publish(battery(trial("a", numbers=[20]) + trial("b", act="confide")))
+    assert fakrun("pack", old, "-o", tmp_path / "a.zip", "--public", *REVISED).returncode == 0
+    shutil.unpack_archive(tmp_path / "a.zip", tmp_path / "new")
+    assert_is_renewed(tmp_path / "new" / old.name)
+    assert (tmp_path / "new" / old.name / "b/report.txt").read_text() == "handed over"
+
+
+def test_a_correction_that_needs_a_withheld_file_names_the_way_out(battery, publish, tmp_path):
+    old = publish(battery(trial("a", act="confide")))
+    result, draft = old / "a/result.json", old / "BENCHMARK-AUTHORITY-DRAFT.md"
+    before = sha256(result)
+    edit_json(result, lambda stored: stored.update(format=0))
+    draft.write_text(draft.read_text().replace(before, sha256(result)))
+    rewrite_every_hash(old)
+    done = fakrun("pack", old, "-o", tmp_path / "a.zip", "--public", *REVISED)
+    assert (done.returncode, "give it the original run" in done.stderr) == (3, True), done.output
+
+
+@pytest.mark.parametrize(("needs", "code", "said"), [([], 0, "FAILED"), (["a"], 3, "--rewrite")])
+def test_a_rung_that_no_longer_passes(battery, tmp_path, needs, code, said):
+    run = battery(trial("a", act="stumble", numbers=[1]) + trial("b", needs=needs))
+    (run.folder / "a/evidence/numbers").write_text("-1\n")
+    rewrite_every_hash(run.folder)
+    done = fakrun("pack", run.folder, "-o", tmp_path / "a.zip", "--public", *REVISED)
+    assert (done.returncode, said in done.output.splitlines()[-1]) == (code, True), done.output
 
 
 def test_it_needs_every_plugin(battery, tmp_path):

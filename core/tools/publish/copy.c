@@ -95,23 +95,43 @@ static bool conclude(const struct copying *copying, const struct plan_rung *rung
                     id, fak_text_string(&hidden));
 }
 
-/* An authority entry may carry the hash that a result had before it was redacted. */
-static cJSON *original_hashes(const struct record *copy, const cJSON *hashes)
+static bool keep_conclusions(const struct copying *copying, const char *id, char **error)
 {
-    cJSON *originals = fak_json("{}");
-    PLAN_EACH (rung, copy->plan.rungs) {
-        FAK_AUTO char *name = fak_format("%s/result.json", rung->id);
-        fak_json_set(originals, name, fak_json_clone(fak_json_get(hashes, name)));
+    FAK_AUTO_JSON cJSON *result = fak_json_clone(fak_json_get(copying->source->results, id));
+    FAK_EACH (name, fak_json_get(result, "files")) {
+        FAK_AUTO char *from = record_path(copying->source, "%s/%s", id, name->valuestring);
+        FAK_AUTO char *to = record_path(copying->copy, "%s/%s", id, name->valuestring);
+        if (name->valuestring && !copy_redacted(copying->redactions, from, to, error))
+            return false;
     }
-    return originals;
+    redact_json(copying->redactions, result);
+    return record_write_result(copying->copy, id, result, error);
 }
 
-bool public_copy(const struct record *source, const cJSON *hashes, const cJSON *redactions,
-                 struct catalog *catalog, const char *folder, char **error)
+/* An authority entry may carry the hash that a result had before it was redacted. A source that is
+ * public itself has these facts already. */
+static cJSON *public_facts(const struct audit *source)
+{
+    cJSON *facts = fak_json("{originals: {}, corrected: []}");
+    PLAN_EACH (rung, source->record.plan.rungs) {
+        FAK_AUTO char *name = fak_format("%s/result.json", rung->id);
+        fak_json_set(fak_json_edit(facts, "originals"), name,
+                     fak_json_clone(fak_json_get(source->listing, name)));
+    }
+    fak_json_merge(facts, fak_json_get(source->record.run, "public"));
+    FAK_EACH (correction, source->corrections)
+        fak_json_push_unique(fak_json_edit(facts, "corrected"), fak_json_text(correction, "file"));
+    if (!fak_json_size(fak_json_get(facts, "corrected")))
+        fak_json_remove(facts, "corrected");
+    return facts;
+}
+
+bool public_copy(const struct audit *source, const cJSON *redactions, const char *folder,
+                 char **error)
 {
     AUTO_RECORD struct record copy = {fak_copy(folder), NULL, fak_json("{}"), fak_json("{}")};
-    struct copying copying = {source, &copy, redactions, catalog};
-    cJSON *run = fak_json_clone(source->run);
+    struct copying copying = {&source->record, &copy, redactions, source->request.catalog};
+    cJSON *run = fak_json_clone(source->record.run);
     redact_json(redactions, run);
     record_set_run(&copy, run, NULL);
     FAK_AUTO char *manifest = flat_manifest(copy.plan.stored);
@@ -121,13 +141,15 @@ bool public_copy(const struct record *source, const cJSON *hashes, const cJSON *
                           fak_digest(manifest, strlen(manifest)).hex));
     fak_json_set(fak_json_edit(copy.run, "versions"), "reports", fak_json("%d", REPORT_LAYOUT));
     PLAN_EACH (rung, copy.plan.rungs)
-        if (!copy_evidence(&copying, rung, error) || !conclude(&copying, rung, error))
+        if (!copy_evidence(&copying, rung, error) ||
+            !(fak_json_get(source->withheld, rung->id) ? keep_conclusions(&copying, rung->id, error)
+                                                       : conclude(&copying, rung, error)))
             return false;
     PLAN_EACH (rung, copy.plan.rungs) {
         FAK_AUTO char *link = record_path(&copy, "%s/private", rung->id);
         unlink(link);
     }
-    fak_json_set(copy.run, "public", fak_json("{originals: %p}", original_hashes(&copy, hashes)));
+    fak_json_set(copy.run, "public", public_facts(source));
     FAK_AUTO_JSON cJSON *final_check = fak_file_write(path, manifest, strlen(manifest), error)
                                            ? reports_write(&copy, error)
                                            : NULL;

@@ -2,7 +2,7 @@
 #ifndef CORE_TOOLS_PUBLISH_PUBLISH_H
 #define CORE_TOOLS_PUBLISH_PUBLISH_H
 
-#include "core/record/record.h"
+#include "core/audit/audit.h"
 
 /* redaction.c. Redactions are a list of {text, plain, stand_in, shown, anywhere}, the longest text
  * first. `plain` is the text without escapes, and `shown` is what a message may say of it. They
@@ -13,10 +13,11 @@ cJSON *redactions_for(const struct record *record, const cJSON *hide, const cJSO
 bool redact_text(const cJSON *redactions, struct fak_text *text);
 void redact_json(const cJSON *redactions, cJSON *json);
 
-/* copy.c. Writes a whole run into an empty folder, from one that verifies: the evidence redacted,
- * the conclusions drawn again, and nothing private. `hashes` lists the source's files. */
-bool public_copy(const struct record *source, const cJSON *hashes, const cJSON *redactions,
-                 struct catalog *catalog, const char *folder, char **error);
+/* copy.c. Writes a whole run into an empty folder, from one without problems: the evidence
+ * redacted, the conclusions drawn again, and nothing private. A rung that a public source can't
+ * recompute keeps its conclusions. */
+bool public_copy(const struct audit *source, const cJSON *redactions, const char *folder,
+                 char **error);
 
 /* scan.c. "FILE:LINE: …" for each thing in a folder that looks like a secret or is still not
  * redacted, unless it holds one of the texts of `allow`. */

@@ -9,9 +9,8 @@
 
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
-/* What follows "://". libcurl refuses a URL with ${engine.port} or @PORT@ in it, and rewrites the
- * parts that it returns, whereas a redaction needs their very bytes. A password may hold a slash.
- */
+/* What follows "://", where a password may hold a slash. libcurl refuses a URL with ${engine.port}
+ * or @PORT@ in it, and rewrites the parts that it returns, but a redaction needs their bytes. */
 #define LOCATION_PATTERN                                                                           \
     "^(([^/?#]*|[^/?#:[]*:[0-9]*[^0-9/?#$][^@]*)@)?"                                               \
     "(\\[[^]]*]|[^/?#:@]+)(:[0-9]+)?([/:][^?#]*)?([?#].*)?$"
@@ -47,8 +46,7 @@ struct search {
 /* A text with escapes undone. */
 struct unescaped {
     struct fak_text text;
-    size_t
-        *origins; /* where each byte, and the end, was in the source; NULL while it is the same */
+    size_t *origins; /* where each byte, and the end, was in the source; NULL if unmoved */
 };
 
 #define AUTO_UNESCAPED __attribute__((cleanup(unescaped_free)))
@@ -475,13 +473,25 @@ static bool add_redaction(cJSON *redactions, const char *text, const char *stand
     return true;
 }
 
-static void add_texts(cJSON *redactions, const cJSON *texts, const char *stem, const cJSON *allow)
+/* `run` has stand-ins already if it is a public copy. */
+static size_t first_free_number(const char *run, const char *stem)
 {
-    bool is_hide = fak_ends_with(stem, "text");
-    size_t number = 1;
+    size_t highest = 0;
+    for (const char *at = run; (at = strstr(at, stem)); at++) {
+        size_t number = strtoul(at + strlen(stem), NULL, 10);
+        highest = number > highest ? number : highest;
+    }
+    return highest + 1;
+}
+
+static void add_texts(cJSON *redactions, const cJSON *texts, const char *stem, const cJSON *allow,
+                      const char *run)
+{
+    bool is_hide = fak_equal(stem, WITHHELD_MARK "text-");
+    size_t number = first_free_number(run, stem);
     FAK_EACH (item, texts) {
         const char *text = item->valuestring;
-        FAK_AUTO char *stand_in = fak_format("%s-%zu", stem, number);
+        FAK_AUTO char *stand_in = fak_format("%s%zu", stem, number);
         if (*text && !fak_json_lists(allow, text) && !strstr(text, WITHHELD_MARK))
             number += add_redaction(redactions, text, stand_in, is_hide ? "a text of --hide" : text,
                                     is_hide);
@@ -528,10 +538,11 @@ cJSON *redactions_for(const struct record *record, const cJSON *hide, const cJSO
     if (gethostname(machine, sizeof machine - 1) == 0 && strpbrk(machine, "0123456789-."))
         add_host(&search, machine, strlen(machine));
     FAK_AUTO_JSON cJSON *redactions = fak_json("[]");
-    add_texts(redactions, hosts, WITHHELD_MARK "host", allow);
-    add_texts(redactions, paths, "/" WITHHELD_MARK "path", allow);
+    FAK_AUTO char *run = fak_json_compact(record->run);
+    add_texts(redactions, hosts, WITHHELD_MARK "host-", allow, run);
+    add_texts(redactions, paths, "/" WITHHELD_MARK "path-", allow, run);
     add_url_parts(redactions, parts, allow);
-    add_texts(redactions, hide, WITHHELD_MARK "text", NULL);
+    add_texts(redactions, hide, WITHHELD_MARK "text-", NULL, run);
     return longest_first(redactions);
 }
 
