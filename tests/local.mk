@@ -52,7 +52,7 @@ check_PROGRAMS += tests/unit-tests
 tests_unit_tests_LDADD = kernels/libradix.a $(AGENT) $(SDK) $(CHECK_LIBS)
 tests_unit_tests_SOURCES = tests/unit/main.c tests/unit/suites.h tests/unit/adjudicator.c \
 	tests/unit/json.c tests/unit/radix.c tests/unit/reply.c tests/unit/session.c \
-	tests/unit/stats.c tests/unit/text.c
+	tests/unit/series.c tests/unit/stats.c tests/unit/text.c tests/unit/tokens.c
 endif
 endif
 

@@ -122,6 +122,8 @@ cJSON *gate_decide(const struct record *record)
         fak_json_pick(record->run, FAK_LIST("started_at", "finished_at", "attempts", "superseded"));
     fak_json_merge(final_check, course);
     fak_json_set(final_check, "public", fak_json("%i", record_is_public(record)));
+    if (fak_json_get(fak_json_get(record->run, "public"), "corrected"))
+        fak_json_set(final_check, "corrected", fak_json("true"));
     return final_check;
 }
 

@@ -38,6 +38,9 @@ cJSON *caveats_of(const cJSON *final_check)
         fak_json_push_format(caveats,
                              "This is a public copy: prompts, replies, logs, host names, paths and "
                              "superseded evidence are withheld");
+    if (fak_json_true(final_check, "corrected"))
+        fak_json_push_format(caveats, "Its figures were computed again by a later fakrun, and some "
+                                      "differ from those that the run first reported");
     return caveats;
 }
 

@@ -4,4 +4,5 @@ CORE += \
 	core/tools/claims/quantity.c core/tools/diff/changes.c core/tools/diff/diff.h \
 	core/tools/diff/limits.c core/tools/diff/workloads.c \
 	core/tools/publish/copy.c core/tools/publish/publish.h \
-	core/tools/publish/redaction.c core/tools/publish/scan.c
+	core/tools/publish/escapes.c core/tools/publish/escapes.h core/tools/publish/redaction.c \
+	core/tools/publish/scan.c core/tools/publish/search.c

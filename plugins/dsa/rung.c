@@ -152,4 +152,4 @@ static int emit(const struct fak_emit *host)
 FAK_RUNG(.name = "dsa",
          .summary = "What sparse attention's kernels cost, against the hardware's limit",
          .schema = 1, .options = options, .prepare = prepare, .run = dsa_run, .verify = dsa_verify,
-         .emit = emit, .version = "1", .versions = "1");
+         .emit = emit, .version = "2", .versions = "1,2");

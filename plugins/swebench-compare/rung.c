@@ -221,4 +221,4 @@ static int run(const struct fak_run *host)
 FAK_RUNG(.name = "swebench-compare",
          .summary = "Whether one agent resolves the same SWE-bench tasks through two arms",
          .schema = 2, .options = options, .prepare = prepare, .run = run, .verify = compare_verify,
-         .emit = compare_emit, .version = "2", .versions = "1,2");
+         .emit = compare_emit, .version = "3", .versions = "1,2,3");

@@ -113,4 +113,4 @@ static int run(const struct fak_run *host)
 FAK_RUNG(.name = "swebench-floor",
          .summary = "Prefill and adjudication costs at SWE-bench's sizes, without a model",
          .schema = 1, .options = options, .prepare = prepare, .run = run, .verify = floor_verify,
-         .emit = floor_emit, .version = "1", .versions = "1");
+         .emit = floor_emit, .version = "2", .versions = "1,2");

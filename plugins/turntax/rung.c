@@ -5,10 +5,12 @@ static const struct fak_option options[] = {
      .type = FAK_TEXT,
      .optional = true,
      .choices = "turntax-airline,turntax-happy,guard-redteam",
+     .shapes_workload = true,
      .help = "a built-in trace; by default turntax-airline"},
     {.name = "trace",
      .type = FAK_FILE,
      .optional = true,
+     .shapes_workload = true,
      .help = "your own calls, in place of a suite"},
     {.name = "agent",
      .type = FAK_FILE,
@@ -71,4 +73,4 @@ static int emit(const struct fak_emit *host)
 FAK_RUNG(.name = "turntax",
          .summary = "What adjudicating an agent's calls spares, and what it stops", .schema = 1,
          .options = options, .prepare = prepare, .run = turntax_run, .verify = turntax_verify,
-         .emit = emit, .version = "1", .versions = "1");
+         .emit = emit, .version = "2", .versions = "1,2");

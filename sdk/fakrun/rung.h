@@ -96,7 +96,8 @@ struct fak_prepare {
     /* Fixes a fact, given as JSON, before anything is measured. The final gate holds the run to
      * the pin "metrics_required", a list of metric names. `fakrun submit` queues no job with the
      * pin "will_fail", a text that says why verify is sure to fail. The pin "arms" lists the only
-     * arms that later rungs may open. */
+     * arms that later rungs may open. A pin named after an unset option, or that pin's `kind`, is
+     * what `fakrun diff` takes as the option's value. */
     void (*pin)(const char *name, const char *json);
     /* An option's value is a mistake: the run exits 2 before anything starts. Returns -1. */
     int (*refuse)(const char *option, const char *format, ...) FAK_PRINTF(2);

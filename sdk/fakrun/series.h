@@ -23,6 +23,8 @@ void fak_series_describe(struct fak_sample *samples, size_t n, size_t clusters,
                          const double *fractions, size_t count, struct fak_statistic *out);
 /* One quantile of a series without clusters. */
 struct fak_statistic fak_series_quantile(const double *samples, size_t n, double fraction);
+/* The median. Where the series is too short, its interval is a wide one from the batches' range. */
+struct fak_estimate fak_series_median(const double *samples, size_t n);
 /* The sum of `above` over the sum of `below`, each with a value for each cluster. */
 struct fak_statistic fak_series_rate(const double *above, const double *below, size_t clusters);
 /* For a[i] and b[i] that were measured together: the median of their differences, and the median of

@@ -27,7 +27,7 @@ void fak_record(const struct fak_run *host, const char *file, cJSON *record);
 cJSON *fak_sealed_json(const struct fak_sealed *sealed, const char *file);
 cJSON *fak_sealed_records(const struct fak_sealed *sealed, const char *file);
 
-/* fak_median of an array's numbers. */
+/* fak_series_median of an array's numbers, in the order in which they were measured. */
 struct fak_estimate fak_median_of(const cJSON *numbers);
 /* Reports `metric` with the estimate's value, interval and sample count. */
 void fak_report(const struct fak_verify *host, const struct fak_metric *metric,

@@ -280,7 +280,7 @@ static void report(const struct fak_verify *host, const struct reuse_totals *tot
         if (isfinite(metric.value))
             host->metric(&metric);
     }
-    struct fak_estimate ttft = fak_median(totals->ttft_ms, totals->answered);
+    struct fak_estimate ttft = fak_series_median(totals->ttft_ms, totals->answered);
     fak_json_set(figures, "live_ttft", fak_json("%g", ttft.value));
     fak_report(host,
                FAK_METRIC(.name = "live_ttft", .labels = labels, .unit = "ms", .better = FAK_LOWER,

@@ -109,7 +109,7 @@ struct fak_estimate fak_median_of(const cJSON *numbers)
     FAK_EACH (number, numbers)
         if (cJSON_IsNumber(number))
             *FAK_PUSH(samples, count) = number->valuedouble;
-    return fak_median(samples, count);
+    return fak_series_median(samples, count);
 }
 
 void fak_report(const struct fak_verify *host, const struct fak_metric *metric,

@@ -8,7 +8,7 @@
  * correlated series must be worth LEAST_WORTH independent samples, and at that length its interval
  * is 1 + WIDENING times as wide. These values give the coverage that the manual states. */
 #define LEAST_WORTH 200
-#define WIDENING 1.5
+#define WIDENING 2
 #define FIRST_CRITICAL_Z 1.645
 #define LATER_CRITICAL_Z 2.576
 
@@ -52,15 +52,15 @@ static double correlation_of(const double *sums, size_t count, double critical_z
 
 /* How many clusters are worth one independent one. Batches of every length are tested, since noise
  * can hide a slow drift from the test of short ones. */
-static double dependence_of(const double *residuals, size_t clusters)
+static double dependence_of(const double *residuals, size_t clusters, bool paired)
 {
     FAK_AUTO double *sums = fak_alloc(clusters, sizeof *sums);
     double dependence = 1, squares = sum_of_squares(residuals, clusters);
     for (size_t count = clusters; count >= (count == clusters ? FEWEST_TO_TEST : FEWEST_BATCHES);
          count /= 2) {
         fak_batch_sums(residuals, clusters, count, sums);
-        double r =
-            correlation_of(sums, count, count == clusters ? FIRST_CRITICAL_Z : LATER_CRITICAL_Z);
+        double r = correlation_of(
+            sums, count, count == clusters && !paired ? FIRST_CRITICAL_Z : LATER_CRITICAL_Z);
         if (r > 0)
             dependence =
                 fmax(dependence, sum_of_squares(sums, count) / squares * (1 + r) / (1 - r));
@@ -68,9 +68,10 @@ static double dependence_of(const double *residuals, size_t clusters)
     return fmin(dependence, fmax((double)clusters, 1));
 }
 
-struct fak_batches fak_batches_for(const double *residuals, size_t clusters)
+struct fak_batches fak_batches_for(const double *residuals, size_t clusters, bool paired)
 {
-    double dependence = dependence_of(residuals, clusters), worth = (double)clusters / dependence;
+    double dependence = dependence_of(residuals, clusters, paired),
+           worth = (double)clusters / dependence;
     double shortfall = dependence > 1 ? LEAST_WORTH * (1 - 1 / dependence) / worth : 0;
     double count = dependence > 1 ? fmax(worth / 10, FEWEST_BATCHES) : worth;
     return (struct fak_batches){(size_t)fmin(count, fmin((double)clusters, FAK_MOST_BATCHES)),

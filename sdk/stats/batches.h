@@ -2,6 +2,7 @@
 #ifndef SDK_STATS_BATCHES_H
 #define SDK_STATS_BATCHES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define FAK_MOST_BATCHES 32
@@ -13,8 +14,9 @@ struct fak_batches {
     double needs_longer; /* if not 0, it is too short for an interval by this factor */
 };
 
-/* Each list of residuals has a value for each cluster, and sums to zero. */
-struct fak_batches fak_batches_for(const double *residuals, size_t clusters);
+/* Each list of residuals has a value for each cluster, and sums to zero. `paired`: the design makes
+ * them independent, so it takes more to show that they are not. */
+struct fak_batches fak_batches_for(const double *residuals, size_t clusters, bool paired);
 struct fak_batches fak_batches_stricter(struct fak_batches a, struct fak_batches b);
 void fak_batch_sums(const double *values, size_t clusters, size_t batches, double *sums);
 

@@ -9,6 +9,9 @@
 /* A series that is too short, but whose batches all but agree, gets an interval of three times
  * their largest deviation, if that is within this share of its value. */
 #define STEADY_SHARE 0.05
+/* A queue's tail comes from a few long busy spells, and a series that missed them looks calm. So a
+ * correlated one needs this many times the samples. */
+#define TAIL_MARGIN 4
 
 struct series {
     const struct fak_sample *sorted;
@@ -52,7 +55,8 @@ static struct fak_statistic rate_of(const double *above, const double *below, si
     FAK_AUTO double *residuals = fak_alloc(clusters, sizeof *residuals);
     for (size_t i = 0; i < clusters; i++)
         residuals[i] = above[i] - value * below[i];
-    struct fak_batches batches = fak_batches_stricter(known, fak_batches_for(residuals, clusters));
+    struct fak_batches batches =
+        fak_batches_stricter(known, fak_batches_for(residuals, clusters, false));
     if (batches.needs_longer) {
         double tops[FAK_MOST_BATCHES], bottoms[FAK_MOST_BATCHES];
         fak_batch_sums(above, clusters, batches.count, tops);
@@ -92,7 +96,7 @@ static struct fak_statistic mean_of(const struct series *series)
 }
 
 /* By ranks, so that an outlier hides no correlation. Equal values share their mean rank. */
-static struct fak_batches batches_by_rank(const struct series *series)
+static struct fak_batches batches_by_rank(const struct series *series, bool paired)
 {
     FAK_AUTO double *residuals = fak_alloc(series->clusters, sizeof *residuals);
     for (size_t first = 0, end = 0; first < series->n; first = end) {
@@ -101,7 +105,7 @@ static struct fak_batches batches_by_rank(const struct series *series)
         for (size_t i = first; i < end; i++)
             residuals[series->sorted[i].group] += (double)(first + end) - (double)series->n;
     }
-    return fak_batches_for(residuals, series->clusters);
+    return fak_batches_for(residuals, series->clusters, paired);
 }
 
 /* How many times as many samples it takes to place this quantile as if they were independent. */
@@ -189,8 +193,8 @@ static struct fak_statistic quantile_of(const struct series *series, double frac
                             : 1;
     size_t worth = (size_t)((double)n / dependence);
     size_t low = bounding_rank(worth, fraction), high = bounding_rank(worth, 1 - fraction);
-    double wanted =
-        (double)fak_fewest_for_quantile(fraction) * dependence * series->batches.widening;
+    double wanted = (double)fak_fewest_for_quantile(fraction) * dependence *
+                    (fraction == 0.5 ? 1 : TAIL_MARGIN);
     if (low && high && (series->batches.widening == 1 || (double)n >= wanted)) {
         quantile.estimate.low = series->sorted[low * (n + 1) / (worth + 1) - 1].value;
         quantile.estimate.high = series->sorted[n - high * (n + 1) / (worth + 1)].value;
@@ -209,7 +213,7 @@ static int by_value(const void *left, const void *right)
 }
 
 /* Sorts the samples, and numbers the clusters that have one without gaps. */
-static struct series series_of(struct fak_sample *samples, size_t n, size_t clusters)
+static struct series series_of(struct fak_sample *samples, size_t n, size_t clusters, bool paired)
 {
     FAK_AUTO size_t *numbers = fak_alloc(clusters, sizeof *numbers);
     struct series series = {samples, n};
@@ -221,14 +225,14 @@ static struct series series_of(struct fak_sample *samples, size_t n, size_t clus
         samples[i].group = numbers[samples[i].group];
     if (n)
         qsort(samples, n, sizeof *samples, by_value);
-    series.batches = batches_by_rank(&series);
+    series.batches = batches_by_rank(&series, paired);
     return series;
 }
 
 void fak_series_describe(struct fak_sample *samples, size_t n, size_t clusters,
                          const double *fractions, size_t count, struct fak_statistic *out)
 {
-    struct series series = series_of(samples, n, clusters);
+    struct series series = series_of(samples, n, clusters, false);
     for (size_t i = 0; i < count; i++)
         out[i] = quantile_of(&series, fractions[i]);
     out[count] = mean_of(&series);
@@ -237,8 +241,21 @@ void fak_series_describe(struct fak_sample *samples, size_t n, size_t clusters,
 struct fak_statistic fak_series_quantile(const double *samples, size_t n, double fraction)
 {
     FAK_AUTO struct fak_sample *own = fak_in_runs(samples, n, n);
-    struct series series = series_of(own, n, n);
+    struct series series = series_of(own, n, n, false);
     return quantile_of(&series, fraction);
+}
+
+struct fak_estimate fak_series_median(const double *samples, size_t n)
+{
+    FAK_AUTO struct fak_sample *own = fak_in_runs(samples, n, n);
+    struct series series = series_of(own, n, n, false);
+    series.scale = INFINITY;
+    struct fak_statistic median = quantile_of(&series, 0.5);
+    if (n >= FAK_FEWEST_FOR_INTERVAL) {
+        median.estimate.low = fmax(median.estimate.low, own[0].value);
+        median.estimate.high = fmin(median.estimate.high, own[n - 1].value);
+    }
+    return median.estimate;
 }
 
 struct fak_statistic fak_series_difference(const double *a, const double *b, size_t n)
@@ -246,7 +263,7 @@ struct fak_statistic fak_series_difference(const double *a, const double *b, siz
     FAK_AUTO struct fak_sample *differences = fak_in_runs(a, n, n);
     for (size_t i = 0; i < n; i++)
         differences[i].value -= b[i];
-    struct series series = series_of(differences, n, n);
+    struct series series = series_of(differences, n, n, true);
     series.scale = fabs(fak_quantile(b, n, 0.5));
     return quantile_of(&series, 0.5);
 }
@@ -269,7 +286,7 @@ struct fak_statistic fak_series_ratio(const double *a, const double *b, size_t n
     FAK_AUTO struct fak_sample *pairs = fak_in_runs(a, n, n);
     for (size_t i = 0; i < n; i++)
         pairs[i].value = b[i] > 0 ? a[i] / b[i] : INFINITY;
-    struct fak_batches batches = series_of(pairs, n, n).batches;
+    struct fak_batches batches = series_of(pairs, n, n, true).batches;
     if (batches.widening == 1)
         return (struct fak_statistic){fak_paired_ratio(a, b, n),
                                       .too_few = n < FAK_FEWEST_FOR_INTERVAL};

@@ -12,8 +12,9 @@ from mocks import engine
 def endpoint():
     command, servers = [sys.executable, named("FAKRUN_REFERENCE_ENDPOINT")], []
 
-    def start(*arguments):
-        servers.append(subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True))
+    def start(*arguments, script=command[1].name):
+        words = [command[0], command[1].with_name(script), *arguments]
+        servers.append(subprocess.Popen(words, stdout=subprocess.PIPE, text=True))
         return f"--url=http://127.0.0.1:{servers[-1].stdout.readline().split()[1]}"
 
     start.dialects = subprocess.check_output([*command, "--list"], text=True).splitlines()
@@ -59,6 +60,30 @@ def test_every_dialect_of_failure_fails(endpoint, tmp_path):
     for name, code, figures in sweep_dialects(endpoint, tmp_path, "failure"):
         assert (code, figures["requests_failed"], figures["output_tokens"]) == (1, 3, 0), name
         assert "ttft" not in figures, name
+
+
+@pytest.mark.parametrize(
+    ("quirk", "tokens", "failed"),
+    [
+        *((quirk, 64, None) for quirk in ("hidden-reasoning", "textless-tail", "textless")),
+        *((quirk, 64, None) for quirk in ("reasoning-apart", "content-parts", "usage-in-choice")),
+        *((quirk, 64, None) for quirk in ("sglang-speculation", "replicas", "least-limit")),
+        ("only-max-tokens", 64, None),
+        ("zero-usage", None, None),
+        *((quirk, 64, "no_other_traffic") for quirk in ("underscore-prefix", "metrics-redirect")),
+        ("cuts-prompts", 64, "prompt_lengths"),
+        ("ignores-limit", 200, "replies_within_limit"),
+        ("aborted", 0, "requests_succeeded"),
+    ],
+)
+def test_a_quirk_gives_its_right_result(run, endpoint, quirk, tokens, failed):
+    """The true time per token is 5 ms, and each wrong reading is over four times off."""
+    url = endpoint("--quirk", quirk, script="quirky_endpoint.py")
+    done = run("rung", "sweep", url, "--concurrency=3", "--requests=3", "--warmup=0")
+    assert done.faults() == ({f"c3.{failed}"} if failed else set())
+    counted, tpot = done.metric("sweep", "output_tokens"), done.metric("sweep", "tpot", stat="p50")
+    assert (counted and counted["value"] / 3) == tokens
+    assert 2.5 < tpot["value"] < 10 if tokens else tpot is None
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ def test_what_is_open_at_the_close_is_left_out_unless_the_engine_hung(sweep, sim
     streaming = sweep(sim("--tpot-ms", 4), output_tokens=100, **timed)
     hung = sweep(sim("--ttft-ms", 400), **timed)
     for done in (streaming, hung):
-        assert (value(done, "requests_ok"), value(done, "requests_failed")) == (2, 0)
+        assert [value(done, f"requests_{n}") for n in ("ok", "failed", "unfinished")] == [2, 0, 2]
     assert (streaming.code, hung.failed_checks("sweep")) == (0, {"c2.output_to_the_end"})
 
 
@@ -324,12 +324,14 @@ def test_speculation_is_compared_with_its_baseline(battery, sim):
 
 
 @pytest.mark.timed
-def test_filler_ratios_are_never_quotable_and_real_prompts_are(battery, serve, tmp_path):
+def test_ratios_are_quotable_on_filler_without_speculation_and_on_real_prompts(
+    battery, serve, tmp_path
+):
     servers = [serve(engine(tpot=0.001)) for _ in range(2)]
     filler = battery(pair(*(server.url for server in servers)))
     assert filler.status == "COMPLETE", filler
-    assert filler.metric("mtp", "tpot_ratio", acceptance="filler")["quotable"] is False
-    assert "_ratio{" not in (filler.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
+    assert "quotable" not in filler.metric("mtp", "tpot_ratio", acceptance="filler")
+    assert "tpot_ratio{" in (filler.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
 
     lines = [{"prompt": "Why is the sky blue?"}, {"messages": [{"role": "user", "content": "Hi"}]}]
     (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, lines)))

@@ -295,6 +295,22 @@ def test_a_gateway_that_drops_answers_is_not_taken_for_one_that_drops_reasoning(
     assert run.metric("tax", "added_latency") is None
 
 
+def test_replies_without_text_are_timed_if_the_raw_arms_have_none_either(battery, serve):
+    def saying(text):
+        def behave(exchange):
+            if not exchange.raw:
+                return engine()(exchange)
+            ending = event({"usage": {"prompt_tokens": 9, "completion_tokens": 8}})
+            return exchange.stream([*[delta(content=text)] * 8, delta("length"), ending, DONE])
+
+        return serve(behave).url
+
+    rung = tax(cases="stream", stream_tokens=8)
+    assert battery(two_arms(saying(""), saying("")) + rung).metric("tax", "added_ttft")["n"] == 8
+    blanked = battery(two_arms(saying(" w"), saying("")) + rung)
+    assert blanked.failed_checks("tax") == {"both_legs_measured"}
+
+
 def test_a_gateway_that_fails_does_not_end_the_case_for_a_sound_one(battery, serve):
     broken = serve(lambda exchange: exchange.reply({"error": "down"}, 500))
     arms = two_arms(serve(engine()).url) + entry("arm", "broken", url=broken.url, fronts="raw")

@@ -1,5 +1,11 @@
 """The tax's checks and arithmetic, on stored evidence with one thing changed."""
 
+import copy
+import itertools
+import json
+import math
+import random
+
 import pytest
 from quick_host import fails, stored
 
@@ -144,3 +150,63 @@ def test_a_case_that_was_cut_short_costs_the_others_no_figure(lost):
     assert lost[0] in evidence.verify().error
     evidence.seal["units"].remove("stream")
     assert evidence.verify().metric("added_latency", case="small") == whole
+
+
+def with_rounds(added_ms, count=40):
+    """A case `small` whose raw arm takes 100 ms, and whose gateway adds `added_ms(round)`."""
+    evidence = stored("tax")
+    evidence.options |= {"count": count, "cases": ["small"]}
+    templates = {line["leg"]: line for line in evidence[SMALL]}
+    evidence[SMALL] = []
+    for round, leg in itertools.product(range(count), templates):
+        line = copy.deepcopy(templates[leg]) | {"round": round, "prompt": f"{round}{leg}"}
+        ms = 100 + random.Random(f"{round}{leg}").random() / 10
+        line["reply"]["end_ns"] = int((ms + (added_ms(round) if leg == "gateway" else 0)) * MS)
+        evidence[SMALL].append(line)
+    return evidence
+
+
+def gated(then, now, count=40, edit=lambda case: None):
+    baseline = json.loads(with_rounds(then, count).verify().findings)["gate"]["best"]
+    edit(baseline["cases"]["small"])
+    evidence = with_rounds(now, count)
+    evidence[BASELINE], evidence.options["baseline"] = baseline, "baseline.json"
+    return evidence.verify()
+
+
+@pytest.mark.parametrize(("count", "one_in"), [(20, 4), (40, 4), (200, 20)])
+def test_the_gate_sees_a_gateway_that_stalls_some_requests(count, one_in):
+    def stalling(round):
+        return 1 + 500 * (round % one_in == 0)
+
+    verdict = gated(lambda _: 1, stalling, count)
+    assert verdict.failed == {"baseline_gate"}
+    assert f"{count // one_in} of {count} pairs added over" in verdict.detail("baseline_gate")
+    assert gated(stalling, stalling, count).failed == set()
+
+
+def test_one_stall_is_no_worse_tail():
+    assert gated(lambda _: 1, lambda round: 1 + 500 * (round == 7)).failed == set()
+
+
+def test_a_released_baseline_has_no_tail_and_gains_one():
+    verdict = gated(lambda _: 1, lambda _: 1, edit=lambda case: case.pop("tail"))
+    assert (verdict.failed, "the baseline has no tail" in verdict.notes) == (set(), True)
+    assert json.loads(verdict.findings)["gate"]["best"]["cases"]["small"]["tail"]["pairs"] == 40
+
+
+@pytest.mark.parametrize(
+    ("saved_ms", "failed"), [(97, {"small/not_faster_than_engine"}), (5, set())]
+)
+def test_a_gateway_can_not_be_much_faster_than_its_engine(saved_ms, failed):
+    assert with_rounds(lambda _: -saved_ms).verify().failed == failed
+
+
+def test_a_tax_that_wanders_gets_no_interval_and_still_a_verdict():
+    def wandering(round):
+        return 30 + 20 * math.sin(round / 8)
+
+    verdict = gated(lambda _: 1, wandering)
+    added = verdict.metric("added_latency")
+    assert ("ci95" in added, added["needs_longer"] > 1) == (False, True)
+    assert ("times as high" in verdict.notes, verdict.failed) == (True, {"baseline_gate"})

@@ -159,10 +159,15 @@ def test_reworded_checks_and_notes_verify(tmp_path):
         (folder / name).unlink()
     old = json.loads((folder / "tax/result.json").read_text())["checks"][-1]["detail"]
     pages = [path for path in folder.glob("*.*") if old.encode() in path.read_bytes()]
+    before = findings(folder)
     for path in [*pages, folder / "tax/result.json"]:
         path.write_text(path.read_text().replace(old, "other words"))
     code, found = findings(folder)
-    assert (code, found["problems"], found["corrections"]) == (0, [], [])
+    assert (code, found["problems"], found["corrections"]) == (
+        before[0],
+        [],
+        before[1]["corrections"],
+    )
     assert pages
     assert {path.name for path in pages} <= set(found["not_checked"])
 

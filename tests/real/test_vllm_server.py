@@ -168,9 +168,16 @@ def test_a_reset_through_vllm_router_is_not_taken_for_a_reset_of_every_engine(ba
     assert "at least 2 engines" in done.notes("blind")
 
 
-def test_fakrun_and_vllm_bench_serve_agree_on_one_server_at_once(run, vllm, model, tmp_path):
+@pytest.mark.parametrize("ending", ["text", "EOS tokens"])
+def test_fakrun_and_vllm_bench_serve_agree_on_one_server_at_once(
+    run, vllm, model, tmp_path, ending
+):
     """At once, because the engine's speed moves from one minute to the next on a shared machine."""
     requests, concurrency, input_tokens, output_tokens = 96, 4, 96, 128
+    extra = {"ignore_eos": True, "temperature": 0}
+    if ending == "EOS tokens":
+        eos = json.loads((model / "vocab.json").read_text())["<|im_end|>"]
+        extra |= {"logit_bias": {eos: 100}, "min_tokens": 32}
     text = "word " * (input_tokens - 18)  # fakrun puts a tag before it
     request = {"messages": [{"role": "user", "content": text}], "max_tokens": output_tokens}
     (tmp_path / "prompts.jsonl").write_text(json.dumps(request) + "\n")
@@ -183,7 +190,8 @@ def test_fakrun_and_vllm_bench_serve_agree_on_one_server_at_once(run, vllm, mode
     )
     ours = [f"--concurrency={concurrency}", f"--requests={requests}", "--warmup=0"]
     ours += ["--prompts", tmp_path / "prompts.jsonl"]
-    ours += ['--extra-body={"ignore_eos": true, "temperature": 0}']
+    ours += ["--extra-body", json.dumps(extra)]
+    theirs += " --extra-body " + json.dumps(extra, separators=(",", ":"))
     before = counter(vllm, "prompt_tokens_total")
     with subprocess.Popen([VLLM, *theirs.split()], cwd=tmp_path, env=os.environ | ENV) as bench:
         assert eventually(lambda: counter(vllm, "prompt_tokens_total") > before, 300)
@@ -192,6 +200,7 @@ def test_fakrun_and_vllm_bench_serve_agree_on_one_server_at_once(run, vllm, mode
     assert done.failed_checks("sweep") == {f"c{concurrency}.no_other_traffic"}, done
     peer = json.loads((tmp_path / "peer.json").read_text())
     assert value(done, "output_tokens") == peer["total_output_tokens"] == requests * output_tokens
+    assert ("96 replies ended in tokens without text" in done.notes("sweep")) == (ending != "text")
     counted = counter(vllm, "prompt_tokens_total") - before
     assert value(done, "input_tokens") + peer["total_input_tokens"] == counted
     ratios = {

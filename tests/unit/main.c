@@ -10,9 +10,11 @@ int main(void)
         {"json", add_json_tests},
         {"radix", add_radix_tests},
         {"reply", add_reply_tests},
+        {"series", add_series_tests},
         {"session", add_session_tests},
         {"stats", add_stats_tests},
         {"text", add_text_tests},
+        {"tokens", add_tokens_tests},
     };
     Suite *suite = suite_create("fakrun");
     for (size_t i = 0; i < FAK_COUNT(cases); i++) {

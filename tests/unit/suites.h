@@ -12,8 +12,10 @@ void add_adjudicator_tests(TCase *tests);
 void add_json_tests(TCase *tests);
 void add_radix_tests(TCase *tests);
 void add_reply_tests(TCase *tests);
+void add_series_tests(TCase *tests);
 void add_session_tests(TCase *tests);
 void add_stats_tests(TCase *tests);
 void add_text_tests(TCase *tests);
+void add_tokens_tests(TCase *tests);
 
 #endif

@@ -4,6 +4,11 @@
 
 #include "core/audit/audit.h"
 
+/* search.c. {hosts, paths, parts}; a part of a URL is {kind, before, secret, after}. */
+cJSON *private_texts_of(const struct record *record);
+bool is_word_letter(char letter);
+bool continues_word(const char *text, const char *at);
+
 /* redaction.c. Redactions are a list of {text, plain, stand_in, shown, anywhere}, the longest text
  * first. `plain` is the text without escapes, and `shown` is what a message may say of it. They
  * have the hosts, paths and parts of URLs that the run mentions and the texts of `hide`, but none
