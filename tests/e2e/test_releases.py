@@ -34,21 +34,13 @@ def findings_of(*arguments):
     return done.returncode, json.loads(done.stdout)
 
 
-def is_of_an_interval(correction):
-    """Intervals, and what follows from them, have been corrected since. No value has."""
-    then, now = correction["stored"], correction["corrected"]
-    if isinstance(then, dict) and isinstance(now, dict):
-        return (then["value"], then.get("n")) == (now["value"], now.get("n"))
-    return bool(re.search(r"\.(ci95|lost_in_noise)", correction["figure"]))
-
-
 @pytest.mark.parametrize("name", ["passing", "public", "failing", "resumed", "complete"])
 def test_a_stored_run_verifies_as_it_did(frozen, name):
     expected = stored(frozen, "outcomes")[name]
     code, found = findings_of(frozen / f"runs/{name}.tar.zst", "--key", frozen / "signer.pem")
     assert found["problems"] == []
     assert {rung["rung"]: rung["status"] for rung in found["rungs"]} == expected["rungs"]
-    assert [c for c in found["corrections"] if not is_of_an_interval(c)] == []
+    assert [c for c in found["corrections"] if not release.is_of_an_interval(c)] == []
     was = (expected["status"], EXIT_CODES[expected["status"]])
     assert (found["status"], code) == (("CORRECTED", was[1] or 3) if found["corrections"] else was)
 
@@ -69,7 +61,7 @@ def test_every_stored_figure_is_recomputed(frozen, name, tmp_path):
     forger.rewrite_every_hash(folder)
     code, found = findings_of(folder)
     named = {problem["file"].split("/")[0] for problem in found["problems"]}
-    named |= {c["rung"] for c in found["corrections"] if not is_of_an_interval(c)}
+    named |= {c["rung"] for c in found["corrections"] if not release.is_of_an_interval(c)}
     assert (code != 0, len(edited) >= 5) == (True, True)
     assert set(edited) <= named
 

@@ -25,7 +25,8 @@ def test_a_run_verifies_twice_alike_and_is_left_unchanged(whole_copy):
 def test_a_frozen_run_still_verifies(archive):
     done = fakrun("verify", archive, "--key", FROZEN / "signer.pem", "--json")
     findings = json.loads(done.stdout)
-    assert (done.returncode, findings["status"]) == (0, "REHEARSAL"), done.output
+    assert (done.returncode, findings["status"], findings["problems"]) == (3, "CORRECTED", [])
+    assert all(map(is_of_an_interval, findings["corrections"]))
     assert {rung["status"] for rung in findings["rungs"]} == {"PASS"}
 
 

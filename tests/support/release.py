@@ -20,6 +20,14 @@ def output(*command, **how):
     return subprocess.run(command, check=True, capture_output=True, text=True, **how).stdout
 
 
+def is_of_an_interval(correction):
+    """Intervals, and what follows from them, have been corrected since. No value has."""
+    then, now = correction["stored"], correction["corrected"]
+    if isinstance(then, dict) and isinstance(now, dict):
+        return (then["value"], then.get("n")) == (now["value"], now.get("n"))
+    return bool(re.search(r"\.(ci95|lost_in_noise)", correction["figure"]))
+
+
 def helps():
     names = re.findall(r"^  fakrun (\S+)", fakrun("--help").stdout, re.M)
     names += [f"llmd {name}" for name in ("plan", "lint", "import", "serve")]
