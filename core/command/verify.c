@@ -68,21 +68,29 @@ static void print_correction(const cJSON *correction)
                fak_json_text(correction, "figure"), stored, corrected);
 }
 
-/* An export repeats a figure many times, so each gets one line. */
+/* Each changed value of a result gets a line. Exports repeat those, and a changed interval would
+ * bury them, so of all others each file shows only its first. */
 static void print_corrections(const cJSON *corrections)
 {
     FAK_AUTO_JSON cJSON *counts = fak_json("{}");
     FAK_EACH (correction, corrections) {
         const char *file = fak_json_text(correction, "file");
-        if (fak_ends_with(file, "/result.json") || !fak_json_get(counts, file))
+        const cJSON *value = fak_json_get(fak_json_get(correction, "stored"), "value");
+        bool matters =
+            fak_ends_with(file, "/result.json") &&
+            !(value &&
+              fak_json_equal(value, fak_json_get(fak_json_get(correction, "corrected"), "value")));
+        if (matters || !fak_json_get(counts, file))
             print_correction(correction);
-        if (!fak_ends_with(file, "/result.json"))
+        if (!matters)
             fak_json_count(counts, file);
     }
     FAK_EACH (count, counts)
         if (count->valuedouble > 1)
-            print_line("%s: and %g more, which `fakrun verify --json` lists", count->string,
-                       count->valuedouble - 1);
+            print_line("%s: and %g more%s, which `fakrun verify --json` lists", count->string,
+                       count->valuedouble - 1,
+                       fak_ends_with(count->string, "/result.json") ? " that keep their value"
+                                                                    : "");
 }
 
 void print_findings(const struct audit *audit)

@@ -96,6 +96,9 @@ static void put_entries(struct fak_text *out, const struct record *record, const
             put_field(out, "Caveat", fak_json_words(caveat, "text"));
         if (failure)
             put_field(out, "Caveat", failure);
+        if (fak_json_get(metric, "needs_longer"))
+            put_field(out, "Caveat",
+                      "The run is too short for an interval, so another may differ widely");
         put_field(out, "Run", fak_json_words(result, "run_id"));
         put_code_field(out, "Artifact", artifact);
         put_code_field(out, "SHA-256", digest.hex);

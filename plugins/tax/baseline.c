@@ -87,6 +87,11 @@ static bool has_worse_tail(const struct fak_verify *host, const cJSON *recorded,
                             fak_figure(then_ms).text);
             return true;
         }
+        if (past > 1 && (double)past > expected * (double)fak_json_size(added))
+            host->note(
+                "%s: %zu of %zu pairs added over %s ms, too few to show that the tail is worse. "
+                "A higher count can",
+                pairs->string, past, fak_json_size(added), fak_figure(limit_ms).text);
     }
     return false;
 }

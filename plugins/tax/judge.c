@@ -154,13 +154,26 @@ static void judge_noise(struct trial *trial)
             fak_figure(control.low).text, fak_figure(control.high).text);
 }
 
+static bool is_clearly_saved(struct fak_estimate added, struct fak_estimate control, double raw_ms)
+{
+    return added.high < fmin(0, control.low) - fmax(MOST_SAVED_SHARE * raw_ms, MOST_SAVED_MS);
+}
+
 /* A gateway waits for its engine, so one that is clearly faster did other work than the raw arm. */
 static bool check_possible(const struct trial *trial)
 {
     FAK_AUTO char *id = fak_format("%s/not_faster_than_engine", trial->name);
     double raw_ms = trial_median(trial, LATENCY_MS, RAW);
-    bool ok = trial->added.high >=
-              fmin(0, trial->control.low) - fmax(MOST_SAVED_SHARE * raw_ms, MOST_SAVED_MS);
+    bool ok = !is_clearly_saved(trial->added, trial->control, raw_ms);
+    if (ok && is_streamed(trial->case_name) &&
+        is_clearly_saved(difference(trial, TTFT_MS, GATEWAY).estimate,
+                         difference(trial, TTFT_MS, CONTROL).estimate,
+                         trial_median(trial, TTFT_MS, RAW)))
+        return trial->host->check(id, false,
+                                  "its first token came at %s ms, and the engine's at %s ms; it "
+                                  "sends text of its own first",
+                                  fak_figure(trial_median(trial, TTFT_MS, GATEWAY)).text,
+                                  fak_figure(trial_median(trial, TTFT_MS, RAW)).text);
     return trial->host->check(
         id, ok, "a median of %s ms raw, and %s ms through the gateway%s", fak_figure(raw_ms).text,
         fak_figure(trial_median(trial, LATENCY_MS, GATEWAY)).text,

@@ -7,7 +7,7 @@
 #define MOST_UNEXPLAINED_SHARE 0.1
 #define MOST_WORDS_PER_TOKEN 1.25
 #define SLACK_TOKENS 2
-#define SLOWEST_TAIL 3 /* times the pace of the tokens that were seen */
+#define SLOWEST_TAIL 1.25 /* times the pace of the tokens that were seen */
 #define FASTEST_UNSEEN 2
 
 /* How the server's count of a reply fits its stream. */
@@ -15,6 +15,7 @@ struct decoding {
     double end_ns;      /* when the last token was made */
     double tokens;      /* made between the first token and then; NaN if the stream does not tell */
     double unexplained; /* counted, with no place in the stream; negative if it shows more */
+    double pace_ns;     /* of the tokens that it has a place for */
 };
 
 static double or_zero(double value)
@@ -30,7 +31,7 @@ static bool has_silent_tail(const struct fak_timing *timing, double seen, double
     double pace_ns = (timing->last_token_ns - timing->first_token_ns) / (least - 1);
     if (seen > timing->most_tokens + SLACK_TOKENS)
         return tail_ns > (least > 1 ? pace_ns / 2 : seen * FAK_BURST_GAP_NS);
-    return tail_ns > pace_ns / 2 && tail_ns <= SLOWEST_TAIL * (seen - least) * pace_ns;
+    return tail_ns > pace_ns / 2 && tail_ns <= (SLOWEST_TAIL * (seen - least) + 1) * pace_ns;
 }
 
 /* The most tokens that the text can hold, or its words and the pauses between them. */
@@ -45,7 +46,7 @@ static double room_for_tokens(const struct fak_timing *timing, double least, dou
 
 static struct decoding decoding_of(const struct fak_timing *timing)
 {
-    struct decoding decoding = {timing->last_token_ns, NAN, 0};
+    struct decoding decoding = {timing->last_token_ns, NAN, 0, NAN};
     if (timing->outcome != FAK_OK || timing->warnings & FAK_UNCOUNTABLE)
         return decoding;
     double seen = timing->completion_tokens - or_zero(timing->hidden_tokens);
@@ -62,6 +63,7 @@ static struct decoding decoding_of(const struct fak_timing *timing)
                         4 * timing->words < timing->chunks &&
                         seen - least > MOST_UNEXPLAINED_SHARE * seen + SLACK_TOKENS;
     double tokens = fmin(seen, room) - fmax(timing->opening_tokens, 1);
+    decoding.pace_ns = tokens > 0 ? (decoding.end_ns - timing->first_token_ns) / tokens : NAN;
     if ((timing->chunks > 1 || has_tail) && tokens > 0 && !decoding.unexplained && !is_ambiguous)
         decoding.tokens = tokens;
     return decoding;
@@ -75,6 +77,14 @@ bool fak_is_over_limit(double tokens, double limit)
 double fak_unexplained_tokens(const struct fak_timing *timing)
 {
     return decoding_of(timing).unexplained;
+}
+
+double fak_impossible_tokens(const struct fak_timing *timing)
+{
+    struct decoding decoding = decoding_of(timing);
+    double unseen = fmax(decoding.unexplained, 0) + or_zero(timing->hidden_tokens);
+    double wait_ns = timing->first_token_ns + timing->end_ns - decoding.end_ns;
+    return fmax(unseen - FASTEST_UNSEEN * wait_ns / decoding.pace_ns - SLACK_TOKENS, 0);
 }
 
 double fak_ttft_ms(const struct fak_timing *timing)

@@ -4,6 +4,7 @@
 #include "fakrun/timing.h"
 
 #define HUNG_TIMES_USUAL 4
+#define HUNG_TIMES_LONGEST 1.5
 #define LEAST_HUNG_MS 500
 
 static double last_silence_ms(const struct fak_timing *timing)
@@ -16,9 +17,10 @@ double fak_longest_silence_ms(const struct fak_timing *timing)
     return fmax(fak_ttft_ms(timing), timing->outcome == FAK_OK ? last_silence_ms(timing) : 0);
 }
 
-bool fak_is_hung(const struct fak_timing *timing, double usual_ms)
+bool fak_is_hung(const struct fak_timing *timing, double usual_ms, double longest_ms)
 {
-    return last_silence_ms(timing) > fmax(HUNG_TIMES_USUAL * usual_ms, LEAST_HUNG_MS);
+    return last_silence_ms(timing) >
+           fmax(fmax(HUNG_TIMES_USUAL * usual_ms, HUNG_TIMES_LONGEST * longest_ms), LEAST_HUNG_MS);
 }
 
 void fak_allow_for_unfinished(struct fak_statistic *statistic, double fraction,

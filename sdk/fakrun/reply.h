@@ -79,9 +79,9 @@ struct fak_reply {
     struct fak_shown shown;
 
     /* The parser's own. */
-    struct fak_shown first_shown;
+    struct fak_shown first_shown; /* by the first chunk, and those that came at once with it */
     int64_t reasoning_tokens, total_tokens, *blank_ns;
-    size_t blank_chunks;
+    size_t first_chunks, blank_chunks;
 };
 
 #define FAK_AUTO_REPLY __attribute__((cleanup(fak_reply_free)))

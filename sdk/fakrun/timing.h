@@ -61,6 +61,8 @@ fak_timing_figure fak_latency_ms; /* from sending to the end of the reply */
 fak_timing_figure fak_tpot_ms, fak_decode_tokens_per_s;
 /* Counted tokens for which the stream has neither text nor time; negative if it shows more. */
 fak_timing_figure fak_unexplained_tokens;
+/* Of those and of the hidden reasoning, the tokens that the wait for the first has no time for. */
+fak_timing_figure fak_impossible_tokens;
 fak_timing_figure fak_queued_ms; /* from the moment at which it was due to sending */
 /* From the moment at which it was due, so they include its wait in the client. */
 fak_timing_figure fak_ttft_scheduled_ms, fak_e2el_scheduled_ms;
@@ -72,9 +74,9 @@ bool fak_is_over_limit(double tokens, double limit);
 
 /* The longest that a request waited for its first output, or after its last for its end. */
 fak_timing_figure fak_longest_silence_ms;
-/* Whether a request that was cut off had been silent for far longer than `usual_ms`, the longest
- * silence after which any other went on. */
-bool fak_is_hung(const struct fak_timing *timing, double usual_ms);
+/* Whether a request that was cut off had been silent for far longer than others were before they
+ * went on: `usual_ms` is the p90 of their silences. */
+bool fak_is_hung(const struct fak_timing *timing, double usual_ms, double longest_ms);
 /* Makes `statistic` a lower bound if requests that were cut off could change it. It is that
  * `fraction` of the `known` values, or with NaN their mean; the others are at least `bounds`. */
 void fak_allow_for_unfinished(struct fak_statistic *statistic, double fraction,

@@ -231,7 +231,9 @@ static bool decode(struct fak_reply *reply, const struct fak_text *data, bool is
         is_error ? (struct fak_span){0} : fak_chunk_template_match(&reply->mould, data);
     if (string.at) {
         struct fak_text *text = reply->mould.is_answer ? &reply->content : &reply->reasoning;
-        FAK_AUTO char *piece = fak_reply_keeps(reply, text) ? fak_span_text(string) : NULL;
+        FAK_AUTO char *piece = fak_reply_keeps(reply, text) || memchr(string.at, '\\', string.size)
+                                   ? fak_span_text(string)
+                                   : NULL;
         if (!fak_reply_add_text(reply, text, piece))
             fak_reply_weigh(reply, string.at + 1, string.size - strlen("\"\""));
         fak_reply_note_tokens(reply, reply->mould.is_answer);

@@ -19,7 +19,7 @@ char *fak_error_message(const struct fak_text *body);
 bool fak_reply_keeps(const struct fak_reply *reply, const struct fak_text *text);
 bool fak_reply_add_text(struct fak_reply *reply, struct fak_text *text, const char *piece);
 
-/* tokens.c. Adding weighs the text; call this for text that is not added. It may be escaped. */
+/* tokens.c. Adding weighs the text; call this for text that is not added. */
 void fak_reply_weigh(struct fak_reply *reply, const char *text, size_t size);
 /* Call it once for each event that holds tokens. `answered`: some of them are answer text. */
 void fak_reply_note_tokens(struct fak_reply *reply, bool answered);

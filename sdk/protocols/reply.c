@@ -6,6 +6,7 @@
 enum {
     LONGEST_ERROR = 500,
     OPENING_BYTES = 32,
+    BLANK_BYTES = 64,
 };
 
 bool fak_reply_fail(struct fak_reply *reply, enum fak_outcome outcome, const char *format, ...)
@@ -33,13 +34,23 @@ bool fak_reply_keeps(const struct fak_reply *reply, const struct fak_text *text)
     return !reply->drops_text || text->size < OPENING_BYTES;
 }
 
+static bool is_blank(const char *text)
+{
+    static const char *const invisible[] = {"\u00a0", "\u200b", "\u2060", "\ufeff"};
+    text += strspn(text, " \t\r\n");
+    for (size_t i = 0; i < FAK_COUNT(invisible); i++)
+        if (fak_starts_with(text, invisible[i]))
+            return strlen(text) <= BLANK_BYTES && is_blank(text + strlen(invisible[i]));
+    return !*text;
+}
+
 bool fak_reply_add_text(struct fak_reply *reply, struct fak_text *text, const char *piece)
 {
     if (fak_is_empty(piece))
         return false;
     if (fak_reply_keeps(reply, text))
         fak_text_put(text, piece);
-    if (reply->streamed && !reply->chunks && !piece[strspn(piece, " \t\r\n")])
+    if (reply->streamed && !reply->chunks && is_blank(piece))
         return false;
     fak_reply_weigh(reply, piece, strlen(piece));
     return true;

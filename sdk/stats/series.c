@@ -6,8 +6,9 @@
 #include "sdk/stats/batches.h"
 #include "sdk/stats/resample.h"
 
-/* A series that is too short, but whose batches all but agree, gets an interval of three times
- * their largest deviation, if that is within this share of its value. */
+/* A series that is too short, but whose batches all but agree, gets an interval of STEADY_REACH
+ * times the upper quartile of their deviations, if that is within STEADY_SHARE of its value. */
+#define STEADY_REACH 5
 #define STEADY_SHARE 0.05
 /* A queue's tail comes from a few long busy spells, and a series that missed them looks calm. So a
  * correlated one needs this many times the samples. */
@@ -28,9 +29,10 @@ static struct fak_statistic bare(double value, size_t n)
 static struct fak_statistic too_short(struct fak_statistic statistic, const double *of_batches,
                                       struct fak_batches batches, double scale)
 {
-    double value = statistic.estimate.value, reach = 0;
+    double value = statistic.estimate.value, deviations[FAK_MOST_BATCHES];
     for (size_t i = 0; i < batches.count; i++)
-        reach = fmax(reach, 3 * fabs(of_batches[i] - value));
+        deviations[i] = fabs(of_batches[i] - value);
+    double reach = STEADY_REACH * fak_quantile(deviations, batches.count, 0.75);
     if (reach > 0 && reach <= STEADY_SHARE * fmax(fabs(value), scale))
         statistic.estimate =
             (struct fak_estimate){value, value - reach, value + reach, statistic.estimate.n};

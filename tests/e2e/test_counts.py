@@ -7,7 +7,7 @@ import pytest
 from harness import entry
 from mocks import DONE, delta, engine, event
 from quick_host import fails, stored
-from simulated_load import GAPS, POINT, REQUESTS, RUNG
+from simulated_load import GAPS, MS, POINT, REQUESTS, RUNG
 
 
 @pytest.fixture
@@ -64,12 +64,14 @@ def test_chunks_are_exact_tokens_only_if_they_reach_the_limit(sweep, tmp_path):
     assert done.metric("sweep", "input_tokens") is None
 
 
-def with_streams_of_two_tokens(limit):
+def with_streams_of_two_tokens(limit, ttft_ms=100):
+    """They are 5 ms apart, and the count is 8."""
     evidence = stored(RUNG)
     for line in evidence[REQUESTS]:
-        gap = line["reply"]["last_token_ns"] - line["reply"]["first_token_ns"]
-        line.update(out=limit, last_choice_ns=line["reply"]["last_token_ns"])
-        line["reply"].update(chunks=2, words=2, most_tokens=2, median_gap_ns=gap)
+        first, last = ttft_ms * MS, (ttft_ms + 5) * MS
+        line.update(out=limit, first_choice_ns=first, last_choice_ns=last)
+        line["reply"].update(first_token_ns=first, last_token_ns=last, end_ns=last)
+        line["reply"].update(chunks=2, words=2, most_tokens=2, median_gap_ns=5 * MS)
     return evidence
 
 
@@ -84,6 +86,14 @@ def test_tokens_that_only_the_limit_confirms_count_but_have_no_speed():
 
 def test_tokens_that_nothing_confirms_fail_the_point():
     assert with_streams_of_two_tokens(100).verify().failed == {"c2.speeds_agree"}
+
+
+@pytest.mark.parametrize("called_reasoning", [False, True])
+def test_tokens_that_there_was_no_time_to_make_fail_the_point(called_reasoning):
+    evidence = with_streams_of_two_tokens(8, ttft_ms=2)
+    for line in evidence[REQUESTS] if called_reasoning else []:
+        line["reply"]["hidden_tokens"] = 6
+    assert evidence.verify().failed == {"c2.speeds_agree"}
 
 
 def test_a_released_run_with_a_silent_tail_is_corrected():

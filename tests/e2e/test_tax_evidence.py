@@ -210,3 +210,9 @@ def test_a_tax_that_wanders_gets_no_interval_and_still_a_verdict():
     added = verdict.metric("added_latency")
     assert ("ci95" in added, added["needs_longer"] > 1) == (False, True)
     assert ("times as high" in verdict.notes, verdict.failed) == (True, {"baseline_gate"})
+
+
+@fails("tax", "stream/not_faster_than_engine")
+def test_a_first_token_before_the_engines(evidence):
+    for reply in gateways_replies(evidence, SMALL.replace("small", "stream")):
+        reply["first_token_ns"] = 1000

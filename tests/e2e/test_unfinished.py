@@ -44,6 +44,27 @@ def test_a_lane_that_hung_for_good_fails_the_point_within_the_error_rate():
     assert steady_but_for((40000, 0), n=1000).verify().failed == {"c2.concurrency_reached"}
 
 
+def test_one_slow_reply_does_not_hide_hung_requests():
+    evidence = steady_but_for((3000, 0), (2000, 0))
+    evidence[REQUESTS][0] = record(evidence[REQUESTS][0], 0, 0, 1000)
+    assert counts(evidence.verify()) == [100, 2, 2]
+
+
+def test_the_latency_of_a_queue_that_keeps_growing_is_not_quotable():
+    verdict = point(lambda t: [record(t, i, 20 * i, 30 + 9 * i) for i in range(150)], True).verify()
+    assert [verdict.metric(n).get("quotable", True) for n in ("ttft", "output_throughput")] == [
+        False,
+        True,
+    ]
+    assert "its queue kept growing" in verdict.notes
+
+
+def test_a_window_that_is_largely_drain_gives_a_lower_bound():
+    verdict = point(lambda t: [record(t, i, 200 * i, 7700) for i in range(40)], True).verify()
+    assert verdict.metric("request_throughput")["lower_bound"]
+    assert "only waited for the last replies" in verdict.notes
+
+
 def test_a_longer_prompt_than_any_other_may_wait_longer():
     evidence = steady_but_for((3000, 0))
     next(r for r in evidence[REQUESTS] if "unfinished" in r)["in"] = 6400
@@ -123,17 +144,17 @@ def test_a_trace_with_fewer_sessions_than_lanes_is_labelled_by_them(run, sim):
     assert done.metric("sweep", "output_throughput")["labels"]["achieved_concurrency"] == "2"
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_warm_up_request_that_hangs_is_cut_off(run, serve, threads):
+@pytest.mark.parametrize(("lanes", "threads"), [(1, 1), (2, 1), (2, 2)])
+def test_a_warm_up_request_that_hangs_is_cut_off(run, serve, lanes, threads):
     calls, honest, release = itertools.count(), engine(), threading.Event()
     server = serve(
-        lambda x: release.wait(60) if b"ignore_eos" in x.raw and next(calls) == 1 else honest(x)
+        lambda x: release.wait(60) if b"ignore_eos" in x.raw and not next(calls) else honest(x)
     )
-    flags = ["--concurrency=2", "--requests=4", "--output-tokens=4", f"--threads={threads}"]
+    flags = [f"--concurrency={lanes}", "--requests=4", "--output-tokens=4", f"--threads={threads}"]
     done = run("rung", "sweep", "--url", server.url, *flags, timeout=50)
     release.set()
     assert done.faults() == set()
-    assert "1 of 4 warm-up requests failed or were cut off" in done.notes("sweep")
+    assert f"1 of {2 * lanes} warm-up requests failed or were cut off" in done.notes("sweep")
 
 
 def test_an_open_loop_warms_up_at_its_rate_and_not_by_its_cap(run, serve):

@@ -6,6 +6,7 @@ import time
 import pytest
 from forger import edit_json, rewrite_every_hash
 from harness import BUILD, MANIFESTS, SHORT_DEMO, SOURCE, entry, fakrun, problems, trial
+from release import is_of_an_interval
 
 REVISED = ["--plugin-path", BUILD / "tests/revised"]
 FROZEN = SOURCE / "tests/frozen"

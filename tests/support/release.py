@@ -24,7 +24,7 @@ def is_of_an_interval(correction):
     """Intervals, and what follows from them, have been corrected since. No value has."""
     then, now = correction["stored"], correction["corrected"]
     if isinstance(then, dict) and isinstance(now, dict):
-        return (then["value"], then.get("n")) == (now["value"], now.get("n"))
+        return then["value"] == now["value"]
     return bool(re.search(r"\.(ci95|lost_in_noise)", correction["figure"]))
 
 

@@ -55,6 +55,7 @@ cJSON *vllm_result(const struct fak_given *given, const struct point_samples *sa
     for (const char *const *pair = FAK_LIST("-", "", ":", "", "T", "-", "Z", ""); *pair; pair += 2)
         fak_text_replace(&date, pair[0], pair[1]);
     bool constant = given->count("rate") && fak_equal(given->text("arrivals"), "constant");
+    FAK_AUTO double *good = good_requests(given, samples, vllm_ttft, vllm_tpot, vllm_e2el);
     double per_s = 1 / samples->window_s;
     cJSON *out = fak_json(
         "{date: %s, endpoint_type: 'openai-chat', backend: 'openai-chat', label: %s, model_id: %s, "
@@ -69,8 +70,7 @@ cJSON *vllm_result(const struct fak_given *given, const struct point_samples *sa
         given->count("rate") ? fak_json("%g", given->number("rate")) : fak_json("'inf'"),
         constant ? fak_json("'inf'") : fak_json("1"), samples->concurrency, samples->window_s,
         samples->ok, samples->failed, samples->in, samples->out, (double)samples->ok * per_s,
-        has_goodput_limits(given) ? goodput_of(given, samples, vllm_ttft, vllm_tpot, vllm_e2el)
-                                  : NAN,
+        good && has_goodput_limits(given) ? rate_of(samples, good).estimate.value : NAN,
         samples->out * per_s, (samples->in + samples->out) * per_s,
         fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", NAN));
     FAK_EACH (stats, times) {

@@ -67,6 +67,7 @@ static struct distribution describe_itl(const struct gaps *gaps, const struct cu
                                      : gaps_quantile_ms(gaps, stat_fractions[stat]);
         itl.stats[stat] = (struct fak_statistic){
             {point->slower_unfinished[stat] ? NAN : gap_ms, NAN, NAN, gaps->n},
+            .needs_longer = point->tpot.stats[stat].needs_longer,
             .too_few = stat != MEAN && gaps->n < fak_fewest_for_quantile(stat_fractions[stat])};
     }
     return itl;
@@ -77,12 +78,16 @@ static void report_latencies(struct frame *frame, const struct point_samples *sa
 {
     struct distribution itl = describe_itl(&samples->gaps, point);
     bool buffered = 2 * samples->buffered > samples->ok;
-    put_times(frame, (struct fak_metric){.name = "ttft", .headline = true}, &point->ttft);
+    put_times(
+        frame,
+        (struct fak_metric){.name = "ttft", .headline = true, .unquotable = point->is_overloaded},
+        &point->ttft);
     put_times(
         frame,
         (struct fak_metric){.name = "tpot", .unquotable = point->chunks_for_tokens || buffered},
         &point->tpot);
-    put_times(frame, (struct fak_metric){.name = "e2el"}, &point->e2el);
+    put_times(frame, (struct fak_metric){.name = "e2el", .unquotable = point->is_overloaded},
+              &point->e2el);
     put_times(frame, (struct fak_metric){.name = "itl"}, &itl);
     for (enum stat stat = 0; stat < STAT_COUNT && !buffered; stat++)
         put(frame,
@@ -94,9 +99,13 @@ static void report_latencies(struct frame *frame, const struct point_samples *sa
             stat_names[stat], fak_statistic_divide(NULL, 1000, &point->tpot.stats[stat]));
     if (!samples->open_loop)
         return;
-    put_times(frame, (struct fak_metric){.name = "ttft_scheduled", .headline = true},
+    put_times(frame,
+              (struct fak_metric){
+                  .name = "ttft_scheduled", .headline = true, .unquotable = point->is_overloaded},
               &point->ttft_scheduled);
-    put_times(frame, (struct fak_metric){.name = "e2el_scheduled"}, &point->e2el_scheduled);
+    put_times(frame,
+              (struct fak_metric){.name = "e2el_scheduled", .unquotable = point->is_overloaded},
+              &point->e2el_scheduled);
 }
 
 static double limit_of(const struct fak_given *given, const char *option)
@@ -111,20 +120,21 @@ bool has_goodput_limits(const struct fak_given *given)
 }
 
 /* A reply of one token has no time per token, and is not over that limit. */
-double goodput_of(const struct fak_given *given, const struct point_samples *samples,
-                  fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el)
+double *good_requests(const struct fak_given *given, const struct point_samples *samples,
+                      fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el)
 {
     double ttft_ms = limit_of(given, "goodput_ttft_ms"),
            tpot_ms = limit_of(given, "goodput_tpot_ms"),
-           e2el_ms = limit_of(given, "goodput_e2el_ms"), good = 0, unknown = 0;
+           e2el_ms = limit_of(given, "goodput_e2el_ms"), unknown = 0;
+    FAK_AUTO double *good = fak_alloc(samples->ok, sizeof *good);
     for (size_t i = 0; i < samples->ok; i++) {
         const struct fak_timing *timing = &samples->rows[i].timing;
         if (ttft(timing) > ttft_ms || tpot(timing) > tpot_ms || e2el(timing) > e2el_ms)
             continue;
-        bool lacks_tpot = isnan(tpot(timing)) && timing->completion_tokens != 1;
-        *(lacks_tpot && isfinite(tpot_ms) ? &unknown : &good) += 1;
+        good[i] = !isfinite(tpot_ms) || !isnan(tpot(timing)) || timing->completion_tokens == 1;
+        unknown += 1 - good[i];
     }
-    return unknown > FAK_NEGLIGIBLE_SHARE * (double)samples->ok ? NAN : good / samples->window_s;
+    return unknown > FAK_NEGLIGIBLE_SHARE * (double)samples->ok ? NULL : FAK_TAKE(good);
 }
 
 static void put_token_rate(struct frame *frame, const char *name, struct fak_statistic rate,
@@ -143,37 +153,40 @@ static void put_token_rate(struct frame *frame, const char *name, struct fak_sta
     put(frame, metric, NULL, fak_statistic_divide(&rate, 1 / frame->gpus, NULL));
 }
 
-/* The figures that are multiples of the output throughput share its doubts, but not its interval,
- * since lengths vary. */
-static struct fak_statistic rate_beside(const struct curve_point *point, double value)
+/* Each request gives `request`, and its input or output tokens if asked. */
+static struct fak_statistic weighted_rate(const struct point_samples *samples, double request,
+                                          bool input, bool output)
 {
-    struct fak_statistic rate = exactly(value);
-    rate.needs_longer = point->output_throughput.needs_longer;
-    rate.is_lower_bound = point->output_throughput.is_lower_bound;
-    return rate;
+    FAK_AUTO double *amounts = fak_alloc(samples->ok, sizeof *amounts);
+    for (size_t i = 0; i < samples->ok; i++) {
+        const struct fak_timing *timing = &samples->rows[i].timing;
+        amounts[i] = request + (input ? timing->prompt_tokens : 0) +
+                     (output ? timing->completion_tokens : 0);
+    }
+    return rate_of(samples, amounts);
 }
 
 static void report_throughputs(struct frame *frame, const struct point_samples *samples,
                                const struct curve_point *point)
 {
     const struct fak_given *given = frame->host->given;
-    double per_s = 1 / samples->window_s;
     bool queues = samples->open_loop; /* a user would have waited from when a request was due */
-    double goodput = goodput_of(given, samples, queues ? fak_ttft_scheduled_ms : fak_ttft_ms,
-                                fak_tpot_ms, queues ? fak_e2el_scheduled_ms : fak_e2el_ms);
+    FAK_AUTO double *good =
+        good_requests(given, samples, queues ? fak_ttft_scheduled_ms : fak_ttft_ms, fak_tpot_ms,
+                      queues ? fak_e2el_scheduled_ms : fak_e2el_ms);
     put_token_rate(frame, "output_throughput", point->output_throughput, point->chunks_for_tokens);
-    put_token_rate(frame, "input_throughput", rate_beside(point, samples->in * per_s),
+    put_token_rate(frame, "input_throughput", weighted_rate(samples, 0, true, false),
                    samples->unsized);
-    put_token_rate(frame, "total_throughput",
-                   rate_beside(point, (samples->in + samples->out) * per_s),
+    put_token_rate(frame, "total_throughput", weighted_rate(samples, 0, true, true),
                    samples->unsized || point->chunks_for_tokens);
     struct fak_metric metric = {
         .name = "request_throughput", .unit = "req/s", .better = FAK_HIGHER};
-    put(frame, metric, NULL, rate_beside(point, (double)samples->ok * per_s));
+    put(frame, metric, NULL, weighted_rate(samples, 1, false, false));
     metric.name = "goodput";
     metric.unquotable = !has_goodput_limits(given);
-    put(frame, metric, NULL, rate_beside(point, goodput));
-    if (samples->ok && isnan(goodput))
+    if (good)
+        put(frame, metric, NULL, rate_of(samples, good));
+    else
         frame->host->note("concurrency %zu: there is no goodput, since replies without a time per "
                           "token can't be held to goodput_tpot_ms",
                           frame->concurrency);
@@ -235,7 +248,8 @@ static void put_ratio(struct frame *frame, struct fak_metric metric, const char 
 void figures_report_ratios(struct frame frame, const struct curve_point *point,
                            const struct curve_point *baseline, bool distorted)
 {
-    bool doubtful = distorted || point->chunks_for_tokens || baseline->chunks_for_tokens;
+    bool doubtful = distorted || point->is_overloaded || baseline->is_overloaded ||
+                    point->chunks_for_tokens || baseline->chunks_for_tokens;
     struct fak_metric lower = {.better = FAK_LOWER, .unquotable = doubtful},
                       higher = {.better = FAK_HIGHER, .unquotable = doubtful};
     for (enum stat stat = 0; stat < STAT_COUNT; stat++) {

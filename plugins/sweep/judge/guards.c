@@ -41,6 +41,8 @@ static void check_failures(struct guard guard)
     if (samples->unfinished > samples->hung)
         fak_text_printf(&causes, "; %zu more were still open at the close",
                         samples->unfinished - samples->hung);
+    if (samples->unfinished && !samples->ok)
+        fak_text_put(&causes, ", so raise duration_s or grace_s");
     if (abandoned)
         fak_text_printf(&causes, "; given up, because %s", abandoned);
     bool ok = samples->ok && !abandoned &&
@@ -140,13 +142,9 @@ static void check_tokens(struct guard guard)
           (double)samples->long_replies <= MOST_SHORT_REPLIES * (double)samples->ok,
           "%zu of %zu had more tokens than their limit%s", samples->long_replies, samples->ok,
           samples->long_replies ? "; the server ignores max_tokens, or counts wrongly" : "");
-    double streamed = samples->out, seconds = total_latency_ms(samples) / 1000;
-    for (size_t i = 0; i < samples->ok; i++)
-        if (samples->rows[i].timing.completion_tokens != samples->rows[i].asked_out ||
-            fak_unexplained_tokens(&samples->rows[i].timing) < 0)
-            streamed -= fak_unexplained_tokens(&samples->rows[i].timing);
+    double streamed = samples->streamed_out, seconds = total_latency_ms(samples) / 1000;
     if (!isnan(samples->out))
-        check(guard, "speeds_agree", samples->unexplained_out <= MOST_UNEXPLAINED * samples->out,
+        check(guard, "speeds_agree", samples->disputed_out <= MOST_UNEXPLAINED * samples->out,
               "by their streams, %s users at %s tokens/s each make %s tokens/s; the server's "
               "counts give %s",
               fak_figure(seconds / samples->window_s).text, fak_figure(streamed / seconds).text,

@@ -15,7 +15,7 @@ void limits_add(struct limits *limits, const char *name, const char *stat,
                 struct fak_statistic statistic)
 {
     bool is_tail = fak_equal(stat, "p90") || fak_equal(stat, "p99");
-    if (fak_ends_with(name, "_per_gpu"))
+    if (fak_ends_with(name, "_per_gpu") || fak_equal(name, "itl"))
         return;
     if (statistic.is_lower_bound)
         fak_text_item(&limits->lower_bounds, ", ", "%s%s%s", name, stat ? " " : "",
@@ -32,7 +32,15 @@ static void note_statistics(const struct frame *frame, const struct point_sample
 {
     const struct limits *limits = frame->limits;
     FAK_AUTO char *too_short = fak_json_join(limits->too_short, ", ");
-    if (*too_short)
+    if (point->is_overloaded)
+        note(frame, "the server did not keep up with the rate, and its queue kept growing. So ttft "
+                    "and e2el depend on the point's length, and are not quotable");
+    else if (drain_share(samples) > 0.1)
+        note(frame,
+             "in %.0f%% of the window it only waited for the last replies, so the throughputs "
+             "are below what the rate sustains. Make the point longer",
+             100 * drain_share(samples));
+    if (*too_short && !point->is_overloaded)
         note(frame,
              "the point is too short for intervals of %s, since its requests depend on each other. "
              "Make it at least %g times as long",
@@ -40,7 +48,7 @@ static void note_statistics(const struct frame *frame, const struct point_sample
     if (samples->ok && samples->clusters < FAK_FEWEST_FOR_INTERVAL)
         note(frame, "an interval takes %d sessions or requests, and the point has %zu",
              FAK_FEWEST_FOR_INTERVAL, samples->clusters);
-    if (limits->lower_bounds.size)
+    if (limits->lower_bounds.size && samples->cut_count)
         note(frame,
              "%zu requests were unfinished or timed out, so these are only lower bounds: %s. A "
              "longer grace_s or request_timeout_s lets them finish",

@@ -65,7 +65,12 @@ static void add_reply(struct point_samples *samples, struct row *row)
     samples->known_out += fmax(timing->completion_tokens, 0);
     samples->hidden_out += fmax(timing->hidden_tokens, 0);
     samples->unseen_out += uncounted ? row->asked_out : 0;
-    samples->unexplained_out += unexplained > 0 && at_limit ? 0 : fabs(unexplained);
+    /* Reaching the limit confirms a count, if there was time to make the tokens. */
+    double disputed = unexplained < 0
+                          ? unexplained
+                          : fmax(at_limit ? 0 : unexplained, fak_impossible_tokens(timing));
+    samples->disputed_out += fabs(disputed);
+    samples->streamed_out += timing->completion_tokens - disputed;
     samples->uncounted += uncounted;
     samples->chunks_for_tokens += uncounted && !at_limit;
     samples->untimed += timing->chunks > 1 && isnan(fak_tpot_ms(timing));
@@ -154,19 +159,30 @@ static void measure_window(struct point_samples *samples)
     samples->window_s = samples->ok ? (samples->window_end_ms - first_ms) / 1000 : NAN;
 }
 
+const struct row *row_at(const struct point_samples *samples, size_t index)
+{
+    return index < samples->ok ? &samples->rows[index] : &samples->cut_off[index - samples->ok];
+}
+
 /* A prompt that is longer than any that was answered may wait longer, in proportion. */
 static void find_hung(struct point_samples *samples)
 {
-    double usual_ms = samples->gaps.longest / 1000, longest_in = 1;
-    for (size_t i = 0; i < samples->ok + samples->cut_count; i++) {
-        const struct row *row =
-            i < samples->ok ? &samples->rows[i] : &samples->cut_off[i - samples->ok];
-        usual_ms = fmax(usual_ms, fak_longest_silence_ms(&row->timing));
-        longest_in = row->timing.chunks > 0 ? fmax(longest_in, row->asked_in) : longest_in;
+    FAK_AUTO double *silences = NULL;
+    size_t count = 0;
+    double longest_ms = samples->gaps.longest / 1000, longest_in = 1;
+    for (size_t i = 0; samples->cut_count && i < samples->ok + samples->cut_count; i++) {
+        const struct row *row = row_at(samples, i);
+        if (row->timing.chunks == 0)
+            continue;
+        longest_ms =
+            fmax(longest_ms, *FAK_PUSH(silences, count) = fak_longest_silence_ms(&row->timing));
+        longest_in = fmax(longest_in, row->asked_in);
     }
+    double usual_ms = fak_quantile(silences, count, 0.9);
     for (size_t i = 0; i < samples->cut_count && samples->ok; i++) {
         const struct row *row = &samples->cut_off[i];
-        if (!fak_is_hung(&row->timing, usual_ms * fmax(row->asked_in / longest_in, 1)))
+        double scale = fmax(row->asked_in / longest_in, 1);
+        if (!fak_is_hung(&row->timing, usual_ms * scale, longest_ms * scale))
             continue;
         double until_ms = fmin(ended_ms(&row->timing), samples->window_end_ms);
         samples->lost_lane_ms += fmax(until_ms - row->timing.sent_ns / 1e6, 0);

@@ -39,8 +39,8 @@ struct point_samples {
     double in, out;        /* NaN if unknown */
     double cached, blocks, hit_blocks;
     double known_out, hidden_out;
-    double unseen_out;      /* tokens asked of the requests that failed or had no usage */
-    double unexplained_out; /* by which counts differ from streams, where no limit confirms them */
+    double unseen_out; /* tokens asked of the requests that failed or had no usage */
+    double streamed_out, disputed_out; /* by the streams; and by how much the counts differ */
     bool has_filler;
     size_t unsized; /* prompts that the server did not count */
     size_t sized;   /* prompts of filler that it did; and their tokens: */
@@ -58,6 +58,8 @@ cJSON *setup_load(const struct fak_verify *host, const char *rung);
 /* False if the point was not finished. */
 bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
                   const cJSON *setup, size_t concurrency);
+/* Of the `ok` requests, and then of those that were cut off. */
+const struct row *row_at(const struct point_samples *samples, size_t index);
 void samples_free(struct point_samples *samples);
 double counter_rise(const struct point_samples *samples, const char *counter, const char *role);
 
@@ -88,10 +90,15 @@ struct distribution {
 struct curve_point {
     struct distribution ttft, tpot, e2el, ttft_scheduled, e2el_scheduled;
     struct fak_statistic output_throughput;
+    bool is_overloaded; /* an open loop whose queue kept growing */
     bool tpot_is_unknown, slower_unfinished[STAT_COUNT], chunks_for_tokens;
 };
 
 struct curve_point *curve_point_of(const struct point_samples *samples);
+/* So much a second, where each successful request gives its value in `amounts`. */
+struct fak_statistic rate_of(const struct point_samples *samples, const double *amounts);
+/* The share of an open loop's window in which it sent nothing, and only waited for replies. */
+double drain_share(const struct point_samples *samples);
 
 /* figures.c. How a point's metrics are labelled and counted. */
 struct frame {
@@ -109,9 +116,10 @@ void figures_report(struct frame frame, const struct point_samples *samples,
 void figures_report_ratios(struct frame frame, const struct curve_point *point,
                            const struct curve_point *baseline, bool distorted);
 bool has_goodput_limits(const struct fak_given *given);
-/* The requests a second that are within the goodput_* limits, by these three definitions. */
-double goodput_of(const struct fak_given *given, const struct point_samples *samples,
-                  fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el);
+/* For each request, 1 if it is within the goodput_* limits by these three definitions, and else 0.
+ * NULL if that is unknown for too many. */
+double *good_requests(const struct fak_given *given, const struct point_samples *samples,
+                      fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el);
 
 /* notes.c. What limits a point's figures is collected as they are reported. */
 struct limits {

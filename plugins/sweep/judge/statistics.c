@@ -5,6 +5,8 @@
 
 #define MOST_PACE_CHANGE 0.05 /* an unfinished reply's pace is only an estimate */
 #define MOST_UNTIMED_SHARE 0.05
+#define MOST_DRAIN_SHARE 0.25
+#define FEWEST_FOR_A_TREND 40
 
 const double spread_fractions[SPREAD_COUNT] = {0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99};
 const double stat_fractions[STAT_COUNT] = {[P50] = 0.5, [P90] = 0.9, [P99] = 0.99, [MEAN] = NAN};
@@ -122,33 +124,59 @@ static double uncredited_tokens(const struct point_samples *samples)
     return chunks * tokens_per_chunk(samples);
 }
 
-/* Tokens over the window. Its noise is that of tokens over the time for which their cluster held a
- * lane. An open loop has no lanes, so there it is the time since the reply before. */
-static struct fak_statistic throughput_of(const struct point_samples *samples)
+double drain_share(const struct point_samples *samples)
+{
+    double sent = (double)samples->sent,
+           sending_s = samples->last_sent_ms / 1000 * sent / (sent - 1);
+    return samples->open_loop && !samples->traced ? 1 - sending_s / samples->window_s : 0;
+}
+
+/* In each quarter of its requests they took longer than in the one before: in all, over twice as
+ * long, and by over a tenth of the time that passed. */
+static bool is_overloaded(const struct point_samples *samples)
+{
+    double waits[4] = {0}, quarter = (double)samples->sent / 4;
+    if (!samples->open_loop || samples->traced || samples->sent < FEWEST_FOR_A_TREND)
+        return false;
+    for (size_t i = 0; i < samples->ok + samples->cut_count; i++) {
+        const struct row *row = row_at(samples, i);
+        waits[row->cluster * 4 / samples->cluster_span] +=
+            (fak_queued_ms(&row->timing) + fak_latency_ms(&row->timing)) / quarter;
+    }
+    return waits[0] < waits[1] && waits[1] < waits[2] && waits[2] < waits[3] &&
+           waits[3] > 2 * waits[0] && waits[3] - waits[0] > 0.1 * 0.75 * samples->last_due_ms;
+}
+
+/* The total over the window. Its noise is that of the amount over the time for which its cluster
+ * held a lane. An open loop has no lanes, so there it is the time since the reply before. */
+struct fak_statistic rate_of(const struct point_samples *samples, const double *amounts)
 {
     size_t span = samples->open_loop ? samples->ok : samples->cluster_span, count = 0;
-    FAK_AUTO double *tokens = fak_alloc(span, sizeof *tokens);
+    FAK_AUTO double *sums = fak_alloc(span, sizeof *sums);
     FAK_AUTO double *held = fak_alloc(span, sizeof *held);
     FAK_AUTO double *reached = fak_alloc(span, sizeof *reached); /* rows come in order of ending */
+    double total = 0;
     for (size_t i = 0; i < samples->ok; i++) {
         const struct fak_timing *timing = &samples->rows[i].timing;
         size_t at = samples->open_loop ? i : samples->rows[i].cluster;
         double *until = &reached[samples->open_loop ? 0 : at], sent_ms = timing->sent_ns / 1e6;
         double from = *until > 0 ? *until : sent_ms;
         *until = fmax(from, sent_ms + fak_latency_ms(timing));
-        tokens[at] += timing->completion_tokens;
+        sums[at] += amounts[i];
         held[at] += *until - from;
+        total += amounts[i];
     }
     for (size_t at = 0; at < span; at++) {
-        tokens[count] = tokens[at];
+        sums[count] = sums[at];
         held[count] = held[at];
-        count += tokens[at] > 0;
+        count += samples->open_loop || reached[at] > 0;
     }
-    struct fak_statistic rate = fak_series_rate(tokens, held, count);
-    double value = samples->out / samples->window_s, scale = value / rate.estimate.value;
+    struct fak_statistic rate = fak_series_rate(sums, held, count);
+    double value = total / samples->window_s, scale = value / rate.estimate.value;
     rate.estimate = (struct fak_estimate){value, rate.estimate.low * scale,
                                           rate.estimate.high * scale, samples->ok};
-    if (uncredited_tokens(samples) > FAK_NEGLIGIBLE_SHARE * samples->out)
+    if (uncredited_tokens(samples) > FAK_NEGLIGIBLE_SHARE * samples->out ||
+        (drain_share(samples) > MOST_DRAIN_SHARE && !is_overloaded(samples)))
         return (struct fak_statistic){{value, NAN, NAN, samples->ok}, .is_lower_bound = true};
     return rate;
 }
@@ -163,7 +191,11 @@ struct curve_point *curve_point_of(const struct point_samples *samples)
         point->e2el_scheduled = describe_time(samples, fak_e2el_scheduled_ms);
     }
     describe_tpot(samples, point);
-    point->output_throughput = throughput_of(samples);
+    FAK_AUTO double *tokens = fak_alloc(samples->ok, sizeof *tokens);
+    for (size_t i = 0; i < samples->ok; i++)
+        tokens[i] = samples->rows[i].timing.completion_tokens;
+    point->output_throughput = rate_of(samples, tokens);
+    point->is_overloaded = is_overloaded(samples);
     point->chunks_for_tokens = samples->chunks_for_tokens > 0;
     return point;
 }

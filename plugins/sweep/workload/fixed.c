@@ -49,7 +49,7 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     int64_t due_ns = source->rate > 0 ? point->start_ns + (int64_t)(source->due_s * 1e9) : now_ns;
     *wake_ns = point_watch_warmup(point, now_ns);
     if (!point_may_send(point, due_ns > now_ns ? due_ns : now_ns) ||
-        point->open == point->concurrency)
+        !point_has_free_lane(point, now_ns))
         return NULL;
     if (due_ns > now_ns) {
         *wake_ns = due_ns < *wake_ns ? due_ns : *wake_ns;

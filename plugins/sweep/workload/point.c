@@ -32,12 +32,26 @@ bool point_may_send(const struct point *point, int64_t now_ns)
     return !point->abandoned && point->sent < point->budget && now_ns < point->stop_ns;
 }
 
+/* A single lane that hangs has no other request to be judged against, so it gets a second. */
+static int64_t second_lane_ns(const struct point *point)
+{
+    bool is_alone = point->warming && point->concurrency == 1 && !point->longest_ns;
+    return is_alone ? point->start_ns + (int64_t)(LEAST_PATIENCE_S * 1e9) : FAK_NEVER;
+}
+
+bool point_has_free_lane(const struct point *point, int64_t now_ns)
+{
+    return point->open < point->concurrency + (now_ns >= second_lane_ns(point));
+}
+
 /* The last few may take ten times as long as any other did. Until then the server may be compiling
  * its kernels, so it gets as long as the point itself has. */
 int64_t point_watch_warmup(struct point *point, int64_t now_ns)
 {
     if (!point->warming || !point->open)
         return FAK_NEVER;
+    if (now_ns < second_lane_ns(point) && second_lane_ns(point) != FAK_NEVER)
+        return second_lane_ns(point);
     double duration_s = point->workload->duration_s;
     bool are_last_few = point->sent == point->budget && point->longest_ns &&
                         (point->open == 1 || 4 * point->open <= point->sent);

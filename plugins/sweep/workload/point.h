@@ -65,6 +65,7 @@ struct sweep_request {
 
 void point_begin_phase(struct point *point, bool warming, size_t budget);
 bool point_may_send(const struct point *point, int64_t now_ns);
+bool point_has_free_lane(const struct point *point, int64_t now_ns);
 /* Cuts off warm-up requests that hang. Returns when to call it again, or FAK_NEVER. */
 int64_t point_watch_warmup(struct point *point, int64_t now_ns);
 /* Counts the request as sent, and as due at `due_ns`. */
