@@ -62,7 +62,14 @@ def test_the_latency_of_a_queue_that_keeps_growing_is_not_quotable():
 def test_a_window_that_is_largely_drain_gives_a_lower_bound():
     verdict = point(lambda t: [record(t, i, 200 * i, 7700) for i in range(40)], True).verify()
     assert verdict.metric("request_throughput")["lower_bound"]
-    assert "only waited for the last replies" in verdict.notes
+    assert "waited for the last replies" in verdict.notes
+
+
+def test_a_last_wave_of_one_request_gives_a_lower_bound():
+    evidence = point(
+        lambda t: [record(t, i, 107 * (i // 2), 900 if i == 2 else 100) for i in range(3)]
+    )
+    assert evidence.verify().metric("output_throughput")["lower_bound"]
 
 
 def test_a_longer_prompt_than_any_other_may_wait_longer():
@@ -93,7 +100,7 @@ def test_a_swamped_server_shows_more_than_its_fastest_replies():
         return [x if i < 139 else cut_off(x, 4000 - 10 * i) for i, x in enumerate(lines)]
 
     verdict = point(make, open_loop=True, duration_s=3).verify()
-    assert counts(verdict) == [139, 0, 161]
+    assert (counts(verdict), "queue kept growing" in verdict.notes) == ([139, 0, 161], True)
     for name, stat in itertools.product(("ttft", "e2el", "ttft_scheduled"), ("p50", "p99", "mean")):
         assert verdict.metric(name, stat=stat)["lower_bound"], (name, stat)
 

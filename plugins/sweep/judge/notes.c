@@ -37,8 +37,8 @@ static void note_statistics(const struct frame *frame, const struct point_sample
                     "and e2el depend on the point's length, and are not quotable");
     else if (drain_share(samples) > 0.1)
         note(frame,
-             "in %.0f%% of the window it only waited for the last replies, so the throughputs "
-             "are below what the rate sustains. Make the point longer",
+             "%.0f%% of the load was missing while it waited for the last replies, so the "
+             "throughputs are below what that load sustains. Make the point longer",
              100 * drain_share(samples));
     if (*too_short && !point->is_overloaded)
         note(frame,

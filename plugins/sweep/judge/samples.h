@@ -97,7 +97,7 @@ struct curve_point {
 struct curve_point *curve_point_of(const struct point_samples *samples);
 /* So much a second, where each successful request gives its value in `amounts`. */
 struct fak_statistic rate_of(const struct point_samples *samples, const double *amounts);
-/* The share of an open loop's window in which it sent nothing, and only waited for replies. */
+/* The share of the load that was missing because the point was waiting for its last replies. */
 double drain_share(const struct point_samples *samples);
 
 /* figures.c. How a point's metrics are labelled and counted. */

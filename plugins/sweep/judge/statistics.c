@@ -5,7 +5,8 @@
 
 #define MOST_PACE_CHANGE 0.05 /* an unfinished reply's pace is only an estimate */
 #define MOST_UNTIMED_SHARE 0.05
-#define MOST_DRAIN_SHARE 0.25
+#define MOST_DRAIN_SHARE 0.3
+#define NOTICEABLE_DRAIN_MS 50
 #define FEWEST_FOR_A_TREND 40
 
 const double spread_fractions[SPREAD_COUNT] = {0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99};
@@ -126,25 +127,37 @@ static double uncredited_tokens(const struct point_samples *samples)
 
 double drain_share(const struct point_samples *samples)
 {
-    double sent = (double)samples->sent,
-           sending_s = samples->last_sent_ms / 1000 * sent / (sent - 1);
-    return samples->open_loop && !samples->traced ? 1 - sending_s / samples->window_s : 0;
+    double sent = (double)samples->sent, last_ms = samples->last_sent_ms;
+    double idle_ms =
+        samples->window_end_ms - last_ms * (samples->open_loop ? sent / (sent - 1) : 1);
+    for (size_t i = 0; i < samples->ok + samples->cut_count && !samples->open_loop; i++) {
+        const struct fak_timing *timing = &row_at(samples, i)->timing;
+        double end_ms =
+            fmin(timing->sent_ns / 1e6 + fak_latency_ms(timing), samples->window_end_ms);
+        idle_ms -= fmax(end_ms - last_ms, 0) / (double)samples->concurrency;
+    }
+    return !samples->traced && idle_ms > NOTICEABLE_DRAIN_MS ? idle_ms / samples->window_end_ms : 0;
 }
 
-/* In each quarter of its requests they took longer than in the one before: in all, over twice as
- * long, and by over a tenth of the time that passed. */
+/* In each quarter of the requests that finished, they took longer than in the one before: in all,
+ * over twice as long, and by over a tenth of the time that passed. */
 static bool is_overloaded(const struct point_samples *samples)
 {
-    double waits[4] = {0}, quarter = (double)samples->sent / 4;
-    if (!samples->open_loop || samples->traced || samples->sent < FEWEST_FOR_A_TREND)
+    double waits[4] = {0}, dues[4] = {0}, counts[4] = {0};
+    size_t last = 0;
+    if (!samples->open_loop || samples->traced || samples->ok < FEWEST_FOR_A_TREND)
         return false;
-    for (size_t i = 0; i < samples->ok + samples->cut_count; i++) {
-        const struct row *row = row_at(samples, i);
-        waits[row->cluster * 4 / samples->cluster_span] +=
-            (fak_queued_ms(&row->timing) + fak_latency_ms(&row->timing)) / quarter;
+    for (size_t i = 0; i < samples->ok; i++)
+        last = samples->rows[i].cluster > last ? samples->rows[i].cluster : last;
+    for (size_t i = 0; i < samples->ok; i++) {
+        const struct fak_timing *timing = &samples->rows[i].timing;
+        size_t quarter = samples->rows[i].cluster * 4 / (last + 1);
+        counts[quarter]++;
+        waits[quarter] += (fak_e2el_scheduled_ms(timing) - waits[quarter]) / counts[quarter];
+        dues[quarter] += (timing->due_ns / 1e6 - dues[quarter]) / counts[quarter];
     }
     return waits[0] < waits[1] && waits[1] < waits[2] && waits[2] < waits[3] &&
-           waits[3] > 2 * waits[0] && waits[3] - waits[0] > 0.1 * 0.75 * samples->last_due_ms;
+           waits[3] > 2 * waits[0] && waits[3] - waits[0] > (dues[3] - dues[0]) / 10;
 }
 
 /* The total over the window. Its noise is that of the amount over the time for which its cluster
