@@ -31,6 +31,7 @@ plugins_preflight_so_SOURCES = \
 plugin_PROGRAMS += plugins/fakrun-sim
 plugins_fakrun_sim_LDADD = kernels/libradix.a $(SDK)
 plugins_fakrun_sim_SOURCES = \
+	plugins/sim/api/chat.c plugins/sim/api/messages.c plugins/sim/api/responses.c \
 	plugins/sim/answer.c plugins/sim/disaggregation.c \
 	plugins/sim/engine.c plugins/sim/generation.c plugins/sim/main.c \
 	plugins/sim/message.c plugins/sim/script.c plugins/sim/sim.h

@@ -10,11 +10,13 @@ sdk_libfakrun_a_SOURCES = \
 	sdk/net/sse.c sdk/net/upload.c sdk/net/upload.h \
 	sdk/protocols/calls.c sdk/protocols/chat.c sdk/protocols/chunk_template.c \
 	sdk/protocols/chunk_template.h sdk/protocols/engine.c sdk/protocols/protocol.h \
+	sdk/protocols/completions.c sdk/protocols/decode.c sdk/protocols/messages.c \
+	sdk/protocols/recorded.c sdk/protocols/responses.c sdk/protocols/wire.c \
 	sdk/protocols/query.c sdk/protocols/reply.c sdk/protocols/simulated.c \
 	sdk/protocols/tokens.c sdk/protocols/url.c \
 	sdk/client/client_health.c sdk/client/counters.c sdk/client/exchange.c sdk/client/exchange.h \
-	sdk/client/figures.c sdk/client/load.c sdk/client/relay.c sdk/client/script.c \
-	sdk/client/script.h sdk/client/tap.c sdk/client/timing.c sdk/client/unfinished.c \
+	sdk/client/figures.c sdk/client/load.c sdk/client/refusal.c sdk/client/relay.c \
+	sdk/client/script.c sdk/client/script.h sdk/client/tap.c sdk/client/timing.c sdk/client/unfinished.c \
 	sdk/compat/chat_client.c sdk/compat/series_draws.c \
 	sdk/rung/chart.c sdk/rung/footprint.c sdk/rung/reuse.c sdk/rung/steps.c
 pkginclude_HEADERS = \

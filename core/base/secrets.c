@@ -30,6 +30,16 @@ void secrets_add(const char *secret)
     add_form(quoted.bytes + 1);
 }
 
+bool is_credential_name(const char *name)
+{
+    for (const char *const *word = FAK_LIST("key", "token", "secret", "auth", "password", "cookie",
+                                            "credential", "signature", "jwt");
+         *word; word++)
+        if (strcasestr(name, *word))
+            return true;
+    return strcasecmp(name, "sig") == 0 || strcasecmp(name, "code") == 0;
+}
+
 const cJSON *secrets_list(void)
 {
     return secrets;

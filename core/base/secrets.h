@@ -12,6 +12,8 @@ enum secret_floor {
 };
 
 void secrets_add(const char *secret); /* NULL and "" are ignored */
+/* Whether a header or a parameter of a URL looks as if it held a credential, by its name. */
+bool is_credential_name(const char *name);
 const cJSON *secrets_list(void);
 void secrets_forget(void);
 /* Replaces each with "***", also where JSON has escaped it. Returns whether there was any. */

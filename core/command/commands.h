@@ -66,4 +66,9 @@ void summary_print_verdict(const char *verdict, const char *format, ...) FAK_PRI
 void print_line(const char *format, ...) FAK_PRINTF(1); /* as plain text */
 void print_json(const cJSON *json);
 
+/* rung_manifest.c. `names` has the flag of each of the plugin's options. What may be secret goes
+ * into `settings`, as for --set. NULL after a complaint. */
+char *manifest_for(const struct plugin *plugin, const cJSON *flags, const cJSON *names,
+                   cJSON *settings);
+
 #endif

@@ -9,6 +9,12 @@ static const struct fak_flag own_flags[] = {
     {"model", "NAME", "the model; by default the first that the first arm lists"},
     {"replies-as", "NAME", "the model's name in replies, if it is listed under an alias"},
     {"api-key-env", "NAME", "the environment variable that holds the bearer key"},
+    {"protocol", "NAME", "chat, completions, messages or responses; by default the URL's, or chat"},
+    {"header", "'K: V'", "a header for every request", .repeats = true},
+    {"api-key-header", "NAME", "the header that carries the bare key, in place of Authorization"},
+    {"session-header", "NAME", "a header that carries each session's id", .repeats = true},
+    {"omit", "A,B", "request fields to leave out, such as ignore_eos", .repeats = true},
+    {"max-tokens-field", "NAME", "the field for a reply's limit, such as max_completion_tokens"},
     {"ca-file", "FILE", "certificates to trust for HTTPS"},
     {"gpus", "N", "the GPUs behind the first arm", .numeric = true},
     {"metrics-url", "URL", "a Prometheus page of the first arm; by default its /metrics",
@@ -46,110 +52,6 @@ static struct fak_flag *flags_for(const struct fak_option *options, cJSON *names
         *FAK_PUSH(flags, count) = own_flags[i];
     FAK_PUSH(flags, count);
     return flags;
-}
-
-/* JSON's strings are TOML's too. */
-static void put_text(struct fak_text *toml, const char *text)
-{
-    FAK_AUTO_TEXT struct fak_text escaped = {0};
-    fak_text_put(&escaped, text);
-    fak_text_replace(&escaped, "${", "$${");
-    fak_json_write_string(toml, escaped.bytes, escaped.size);
-}
-
-static void put_value(struct fak_text *toml, const struct fak_option *option, const char *text)
-{
-    bool numeric = option->type == FAK_INT || option->type == FAK_NUMBER;
-    struct node *number = numeric ? node_read_as(text, NODE_NUMBER) : NULL;
-    if (number)
-        fak_text_put(toml, number->text);
-    else
-        put_text(toml, text);
-    node_free(number);
-}
-
-static void put_option(struct fak_text *toml, const struct fak_option *option, const cJSON *value)
-{
-    fak_text_printf(toml, "%s = ", option->name);
-    if (cJSON_IsBool(value) || cJSON_IsNumber(value)) {
-        fak_json_write(toml, value);
-    } else if (cJSON_IsString(value)) {
-        put_value(toml, option, value->valuestring);
-    } else {
-        FAK_AUTO char *joined = fak_json_join(value, ",");
-        struct node *items = node_read_as(joined, NODE_LIST);
-        fak_text_put(toml, "[");
-        EACH_NODE (item, items) {
-            fak_text_put(toml, item == items->first ? "" : ", ");
-            put_value(toml, option, fak_or(item->text, ""));
-        }
-        fak_text_put(toml, "]");
-        node_free(items);
-    }
-    fak_text_put(toml, "\n");
-}
-
-/* Takes `keys` over. */
-static void put_table(struct fak_text *toml, const char *heading, cJSON *keys)
-{
-    fak_text_put(toml, heading);
-    FAK_EACH (value, keys)
-        put_option(toml, &(struct fak_option){.name = value->string, .type = FAK_TEXT}, value);
-    cJSON_Delete(keys);
-}
-
-static cJSON *put_arms(struct fak_text *toml, const cJSON *flags)
-{
-    cJSON *ids = fak_json("[]");
-    FAK_EACH (url, fak_json_get(flags, "url")) {
-        size_t index = fak_json_size(ids);
-        FAK_AUTO char *id =
-            index > 1 ? fak_format("gateway-%zu", index) : fak_copy(index ? "gateway" : "raw");
-        const cJSON *first_only = index ? NULL : flags;
-        put_table(toml, "\n[[arm]]\n",
-                  fak_json("{id: %s, url: %s, fronts?: %s, replies_as?: %s, api_key_env?: %s, "
-                           "ca_file?: %s, gpus?: %p, metrics_urls?: %p}",
-                           id, url->valuestring, index ? "raw" : NULL,
-                           fak_json_text(flags, "replies-as"), fak_json_text(flags, "api-key-env"),
-                           fak_json_text(flags, "ca-file"),
-                           fak_json_clone(fak_json_get(first_only, "gpus")),
-                           fak_json_clone(fak_json_get(first_only, "metrics-url"))));
-        fak_json_push(ids, fak_json("%s", id));
-    }
-    return ids;
-}
-
-static bool put_arm_option(struct fak_text *toml, const struct fak_option *option, const cJSON *ids)
-{
-    size_t fewest = option->min_count ? option->min_count : !option->optional;
-    if (fak_json_size(ids) < fewest)
-        return fak_complain(false, COMMAND, "give --url %zu time%s: %s", fewest,
-                            fewest == 1 ? "" : "s", fak_or(option->help, option->name));
-    if (fak_json_size(ids) > 1 && !option_is_list(option))
-        return fak_complain(false, COMMAND, "give --url once: this rung takes one arm");
-    if (ids->child)
-        put_option(toml, option, option_is_list(option) ? ids : ids->child);
-    return true;
-}
-
-static char *manifest_for(const struct plugin *plugin, const cJSON *flags, const cJSON *names)
-{
-    FAK_AUTO_TEXT struct fak_text toml = {0};
-    put_table(&toml, "", fak_json("{format: %d, name: %s}", MANIFEST_FORMAT, plugin->name));
-    if (fak_json_text(flags, "model"))
-        put_table(&toml, "\n[identity]\n", fak_json_pick(flags, FAK_LIST("model")));
-    FAK_AUTO_JSON cJSON *ids = put_arms(&toml, flags);
-    put_table(&toml, "\n[[rung]]\n",
-              fak_json("{id: %s, timeout_s?: %p}", plugin->name,
-                       fak_json_clone(fak_json_get(flags, "timeout-s"))));
-    for (const struct fak_option *option = plugin->options; option && option->name; option++) {
-        const cJSON *value = fak_json_get(flags, fak_json_words(names, option->name));
-        if (option_names_arms(option) && !put_arm_option(&toml, option, ids))
-            return NULL;
-        if (value)
-            put_option(&toml, option, value);
-    }
-    return fak_text_take(&toml);
 }
 
 /* The plugin says which flags there are, so its path is needed before they can be read. */
@@ -192,8 +94,9 @@ int command_rung(int argc, char **argv)
         return exit_code;
     if (!plugin)
         return fak_complain(FAK_EXIT_USAGE, COMMAND, "name the plugin first: %s", usage.example);
-    FAK_AUTO char *text = manifest_for(plugin, flags, names);
-    return text ? run_battery((struct manifest_request){.path = COMMAND, .text = text}, &catalog,
+    FAK_AUTO_JSON cJSON *settings = fak_json("[]");
+    FAK_AUTO char *text = manifest_for(plugin, flags, names, settings);
+    return text ? run_battery((struct manifest_request){.path = COMMAND, .text = text, .settings = settings}, &catalog,
                               flags)
                 : FAK_EXIT_USAGE;
 }

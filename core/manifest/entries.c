@@ -54,6 +54,12 @@ static const struct fak_option arm_keys[] = {
     {.name = "model", .type = FAK_TEXT, .optional = true},
     {.name = "replies_as", .type = FAK_TEXT, .optional = true},
     {.name = "api_key_env", .type = FAK_TEXT, .optional = true},
+    {.name = "protocol", .type = FAK_TEXT, .optional = true},
+    {.name = "headers", .type = FAK_TABLE, .optional = true},
+    {.name = "api_key_header", .type = FAK_TEXT, .optional = true},
+    {.name = "session_header", .type = FAK_TEXT, .optional = true, .list = true},
+    {.name = "omit", .type = FAK_TEXT, .optional = true, .list = true},
+    {.name = "max_tokens_field", .type = FAK_TEXT, .optional = true},
     {.name = "ca_file", .type = FAK_TEXT, .optional = true},
     {.name = "proxy", .type = FAK_TEXT, .optional = true},
     {.name = "gpus", .type = FAK_INT, .optional = true},
@@ -102,6 +108,7 @@ static cJSON *read_server(struct manifest *manifest, const struct node *source,
                           const struct fak_option *keys, const char *owner)
 {
     merge_tables(node_get(source, "env"));
+    merge_tables(node_get(source, "headers"));
     cJSON *server = keys_read(source, keys, NULL, owner, &manifest->mistakes);
     EACH_NODE (variable, node_get(source, "env"))
         if (variable->key && (!variable->text || !*variable->key || strchr(variable->key, '=')))

@@ -4,7 +4,6 @@
 #include "core/options/keys.h"
 #include "core/plan/deferred.h"
 #include "core/process/process.h"
-#include "fakrun/url.h"
 
 enum {
     LONGEST_CHAIN = 32 /* of arms that front each other */
@@ -63,11 +62,6 @@ bool is_variable_name(const char *name)
 
 static void check_access(struct manifest *manifest, const cJSON *arm)
 {
-    FAK_AUTO char *url = manifest_trial_text(manifest, fak_json_get(arm, "url"));
-    FAK_AUTO char *problem = NULL;
-    FAK_AUTO char *base = url ? fak_url_base(url, &problem) : NULL;
-    if (url && !base)
-        mistake_in(manifest, "arm", arm, "url", "this URL won't do: %s", problem);
     if (strchr(fak_json_words(arm, "proxy"), '@') && !strstr(fak_json_text(arm, "proxy"), "${"))
         mistake_in(manifest, "arm", arm, "proxy", "put the proxy's password in a secret variable");
 

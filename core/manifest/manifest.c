@@ -40,6 +40,7 @@ static void interpret(struct manifest *manifest, const struct manifest_request *
     launchers_read(manifest);
     arms_link(manifest, request->purpose >= COMPARING ? request->run : NULL);
     rungs_link(manifest);
+    requests_check(manifest);
     rungs_order(manifest);
     rungs_select(manifest, request->only);
     if (request->purpose == RUNNING)
@@ -131,7 +132,7 @@ cJSON *manifest_inputs(const struct manifest *manifest, const cJSON *rung, const
     const struct plugin *plugin = manifest_plugin(manifest, rung);
     for (const struct fak_option *row = plugin ? plugin->options : NULL; row && row->name; row++) {
         const cJSON *value = fak_json_get(fak_json_get(rung, "options"), row->name);
-        if (row->type == FAK_FILE && value)
+        if (row->type == FAK_FILE && value && !fak_is_among(value->valuestring, row->builtins))
             fak_json_set(inputs, row->name, deferred_resolve(value, bindings));
     }
     make_absolute(manifest, inputs);

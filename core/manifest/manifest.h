@@ -89,6 +89,7 @@ void entries_read(struct manifest *manifest);
 void launchers_read(struct manifest *manifest);
 void arms_link(struct manifest *manifest, const cJSON *run);
 void rungs_link(struct manifest *manifest);
+void requests_check(struct manifest *manifest); /* and gives gateways what they inherit */
 void rungs_order(struct manifest *manifest);
 void rungs_select(struct manifest *manifest, const cJSON *only);
 /* Variables, keys and input files: of the `whole` manifest, or of the selected rungs alone. */

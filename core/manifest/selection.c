@@ -65,7 +65,8 @@ static void require_inputs(struct manifest *manifest, const cJSON *rung)
     for (const struct fak_option *row = plugin ? plugin->options : NULL; row && row->name; row++) {
         FAK_AUTO_JSON cJSON *values = option_values(fak_json_get(rung, "options"), row->name);
         FAK_EACH (value, row->type == FAK_FILE && !row->name_only ? values : NULL)
-            require_file(manifest, "rung", rung, row->name, value);
+            if (!fak_is_among(value->valuestring, row->builtins))
+                require_file(manifest, "rung", rung, row->name, value);
     }
 }
 

@@ -131,6 +131,7 @@ static struct fak_option *option_table(const cJSON *rows)
             .max_count = (uint32_t)fak_json_integer(row, "max_count", 0),
             .spares_units = fak_json_true(row, "spares_units"),
             .shapes_workload = fak_json_true(row, "shapes_workload"),
+            .builtins = fak_json_text(row, "builtins"),
         };
     return table;
 }
@@ -161,7 +162,5 @@ const struct plugin *catalog_load(struct catalog *catalog, const char *name)
 bool plugin_has_had(const struct plugin *plugin, const char *version)
 {
     const char *versions = fak_json_text(plugin->description, "versions");
-    FAK_AUTO char *list = fak_format(",%s,", fak_or(versions, ""));
-    FAK_AUTO char *item = fak_format(",%s,", version);
-    return !versions || (!strchr(version, ',') && strstr(list, item));
+    return !versions || fak_is_among(version, versions);
 }

@@ -12,7 +12,7 @@ enum plugin_kind {
 struct plugin {
     char *name, *path;
     char *problem;      /* why it can't be used; the members below are then NULL */
-    cJSON *description; /* name, summary, version, versions, schema, prepares, emits, options */
+    cJSON *description; /* name, summary, version, versions, schema, protocols, options, … */
     struct fak_option *options;
     struct plugin *next;
 };

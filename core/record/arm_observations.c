@@ -1,4 +1,5 @@
 #include "core/record/record.h"
+#include "fakrun/chat.h"
 
 static cJSON *observation_for(cJSON *observations, const cJSON *event)
 {
@@ -59,6 +60,14 @@ static const cJSON *observed_at(const struct record *record, const char *arm)
     return fak_json_get(fak_json_get(record->run, "observed"), arm);
 }
 
+static bool is_one_of_models(const cJSON *names, const char *model)
+{
+    FAK_EACH (name, names)
+        if (fak_is_same_model(name->valuestring, model))
+            return true;
+    return false;
+}
+
 /* A gateway may answer under its own name for the model, or under the engine's. */
 static void find_other_models(const struct record *record, const cJSON *observation,
                               struct fak_text *problems)
@@ -75,7 +84,7 @@ static void find_other_models(const struct record *record, const cJSON *observat
         fak_text_item(problems, "; ", "arm \"%s\" is pinned to \"%s\" but lists %s",
                       observation->string, pinned, fak_or(offered, "no model"));
     FAK_EACH (model, fak_json_get(observation, "replied_as"))
-        if (!fak_json_lists(names, model->valuestring))
+        if (!is_one_of_models(names, model->valuestring))
             fak_text_item(problems, "; ",
                           "arm \"%s\" is pinned to \"%s\" but replied as \"%s\" "
                           "(if that is the same model, give the arm replies_as)",

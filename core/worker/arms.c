@@ -11,8 +11,6 @@
 #include "fakrun/simulated.h"
 #include "fakrun/url.h"
 
-#define PROBE_TIMEOUT_S 10.0
-
 enum {
     MODELS_NAMED = 8 /* in one message, and as repliers */
 };
@@ -27,19 +25,6 @@ struct open_arm {
 static struct open_arm **arms;
 static size_t arm_count;
 
-static const char *base_of(const char *id, const char *url, int port, struct failure *failure)
-{
-    FAK_AUTO char *error = NULL;
-    FAK_AUTO char *number = fak_format("%d", port);
-    FAK_AUTO_TEXT struct fak_text filled = {0};
-    fak_text_put(&filled, url);
-    fak_text_replace(&filled, "@PORT@", number);
-    char *base = fak_url_base(filled.bytes, &error);
-    if (!base)
-        failure_set(failure, "the URL of arm \"%s\" won't do: %s", id, error);
-    return worker_keep(base);
-}
-
 static bool start_gateway(struct open_arm *arm, const cJSON *keys, const char *upstream,
                           struct failure *failure)
 {
@@ -52,10 +37,10 @@ static bool start_gateway(struct open_arm *arm, const cJSON *keys, const char *u
     FAK_AUTO char *title = fak_format("gateway \"%s\"", arm->shown.id);
     FAK_AUTO char *log = fak_format("%s/private/arm-%s.log", job_text("rung"), arm->shown.id);
     arm->shown.started = true;
-    arm->shown.url = base_of(arm->shown.id, url, port, failure);
     if (!arm->shown.api_key)
         arm->shown.api_key = arm->behind->shown.api_key;
-    return arm->shown.url && service_start(&arm->gateway,
+    arm->shown.query = arm->behind->shown.query;
+    return access_read(&arm->shown, keys, url, port, failure) && service_start(&arm->gateway,
                                            &(struct service_request){
                                                .title = title,
                                                .keys = keys,
@@ -106,10 +91,28 @@ static cJSON *description_of(const cJSON *card)
                 : NULL;
 }
 
+/* The server's words may be private, so they are said and not stored. */
+static bool refuse_without_list(const struct fak_arm *arm, const struct fak_page *page,
+                                struct failure *failure)
+{
+    FAK_AUTO char *words = fak_error_message(&page->body);
+    FAK_AUTO char *message = fak_format("arm \"%s\" was asked for its models, and answered HTTP %d: %s",
+                                        arm->id, page->status, words);
+    if (page->status != 200)
+        worker_send("say", fak_json("%s", message));
+    return failure_set(failure, "arm \"%s\" lists no model (HTTP %d); %s", arm->id, page->status,
+                       page->status == 401 || page->status == 403
+                           ? "check its key (api_key_env, api_key_header) and its headers"
+                           : "name one with model (--model)");
+}
+
 static bool discover_model(struct open_arm *arm, const struct fak_page *page, const cJSON *models,
                            struct failure *failure)
 {
-    const char *first = fak_json_text(fak_json_first(models), "id");
+    const char *first = NULL;
+    FAK_EACH (entry, models)
+        if (!first && !strchr(fak_json_words(entry, "id"), '*'))
+            first = fak_json_text(entry, "id");
     if (!arm->shown.model && arm->behind)
         arm->shown.model = arm->behind->shown.model;
     if (arm->shown.model)
@@ -117,9 +120,13 @@ static bool discover_model(struct open_arm *arm, const struct fak_page *page, co
     if (!first && page->error)
         return failure_set(failure, "arm \"%s\" can't be reached: %s; check its URL", arm->shown.id,
                            page->error);
+    if (!first && fak_json_first(models))
+        return failure_set(failure,
+                           "arm \"%s\" lists its models only by a wildcard; name one with model "
+                           "(--model)",
+                           arm->shown.id);
     if (!first)
-        return failure_set(failure, "arm \"%s\" lists no model (HTTP %d); %s", arm->shown.id,
-                           page->status, page->status == 401 ? "check its key" : "name one");
+        return refuse_without_list(&arm->shown, page, failure);
     arm->shown.model = worker_keep(fak_copy(first));
     FAK_AUTO char *message = fak_format("arm \"%s\": using the model \"%s\", of %zu listed",
                                         arm->shown.id, first, fak_json_size(models));
@@ -135,16 +142,17 @@ static bool probe(struct open_arm *arm, struct failure *failure)
     FAK_AUTO_JSON cJSON *offered = models ? fak_json("[]") : NULL;
     if (!discover_model(arm, &page, models, failure))
         return false;
-    const cJSON *card = fak_models_find(models, shown->model);
+    const cJSON *listed = fak_models_find(models, shown->model);
+    const cJSON *card = strchr(fak_json_words(listed, "id"), '*') ? NULL : listed;
     FAK_EACH (entry, models)
         if (fak_json_size(offered) < MODELS_NAMED)
             fak_json_push_unique(offered, fak_json_text(entry, "id"));
     shown->endpoint = endpoint_of(shown, page.peer);
     shown->simulated =
-        page.simulated || fak_says_simulated(card) || (arm->behind && arm->behind->shown.simulated);
+        page.simulated || fak_says_simulated(listed) || (arm->behind && arm->behind->shown.simulated);
     worker_send("arm", fak_json("{id: %s, model: %s, offered_instead?: %p, server?: %p, "
                                 "described?: %p, redirects: %i, simulated: %i}",
-                                shown->id, shown->model, card ? NULL : FAK_TAKE(offered),
+                                shown->id, shown->model, listed ? NULL : FAK_TAKE(offered),
                                 fingerprint_of(card), description_of(card), page.status / 100 == 3,
                                 shown->simulated));
     return true;
@@ -188,7 +196,7 @@ static struct open_arm *open_chain(const char *id, const char *upstream, struct 
     if (arm->behind && fak_json_get(keys, "command"))
         start_gateway(arm, keys, upstream, failure);
     else
-        arm->shown.url = base_of(id, fak_json_text(keys, "url"), 0, failure);
+        access_read(&arm->shown, keys, fak_json_text(keys, "url"), 0, failure);
     if (failure->reason)
         return NULL;
     arm->shown.supervisor = arm->gateway.process.keeper;

@@ -1,4 +1,5 @@
 /* The run step's table: evidence files, units and progress. */
+#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -12,7 +13,8 @@
 #define PROGRESS_EVERY_NS (200 * FAK_NS_PER_MS)
 
 enum {
-    OPEN_FILES = 16
+    OPEN_FILES = 16,
+    MOST_SAID = 8,
 };
 
 /* A ring, since a rung may write more files than may be open at once. */
@@ -97,6 +99,23 @@ static void progress(size_t done, size_t total, const char *format, ...)
     worker_send("progress", fak_json("{done: %zu, total: %zu, detail: %s}", done, total, detail));
 }
 
+/* Messages that differ only in their numbers are one. */
+static void say(const char *format, ...)
+{
+    static const char *said[MOST_SAID];
+    FAK_FORMATTED(message, format);
+    FAK_AUTO_TEXT struct fak_text words = {0};
+    for (const char *at = message; *at; at++)
+        fak_text_add(&words, at, !isdigit((unsigned char)*at));
+    size_t slot = 0;
+    while (slot < MOST_SAID && said[slot] && !fak_equal(said[slot], fak_text_string(&words)))
+        slot++;
+    if (slot == MOST_SAID || said[slot])
+        return;
+    said[slot] = worker_keep(fak_text_take(&words));
+    worker_send("say", fak_json("%s", message));
+}
+
 int step_measure(void)
 {
     units_open();
@@ -118,6 +137,7 @@ int step_measure(void)
         .capture = child_capture,
         .attempt = fak_json_integer(worker.job, "attempt", 1),
         .without_services = fak_json_true(worker.job, "without_services"),
+        .say = say,
     });
     close_all_durably();
     return outcome;

@@ -49,6 +49,11 @@ void units_touch(const char *file);
 void unit_commit(const char *unit);
 bool unit_committed(const char *unit);
 
+/* access.c. Fills in where an arm's requests go and how they are written. `url` may have @PORT@. */
+#define PROBE_TIMEOUT_S 10.0
+bool access_read(struct fak_arm *arm, const cJSON *keys, const char *url, int port,
+                 struct failure *failure);
+
 const struct fak_arm *arm_open(const char *id, const char *upstream);
 void arm_close(const struct fak_arm *arm);
 void arm_met(const struct fak_arm *arm, const char *model, bool simulated);

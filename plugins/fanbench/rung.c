@@ -173,4 +173,4 @@ static int emit(const struct fak_emit *host)
 FAK_RUNG(.name = "fanbench",
          .summary = "What sub-agents gain from sharing a tool cache and a prefix", .schema = 1,
          .options = options, .prepare = prepare, .run = fanbench_run, .verify = fanbench_verify,
-         .emit = emit, .version = "2", .versions = "1,2");
+         .emit = emit, .version = "2", .versions = "1,2", .protocols = "*");

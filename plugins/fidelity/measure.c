@@ -43,7 +43,7 @@ static void ask(const struct fak_arm *arm, const cJSON *body, double timeout_s,
 {
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
     FAK_AUTO char *text = fak_json_compact(body);
-    FAK_AUTO char *url = fak_format("%s" FAK_CHAT_ROUTE, arm->url);
+    FAK_AUTO char *url = fak_arm_url(arm, FAK_CHAT_ROUTE);
     fak_http_start(http, &(struct fak_http_request){
                              .method = "POST",
                              .url = url,

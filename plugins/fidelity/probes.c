@@ -49,9 +49,9 @@ static cJSON *long_history(void)
 static cJSON *large_result(void)
 {
     return fak_json("{messages: [{role: 'user', content: 'Read the notes.'}, {role: 'assistant', "
-                    "content: 'Reading.', tool_calls: [{id: 'call_1', type: 'function', function: "
+                    "content: 'Reading.', tool_calls: [{id: 'call00001', type: 'function', function: "
                     "{name: 'bash', "
-                    "arguments: '{}'}}]}, {role: 'tool', tool_call_id: 'call_1', content: %p}]}",
+                    "arguments: '{}'}}]}, {role: 'tool', tool_call_id: 'call00001', content: %p}]}",
                     prose(0, RESULT_BYTES));
 }
 
@@ -74,7 +74,7 @@ static cJSON *calling(const char *model)
         fak_json_edit(script, "body"), "choices",
         fak_json(
             "[{index: 0, finish_reason: 'tool_calls', message: {role: 'assistant', tool_calls: "
-            "[{id: 'call_1', type: 'function', function: {name: 'bash', arguments: %s}}]}}]",
+            "[{id: 'call00001', type: 'function', function: {name: 'bash', arguments: %s}}]}}]",
             "{\"command\": \"ls\"}"));
     return script;
 }

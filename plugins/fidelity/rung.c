@@ -67,4 +67,4 @@ static int prepare(const struct fak_prepare *host)
 
 FAK_RUNG(.name = "fidelity", .summary = "What a gateway keeps, changes and drops", .schema = 1,
          .options = options, .prepare = prepare, .run = fidelity_run, .verify = fidelity_verify,
-         .emit = fidelity_emit, .version = "2", .versions = "1,2");
+         .emit = fidelity_emit, .version = "2", .versions = "1,2", .protocols = "chat");

@@ -84,6 +84,8 @@ static void ask_prefill(const struct proxy *proxy, struct fak_exchange *exchange
     fak_span_set(&handover->request, "stream_options", NULL);
     fak_span_set(&handover->request, "max_tokens", "1");
     fak_span_set(&handover->request, "max_completion_tokens", "1");
+    if (fak_span_get(request, "input").at)
+        fak_span_set(&handover->request, "max_output_tokens", "1");
     FAK_AUTO char *url =
         fak_format("http://%.*s%s", (int)strcspn(prefiller, ","), prefiller, exchange->path);
     exchange->context = handover;
@@ -107,7 +109,7 @@ static void serve_sidecar(void *context, struct fak_exchange *exchange)
     const struct proxy *proxy = context;
     const char *prefiller = fak_exchange_header(exchange, PREFILLER_HEADER);
     struct fak_span request = fak_span_check(exchange->body, exchange->body_size, NULL);
-    if (prefiller && fak_span_is_object(request) && fak_equal(exchange->path, "/v1" FAK_CHAT_ROUTE))
+    if (prefiller && fak_span_is_object(request) && fak_starts_with(exchange->path, "/v1/"))
         ask_prefill(proxy, exchange, request, prefiller);
     else
         fak_relay(proxy->decoders, exchange, NULL, NULL);

@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "fakrun/chat.h"
 #include "fakrun/clock.h"
 #include "fakrun/flags.h"
 #include "fakrun/simulated.h"
@@ -9,8 +8,8 @@
 static const struct fak_usage usage = {
     .command = "fakrun sim",
     .summary =
-        "An OpenAI-compatible engine with set timings and no model. It marks every reply as\n"
-        "simulated, so a run that touches it is a rehearsal.",
+        "An engine with set timings and no model, which serves chat, completions, messages and\n"
+        "responses. It marks every reply as simulated, so a run that touches it is a rehearsal.",
     .example = "fakrun sim --listen 127.0.0.1:8000 --model m",
     .flags =
         (const struct fak_flag[]){
@@ -50,18 +49,30 @@ static int64_t token_limit(const cJSON *request)
     return limit >= 1 && limit <= MAX_REPLY_TOKENS ? limit : -1;
 }
 
-static void chat(struct sim *sim, struct fak_exchange *exchange)
+static const struct api *api_at(const char *path)
+{
+    static const struct api *const apis[] = {&chat_api, &completions_api, &messages_api,
+                                             &responses_api};
+    for (size_t i = 0; i < FAK_COUNT(apis); i++)
+        if (fak_starts_with(path, "/v1") && fak_equal(path + strlen("/v1"), apis[i]->route))
+            return apis[i];
+    return NULL;
+}
+
+static void chat(struct sim *sim, const struct api *api, struct fak_exchange *exchange)
 {
     int64_t arrived_ns = fak_now_ns();
     FAK_AUTO char *problem = NULL;
     FAK_AUTO_JSON cJSON *request =
         fak_json_parse_lossy(exchange->body, exchange->body_size, &problem);
+    if (cJSON_IsObject(request) && api->to_chat)
+        api->to_chat(request);
     const cJSON *messages = fak_json_get(request, "messages");
     const char *model = fak_json_text(request, "model");
     if (!request)
         fak_exchange_error(exchange, 400, "bad_json", "the body is not JSON: %s", problem);
     else if (!cJSON_IsArray(messages) || !fak_json_first(messages))
-        fak_exchange_error(exchange, 400, "bad_messages", "\"messages\" must list at least one");
+        fak_exchange_error(exchange, 400, "bad_messages", "\"%s\" must hold at least one message", api->prompt_field);
     else if (model && !fak_equal(model, sim->model))
         fak_exchange_error(exchange, 404, "model_not_found", "there is no model \"%s\"; use \"%s\"",
                            model, sim->model);
@@ -69,13 +80,13 @@ static void chat(struct sim *sim, struct fak_exchange *exchange)
         fak_exchange_error(exchange, 400, "bad_max_tokens", "\"max_tokens\" must be from 1 to %d",
                            MAX_REPLY_TOKENS);
     else
-        generation_start(sim, exchange, request, (size_t)token_limit(request), arrived_ns);
+        generation_start(sim, api, exchange, request, (size_t)token_limit(request), arrived_ns);
 }
 
 static bool is_authorised(const struct sim *sim, const struct fak_exchange *exchange)
 {
     const char *header = fak_exchange_header(exchange, "Authorization");
-    return !sim->api_key || (fak_starts_with(header, "Bearer ") &&
+    return !sim->api_key || fak_equal(fak_exchange_header(exchange, "x-api-key"), sim->api_key) || (fak_starts_with(header, "Bearer ") &&
                              fak_equal(header + strlen("Bearer "), sim->api_key));
 }
 
@@ -110,12 +121,12 @@ static void handle(void *context, struct fak_exchange *exchange)
     else if (fak_equal(exchange->path, "/reset_prefix_cache") &&
              fak_equal(exchange->method, "POST"))
         reset_cache(sim, exchange);
-    else if (!fak_equal(exchange->path, "/v1" FAK_CHAT_ROUTE))
+    else if (!api_at(exchange->path))
         fak_exchange_error(exchange, 404, "no_route", "there is no route %s", exchange->path);
     else if (!fak_equal(exchange->method, "POST"))
         fak_exchange_error(exchange, 405, "bad_method", "this route takes POST");
     else
-        chat(sim, exchange);
+        chat(sim, api_at(exchange->path), exchange);
 }
 
 /* The bounds keep every duration within 64 bits of nanoseconds. */

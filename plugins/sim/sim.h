@@ -77,8 +77,36 @@ cJSON *answer_delta(const struct answer *answer, size_t token);
 cJSON *answer_message(const struct answer *answer);
 void answer_free(struct answer *answer);
 
-/* generation.c. Answers a checked chat request, on time. */
-void generation_start(struct sim *sim, struct fak_exchange *exchange, const cJSON *request,
+/* A reply on its way out. */
+struct output {
+    struct fak_exchange *exchange;
+    cJSON *envelope; /* {id, model, …}: what the reply, or every chunk of it, starts with */
+    struct answer answer;
+    struct prefill prefill;
+    bool wants_usage;
+    const char *block; /* the field of a delta that the open block of content holds, or NULL */
+    size_t blocks, events;
+};
+
+/* The engine thinks in OpenAI's chat form. An API turns a request into that, and the answer into
+ * its own. Each has a file in api/, and a row in the table of main.c. */
+struct api {
+    const char *route, *prompt_field;
+    void (*to_chat)(cJSON *request); /* may be NULL */
+    void (*open)(struct output *output);
+    void (*send)(struct output *output, const cJSON *delta);
+    void (*close)(struct output *output);
+    cJSON *(*whole)(struct output *output);
+};
+
+extern const struct api chat_api, completions_api, messages_api, responses_api;
+
+/* generation.c. Sends one event, named by its "type" if it has one, and frees it. */
+void output_event(struct output *output, cJSON *event);
+/* Whether the delta belongs to another block than the open one. */
+bool output_needs_block(const struct output *output, const cJSON *delta);
+/* Answers a checked chat request, on time. */
+void generation_start(struct sim *sim, const struct api *api, struct fak_exchange *exchange, const cJSON *request,
                       size_t max_tokens, int64_t arrived_ns);
 
 #endif

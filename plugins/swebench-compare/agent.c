@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <fakrun/file.h>
+#include <fakrun/random.h>
 
 #include "compare.h"
 
@@ -16,6 +17,25 @@ static void add_setting(cJSON *argv, const char *section, cJSON *value)
     cJSON_Delete(value);
 }
 
+/* One agent works on one task, so that is its session. */
+static void add_headers(cJSON *kwargs, const struct fak_arm *arm)
+{
+    FAK_AUTO_JSON cJSON *headers = fak_json("{}");
+    char session[33];
+    fak_random_hex(&(struct fak_random){fak_random_seed()}, session, sizeof session - 1);
+    fak_json_merge(headers, fak_json_get(kwargs, "extra_headers"));
+    for (const char *const *line = FAK_ARM_KEY(arm, headers); line && *line; line++) {
+        FAK_AUTO char *name = fak_copy_bytes(*line, strcspn(*line, ":;"));
+        const char *value = *line + strlen(name) + 1;
+        fak_json_set(headers, name, fak_json("%s", value + strspn(value, " ")));
+    }
+    for (const char *const *name = FAK_ARM_KEY(arm, session_headers); name && *name; name++)
+        if (strcasecmp(*name, FAK_SESSION_TOKEN_HEADER) != 0)
+            fak_json_set(headers, *name, fak_json("%s", session));
+    if (headers->child)
+        fak_json_set(kwargs, "extra_headers", FAK_TAKE(headers));
+}
+
 /* The key goes by the environment, since the agent copies its settings into every trajectory. The
  * agent and its HTTP client each retry unless told not to. */
 static cJSON *model_settings(const struct fak_given *given, const struct fak_arm *arm)
@@ -25,6 +45,8 @@ static cJSON *model_settings(const struct fak_given *given, const struct fak_arm
     FAK_AUTO_JSON cJSON *fixed =
         fak_json("{api_base: %s, api_key: null, max_retries: 0, num_retries: 0}", arm->url);
     fak_json_merge(kwargs, fixed);
+    fak_arm_adapt(arm, kwargs);
+    add_headers(kwargs, arm);
     return fak_json("{model_kwargs: %p}", kwargs);
 }
 

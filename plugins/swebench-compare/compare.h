@@ -3,6 +3,7 @@
 
 #include <fakrun/dataset.h>
 #include <fakrun/evidence.h>
+#include <fakrun/load.h>
 #include <fakrun/steps.h>
 
 #define PREFLIGHT_FILE "evidence/preflight.json"

@@ -58,7 +58,7 @@ static cJSON *self_test(struct preflight *preflight, const struct fak_run *host,
 {
     FAK_AUTO_JSON cJSON *body = self_test_body(host->given, arm);
     FAK_AUTO_REPLY struct fak_reply reply = fak_chat_ask(http, arm, body, SELF_TEST_TIMEOUT_S);
-    host->met(arm, reply.model, reply.simulated);
+    fak_met(host, arm, &reply);
     fak_record(host, "private/self-tests.jsonl",
                fak_json("{arm: %s, reply: %p}", arm->id, fak_reply_transcript(&reply)));
     bool called = reply.calls.count && fak_equal(reply.calls.items[0].name.bytes, "bash"),

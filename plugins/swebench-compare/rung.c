@@ -124,6 +124,30 @@ static void hold_to_contracts(const struct fak_prepare *host)
     }
 }
 
+static bool is_credential(const char *header)
+{
+    return header && (fak_has_word(header, "authorization") || fak_has_word(header, "key") ||
+                      fak_has_word(header, "token") || fak_has_word(header, "cookie"));
+}
+
+/* The agent has a client of its own, and copies its settings into every trajectory. */
+static void refuse_arm(const struct fak_prepare *host, const char *id)
+{
+    FAK_AUTO_JSON cJSON *arm = fak_pinned(host->given, FAK_LIST("arms", id));
+    if (fak_json_get(arm, "api_key_header") || strchr(fak_json_words(arm, "url"), '?') ||
+        fak_json_lists(fak_json_get(arm, "omit"), "system"))
+        host->refuse("arms",
+                     "the agent can't obey api_key_header, a query in the URL, or omitting "
+                     "\"system\"; put a proxy before \"%s\" that does",
+                     id);
+    FAK_EACH (header, fak_json_get(arm, "headers"))
+        if (is_credential(header->string) || strstr(fak_or(header->valuestring, ""), "${"))
+            host->refuse("arms",
+                         "the secret header \"%s\" of \"%s\" would be in every trajectory; use "
+                         "api_key_env, or a proxy that adds it",
+                         header->string, id);
+}
+
 static void refuse_mistakes(const struct fak_prepare *host)
 {
     const struct fak_given *given = host->given;
@@ -145,6 +169,8 @@ static void refuse_mistakes(const struct fak_prepare *host)
                 header->string);
     if (given->flag("fixture") && given->count("dataset"))
         host->refuse("dataset", "the fixture has its own tasks; remove one of the two options");
+    for (size_t i = 0; i < given->count("arms"); i++)
+        refuse_arm(host, given->text_at("arms", i));
     fak_refuse_repeats(host, "arms");
     fak_refuse_repeats(host, "instance_ids");
     hold_to_contracts(host);
@@ -221,4 +247,4 @@ static int run(const struct fak_run *host)
 FAK_RUNG(.name = "swebench-compare",
          .summary = "Whether one agent resolves the same SWE-bench tasks through two arms",
          .schema = 2, .options = options, .prepare = prepare, .run = run, .verify = compare_verify,
-         .emit = compare_emit, .version = "3", .versions = "1,2,3");
+         .emit = compare_emit, .version = "3", .versions = "1,2,3", .protocols = "chat");

@@ -11,15 +11,6 @@ enum {
     LOOKS = 6 /* at one metrics page, to see whether different processes answer */
 };
 
-/* The key is for the arm's own server only. */
-static struct fak_access access_for(const struct fak_arm *arm, const char *url)
-{
-    struct fak_access access = fak_arm_access(arm);
-    if (strncmp(url, arm->url, (size_t)(fak_url_path(arm->url) - arm->url) + 1) != 0)
-        access.api_key = NULL;
-    return access;
-}
-
 /* Returns the route that worked, or NULL. vLLM's exists in its development mode only. */
 static const char *reset_at(const struct fak_arm *arm, const char *base)
 {
@@ -27,7 +18,7 @@ static const char *reset_at(const struct fak_arm *arm, const char *base)
     for (size_t i = 0; i < FAK_COUNT(routes); i++) {
         FAK_AUTO char *url = fak_url_beside(base, routes[i]);
         FAK_AUTO_PAGE struct fak_page page =
-            fak_http_post(url, access_for(arm, url), RESET_TIMEOUT_S);
+            fak_http_post(url, fak_arm_access_to(arm, url), RESET_TIMEOUT_S);
         if (fak_cache_was_reset(page.status, &page.body))
             return routes[i];
     }

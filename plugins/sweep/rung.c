@@ -219,4 +219,4 @@ const char *const workload_options[] = {
 FAK_RUNG(.name = "sweep",
          .summary = "Throughput against interactivity, over a range of concurrency", .schema = 3,
          .options = options, .prepare = sweep_prepare, .run = sweep_run, .verify = sweep_verify,
-         .emit = sweep_emit, .version = "3", .versions = "1,2,3");
+         .emit = sweep_emit, .version = "3", .versions = "1,2,3", .protocols = "*");

@@ -76,7 +76,7 @@ static void add_history(struct case_queries *queries, bool of_tools)
                                                 turn_text(queries, &random, false)});
             continue;
         }
-        FAK_AUTO char *name = fak_format("call_%04zu", turn);
+        FAK_AUTO char *name = fak_format("call%05zu", turn); /* some models want nine of a-z, 0-9 */
         FAK_AUTO char *arguments = fak_format("{\"command\":\"cat %s.py\"}", any_word(&random));
         const char *id = keep(queries, name).bytes;
         add_part(queries, (struct fak_part){

@@ -340,6 +340,8 @@ static cJSON *read_setup(const struct fak_verify *host)
 int tax_verify(const struct fak_verify *host)
 {
     FAK_AUTO_JSON cJSON *setup = read_setup(host);
+    for (size_t i = 0; i < host->given->count("arms"); i++)
+        fak_note_protocol(host, host->given->text_at("arms", i), host->given->flag("ignore_eos"));
     FAK_AUTO_JSON cJSON *cases = fak_json("{}");
     FAK_AUTO_JSON cJSON *measured = fak_json("{format: 1, model: %s, evidence: %s, cases: {}}",
                                              fak_json_text(fak_json_get(setup, "raw"), "model"),

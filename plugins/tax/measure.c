@@ -23,7 +23,7 @@ static void send_one(struct bench *bench, int64_t round, size_t index)
     query.keeps_text = true;
     FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(leg->pool, leg->arm, &query);
 
-    host->met(leg->arm, reply.model, reply.simulated);
+    fak_met(host, leg->arm, &reply);
     bool served = reply.outcome == FAK_OK || reply.unshown_tokens; /* verify judges the latter */
     leg->failures_in_a_row = served ? 0 : leg->failures_in_a_row + 1;
     leg->failures += !served && round >= 0;

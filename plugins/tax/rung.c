@@ -150,6 +150,15 @@ static void check_arm(const struct fak_prepare *host, const char *gateway)
                      engine);
 }
 
+static void check_protocol(const struct fak_prepare *host, const char *arm)
+{
+    const struct fak_protocol *protocol = fak_protocol_pinned(host->given, arm);
+    for (size_t i = 0; i < host->given->count("cases"); i++)
+        if (protocol->is_raw && calls_a_tool(host->given->text_at("cases", i)))
+            host->refuse("cases", "arm \"%s\" speaks %s, which has no tools; leave \"%s\" out", arm,
+                         protocol->name, host->given->text_at("cases", i));
+}
+
 static int prepare(const struct fak_prepare *host)
 {
     const double typical_ttft_s = 0.05, typical_token_s = 0.015;
@@ -162,6 +171,8 @@ static int prepare(const struct fak_prepare *host)
     fak_refuse_repeats(host, "cases");
     for (size_t i = 1; i < given->count("arms"); i++)
         check_arm(host, given->text_at("arms", i));
+    for (size_t i = 0; i < given->count("arms"); i++)
+        check_protocol(host, given->text_at("arms", i));
     check_baseline(host);
     host->will_emit(REPORT_NAME ".json");
     host->will_emit(REPORT_NAME ".md");
@@ -174,4 +185,4 @@ static int prepare(const struct fak_prepare *host)
 
 FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 4,
          .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
-         .emit = tax_emit, .version = "3", .versions = "1,2,3");
+         .emit = tax_emit, .version = "3", .versions = "1,2,3", .protocols = "*");

@@ -1,8 +1,8 @@
-#include "fakrun/chat.h"
+#include "fakrun/load.h"
 #include "fakrun/random.h"
 #include "plugins/witness/witness.h"
 
-#define CALL_ID "call_witness"
+#define CALL_ID "witness01" /* some models want nine letters or digits */
 
 enum {
     SECRET_DIGITS = 32,
@@ -43,7 +43,7 @@ static void send_probe(struct probing *probing, struct side side, const char *pr
     fak_option_overlay(host->given, "extra_body", body);
     FAK_AUTO_REPLY struct fak_reply reply =
         fak_chat_ask(probing->http, side.arm, body, host->given->number("request_timeout_s"));
-    host->met(side.arm, reply.model, reply.simulated);
+    fak_met(host, side.arm, &reply);
     fak_record(
         host, "evidence/replies.jsonl",
         fak_json("{side: %s, probe: %s, reply: %p}", side.name, probe, fak_reply_evidence(&reply)));

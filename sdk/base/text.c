@@ -167,3 +167,10 @@ size_t fak_bom_size(const char *bytes, size_t size)
 {
     return size >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }
+
+bool fak_is_among(const char *string, const char *choices)
+{
+    FAK_AUTO char *list = fak_format(",%s,", fak_or(choices, ""));
+    FAK_AUTO char *item = fak_format(",%s,", fak_or(string, ","));
+    return !strchr(fak_or(string, ","), ',') && strstr(list, item);
+}

@@ -85,11 +85,7 @@ cJSON *fak_counters_parse(const char *text)
 
 static cJSON *scrape(const struct fak_arm *arm, const char *url, int redirects)
 {
-    struct fak_access access = fak_arm_access(arm);
-    size_t origin_size = (size_t)(fak_url_path(arm->url) - arm->url) + 1;
-    if (strncmp(url, arm->url, origin_size) != 0) /* the key is for the arm's own server only */
-        access.api_key = NULL;
-    FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, access, SCRAPE_TIMEOUT_S);
+    FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, fak_arm_access_to(arm, url), SCRAPE_TIMEOUT_S);
     FAK_AUTO char *target = page.status / 100 == 3 && page.location && redirects < MOST_REDIRECTS
                                 ? fak_url_redirected(url, page.location)
                                 : NULL;

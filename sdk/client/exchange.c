@@ -1,6 +1,7 @@
 #include "sdk/client/exchange.h"
 
 #include "fakrun/clock.h"
+#include "fakrun/random.h"
 #include "fakrun/simulated.h"
 #include "fakrun/timing.h"
 #include "sdk/protocols/protocol.h"
@@ -27,6 +28,8 @@ static void on_header(void *context, const char *name, const char *value)
 {
     struct exchange *exchange = context;
     exchange->reply.simulated |= strcasecmp(name, FAK_SIMULATED_HEADER) == 0;
+    if (!exchange->reply.session_token && strcasecmp(name, FAK_SESSION_TOKEN_HEADER) == 0)
+        exchange->reply.session_token = fak_copy(value);
 }
 
 static void on_status(void *context, int status)
@@ -95,25 +98,54 @@ static void on_end(void *context, const struct fak_http_end *end)
     fak_wire_free(&exchange->own_wire);
 }
 
+/* The protocol's headers and the session's, whose lines go into `lines`. A router's token is only
+ * ever sent back; every other header gets the session's id. */
+static const char **headers_for(const struct fak_arm *arm, const struct fak_query *query,
+                                const struct fak_protocol *protocol, cJSON *lines)
+{
+    struct fak_random random = {query->session ? query->session : fak_random_seed()};
+    char id[33];
+    fak_random_hex(&random, id, sizeof id - 1);
+    for (const char *const *line = protocol->headers; *line; line++)
+        fak_json_push_format(lines, "%s", *line);
+    for (const char *const *name = arm->session_headers; *name; name++)
+        if (strcasecmp(*name, FAK_SESSION_TOKEN_HEADER) != 0)
+            fak_json_push_format(lines, "%s: %s", *name, id);
+    if (!fak_is_empty(query->session_token))
+        fak_json_push_format(lines, FAK_SESSION_TOKEN_HEADER ": %s", query->session_token);
+    return fak_json_argv(lines);
+}
+
+static const struct fak_wire *wire_for(const struct fak_arm *arm, const struct fak_query *query,
+                                       struct fak_wire *own)
+{
+    bool has_wishes = FAK_ARM_KEY(arm, omit) || FAK_ARM_KEY(arm, max_tokens_field);
+    if (query->encoded && (query->encoded->suits_arm || !has_wishes))
+        return query->encoded;
+    *own = query->encoded ? fak_wire_adapted(query->encoded, arm) : fak_query_encode(query, arm);
+    return own;
+}
+
 struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm *arm,
                                      const struct fak_query *query, struct listener listener)
 {
     struct exchange *exchange = fak_alloc(1, sizeof *exchange);
     *exchange = (struct exchange){listener, arm->api_key};
-    if (!query->encoded)
-        exchange->own_wire = fak_query_encode(query, arm);
-    const struct fak_wire *wire = query->encoded ? query->encoded : &exchange->own_wire;
+    const struct fak_wire *wire = wire_for(arm, query, &exchange->own_wire);
+    FAK_AUTO_JSON cJSON *lines = FAK_ARM_KEY(arm, session_headers) ? fak_json("[]") : NULL;
+    FAK_AUTO const char **headers = lines ? headers_for(arm, query, wire->protocol, lines) : NULL;
     exchange->forced_tokens = wire->forced_tokens;
     exchange->max_tokens = wire->max_tokens ? wire->max_tokens : wire->forced_tokens;
     fak_reply_begin(&exchange->reply);
     exchange->reply.protocol = wire->protocol;
+    exchange->reply.was_forced = wire->forced_tokens > 0;
     exchange->reply.drops_text = !query->keeps_text;
     exchange->reply.sent_at_ns = exchange->started_at_ns = fak_now_ns();
-    FAK_AUTO char *url = fak_format("%s%s", arm->url, wire->protocol->route);
+    FAK_AUTO char *url = fak_arm_url(arm, wire->protocol->route);
     exchange->transfer = fak_http_start(http, &(struct fak_http_request){
                                                   .method = "POST",
                                                   .url = url,
-                                                  .headers = wire->protocol->headers,
+                                                  .headers = headers ? headers : wire->protocol->headers,
                                                   .body = wire->pieces,
                                                   .body_pieces = wire->count,
                                                   .access = fak_arm_access(arm),

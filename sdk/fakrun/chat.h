@@ -8,6 +8,9 @@
 #define FAK_CHAT_ROUTE "/chat/completions"
 
 struct fak_access fak_arm_access(const struct fak_arm *arm);
+/* The same for another page. The key and the headers go to the arm's own server only. */
+struct fak_access fak_arm_access_to(const struct fak_arm *arm, const char *url);
+char *fak_arm_url(const struct fak_arm *arm, const char *route); /* with the arm's query */
 
 /* A request body at temperature 0, which takes `messages` over. A stream asks for its usage. */
 cJSON *fak_chat_body(const char *model, cJSON *messages, int64_t max_tokens, bool stream);
@@ -36,7 +39,9 @@ struct fak_reply fak_chat_ask(struct fak_http *http, const struct fak_arm *arm, 
 struct fak_page fak_models_get(const struct fak_arm *arm, double timeout_s);
 /* The entries of that page, or NULL when it is no model list. */
 cJSON *fak_models_parse(const struct fak_page *page);
+/* The entry of that id; else of that id with or without ":latest"; else one whose "*" covers it. */
 const cJSON *fak_models_find(const cJSON *models, const char *id);
+bool fak_is_same_model(const char *a, const char *b); /* but for ":latest" */
 
 /* What the server says at /version, as vLLM does, or NULL. */
 char *fak_engine_version(const struct fak_arm *arm, double timeout_s);

@@ -12,6 +12,19 @@
 struct fak_reply fak_query_ask(struct fak_http *http, const struct fak_arm *arm,
                                const struct fak_query *query);
 
+/* refusal.c. Reports a reply to the host. If it failed, the user is told at once: the status, the
+ * server's own words, and the key that would cure it. */
+void fak_met(const struct fak_run *host, const struct fak_arm *arm, const struct fak_reply *reply);
+/* Whether the server said that the request does not fit the model's context. */
+bool fak_is_overflow(const struct fak_reply *reply);
+/* Whether it said that the model's template has no system role. */
+bool fak_refuses_system(const struct fak_reply *reply);
+/* Asks with the smallest limit that the server takes, which `query->max_tokens` then is. It starts
+ * from that value. If the server refuses `enough` too, the limit is not the cause, and it stays. */
+struct fak_reply fak_query_ask_briefly(const struct fak_run *host, struct fak_http *http,
+                                       const struct fak_arm *arm, struct fak_query *query,
+                                       int64_t enough);
+
 /* A source. It owns each query, usually as the first member of a struct of its own. */
 struct fak_queries {
     void *context;

@@ -82,6 +82,11 @@ struct fak_reply {
     struct fak_shown first_shown; /* by the first chunk, and those that came at once with it */
     int64_t reasoning_tokens, total_tokens, *blank_ns;
     size_t first_chunks, blank_chunks;
+    int64_t input_parts[3]; /* where a protocol counts a prompt in parts */
+
+    /* Set by the client. */
+    char *session_token; /* a router's, to send with the session's next request; or NULL */
+    bool was_forced;     /* the request forced its length */
 };
 
 #define FAK_AUTO_REPLY __attribute__((cleanup(fak_reply_free)))
@@ -96,6 +101,8 @@ void fak_reply_end(struct fak_reply *reply, enum fak_outcome transport, const ch
 void fak_reply_free(struct fak_reply *reply);
 
 double fak_reply_tpot_ms(const struct fak_reply *reply); /* as fak_tpot_ms */
+/* The server's own words in the body of a refusal, cut to 500 bytes. */
+char *fak_error_message(const struct fak_text *body);
 const char *fak_outcome_name(enum fak_outcome outcome);
 /* Outcome, times and counts, without any text: a record for `evidence/`. */
 cJSON *fak_reply_evidence(const struct fak_reply *reply);

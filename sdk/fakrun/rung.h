@@ -60,6 +60,8 @@ struct fak_option {
     FAK_SKIP_PADDING;
     bool shapes_workload; /* `diff --fail-on` does not judge two runs that differ in it */
     FAK_SKIP_PADDING;
+    /* Of a FAK_FILE: words, separated by commas, that name no file and are passed as they are. */
+    const char *builtins;
 };
 
 /* What every step is given. Asking for an option that the table lacks ends the step. */
@@ -129,6 +131,17 @@ struct fak_arm {
     const char *const *metrics_urls;
     bool managed;       /* the engine at the end of it is a service of this run */
     int64_t supervisor; /* if `started`, the process whose descendants are the gateway; else 0 */
+
+    /* How requests are written. The SDK's client obeys all of this; a rung that does so says which
+     * `protocols` it speaks. Each list ends with NULL, and is NULL when it is empty. */
+    const char *protocol;       /* "chat", "completions", "messages" or "responses" */
+    const char *request_url;    /* where the model's requests go, with any query */
+    const char *query;          /* the URL's, without its "?"; or NULL */
+    const char *const *headers; /* "Name: value", for every request */
+    const char *api_key_header; /* if set, `headers` has the key, and it is no bearer token */
+    const char *const *session_headers; /* the names of those that carry a session's id */
+    const char *const *omit;            /* the fields to leave out of a request */
+    const char *max_tokens_field;       /* or NULL for the protocol's own */
 };
 
 struct fak_command {
@@ -176,6 +189,9 @@ struct fak_run {
     int64_t attempt; /* at this rung, from 1: a server may remember the prompts of earlier ones */
     bool without_services; /* prepare called `will_be_pending`, so open no arm */
     FAK_SKIP_PADDING;
+    /* Tells the user at once. It is no evidence. Repeats, and all after the first few, are dropped.
+     */
+    void (*say)(const char *format, ...) FAK_PRINTF(1);
 };
 
 enum fak_evidence {
@@ -314,6 +330,9 @@ struct fak_rung {
     /* Every version that it has had, separated by commas; a run that names another fails to verify.
      * With NULL, any other version counts as an earlier one. */
     const char *versions;
+    /* The protocols that it speaks, separated by commas, or "*" for all. With NULL it speaks chat,
+     * and is given no arm that has headers, a query, or another key that it might ignore. */
+    const char *protocols;
 };
 
 #define FAK_ENTRY_POINT "fak_rung_entry"

@@ -41,6 +41,9 @@ void fak_plot(const struct fak_verify *host, const char *series, const char *lab
               struct fak_estimate x, struct fak_estimate y);
 /* The check "arms_differ", on two records with an arm's `id` and `endpoint`. */
 bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const cJSON *b);
+/* Notes what an arm's protocol and its omit change about the requests that a rung sends. `forces`:
+ * the rung asks for replies of a set length. */
+void fak_note_protocol(const struct fak_verify *host, const char *arm, bool forces);
 void fak_hand_over(const struct fak_verify *host, cJSON *findings);
 
 void fak_emit_json(const struct fak_emit *host, const char *file, const cJSON *document);

@@ -39,6 +39,7 @@ bool fak_is_empty(const char *string);                                       /* 
 FAK_NEVER_NULL const char *fak_or(const char *string, const char *fallback); /* when empty */
 
 bool fak_is_one_of(const char *string, const char *const *choices); /* as FAK_LIST writes them */
+bool fak_is_among(const char *string, const char *choices); /* separated by commas; may be NULL */
 
 /* Whether `word` occurs, in any letter case, with no letter or digit beside it. */
 bool fak_has_word(const char *string, const char *word);

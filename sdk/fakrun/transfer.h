@@ -39,6 +39,8 @@ struct fak_access {
     const char *api_key; /* sent as a bearer token */
     const char *proxy;
     const char *ca_file; /* else $SSL_CERT_FILE, else the system's certificates */
+    /* "Name: value", ended by NULL. They replace a request's own of the same name. */
+    const char *const *headers;
 };
 
 /* A body given as pieces is never copied whole, so a prompt can point into shared text. */

@@ -8,6 +8,20 @@
  * is a path with another version in it. NULL, with a reason, for what can't be an endpoint. */
 char *fak_url_base(const char *url, char **error);
 
+/* An arm's URL, taken apart. It may have a query, and may be a route's full path. */
+struct fak_address {
+    char *base;           /* as fak_url_base gives it; of a full path, all before the route */
+    char *route;          /* as it was written, or NULL if the URL is a base */
+    char *query;          /* without its "?", or NULL */
+    const char *protocol; /* the one whose route that is, or NULL */
+    char *usual_base;     /* with "/v1", if a full path names no version; else NULL */
+};
+
+#define FAK_AUTO_ADDRESS __attribute__((cleanup(fak_address_free)))
+
+bool fak_url_split(const char *url, struct fak_address *address, char **error);
+void fak_address_free(struct fak_address *address);
+
 /* A route that stands beside "/v1", such as "/metrics". */
 char *fak_url_beside(const char *base, const char *route);
 

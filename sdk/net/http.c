@@ -278,10 +278,12 @@ static size_t read_body(char *bytes, size_t unit, size_t size, void *context)
     return transfer->stopped ? 0 : size;
 }
 
-static bool has_header(const char *const *headers, const char *name)
+/* Whether one of `headers` has the name that `line` has. */
+static bool has_header(const char *const *headers, const char *line)
 {
+    size_t size = strcspn(line, ":;");
     for (; headers && *headers; headers++)
-        if (strncasecmp(*headers, name, strlen(name)) == 0)
+        if (strncasecmp(*headers, line, size) == 0 && strchr(":;", (*headers)[size]))
             return true;
     return false;
 }
@@ -290,13 +292,17 @@ static struct curl_slist *header_list(const struct fak_http_request *request)
 {
     /* A name without a value stops libcurl from adding that header on its own. */
     static const char *const unasked[] = {"Expect:", "Accept:", "Content-Type:"};
+    const char *const *fixed = request->access.headers;
     struct curl_slist *list = NULL;
     for (size_t i = 0; i < FAK_COUNT(unasked); i++)
-        if (!has_header(request->headers, unasked[i]))
+        if (!has_header(request->headers, unasked[i]) && !has_header(fixed, unasked[i]))
             list = curl_slist_append(list, unasked[i]);
     for (const char *const *header = request->headers; header && *header; header++)
+        if (!has_header(fixed, *header))
+            list = curl_slist_append(list, *header);
+    for (const char *const *header = fixed; header && *header; header++)
         list = curl_slist_append(list, *header);
-    if (!fak_is_empty(request->access.api_key)) {
+    if (!fak_is_empty(request->access.api_key) && !has_header(fixed, "Authorization:")) {
         const char *key = request->access.api_key;
         FAK_AUTO char *bearer =
             fak_format("Authorization: Bearer %.*s", (int)strcspn(key, "\r\n"), key);

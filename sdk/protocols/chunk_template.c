@@ -4,39 +4,25 @@ enum {
     MOST_CASTS = 8 /* a stream whose every chunk is new should not pay for the attempt each time */
 };
 
-static const cJSON *only_text(const cJSON *delta)
+void fak_chunk_template_learn(struct fak_reply *reply, const struct fak_text *chunk,
+                              const char *const *path, const struct fak_text *text)
 {
-    const cJSON *text = NULL;
-    FAK_EACH (member, cJSON_IsObject(delta) ? delta : NULL) {
-        bool is_token = fak_equal(member->string, "content") ||
-                        fak_equal(member->string, "reasoning") ||
-                        fak_equal(member->string, "reasoning_content");
-        if (member->child || (!fak_is_empty(member->valuestring) && (text || !is_token)))
-            return NULL;
-        text = fak_is_empty(member->valuestring) ? text : member;
-    }
-    return text;
-}
-
-void fak_chunk_template_learn(struct fak_mould *template, const struct fak_text *chunk,
-                              const cJSON *parsed)
-{
-    const cJSON *choices = fak_json_get(parsed, "choices"), *choice = fak_json_first(choices);
-    const cJSON *text = only_text(fak_json_get(choice, "delta"));
-    if (!text || choice->next || fak_json_integer(choice, "index", 0) != 0 ||
-        fak_json_get(parsed, "usage") || template->casts++ >= MOST_CASTS)
+    struct fak_mould *template = &reply->mould;
+    if (!reply->streamed || !reply->chunks || template->casts++ >= MOST_CASTS)
         return;
-    struct fak_span object = {chunk->bytes + strspn(chunk->bytes, " \t\n"), 0};
-    struct fak_cursor first = {0};
-    fak_span_next(fak_span_get(object, "choices"), &first);
-    struct fak_span string = fak_span_get(fak_span_get(first.value, "delta"), text->string);
+    struct fak_span value = {chunk->bytes + strspn(chunk->bytes, " \t\n"), 0};
+    for (; *path; path++) {
+        struct fak_cursor first = {0};
+        value = fak_equal(*path, "0") && fak_span_next(value, &first) ? first.value
+                                                                      : fak_span_get(value, *path);
+    }
     fak_text_cut(&template->chunk, 0);
-    if (!string.at)
+    if (!value.at)
         return;
     fak_text_add(&template->chunk, chunk->bytes, chunk->size);
-    template->text_at = (size_t)(string.at - chunk->bytes);
-    template->text_size = string.size;
-    template->is_answer = fak_equal(text->string, "content");
+    template->text_at = (size_t)(value.at - chunk->bytes);
+    template->text_size = value.size;
+    template->is_answer = text == &reply->content;
 }
 
 struct fak_span fak_chunk_template_match(const struct fak_mould *template,

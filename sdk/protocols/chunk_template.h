@@ -6,9 +6,10 @@
 #include "fakrun/reply.h"
 #include "fakrun/span.h"
 
-/* Remembers a parsed chunk, if one piece of text is all that it adds to a reply. */
-void fak_chunk_template_learn(struct fak_mould *template, const struct fak_text *chunk,
-                              const cJSON *parsed);
+/* Remembers a chunk that adds nothing to the reply but one piece of `text`. `path` has the keys
+ * that lead to that piece; "0" is a list's first item. */
+void fak_chunk_template_learn(struct fak_reply *reply, const struct fak_text *chunk,
+                              const char *const *path, const struct fak_text *text);
 /* The string, never empty, in which `chunk` alone differs from that one; otherwise absent. */
 struct fak_span fak_chunk_template_match(const struct fak_mould *template,
                                          const struct fak_text *chunk);

@@ -1,15 +1,37 @@
 /* The pages that an engine serves beside its model. */
+#include <fnmatch.h>
+
 #include "fakrun/chat.h"
+#include "fakrun/query.h"
 #include "fakrun/url.h"
+
+#define DEFAULT_TAG ":latest"
 
 struct fak_access fak_arm_access(const struct fak_arm *arm)
 {
-    return (struct fak_access){arm->api_key, arm->proxy, arm->ca_file};
+    return (struct fak_access){FAK_ARM_KEY(arm, api_key_header) ? NULL : arm->api_key, arm->proxy,
+                               arm->ca_file, FAK_ARM_KEY(arm, headers)};
+}
+
+struct fak_access fak_arm_access_to(const struct fak_arm *arm, const char *url)
+{
+    size_t origin_size = (size_t)(fak_url_path(arm->url) - arm->url);
+    if (strncmp(url, arm->url, origin_size) == 0 && url + origin_size == fak_url_path(url))
+        return fak_arm_access(arm);
+    return (struct fak_access){.proxy = arm->proxy, .ca_file = arm->ca_file};
+}
+
+char *fak_arm_url(const struct fak_arm *arm, const char *route)
+{
+    if (FAK_ARM_KEY(arm, request_url) && fak_equal(route, fak_protocol_of(arm)->route))
+        return fak_copy(arm->request_url);
+    const char *query = FAK_ARM_KEY(arm, query);
+    return fak_format("%s%s%s%s", arm->url, route, query ? "?" : "", fak_or(query, ""));
 }
 
 struct fak_page fak_models_get(const struct fak_arm *arm, double timeout_s)
 {
-    FAK_AUTO char *url = fak_format("%s/models", arm->url);
+    FAK_AUTO char *url = fak_arm_url(arm, "/models");
     return fak_http_get(url, fak_arm_access(arm), timeout_s);
 }
 
@@ -20,12 +42,27 @@ cJSON *fak_models_parse(const struct fak_page *page)
     return page->status == 200 && cJSON_IsArray(entries) ? fak_json_clone(entries) : NULL;
 }
 
+static size_t untagged_size(const char *model)
+{
+    return strlen(model) - (fak_ends_with(model, DEFAULT_TAG) ? strlen(DEFAULT_TAG) : 0);
+}
+
+bool fak_is_same_model(const char *a, const char *b)
+{
+    return a && b && untagged_size(a) == untagged_size(b) && strncmp(a, b, untagged_size(a)) == 0;
+}
+
 const cJSON *fak_models_find(const cJSON *models, const char *id)
 {
-    FAK_EACH (entry, models)
-        if (fak_equal(fak_json_text(entry, "id"), id))
+    const cJSON *tagged = NULL, *wildcard = NULL;
+    FAK_EACH (entry, id ? models : NULL) {
+        const char *listed = fak_json_words(entry, "id");
+        if (fak_equal(listed, id))
             return entry;
-    return NULL;
+        tagged = fak_is_same_model(listed, id) ? entry : tagged;
+        wildcard = strchr(listed, '*') && fnmatch(listed, id, 0) == 0 ? entry : wildcard;
+    }
+    return tagged ? tagged : wildcard;
 }
 
 char *fak_engine_version(const struct fak_arm *arm, double timeout_s)

@@ -26,6 +26,9 @@ char *fak_error_message(const struct fak_text *body)
     const char *message = fak_json_text(error, "message");
     if (!message)
         message = cJSON_IsString(error) ? error->valuestring : fak_json_text(error, "detail");
+    const char *field = fak_json_text(error, "param");
+    if (message && !fak_is_empty(field) && !strstr(message, field))
+        return fak_format("%.*s (%.40s)", LONGEST_ERROR, message, field);
     return fak_format("%.*s", LONGEST_ERROR, fak_or(message, fak_or(body->bytes, "no message")));
 }
 
@@ -60,7 +63,7 @@ static bool read_event(void *context, const struct fak_sse_event *event)
 {
     struct fak_reply *reply = context;
     return !event->data || !event->data->size || reply->done ||
-           reply->protocol->decode(reply, event->data, event->is_error);
+           fak_reply_decode(reply, event->data, event->is_error);
 }
 
 void fak_reply_begin(struct fak_reply *reply)
@@ -114,10 +117,9 @@ static void read_rest(struct fak_reply *reply, enum fak_outcome transport, const
     } else if (reply->streamed) {
         fak_sse_finish(&reply->sse);
         if (!reply->done && !reply->finish_reason)
-            fak_reply_fail(reply, FAK_TRUNCATED,
-                           "the stream ended with no finish_reason and no [DONE]");
+            fak_reply_fail(reply, FAK_TRUNCATED, "the stream ended with no %s", reply->protocol->ending);
     } else if (reply->body.size) {
-        reply->protocol->decode(reply, &reply->body, false);
+        fak_reply_decode(reply, &reply->body, false);
     }
 }
 
@@ -173,6 +175,7 @@ void fak_reply_free(struct fak_reply *reply)
     free(reply->chunk_ns);
     free(reply->blank_ns);
     free(reply->model);
+    free(reply->session_token);
     free(reply->finish_reason);
     cJSON_Delete(reply->verdicts);
     fak_text_free(&reply->content);

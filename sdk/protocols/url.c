@@ -3,7 +3,8 @@
 #include <ctype.h>
 #include <curl/curl.h>
 
-#include "sdk/protocols/protocol.h"
+#include "fakrun/chat.h"
+#include "fakrun/query.h"
 
 const char *fak_url_path(const char *url)
 {
@@ -34,16 +35,11 @@ static bool cut_suffix(struct fak_text *base, const char *suffix)
     return present;
 }
 
-static bool cut_route(struct fak_text *base)
-{
-    for (const struct fak_protocol *const *protocol = fak_protocols; *protocol; protocol++)
-        if (cut_suffix(base, (*protocol)->route))
-            return true;
-    return false;
-}
-
+/* Azure gives the version in the query. */
 static bool names_a_version(const char *path)
 {
+    if (strstr(path, "/openai/deployments/"))
+        return true;
     for (; (path = strstr(path, "/v")); path++)
         if (isdigit((unsigned char)path[2]))
             return true;
@@ -56,7 +52,7 @@ char *fak_url_base(const char *url, char **error)
         return NULL;
     FAK_AUTO_TEXT struct fak_text base = {0};
     fak_text_put(&base, url);
-    while (cut_suffix(&base, "/") || cut_route(&base))
+    while (cut_suffix(&base, "/") || cut_suffix(&base, FAK_CHAT_ROUTE))
         continue;
     if (fak_ends_with(base.bytes, "/completions")) {
         fak_fail(error, "raw completions skip the chat template and can't be compared with chat; "
@@ -68,6 +64,50 @@ char *fak_url_base(const char *url, char **error)
     if (!names_a_version(fak_url_path(base.bytes)))
         fak_text_put(&base, "/v1");
     return fak_text_take(&base);
+}
+
+/* Databricks and SageMaker take every protocol at "/invocations". */
+static void cut_route(struct fak_text *path, struct fak_address *address)
+{
+    for (const struct fak_protocol *const *protocol = fak_protocols; *protocol; protocol++) {
+        if (cut_suffix(path, (*protocol)->route)) {
+            address->protocol = (*protocol)->name;
+            address->route = fak_copy((*protocol)->route);
+            return;
+        }
+    }
+    address->route = cut_suffix(path, "/invocations") ? fak_copy("/invocations") : NULL;
+}
+
+bool fak_url_split(const char *url, struct fak_address *address, char **error)
+{
+    const char *mark = strchrnul(url, '?');
+    *address = (struct fak_address){.query = *mark && mark[1] ? fak_copy(mark + 1) : NULL};
+    for (const char *at = mark; *at; at++)
+        if (!isgraph((unsigned char)*at) || *at == '#')
+            return fak_fail(error, "its query has a space, a # or another character that must be "
+                                   "written as %%XX");
+    FAK_AUTO_TEXT struct fak_text path = {0};
+    fak_text_add(&path, url, (size_t)(mark - url));
+    if (!check(fak_text_string(&path), error))
+        return false;
+    while (cut_suffix(&path, "/"))
+        continue;
+    cut_route(&path, address);
+    address->base = fak_url_base(path.bytes, error);
+    if (address->base && address->route && !names_a_version(fak_url_path(path.bytes))) {
+        address->usual_base = address->base;
+        address->base = fak_text_take(&path);
+    }
+    return address->base != NULL;
+}
+
+void fak_address_free(struct fak_address *address)
+{
+    free(address->base);
+    free(address->route);
+    free(address->query);
+    free(address->usual_base);
 }
 
 char *fak_url_beside(const char *base, const char *route)

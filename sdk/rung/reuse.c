@@ -19,6 +19,7 @@ enum {
     OPENING_WORDS = 8,
     PROBES = 2, /* the opening and one word, twice: the second shows what the template takes */
     GIVE_UP_AFTER = 5,
+    ENOUGH_TOKENS = 64, /* for any server's floor on a reply's limit */
     SETTLE_US = 100000, /* an engine counts a request a moment after answering it */
 };
 
@@ -27,7 +28,9 @@ struct fak_reuse {
     const struct fak_arm *arm;
     struct fak_http *http;
     char *name, *opening;
-    int64_t start_ns;
+    int64_t start_ns, least_limit;
+    uint64_t session; /* a workload is one, so that a router keeps it on one cache */
+    char *session_token;
     cJSON *counters;     /* the latest reading */
     bool reports_cached; /* a reply has told its cached tokens, so the counters are not needed */
     size_t sent, requests, failures;
@@ -53,12 +56,17 @@ static void ask(struct fak_reuse *reuse, const char *text, size_t words, size_t 
                                      {FAK_USER, {text, strlen(text)}}};
     FAK_AUTO_JSON cJSON *extra = fak_json_from(host->given->text("extra_body"));
     struct fak_query query = {
-        parts,          FAK_COUNT(parts), .max_tokens = 1,
-        .stream = true, .extra = extra,   .timeout_s = host->given->number("request_timeout_s")};
-    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(reuse->http, reuse->arm, &query);
+        parts,          FAK_COUNT(parts), .max_tokens = reuse->least_limit, .session = reuse->session,
+        .session_token = reuse->session_token, .stream = true, .extra = extra,   .timeout_s = host->given->number("request_timeout_s")};
+    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask_briefly(host, reuse->http, reuse->arm, &query, reuse->sent ? 0 : ENOUGH_TOKENS);
+    reuse->least_limit = query.max_tokens;
+    if (reply.session_token) {
+        free(reuse->session_token);
+        reuse->session_token = FAK_TAKE(reply.session_token);
+    }
     struct fak_timing timing = fak_timing_of(&reply, reuse->start_ns, 0);
     FAK_AUTO char *file = fak_format(REQUESTS_FILE, reuse->name);
-    host->met(reuse->arm, reply.model, reply.simulated);
+    fak_met(host, reuse->arm, &reply);
     reuse->reports_cached |= reply.cached_tokens != FAK_NONE;
     cJSON *own = fak_json("{words: %zu, possible: %zu, counted_hits?: %g}", words, possible,
                           count_hits(reuse));
@@ -83,7 +91,7 @@ struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_a
                                 fak_copy(name),
                                 fak_random_words(&random, OPENING_WORDS),
                                 fak_now_ns(),
-                                .requests = requests};
+                                .least_limit = 1, .session = fak_random_seed(), .requests = requests};
     for (int i = 0; i < PROBES; i++)
         ask(reuse, i ? " two" : " one", 1, 0);
     return reuse;
@@ -115,6 +123,7 @@ void fak_reuse_end(struct fak_reuse *reuse)
     cJSON_Delete(reuse->counters);
     fak_http_free(reuse->http);
     free(reuse->opening);
+    free(reuse->session_token);
     free(reuse->name);
     free(reuse);
 }

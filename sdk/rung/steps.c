@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "fakrun/display.h"
+#include "fakrun/query.h"
 
 static char *consume(cJSON *json)
 {
@@ -149,6 +150,24 @@ bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const 
     return host->check("arms_differ", !same, "\"%s\" and \"%s\" are %s", a_id, b_id,
                        same ? "the same endpoint; point the second at the gateway"
                             : "two endpoints");
+}
+
+void fak_note_protocol(const struct fak_verify *host, const char *arm, bool forces)
+{
+    const struct fak_protocol *protocol = fak_protocol_pinned(host->given, arm);
+    FAK_AUTO_JSON cJSON *omitted = fak_pinned(host->given, FAK_LIST("arms", arm, "omit"));
+    FAK_AUTO char *fields = fak_json_join(omitted, ", ");
+    if (protocol->is_raw)
+        host->note("arm \"%s\" speaks %s, which has no chat template: a prompt is the text of its "
+                   "messages, without their roles",
+                   arm, protocol->name);
+    if (forces && protocol->cannot_force)
+        host->note("arm \"%s\" speaks %s, which can't force a reply's length", arm, protocol->name);
+    if (*fields)
+        host->note("requests to arm \"%s\" were sent without %s%s", arm, fields,
+                   fak_json_lists(omitted, "system")
+                       ? "; a system message opened the first user message"
+                       : "");
 }
 
 void fak_hand_over(const struct fak_verify *host, cJSON *findings)

@@ -1,6 +1,7 @@
 /* Whether the runs asked the same of what they measured. Each plugin says which options decide. */
 #include "core/options/keys.h"
 #include "core/tools/diff/diff.h"
+#include "fakrun/query.h"
 
 /* An empty list or table asks for nothing, as an unset option does. */
 static const cJSON *given_value(const struct plan_rung *rung, const char *option)
@@ -27,7 +28,8 @@ static struct setting setting_of(const struct record *record, const char *id,
 {
     const struct plan_rung *rung = plan_rung(&record->plan, id);
     const cJSON *given = given_value(rung, option->name);
-    if (option->type == FAK_FILE) {
+    if (option->type == FAK_FILE && !fak_is_among(cJSON_GetStringValue(given), option->builtins) &&
+ (given || !option->builtins)) {
         const cJSON *inputs = fak_json_get(fak_json_get(record->seals, id), "inputs");
         const cJSON *hashes = given ? fak_json_get(inputs, option->name) : NULL;
         return (struct setting){hashes, given, given && !hashes};
@@ -47,7 +49,7 @@ static bool settings_differ(struct setting a, struct setting b)
 /* Two files may have one path, so their hashes are shown too. */
 static cJSON *shown(struct setting setting, const struct fak_option *option)
 {
-    if (option->type != FAK_FILE || !setting.value)
+    if (option->type != FAK_FILE || !cJSON_IsArray(setting.value))
         return fak_json_clone(setting.value);
     FAK_AUTO char *paths = fak_json_spell(setting.given);
     FAK_AUTO_TEXT struct fak_text hashes = {0};
@@ -81,6 +83,28 @@ static void compare_options(cJSON *differences, const char *rung, const struct f
     }
 }
 
+/* The keys of a rung's first arm that change what the server is asked to do. */
+static cJSON *request_form(const struct plan_rung *rung)
+{
+    const struct plan_arm *arm = *rung->arms;
+    const cJSON *keys = arm ? arm->stored : NULL;
+    return fak_json("{protocol: %s, forces_length: %i}",
+                    fak_or(fak_json_text(keys, "protocol"), fak_protocol_of(NULL)->name),
+                    !fak_json_lists(fak_json_get(keys, "omit"), FAK_FORCING_FIELD));
+}
+
+static void compare_arms(cJSON *differences, const struct plan_rung *earlier,
+                         const struct plan_rung *rung)
+{
+    FAK_AUTO_JSON cJSON *then = request_form(earlier);
+    FAK_AUTO_JSON cJSON *now = request_form(rung);
+    FAK_EACH (value, *earlier->arms && *rung->arms ? now : NULL)
+        if (!fak_json_equal(value, fak_json_get(then, value->string)))
+            add_difference(differences, rung->id, value->string,
+                           fak_json_clone(fak_json_get(then, value->string)),
+                           fak_json_clone(value));
+}
+
 cJSON *workload_differences(const struct runs *runs, struct catalog *catalog)
 {
     cJSON *differences = fak_json("[]");
@@ -89,6 +113,8 @@ cJSON *workload_differences(const struct runs *runs, struct catalog *catalog)
         const struct plugin *plugin = catalog_load(catalog, rung->plugin);
         for (size_t i = 0; i < runs->baselines; i++) {
             const struct plan_rung *earlier = plan_rung(&runs->records[i]->plan, rung->id);
+            if (earlier)
+                compare_arms(differences, earlier, rung);
             if (earlier && !fak_equal(earlier->plugin, rung->plugin))
                 add_difference(differences, rung->id, "plugin", fak_json("%s", earlier->plugin),
                                fak_json("%s", rung->plugin));

@@ -70,7 +70,7 @@ static double count_tokens(struct filler *filler, const struct fak_run *host,
         .stream = true, .extra = extra, .timeout_s = host->given->number("request_timeout_s")};
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
     FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask(http, arm, &query);
-    host->met(arm, reply.model, reply.simulated);
+    fak_met(host, arm, &reply);
     filler->refused |= reply.outcome == FAK_REFUSED || reply.outcome == FAK_SERVER_ERROR;
     return (double)reply.prompt_tokens;
 }
