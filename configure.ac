@@ -31,6 +31,9 @@ PKG_CHECK_MODULES([TOML], [tomlplusplus >= 3.3], [],
      [FAK_REQUIRE([TOML], [tomlplusplus >= 3.3], [libtomlplusplus-dev])])
    AC_LANG_POP([C++])])
 FAK_REQUIRE([ARCHIVE], [libarchive >= 3.4], [libarchive-dev])
+dnl It has no pkg-config file.
+AC_CHECK_HEADER([csv.h], [AC_SUBST([CSV_LIBS], [-lcsv])],
+  [AC_MSG_ERROR([libcsv is missing. On Debian it is in libcsv-dev, which ./bootstrap installs.])])
 FAK_OPTIONAL([HS], [libhs], [libvectorscan-dev], [the gateway, turntax, fanbench and swebench-floor])
 dnl Its .pc leaves these out even where it is a static library.
 HS_LIBS="$HS_LIBS -lstdc++ -lm"

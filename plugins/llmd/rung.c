@@ -98,7 +98,30 @@ static bool matches_manifest(const struct fak_given *given, const struct deploym
     return true;
 }
 
-/* {plan, findings}, with files named without their folders. */
+static void put_role(cJSON *layout, const struct deployment *deployment, const struct role *role)
+{
+    FAK_AUTO_JSON cJSON *own = fak_json(
+        "{tp: %d, pp: 1, ep: %d, dp_attention: %s, num_workers: %d}", role->tp * role->dp_size,
+        role->expert_parallel ? role->tp * role->dp_size : 1, role->dp_size > 1 ? "true" : "false",
+        role->workers);
+    FAK_EACH (field, own) {
+        FAK_AUTO char *key = fak_format("%s_%s", role->name, field->string);
+        fak_json_set(layout, key, fak_json_clone(field));
+    }
+    FAK_AUTO char *key = fak_format("num_%s_gpu", role->name);
+    fak_json_set(layout, key, fak_json("%d", role->nodes * deployment->gpus_per_node));
+}
+
+/* Under InferenceX's names, in which `tp` is all of a worker's GPUs. */
+static cJSON *layout_of(const struct deployment *deployment)
+{
+    cJSON *layout = fak_json("{}");
+    for (size_t role = 0; role < ROLES; role++)
+        put_role(layout, deployment, &deployment->roles[role]);
+    return layout;
+}
+
+/* {plan, findings, layout}, with files named without their folders. */
 static cJSON *examine(const struct fak_given *given, char **error)
 {
     FAK_AUTO_JSON cJSON *settings = settings_of(given);
@@ -112,10 +135,10 @@ static cJSON *examine(const struct fak_given *given, char **error)
     cJSON *findings = lint(&deployment);
     for (cJSON *finding = findings->child; finding; finding = finding->next)
         fak_json_set(finding, "file", fak_json("%s", basename(fak_json_words(finding, "file"))));
-    return fak_json("{plan: %p, findings: %p}", plan, findings);
+    return fak_json("{plan: %p, findings: %p, layout: %p}", plan, findings, layout_of(&deployment));
 }
 
-static void pin_gpus(const struct fak_prepare *host, double gpus)
+static void pin_gpus(const struct fak_prepare *host, double gpus, const cJSON *layout)
 {
     const char *arm = host->given->text("arm");
     fak_pin(host, "gpu_count", fak_json("%g", gpus));
@@ -129,6 +152,9 @@ static void pin_gpus(const struct fak_prepare *host, double gpus)
     cJSON *by_arm = fak_json("{}");
     fak_json_set(by_arm, arm, fak_json("%g", gpus));
     fak_pin(host, "arm_gpus", by_arm);
+    cJSON *layouts = fak_json("{}");
+    fak_json_set(layouts, arm, fak_json_clone(layout));
+    fak_pin(host, "arm_layouts", layouts);
 }
 
 static int prepare(const struct fak_prepare *host)
@@ -147,7 +173,7 @@ static int prepare(const struct fak_prepare *host)
     FAK_AUTO char *objection = blocker ? finding_text(blocker) : NULL;
     if (objection)
         fak_pin(host, "will_fail", fak_json("%s", objection));
-    pin_gpus(host, fak_json_number(fak_json_get(found, "plan"), "gpus", 0));
+    pin_gpus(host, fak_json_number(fak_json_get(found, "plan"), "gpus", 0), fak_json_get(found, "layout"));
     host->will_emit("llmd.json");
     return 0;
 }

@@ -5,18 +5,25 @@ plugins_sweep_libtraces_a_SOURCES = \
 	plugins/sweep/traces/formats.h plugins/sweep/traces/generate.c plugins/sweep/traces/ids.c \
 	plugins/sweep/traces/ids.h plugins/sweep/traces/mooncake.c plugins/sweep/traces/prefixes.c \
 	plugins/sweep/traces/session.c plugins/sweep/traces/session.h plugins/sweep/traces/trace.h \
-	plugins/sweep/traces/weka.c
+	plugins/sweep/traces/weka.c plugins/sweep/traces/bailian.c plugins/sweep/traces/cells.c \
+	plugins/sweep/traces/cells.h plugins/sweep/traces/requests.c plugins/sweep/traces/stream.c \
+	plugins/sweep/traces/stream.h plugins/sweep/traces/table.c plugins/sweep/traces/table.h \
+	plugins/sweep/traces/timetables.c \
+	plugins/sweep/prompts/conversations.c plugins/sweep/prompts/prompts.c \
+	plugins/sweep/prompts/prompts.h plugins/sweep/prompts/rows.c \
+	plugins/sweep/text/code.c plugins/sweep/text/fit.c plugins/sweep/text/pool.c \
+	plugins/sweep/text/pool.h
 
 plugin_PROGRAMS += plugins/sweep.so
 plugins_sweep_so_LDFLAGS = $(AS_RUNG)
-plugins_sweep_so_LDADD = plugins/sweep/libtraces.a $(ARCHIVE_LIBS) $(SDK)
+plugins_sweep_so_LDADD = plugins/sweep/libtraces.a $(ARCHIVE_LIBS) $(CSV_LIBS) $(SDK)
 plugins_sweep_so_SOURCES = \
-	plugins/sweep/measure.c plugins/sweep/prepare.c plugins/sweep/reset.c plugins/sweep/rung.c \
+	plugins/sweep/agentx.c plugins/sweep/measure.c plugins/sweep/prepare.c plugins/sweep/reset.c plugins/sweep/rung.c \
 	plugins/sweep/sweep.h \
 	plugins/sweep/workload/filler.c plugins/sweep/workload/fixed.c \
 	plugins/sweep/workload/point.c plugins/sweep/workload/point.h \
 	plugins/sweep/workload/queries.c plugins/sweep/workload/replay.c \
-	plugins/sweep/workload/prompts.c plugins/sweep/workload/workload.c \
+	plugins/sweep/workload/timetable.c plugins/sweep/workload/workload.c \
 	plugins/sweep/judge/acceptance.c plugins/sweep/judge/figures.c plugins/sweep/judge/gaps.c \
 	plugins/sweep/judge/guards.c plugins/sweep/judge/judge.c plugins/sweep/judge/samples.c \
 	plugins/sweep/judge/samples.h plugins/sweep/judge/statistics.c plugins/sweep/judge/notes.c \

@@ -67,9 +67,9 @@ static int measure_point(struct point point)
                         point.concurrency, was_reset, shortfall)};
     struct phases phases = {after_warmup, &measurement};
     cJSON *facts = measurement.facts;
-    fak_json_set(
-        facts, "client",
-        (point.workload->kind == TRACE ? replay_run : fixed_run)(&measurement.point, &phases));
+    const struct corpus *corpus = &point.workload->corpus;
+    fak_json_set(facts, "client",
+                 (corpus->count ? replay_run : corpus->timetable_count ? timetable_run : fixed_run)(&measurement.point, &phases));
     fak_json_set(facts, "counters_after",
                  settled_counters(&measurement.point, fak_json_get(facts, "counters_before")));
     fak_json_set(facts, "sent", fak_json("%zu", measurement.point.sent));
@@ -105,12 +105,12 @@ static void record_setup(const struct point *point)
                fak_json("{arm: %s, model: %s, engine_version: %s, gpus: %lld, started_at: %s, "
                         "workload: %p, forces_length: %i, simulated: %i, "
                         "calibration: {usable: %i, refused: %i, per_word: %g, per_message: %g, "
-                        "opening: [%g, %g]}}",
+                        "opening: [%g, %g], least_limit: %zu, folds_system: %i}}",
                         point->arm->id, point->arm->model, version, (long long)gpus_of(point),
                         fak_date_now().text, workload_describe(point->workload, point->host->given),
                         wire.forced_tokens > 0, point->arm->simulated, filler->calibrated,
                         filler->refused, filler->per_word, filler->per_message, filler->opening[0],
-                        filler->opening[1]));
+                        filler->opening[1], point->least_out, filler->folds_system));
     point->host->commit(NULL);
 }
 
@@ -125,12 +125,17 @@ int sweep_run(const struct fak_run *host)
     const struct fak_arm *arm = host->open_arm(given->text("arm"), NULL);
     if (!arm)
         return -1;
-    __attribute__((cleanup(filler_free))) struct filler filler = filler_new();
+    __attribute__((cleanup(filler_free))) struct filler filler = filler_new(&workload);
     if (workload.kind != PROMPTS)
-        filler_calibrate(&filler, host, arm, workload.kind == TRACE);
+        filler_calibrate(&filler, host, arm, &workload);
 
     FAK_AUTO_JSON cJSON *extra = fak_json_from(given->text("extra_body"));
     struct point point = {host, arm, &workload, &filler, .extra_body = extra};
+    point.least_out = (size_t)fmax(given->number("min_output_tokens"),
+                                   workload.kind == TRACE ? (double)filler.least_limit : 0);
+    FAK_AUTO char *unsent = fak_json_join(workload.prompts.unsent, ", ");
+    if (*unsent)
+        host->say("these columns of the prompts are no request fields, and are not sent: %s", unsent);
     record_setup(&point);
     for (size_t i = 0; i < given->count("concurrency"); i++) {
         point.concurrency = concurrency_at(given, i);

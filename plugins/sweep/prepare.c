@@ -23,9 +23,16 @@ static void check_combinations(const struct fak_prepare *host)
     if (given->count("prompts") && fak_equal(named, "trace"))
         host->refuse("prompts", "they can't be replayed as a trace; remove one of the two");
     if (given->count("rate") && traced)
-        host->refuse("rate", "a trace has its own timing; remove this");
-    if (given->count("replay") && !traced)
-        host->refuse("replay", "only traces are replayed; set workload = \"trace\"");
+        host->refuse("rate", "a trace has its own timing; remove this, or speed it up with time_scale");
+    else if (given->count("rate") && (fak_equal(named, "sessions") || given->count("replay")))
+        host->refuse("rate", "a session's turn waits for the reply before it; remove this");
+    if (given->count("replay") && workload_kind(given) == FIXED)
+        host->refuse("replay", "only traces and conversations are replayed; set workload = \"trace\"");
+    if (given->count("time_scale") && !(traced && given->flag("think_time")))
+        host->refuse("time_scale", "it scales a trace's waits, and there are none; remove it");
+    if (workload_kind(given) == PROMPTS && !fak_equal(fak_or(given->text("text"), "words"), "words"))
+        host->refuse("text", "prompts have their own text; remove one of the two");
+    agentx_refuse_unlocked(host);
     if (given->count("requests") && given->count("duration_s"))
         host->refuse("duration_s", "a point ends by requests or by duration_s; remove one");
     if (fak_equal(given->text("replay"), "once") &&
@@ -35,7 +42,7 @@ static void check_combinations(const struct fak_prepare *host)
         host->refuse("start_range", "give the lower share first");
     FAK_AUTO_JSON cJSON *extra = fak_json_from(given->text("extra_body"));
     for (const char *const *key = FAK_LIST("model", "messages", "prompt", "stream", "n",
-                                           "max_tokens", "max_completion_tokens");
+                                           "max_tokens", "max_completion_tokens", "max_output_tokens");
          *key; key++)
         if (fak_json_get(extra, *key))
             host->refuse("extra_body", "the workload decides \"%s\"; remove it", *key);
@@ -63,6 +70,11 @@ static void check_baseline(const struct fak_prepare *host, const cJSON *pins, co
         if (!fak_json_equal(fak_json_get(ours, *name), fak_json_get(theirs, *name)))
             host->refuse("baseline", "\"%s\" has another workload; give both the same %s", id,
                          *name);
+    if (!fak_equal(fak_or(fak_json_text(ours, "text"), "words"), fak_or(fak_json_text(theirs, "text"), "words")))
+        host->refuse("baseline", "\"%s\" has another workload; give both the same text", id);
+    if (fak_protocol_pinned(host->given, fak_json_words(ours, "arm")) !=
+        fak_protocol_pinned(host->given, fak_json_words(theirs, "arm")))
+        host->refuse("baseline", "the arm of \"%s\" has another protocol; give both the same", id);
     if (model_of(pins, own) && model_of(pins, other) &&
         !fak_equal(model_of(pins, own), model_of(pins, other)))
         host->refuse("baseline", "\"%s\" measures another model, \"%s\"", id,

@@ -4,7 +4,8 @@
 
 #include "fakrun/counters.h"
 #include "fakrun/steps.h"
-#include "plugins/sweep/traces/trace.h"
+#include "plugins/sweep/prompts/prompts.h"
+#include "plugins/sweep/text/pool.h"
 
 /* {arm, model, engine_version, gpus, workload, calibration, started_at}. `workload` is all that
  * decides the load. */
@@ -20,18 +21,6 @@
 /* What is sent, and its times and counts: the options that two compared sweeps must share. */
 extern const char *const workload_options[];
 
-/* prompts.c. */
-struct prompts {
-    cJSON *requests;
-    cJSON *models;     /* the first few that they name */
-    cJSON *own_fields; /* those of extra_body for which one has another value */
-    size_t answers_dropped;
-};
-
-bool prompts_load(struct prompts *prompts, const struct fak_given *given, char **error);
-cJSON *prompts_describe(const struct prompts *prompts);
-void prompts_free(struct prompts *prompts);
-
 /* workload.c. */
 enum kind {
     FIXED,
@@ -42,7 +31,9 @@ enum kind {
 struct workload {
     enum kind kind;
     struct corpus corpus;
-    struct prompts prompts;
+    struct prompts prompts; /* played as sessions, they are in the corpus */
+    struct pool pool;       /* empty when the filler is words */
+    char *text;             /* "code", or a file's digest; NULL for words */
     bool has_sessions;
     bool once;         /* every recorded request is sent, one time */
     double duration_s; /* 0 when a count ends each point */
@@ -61,6 +52,15 @@ size_t workload_warmup(const struct workload *workload, const struct fak_given *
                        size_t concurrency);
 void workload_free(struct workload *workload);
 size_t concurrency_at(const struct fak_given *given, size_t index);
+double time_scale_of(const struct fak_given *given); /* 0 without think_time */
+bool is_on(const struct fak_given *given, const char *option); /* one that is true unless set */
+
+/* agentx.c. */
+#define AGENTX_DURATION_S 3600
+bool is_agentx(const struct fak_given *given);
+double max_error_rate_of(const struct fak_given *given);
+void agentx_refuse_unlocked(const struct fak_prepare *host);
+void agentx_judge(const struct fak_verify *host, const cJSON *setup);
 
 int sweep_prepare(const struct fak_prepare *host);
 int sweep_run(const struct fak_run *host);

@@ -6,6 +6,8 @@
 #include "fakrun/url.h"
 
 #define SCRAPE_TIMEOUT_S 10.0
+#define POSITION "position=\""
+#define MOST_POSITIONS 64
 #define LEAST_COUNTED 0.95
 #define MOST_COUNTED 1e30 /* so that no sum overflows */
 
@@ -33,6 +35,8 @@ static const struct {
     {"vllm:spec_decode_num_drafts_total", "drafts"},
     {"vllm:spec_decode_num_draft_tokens_total", "draft_tokens"},
     {"vllm:spec_decode_num_accepted_tokens_total", "accepted_tokens"},
+    {"vllm:spec_decode_num_verified_tokens_total", "verified_tokens"},
+    {"vllm:spec_decode_num_accepted_tokens_per_pos_total", NULL, POSITION},
     {"vllm:prompt_tokens_by_source_total", "computed_tokens", "source=\"local_compute\""},
     {"vllm:prompt_tokens_by_source_total", "transferred_tokens", "source=\"external_kv_transfer\""},
     {"vllm:external_prefix_cache_queries_total", "external_queries"},
@@ -59,6 +63,13 @@ static bool is_named(const char *name, size_t size, const char *series)
     return !series[size];
 }
 
+/* NULL for a position that no draft has. */
+static char *counter_for(const char *counter, const char *line)
+{
+    size_t position = counter ? 0 : strtoul(strstr(line, POSITION) + strlen(POSITION), NULL, 10);
+    return counter || position >= MOST_POSITIONS ? fak_copy(counter) : fak_format(FAK_ACCEPTED_AT, position);
+}
+
 cJSON *fak_counters_parse(const char *text)
 {
     FAK_AUTO char *copy = fak_copy(text);
@@ -74,10 +85,9 @@ cJSON *fak_counters_parse(const char *text)
             const char *figure = past_labels(line + name_size + strspn(line + name_size, " \t"));
             char *end;
             double value = strtod(figure, &end);
-            if (end > figure && value >= 0 && value <= MOST_COUNTED)
-                fak_json_set(
-                    counters, known[i].counter,
-                    fak_json("%g", fak_json_number(counters, known[i].counter, 0) + value));
+            FAK_AUTO char *name = counter_for(known[i].counter, line);
+            if (name && end > figure && value >= 0 && value <= MOST_COUNTED)
+                fak_json_set(counters, name, fak_json("%g", fak_json_number(counters, name, 0) + value));
         }
     }
     return counters;

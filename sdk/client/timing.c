@@ -33,6 +33,11 @@ static double known(int64_t value)
     return value == FAK_NONE ? NAN : (double)value;
 }
 
+static double unless(int64_t value, int64_t usual)
+{
+    return value == usual ? NAN : known(value);
+}
+
 static double if_any(size_t count)
 {
     return count ? (double)count : NAN;
@@ -55,6 +60,8 @@ struct fak_timing fak_timing_of(const struct fak_reply *reply, int64_t start_ns,
         .end_ns = known(reply->end_ns),
         .first_choice_ns = known(reply->first_choice_ns),
         .last_choice_ns = known(reply->last_choice_ns),
+        .first_output_ns = unless(reply->first_output_ns, reply->first_token_ns),
+        .last_output_ns = unless(reply->last_output_ns, reply->last_token_ns),
         .prompt_tokens = known(reply->prompt_tokens),
         .completion_tokens = known(reply->completion_tokens),
         .cached_tokens = known(reply->cached_tokens),
@@ -91,6 +98,8 @@ static struct members schedule_members(struct fak_timing *timing, bool optional,
         {"sent_ns", &timing->sent_ns, .optional = optional},
         {"first_choice_ns", &timing->first_choice_ns, .optional = true},
         {"last_choice_ns", &timing->last_choice_ns, .optional = true},
+        {"first_output_ns", &timing->first_output_ns, .optional = true},
+        {"last_output_ns", &timing->last_output_ns, .optional = true},
         {reply ? "reply" : NULL, .value = reply},
     }};
 }

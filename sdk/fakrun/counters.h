@@ -7,6 +7,8 @@
 
 #include "fakrun/json.h"
 
+#define FAK_ACCEPTED_AT "accepted_at_%zu" /* the counter of a draft's position, from 0 */
+
 /* {counter: value}: each known series of one page, summed over all its labels. */
 cJSON *fak_counters_parse(const char *text);
 /* [{role, counters}] for the arm's pages; `counters` is null for one that could not be read. A page

@@ -84,6 +84,9 @@ struct fak_reply {
     size_t first_chunks, blank_chunks;
     int64_t input_parts[3]; /* where a protocol counts a prompt in parts */
 
+    /* Of chunks that may be tokens: those with text or a call, or with an empty text and no role. */
+    int64_t first_output_ns, last_output_ns;
+
     /* Set by the client. */
     char *session_token; /* a router's, to send with the session's next request; or NULL */
     bool was_forced;     /* the request forced its length */

@@ -13,6 +13,7 @@ struct fak_timing {
     unsigned warnings;
     double due_ns, sent_ns; /* from the start of the load; all other times are from sending */
     double first_token_ns, first_answer_ns, last_token_ns, end_ns, first_choice_ns, last_choice_ns;
+    double first_output_ns, last_output_ns; /* only where they are not the tokens' own */
     double prompt_tokens, completion_tokens, cached_tokens, unshown_tokens;
     double hidden_tokens, opening_tokens;
     double words, most_tokens, median_gap_ns; /* only if tokens and chunks differ in number */

@@ -90,6 +90,8 @@ static void read_choice(struct fak_reply *reply, const cJSON *choice)
     else if (reply->content.size + reply->reasoning.size > kept ||
              (reply->streamed && !is_filler && fak_json_text(delta, "content")))
         fak_reply_note_blank(reply);
+    else if (fak_json_text(delta, "content") && !fak_json_get(delta, "role"))
+        fak_reply_note_output(reply);
     fak_reply_finish(reply, finish_reason);
 }
 

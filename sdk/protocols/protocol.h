@@ -53,6 +53,7 @@ void fak_reply_note_tokens(struct fak_reply *reply, bool answered);
 /* An event that may or may not be a token: its text is empty, or only the spaces before any other.
  */
 void fak_reply_note_blank(struct fak_reply *reply);
+void fak_reply_note_output(struct fak_reply *reply); /* both of those do this */
 /* Once the stream has ended. */
 void fak_reply_reconcile(struct fak_reply *reply);
 

@@ -75,6 +75,8 @@ void fak_reply_begin(struct fak_reply *reply)
         .end_ns = FAK_NONE,
         .first_choice_ns = FAK_NONE,
         .last_choice_ns = FAK_NONE,
+        .first_output_ns = FAK_NONE,
+        .last_output_ns = FAK_NONE,
         .prompt_tokens = FAK_NONE,
         .completion_tokens = FAK_NONE,
         .cached_tokens = FAK_NONE,

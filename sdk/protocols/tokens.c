@@ -44,8 +44,16 @@ void fak_reply_weigh(struct fak_reply *reply, const char *text, size_t size)
         is_one_token(text, size, letters) ? 1 : (int64_t)(size - joined - wide / 2);
 }
 
+void fak_reply_note_output(struct fak_reply *reply)
+{
+    if (reply->first_output_ns == FAK_NONE)
+        reply->first_output_ns = reply->now_ns;
+    reply->last_output_ns = reply->now_ns;
+}
+
 void fak_reply_note_tokens(struct fak_reply *reply, bool answered)
 {
+    fak_reply_note_output(reply);
     int64_t words = reply->shown.words - reply->first_shown.words;
     if (!reply->chunks ||
         (reply->first_chunks == reply->chunks &&
@@ -63,6 +71,7 @@ void fak_reply_note_tokens(struct fak_reply *reply, bool answered)
 
 void fak_reply_note_blank(struct fak_reply *reply)
 {
+    fak_reply_note_output(reply);
     *FAK_PUSH(reply->blank_ns, reply->blank_chunks) = reply->now_ns;
 }
 

@@ -4,7 +4,7 @@
 
 static void play(const struct trace *trace)
 {
-    struct session *session = session_new(trace, 0, false, 0);
+    struct session *session = session_new(trace, 0, 0, 0);
     FAK_AUTO bool *played = fak_alloc(trace->turn_count, sizeof *played);
     size_t count = 0;
     for (; session->ready_count; count++) {

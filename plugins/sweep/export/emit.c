@@ -2,6 +2,8 @@
 #include "fakrun/display.h"
 #include "plugins/sweep/judge/samples.h"
 
+#define NORMALISED "e2e_norm_interactivity"
+
 /* {concurrency: {column: value}}, with the columns in the order of their first use. */
 static cJSON *tabulate(const cJSON *result, cJSON *columns)
 {
@@ -19,7 +21,8 @@ static cJSON *tabulate(const cJSON *result, cJSON *columns)
                                   fak_json_text(result, "status"),
                                   fak_json_text(result, "evidence")));
         cJSON *row = fak_json_edit(rows, concurrency);
-        if (!fak_equal(column, "requests_unfinished")) /* a newer column, so it comes last */
+        /* Newer columns come last. */
+        if (!fak_equal(column, "requests_unfinished") && !fak_starts_with(column, NORMALISED))
             fak_json_push_unique(columns, column);
         fak_json_set(row, column, fak_json_clone(fak_json_get(metric, "value")));
         if (fak_json_true(metric, "lower_bound")) {
@@ -40,6 +43,8 @@ static void emit_csv(const struct fak_emit *host, const cJSON *result)
     FAK_AUTO_JSON cJSON *rows = tabulate(result, columns);
     fak_json_push_unique(columns, "requests_unfinished");
     fak_json_push_unique(columns, "lower_bounds");
+    for (const char *const *stat = FAK_LIST("p50", "p90", "p99", "mean"); *stat; stat++)
+        fak_json_push_format(columns, NORMALISED "_%s", *stat);
     FAK_AUTO char *heading = fak_json_join(columns, ",");
     FAK_AUTO_TEXT struct fak_text csv = {0};
     fak_text_printf(&csv, "%s\n", heading);

@@ -17,10 +17,16 @@ cJSON *describe(const struct point_samples *samples, fak_timing_figure *figure)
 {
     FAK_AUTO double *values = fak_alloc(samples->ok, sizeof *values);
     size_t n = 0;
-    double sum = 0, squares = 0;
     for (size_t i = 0; i < samples->ok; i++)
-        if (!isnan(values[n] = figure(&samples->rows[i].timing)))
-            sum += values[n++];
+        n += !isnan(values[n] = figure(&samples->rows[i].timing));
+    return describe_numbers(values, n);
+}
+
+cJSON *describe_numbers(const double *values, size_t n)
+{
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i < n; i++)
+        sum += values[i];
     for (size_t i = 0; i < n; i++)
         squares += (values[i] - sum / (double)n) * (values[i] - sum / (double)n);
     cJSON *stats = fak_json("{mean: %g, std: %g}", sum / (double)n, sqrt(squares / (double)n));
@@ -30,7 +36,7 @@ cJSON *describe(const struct point_samples *samples, fak_timing_figure *figure)
     return stats;
 }
 
-cJSON *describe_gaps(const struct gaps *gaps)
+static cJSON *describe_gaps(const struct gaps *gaps)
 {
     double mean_us = gaps->sum / (double)gaps->n;
     cJSON *stats =
@@ -58,14 +64,46 @@ double per_token(const struct fak_timing *timing, double ms)
     return timing->completion_tokens > 1 ? ms / (timing->completion_tokens - 1) : NAN;
 }
 
-cJSON *exports_of(const struct fak_given *given, struct point_samples *samples, const cJSON *setup)
+double first_choice_ms(const struct fak_timing *timing)
 {
-    FAK_AUTO_JSON cJSON *times = vllm_times(samples);
+    return timing->first_choice_ns / 1e6;
+}
+
+double last_choice_ms(const struct fak_timing *timing)
+{
+    return timing->last_choice_ns / 1e6;
+}
+
+double choices_tpot_ms(const struct fak_timing *timing)
+{
+    return per_token(timing, last_choice_ms(timing) - first_choice_ms(timing));
+}
+
+cJSON *times_between(const struct point_samples *samples, fak_timing_figure *first,
+                     fak_timing_figure *last, fak_timing_figure *tpot)
+{
+    struct gaps gaps = gaps_copy(&samples->gaps);
+    for (size_t i = 0; i < samples->ok; i++) {
+        const struct fak_timing *timing = &samples->rows[i].timing;
+        if (fak_ttft_ms(timing) > first(timing))
+            gaps_add(&gaps, (fak_ttft_ms(timing) - first(timing)) * 1000);
+        if (last(timing) > timing->last_token_ns / 1e6)
+            gaps_add(&gaps, (last(timing) - timing->last_token_ns / 1e6) * 1000);
+    }
+    cJSON *times = fak_json("{ttft: %p, tpot: %p, itl: %p, e2el: %p}", describe(samples, first),
+                            describe(samples, tpot), describe_gaps(&gaps), describe(samples, last));
+    free(gaps.counts);
+    free(gaps.longer);
+    return times;
+}
+
+cJSON *exports_of(const struct fak_given *given, const struct point_samples *samples, const cJSON *setup)
+{
     cJSON *exports = fak_json("{}");
     for (size_t i = 0; i < FAK_COUNT(formats); i++) {
         FAK_AUTO char *name =
             fak_format("%s" POINT_NAME ".json", formats[i].prefix, samples->concurrency);
-        fak_json_set(exports, name, formats[i].write(given, samples, setup, times));
+        fak_json_set(exports, name, formats[i].write(given, samples, setup));
     }
     return exports;
 }

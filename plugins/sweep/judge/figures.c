@@ -222,6 +222,19 @@ static void report_counts(struct frame *frame, const struct point_samples *sampl
     put_value(frame, "client_cpu_s", "s", FAK_LOWER, cpu_ns / 1e9);
 }
 
+/* One over a lower bound would be an upper one, so such a statistic is withheld. */
+static void report_end_to_end_speed(struct frame *frame, const struct curve_point *point)
+{
+    for (enum stat stat = 0; stat < STAT_COUNT; stat++)
+        if (!point->e2el_per_token.stats[stat].is_lower_bound)
+            put(frame,
+                (struct fak_metric){.name = "e2e_norm_interactivity",
+                                    .unit = "tok/s",
+                                    .better = FAK_HIGHER,
+                                    .unquotable = point->chunks_for_tokens || point->is_overloaded},
+                stat_names[stat], fak_statistic_divide(NULL, 1000, &point->e2el_per_token.stats[stat]));
+}
+
 void figures_report(struct frame frame, const struct point_samples *samples,
                     const struct curve_point *point)
 {
@@ -233,6 +246,7 @@ void figures_report(struct frame frame, const struct point_samples *samples,
                             .better = FAK_HIGHER,
                             .unquotable = fak_equal(frame.acceptance, "filler")},
         NULL, exactly(acceptance_length(samples)));
+    report_end_to_end_speed(&frame, point);
     frame.acceptance = NULL; /* speculation changes none of these */
     report_counts(&frame, samples);
 }

@@ -3,7 +3,7 @@
 #include "plugins/sweep/judge/samples.h"
 
 enum {
-    COUNTED_US = 1000000
+    COUNTED_US = 1000000,
 };
 
 void gaps_add(struct gaps *gaps, double us)
@@ -21,8 +21,34 @@ void gaps_add(struct gaps *gaps, double us)
     gaps->sum_of_squares += us * us;
 }
 
-bool gaps_add_line(void *gaps, const char *line, size_t size)
+struct gaps gaps_copy(const struct gaps *gaps)
 {
+    struct gaps copy = *gaps;
+    copy.counts = fak_alloc(COUNTED_US, sizeof *copy.counts);
+    if (gaps->counts)
+        memcpy(copy.counts, gaps->counts, COUNTED_US * sizeof *copy.counts);
+    copy.longer = NULL;
+    for (copy.longer_count = 0; copy.longer_count < gaps->longer_count;) {
+        double us = gaps->longer[copy.longer_count];
+        *FAK_PUSH(copy.longer, copy.longer_count) = us;
+    }
+    return copy;
+}
+
+static void count_chunk(struct gaps *gaps, double at_us)
+{
+    if (!(at_us >= 0 && at_us < MOST_SECONDS * 1e6))
+        return;
+    size_t second = (size_t)(at_us / 1e6);
+    while (gaps->seconds <= second)
+        FAK_PUSH(gaps->chunks_in_second, gaps->seconds);
+    gaps->chunks_in_second[second]++;
+}
+
+bool gaps_add_line(struct gaps *gaps, const char *line, double first_us)
+{
+    double at_us = first_us;
+    count_chunk(gaps, at_us);
     for (const char *at = line; *at; at += *at == ' ') {
         const char *digits = at;
         double us = 0;
@@ -31,6 +57,7 @@ bool gaps_add_line(void *gaps, const char *line, size_t size)
         if (at == digits)
             return false;
         gaps_add(gaps, us);
+        count_chunk(gaps, at_us += us);
     }
     return true;
 }

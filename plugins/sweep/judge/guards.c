@@ -38,6 +38,9 @@ static void check_failures(struct guard guard)
     FAK_AUTO_TEXT struct fak_text causes = {0};
     FAK_EACH (failure, samples->failures)
         fak_text_printf(&causes, ", %g %s", failure->valuedouble, failure->string);
+    FAK_AUTO char *statuses = fak_json_join(samples->statuses, ", ");
+    if (*statuses)
+        fak_text_printf(&causes, " (%s)", statuses);
     if (samples->unfinished > samples->hung)
         fak_text_printf(&causes, "; %zu more were still open at the close",
                         samples->unfinished - samples->hung);
@@ -46,7 +49,7 @@ static void check_failures(struct guard guard)
     if (abandoned)
         fak_text_printf(&causes, "; given up, because %s", abandoned);
     bool ok = samples->ok && !abandoned &&
-              (double)samples->failed <= guard.host->given->number("max_error_rate") * results;
+              (double)samples->failed <= max_error_rate_of(guard.host->given) * results;
     check(guard, "requests_succeeded", ok, "%zu of %g%s%s", samples->ok, results,
           fak_text_string(&causes),
           samples->failed > samples->hung || abandoned ? "; see " ERRORS_FILE : "");
@@ -161,7 +164,7 @@ static void check_lengths(struct guard guard, const cJSON *setup)
         check(guard, "full_length_replies",
               (double)samples->short_replies <= MOST_SHORT_REPLIES * (double)samples->ok,
               "%zu of %zu were shorter than asked%s", samples->short_replies, samples->ok,
-              samples->short_replies ? "; the engine must honour ignore_eos" : "");
+              samples->short_replies ? "; the engine must honour ignore_eos, or the arm omit it" : "");
     bool calibrated = fak_json_true(calibration, "usable");
     if (!samples->sized && !(calibrated && samples->ok))
         return; /* the server counts no prompts, which a note says; or they are real ones */

@@ -86,8 +86,12 @@ static bool judge_point(struct judging *judging, size_t concurrency)
         samples.ok ? exports_of(host->given, &samples, judging->setup) : NULL;
     for (cJSON *export = exports ? exports->child : NULL; export; export = export->next)
         fak_json_set(export, "fakrun",
-                     fak_json("{acceptance?: %s, requests_unfinished: %zu}", frame.acceptance,
-                              samples.unfinished));
+                     fak_json("{acceptance?: %s, requests_unfinished: %zu, traffic?: %s, text?: %s, "
+                              "follows?: %p}",
+                              frame.acceptance, samples.unfinished,
+                              is_generated(host->given, judging->setup) ? "generated" : NULL,
+                              filler_name(judging->setup),
+                              fak_json_clone(fak_json_get(fak_json_get(export, "fakrun"), "follows"))));
     fak_json_merge(judging->exports, exports);
     return true;
 }
@@ -151,6 +155,7 @@ int sweep_verify(const struct fak_verify *host)
         measured += judge_point(&judging, strtoul(unit->valuestring + strlen("c"), NULL, 10));
     host->check("all_points_measured", measured == fak_json_size(points), "%zu of %zu", measured,
                 fak_json_size(points));
+    agentx_judge(host, setup);
     add_notes(&judging);
     charts_report(&judging.charts, host);
     fak_hand_over(host, fak_json("{setup: %p, exports: %p}", FAK_TAKE(setup), judging.exports));

@@ -134,7 +134,10 @@ static void note_prompts(const struct fak_verify *host, const cJSON *setup, cons
     FAK_EACH (model, fak_json_get(prompts, "models"))
         if (!fak_equal(model->valuestring, fak_json_text(setup, "model")))
             fak_text_item(&others, ", ", "\"%s\"", model->valuestring);
-    if (others.size)
+    if (others.size && host->sealed->schema >= 3 && is_on(host->given, "keep_prompt_models"))
+        host->note("some prompts name the model %s, and were sent to that, not to the arm's, \"%s\"",
+                   others.bytes, fak_json_text(setup, "model"));
+    else if (others.size)
         host->note("the prompts name the model %s, but were sent to the arm's, \"%s\"",
                    others.bytes, fak_json_text(setup, "model"));
     FAK_AUTO char *own = fak_json_join(fak_json_get(prompts, "own_fields"), ", ");
@@ -143,9 +146,50 @@ static void note_prompts(const struct fak_verify *host, const cJSON *setup, cons
     if (fak_json_get(prompts, "answers_dropped"))
         host->note("%g prompts ended with the assistant's answer, and were sent without it",
                    fak_json_number(prompts, "answers_dropped", 0));
-    if (host->given->count("tag_prompts") && !host->given->flag("tag_prompts"))
+    FAK_AUTO char *unsent = fak_json_join(fak_json_get(prompts, "unsent"), ", ");
+    if (*unsent)
+        host->note("columns that are no request fields were not sent: %s", unsent);
+    if (fak_json_get(prompts, "left_out"))
+        host->note("%g conversations were left out, since they have no question with an answer",
+                   fak_json_number(prompts, "left_out", 0));
+    if (fak_json_get(prompts, "limits_from_answers"))
+        host->note("in %g conversations, a reply's limit is the number of words in the recorded answer",
+                   fak_json_number(prompts, "limits_from_answers", 0));
+    if (!is_on(host->given, "tag_prompts"))
         host->note("the prompts have no tag, so the engine may have had them in its cache from the "
                    "warm-up, an earlier pass or an earlier point");
+}
+
+bool is_generated(const struct fak_given *given, const cJSON *setup)
+{
+    return fak_equal(fak_json_text(fak_json_get(setup, "workload"), "kind"), "trace") &&
+           !given->count("traces");
+}
+
+const char *filler_name(const cJSON *setup)
+{
+    const cJSON *workload = fak_json_get(setup, "workload");
+    const char *text = fak_or(fak_json_text(workload, "text"), "words");
+    if (fak_json_get(workload, "prompts"))
+        return NULL;
+    return fak_equal(text, "words") || fak_equal(text, "code") ? text : "file";
+}
+
+static void note_adaptations(const struct fak_verify *host, const cJSON *setup)
+{
+    const cJSON *calibration = fak_json_get(setup, "calibration");
+    fak_note_protocol(host, host->given->text("arm"), filler_name(setup));
+    if (fak_json_true(calibration, "folds_system"))
+        host->note("the server refuses a system message, so its text opened the first user message");
+    if (fak_json_number(calibration, "least_limit", 0) > 1)
+        host->note("a limit under %g tokens was raised to that",
+                   fak_json_number(calibration, "least_limit", 0));
+    if (is_generated(host->given, setup))
+        host->note("the sessions are generated, not recorded%s",
+                   fak_equal(host->given->text("generated_scale"), "real")
+                       ? ""
+                       : ", and far shorter than a coding agent's; generated_scale = \"real\" or "
+                         "traces gives those");
 }
 
 void notes_on_workload(const struct fak_verify *host, const cJSON *setup)
@@ -156,12 +200,17 @@ void notes_on_workload(const struct fak_verify *host, const cJSON *setup)
     if (fak_json_get(workload, "prompts"))
         note_prompts(host, setup, fak_json_get(workload, "prompts"));
     else if (!fak_json_true(calibration, "usable"))
-        host->note("the server %s, so a word was taken to be a token",
+        host->note("the server %s, so %s",
                    fak_json_true(calibration, "refused")
                        ? "refused the request that measures its tokenizer"
-                       : "gave no usable prompt counts");
+                       : "gave no usable prompt counts",
+                   fak_equal(filler_name(setup), "words") ? "a word was taken to be a token" : "prompts were sized for a usual tokenizer");
     if (!fak_json_get(workload, "prompts") && !fak_json_true(setup, "forces_length"))
         host->note("lengths were not forced, so replies may be shorter than asked");
+    note_adaptations(host, setup);
+    if (fak_json_number(corpus, "failed", 0) > 0)
+        host->note("%g recorded requests were left out, since they had failed or had no input",
+                   fak_json_number(corpus, "failed", 0));
     if (fak_json_number(corpus, "too_long", 0) > 0)
         host->note("%g recorded requests were left out, in traces too long for the context",
                    fak_json_number(corpus, "too_long", 0));

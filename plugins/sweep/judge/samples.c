@@ -5,6 +5,7 @@
 #include "fakrun/evidence.h"
 #include "fakrun/strain.h"
 
+#define STATUSES_NAMED 4
 #define MAX_CLUSTER 1000000000
 #define COUNTERS_SHAPE "[{role: text|null, counters: {*: number}|null, replicas?: bool}]"
 #define POINT_SHAPE                                                                                \
@@ -26,10 +27,10 @@ cJSON *setup_load(const struct fak_verify *host, const char *rung)
     return fak_evidence_from(
         host, rung, SETUP_FILE,
         "{model: text, engine_version?: text, gpus: count, started_at: text, forces_length: bool, "
-        "simulated: bool, calibration: {usable: bool, refused?: bool, opening: [number, number]}, "
+        "simulated: bool, calibration: {usable: bool, refused?: bool, opening: [number, number], least_limit?: count, folds_system?: bool}, "
         "workload: {kind: 'fixed'|'prompts'|'trace', open_loop: bool, duration_s?: number, "
-        "corpus?: {too_long: count, orphans: count}, "
-        "prompts?: {answers_dropped?: count, models?: [text], own_fields?: [text]}}}");
+        "corpus?: {too_long: count, orphans: count, failed?: count}, route?: text, text?: text, "
+        "prompts?: {answers_dropped?: count, models?: [text], own_fields?: [text], unsent?: [text], left_out?: count, limits_from_answers?: count}}}");
 }
 
 static double ended_ms(const struct fak_timing *timing)
@@ -92,6 +93,9 @@ static void add_failure(struct point_samples *samples, const struct row *row)
     if (!samples->traced) /* a fixed point lasts until its last request has ended, however it did */
         samples->window_end_ms = fmax(samples->window_end_ms, ended_ms(&row->timing));
     samples->failed++;
+    FAK_AUTO char *status = fak_format("HTTP %g", row->timing.status);
+    if (row->timing.outcome == FAK_REFUSED && fak_json_size(samples->statuses) < STATUSES_NAMED)
+        fak_json_push_unique(samples->statuses, status);
     fak_json_count(samples->failures, fak_outcome_name(row->timing.outcome));
 }
 
@@ -206,6 +210,23 @@ static const char *flaw_of_counters(const struct point_samples *samples)
                : NULL;
 }
 
+struct gaps_reading {
+    struct point_samples *samples;
+    size_t row;
+    double first_sent_ns;
+};
+
+/* The lines are those of the `ok` requests, in their order. */
+static bool add_gaps(void *context, const char *line, size_t size)
+{
+    struct gaps_reading *reading = context;
+    struct point_samples *samples = reading->samples;
+    const struct fak_timing *timing =
+        reading->row < samples->ok ? &samples->rows[reading->row++].timing : NULL;
+    return gaps_add_line(&samples->gaps, line,
+                         timing ? (timing->sent_ns - reading->first_sent_ns + timing->first_token_ns) / 1000 : NAN);
+}
+
 bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
                   const cJSON *setup, size_t concurrency)
 {
@@ -216,9 +237,11 @@ bool samples_load(struct point_samples *samples, const struct fak_verify *host, 
     *samples = (struct point_samples){
         .concurrency = concurrency,
         .facts = fak_evidence_from(host, rung, facts, POINT_SHAPE),
-        .traced = fak_equal(fak_json_text(workload, "kind"), "trace"),
+        .traced = fak_equal(fak_json_text(workload, "kind"), "trace") || fak_json_get(workload, "corpus"),
         .open_loop = fak_json_true(workload, "open_loop"),
         .failures = fak_json("{}"),
+        .statuses = fak_json("[]"),
+        .schema = host->sealed->schema,
     };
     size_t sent = (size_t)fak_json_integer(samples->facts, "sent", 0);
     if (!samples->facts)
@@ -229,7 +252,10 @@ bool samples_load(struct point_samples *samples, const struct fak_verify *host, 
         fak_evidence_fault(host, facts, "\"sent\" is not the number of lines in %s", requests);
     if (!fak_json_first(fak_json_get(fak_json_get(samples->facts, "client"), "threads")))
         fak_evidence_fault(host, facts, "\"client.threads\" is empty");
-    if (samples->ok && !host->sealed->lines(rung, gaps, gaps_add_line, &samples->gaps))
+    struct gaps_reading reading = {samples, 0, INFINITY};
+    for (size_t i = 0; i < samples->ok; i++)
+        reading.first_sent_ns = fmin(reading.first_sent_ns, samples->rows[i].timing.sent_ns);
+    if (samples->ok && !host->sealed->lines(rung, gaps, add_gaps, &reading))
         fak_evidence_fault(host, gaps, "it is missing or damaged");
     measure_window(samples);
     find_hung(samples);
@@ -249,6 +275,8 @@ void samples_free(struct point_samples *samples)
 {
     cJSON_Delete(samples->facts);
     cJSON_Delete(samples->failures);
+    cJSON_Delete(samples->statuses);
+    free(samples->gaps.chunks_in_second);
     free(samples->rows);
     free(samples->cut_off);
     free(samples->gaps.counts);

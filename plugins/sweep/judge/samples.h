@@ -5,6 +5,8 @@
 #include "fakrun/timing.h"
 #include "plugins/sweep/sweep.h"
 
+#define MOST_SECONDS 1e7 /* of a point, where each one is counted */
+
 /* A request. If the server did not count its prompt, it has the tokens asked for; for a real
  * prompt, NaN. */
 struct row {
@@ -20,6 +22,8 @@ struct gaps {
     double *longer;
     size_t longer_count, n;
     double sum, sum_of_squares, longest;
+    uint32_t *chunks_in_second; /* from the first sending */
+    size_t seconds;
 };
 
 struct point_samples {
@@ -31,6 +35,8 @@ struct point_samples {
     size_t sent, ok, cut_count;
     size_t failed, unfinished, hung; /* a hung request is among both of the others */
     cJSON *failures;                 /* outcome: count */
+    cJSON *statuses;                 /* of the first few kinds of refusal */
+    uint32_t schema;
     double lost_lane_ms;             /* for which hung and timed-out requests held their lanes */
     size_t overflows, short_replies, long_replies, buffered, silent_tails;
     size_t uncounted,
@@ -65,7 +71,9 @@ double counter_rise(const struct point_samples *samples, const char *counter, co
 
 /* gaps.c. */
 void gaps_add(struct gaps *gaps, double us);
-bool gaps_add_line(void *gaps, const char *line, size_t size);
+/* `first_us` is when that request's first chunk came. */
+bool gaps_add_line(struct gaps *gaps, const char *line, double first_us);
+struct gaps gaps_copy(const struct gaps *gaps); /* of the gaps alone; free `counts` and `longer` */
 double gaps_quantile_ms(const struct gaps *gaps, double fraction);
 
 /* statistics.c. */
@@ -88,12 +96,13 @@ struct distribution {
 };
 
 struct curve_point {
-    struct distribution ttft, tpot, e2el, ttft_scheduled, e2el_scheduled;
+    struct distribution ttft, tpot, e2el, e2el_per_token, ttft_scheduled, e2el_scheduled;
     struct fak_statistic output_throughput;
     bool is_overloaded; /* an open loop whose queue kept growing */
     bool tpot_is_unknown, slower_unfinished[STAT_COUNT], chunks_for_tokens;
 };
 
+fak_timing_figure e2el_per_token_ms; /* the whole wait over the output tokens */
 struct curve_point *curve_point_of(const struct point_samples *samples);
 /* So much a second, where each successful request gives its value in `amounts`. */
 struct fak_statistic rate_of(const struct point_samples *samples, const double *amounts);
@@ -134,6 +143,8 @@ void limits_add(struct limits *limits, const char *name, const char *stat,
 void notes_on_point(const struct frame *frame, const struct point_samples *samples,
                     const struct curve_point *point);
 void notes_on_workload(const struct fak_verify *host, const cJSON *setup);
+bool is_generated(const struct fak_given *given, const cJSON *setup); /* its sessions are invented */
+const char *filler_name(const cJSON *setup); /* words, code or file; NULL for real prompts */
 
 /* acceptance.c. Whether that rung's engine is set to a synthetic acceptance length. */
 bool is_acceptance_forced(const struct fak_given *given, const char *rung);
@@ -145,9 +156,8 @@ bool may_speculate_unseen(const struct point_samples *samples);
 void guards_check(const struct fak_verify *host, const struct point_samples *samples,
                   const cJSON *setup);
 
-/* export/exports.c. {file name: document} in other tools' formats. It adds their extra gaps to the
- * samples. */
-cJSON *exports_of(const struct fak_given *given, struct point_samples *samples, const cJSON *setup);
+/* export/exports.c. {file name: document} in other tools' formats. */
+cJSON *exports_of(const struct fak_given *given, const struct point_samples *samples, const cJSON *setup);
 
 /* export/charts.c. Points are collected as they are judged, and then reported and freed together.
  */

@@ -73,6 +73,23 @@ static struct distribution describe_time(const struct point_samples *samples,
     return describe_values(samples, values);
 }
 
+double e2el_per_token_ms(const struct fak_timing *timing)
+{
+    return timing->completion_tokens > 0 ? fak_e2el_ms(timing) / timing->completion_tokens : NAN;
+}
+
+/* A reply that was cut off had waited so long for at most the tokens that it asked for. */
+static struct distribution describe_time_per_token(const struct point_samples *samples)
+{
+    if (isnan(samples->out))
+        return describe_values(samples, (struct values){0});
+    struct values values = values_of(samples, e2el_per_token_ms);
+    for (size_t i = 0; i < samples->cut_count && samples->ok; i++)
+        *FAK_PUSH(values.bounds, values.bound_count) =
+            fak_latency_ms(&samples->cut_off[i].timing) / fmax(samples->cut_off[i].asked_out, 1);
+    return describe_values(samples, values);
+}
+
 static double tokens_per_chunk(const struct point_samples *samples)
 {
     double tokens = 0, chunks = 0;
@@ -204,6 +221,7 @@ struct curve_point *curve_point_of(const struct point_samples *samples)
         point->e2el_scheduled = describe_time(samples, fak_e2el_scheduled_ms);
     }
     describe_tpot(samples, point);
+    point->e2el_per_token = describe_time_per_token(samples);
     FAK_AUTO double *tokens = fak_alloc(samples->ok, sizeof *tokens);
     for (size_t i = 0; i < samples->ok; i++)
         tokens[i] = samples->rows[i].timing.completion_tokens;

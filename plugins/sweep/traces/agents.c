@@ -29,11 +29,8 @@ static void follow(struct trace *trace, uint32_t index, uint32_t after)
     turn->delay_s = turn->t;
     if (after == NOBODY)
         return;
-    struct turn *earlier = &trace->turns[after];
-    turn->delay_s = fmax(0, turn->t - earlier->end);
-    turn->waits++;
-    turn->next_follower = earlier->first_follower;
-    earlier->first_follower = index;
+    turn->delay_s = fmax(0, turn->t - trace->turns[after].end);
+    trace_follow(trace, index, after);
 }
 
 /* An agent's new blocks start with its previous reply, or, where it has none, its system prompt. */

@@ -1,18 +1,14 @@
 #include "plugins/sweep/traces/documents.h"
 
-#include <archive.h>
 #include <ctype.h>
 
 #include "plugins/sweep/traces/ids.h"
 
 #define DOCUMENT_MAX_BYTES ((size_t)128 << 20) /* without its ids; and of one array of ids */
-#define READ_BYTES ((size_t)256 << 10)
 #define IDS_MARK "\\u0001" /* no real file has a string that starts so */
 
 struct scanner {
-    struct archive *archive;
-    const char *at, *end;
-    bool broken; /* the file could not be read to its end */
+    struct stream *stream;
     size_t line;
     const struct document_reader *reader;
     struct fak_text document; /* with a number in place of each array of ids */
@@ -20,29 +16,15 @@ struct scanner {
     struct ids ids;
 };
 
-/* The next byte, or -1 at the end. */
 static int peek(struct scanner *scanner)
 {
-    while (scanner->at == scanner->end) {
-        const void *block;
-        size_t size;
-        la_int64_t offset;
-        int code = scanner->archive && !scanner->broken
-                       ? archive_read_data_block(scanner->archive, &block, &size, &offset)
-                       : ARCHIVE_EOF;
-        scanner->broken |= code != ARCHIVE_OK && code != ARCHIVE_EOF;
-        if (code != ARCHIVE_OK)
-            return -1;
-        scanner->at = block;
-        scanner->end = scanner->at + size;
-    }
-    return (unsigned char)*scanner->at;
+    return stream_peek(scanner->stream);
 }
 
 static void skip_between(struct scanner *scanner, const char *punctuation)
 {
     for (int byte; (byte = peek(scanner)) > 0 && (isspace(byte) || strchr(punctuation, byte));
-         scanner->at++)
+         scanner->stream->at++)
         scanner->line += byte == '\n';
 }
 
@@ -51,10 +33,10 @@ static bool take_ids(struct scanner *scanner, char **error)
     struct ids *ids = &scanner->ids;
     const char *close = NULL;
     while (!close && ids->text.size < DOCUMENT_MAX_BYTES && peek(scanner) >= 0) {
-        close = memchr(scanner->at, ']', (size_t)(scanner->end - scanner->at));
-        fak_text_add(&ids->text, scanner->at,
-                     (size_t)((close ? close : scanner->end) - scanner->at));
-        scanner->at = close ? close + 1 : scanner->end;
+        close = memchr(scanner->stream->at, ']', (size_t)(scanner->stream->end - scanner->stream->at));
+        fak_text_add(&ids->text, scanner->stream->at,
+                     (size_t)((close ? close : scanner->stream->end) - scanner->stream->at));
+        scanner->stream->at = close ? close + 1 : scanner->stream->end;
     }
     if (!close && ids->text.size >= DOCUMENT_MAX_BYTES)
         return fak_fail(error, "%zu: \"hash_ids\" is over %zu MiB", scanner->line,
@@ -83,7 +65,7 @@ static bool opens_ids(const struct scanner *scanner)
     size_t colon = size_without_space(text, text->size);
     size_t size = colon && text->bytes[colon - 1] == ':' ? size_without_space(text, colon - 1) : 0;
     return scanner->reader->on_ids && size >= strlen(key) &&
-           memcmp(text->bytes + size - strlen(key), key, strlen(key)) == 0;
+           strncasecmp(text->bytes + size - strlen(key), key, strlen(key)) == 0;
 }
 
 /* So that a line that was cut short is blamed, and not all the lines after it. */
@@ -104,7 +86,7 @@ static bool take_document(struct scanner *scanner, char **error)
         if (scanner->document.size > DOCUMENT_MAX_BYTES)
             return fak_fail(error, "%zu: one record is over %zu MiB", scanner->line,
                             DOCUMENT_MAX_BYTES >> 20);
-        scanner->at++;
+        scanner->stream->at++;
         if (!in_string && byte == '[' && opens_ids(scanner)) {
             if (!take_ids(scanner, error))
                 return false;
@@ -161,60 +143,56 @@ static bool read_document(struct scanner *scanner, char **error)
         return fak_fail(error, "%zu:%s", first_line + strtoul(problem, NULL, 10) - 1,
                         strchr(problem, ' '));
     note_lines(json, scanner->object_lines);
+    for (cJSON *member = json->child; member; member = member->next)
+        for (char *letter = member->string; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
     return scanner->reader->on_document(scanner->reader->context, json, error);
 }
 
-static bool read_all(struct scanner *scanner, const char *name, char **error)
+static bool read_json(struct scanner *scanner, char **error)
 {
-    FAK_AUTO char *problem = NULL;
-    if (peek(scanner) >= 0)
-        scanner->at += fak_bom_size(scanner->at, (size_t)(scanner->end - scanner->at));
-    skip_between(scanner, "");
     bool is_array = peek(scanner) == '[', ok = true;
-    scanner->at += is_array;
+    scanner->stream->at += is_array;
     while (ok && (skip_between(scanner, is_array ? "," : ""), peek(scanner) >= 0)) {
         if (is_array && peek(scanner) == ']') {
-            scanner->at++;
+            scanner->stream->at++;
             is_array = false;
         } else {
-            ok = read_document(scanner, &problem);
+            ok = read_document(scanner, error);
         }
     }
-    if (scanner->broken)
-        ok = fak_fail(&problem, "%zu: the file is damaged or cut short: %s", scanner->line,
-                      fak_or(archive_error_string(scanner->archive), "it can't be unpacked"));
-    else if (ok && is_array)
-        ok = fak_fail(&problem, "%zu: the list has no closing ]", scanner->line);
     fak_text_free(&scanner->document);
     free(scanner->object_lines);
     ids_free(&scanner->ids);
-    return ok || fak_fail(error, "%s:%s", name, problem);
+    return ok && (!is_array || fak_fail(error, "%zu: the list has no closing ]", scanner->line));
 }
 
-bool documents_read_text(const char *name, const struct fak_text *text,
-                         const struct document_reader *reader, char **error)
+bool documents_read(const char *path, const struct fak_text *text,
+                    const struct document_reader *reader, char **error)
 {
-    struct scanner scanner = {
-        .at = text->bytes, .end = text->bytes + text->size, .line = 1, .reader = reader};
-    return read_all(&scanner, name, error);
-}
-
-bool documents_read(const char *path, const struct document_reader *reader, char **error)
-{
-    struct archive *archive = archive_read_new();
-    struct archive_entry *entry;
-    archive_read_support_filter_gzip(archive);
-    archive_read_support_filter_zstd(archive);
-    archive_read_support_format_raw(archive);
-    archive_read_support_format_empty(archive);
-    int code = archive_read_open_filename(archive, path, READ_BYTES);
-    code = code == ARCHIVE_OK ? archive_read_next_header(archive, &entry) : code;
-    struct scanner scanner = {
-        .archive = code == ARCHIVE_OK ? archive : NULL, .line = 1, .reader = reader};
-    bool ok = code == ARCHIVE_OK || code == ARCHIVE_EOF
-                  ? read_all(&scanner, path, error)
-                  : fak_fail(error, "%s: can't read it: %s", path,
-                             fak_or(archive_error_string(archive), "it is damaged"));
-    archive_read_free(archive);
-    return ok;
+    AUTO_STREAM struct stream stream = {0};
+    if (text && text->size)
+        stream = (struct stream){text->bytes, text->bytes + text->size};
+    else if (!text && !stream_open(&stream, path, error))
+        return false;
+    FAK_AUTO char *problem = NULL;
+    struct scanner scanner = {.stream = &stream, .line = 1, .reader = reader};
+    if (peek(&scanner) >= 0)
+        stream.at += fak_bom_size(stream.at, (size_t)(stream.end - stream.at));
+    while (peek(&scanner) > 0 && strchr(" \r\n", *stream.at))
+        scanner.line += *stream.at++ == '\n';
+    const char *first = stream.at;
+    while (first < stream.end && isspace((unsigned char)*first))
+        first++;
+    bool ok;
+    if (first == stream.end || *first == '{' || *first == '[') {
+        skip_between(&scanner, "");
+        ok = read_json(&scanner, &problem);
+    } else {
+        ok = table_read(&stream, scanner.line, &reader->table, &problem);
+    }
+    if (stream.broken)
+        return fak_fail(error, "%s:%zu: the file is damaged or cut short: %s", path, scanner.line,
+                        stream_damage(&stream));
+    return ok || fak_fail(error, "%s:%s", path, problem);
 }

@@ -1,4 +1,5 @@
-/* Streams the JSON objects of a file: one, one to a line, or an array of them; plain, gzip or zstd.
+/* Streams the JSON objects of a file: one, one to a line, or an array of them. The keys of
+ * each are put into lower case. A file that is no JSON is read as CSV.
  *
  * A corpus is gigabytes of `hash_ids` around a few megabytes of everything else. So those arrays
  * are read as they stream by, and only the rest is parsed into a tree. */
@@ -6,6 +7,7 @@
 #define PLUGINS_SWEEP_TRACES_DOCUMENTS_H
 
 #include "fakrun/json.h"
+#include "plugins/sweep/traces/table.h"
 
 struct document_reader {
     void *context;
@@ -14,12 +16,12 @@ struct document_reader {
     size_t (*on_ids)(void *context, const uint64_t *ids, size_t count, size_t repeated);
     /* An error starts with "LINE: ". */
     bool (*on_document)(void *context, const cJSON *document, char **error);
+    struct table_reader table;
 };
 
-/* An error starts with "PATH:LINE: ". */
-bool documents_read(const char *path, const struct document_reader *reader, char **error);
-bool documents_read_text(const char *name, const struct fak_text *text,
-                         const struct document_reader *reader, char **error);
+/* With a `text`, `path` only names it. An error starts with "PATH:LINE: ". */
+bool documents_read(const char *path, const struct fak_text *text,
+                    const struct document_reader *reader, char **error);
 
 size_t document_line(const cJSON *object); /* where an object starts in its file */
 /* What `on_ids` returned for an object's hash_ids, or -1 if it has no such array. */

@@ -13,12 +13,14 @@ enum {
 struct history {
     struct fak_text ids;
     size_t tokens, blocks, system_blocks, system_size;
+    bool is_main;
 };
 
 struct session {
     struct fak_text *out;
     struct fak_random random;
     size_t next_id, peak_tokens;
+    size_t mean_out, opening_tokens; /* the latter follow the system prompt, and each compaction */
 };
 
 static size_t between(struct session *session, size_t low, size_t high)
@@ -53,7 +55,7 @@ static struct history new_history(struct session *session, size_t system_blocks)
 /* Returns when the reply had ended. */
 static double put_turn(struct session *session, struct history *history, double t, size_t growth)
 {
-    size_t out = 8 + skewed(session, growth / 8 < 300 ? growth / 8 : 300);
+    size_t out = 8 + skewed(session, session->mean_out);
     size_t added = BLOCK_TOKENS + skewed(session, growth);
     if (history->tokens + added + out > session->peak_tokens) {
         fak_text_cut(&history->ids, history->system_size);
@@ -61,6 +63,8 @@ static double put_turn(struct session *session, struct history *history, double 
         history->tokens = history->blocks * BLOCK_TOKENS;
         added = added < session->peak_tokens / 4 ? added : session->peak_tokens / 4;
     }
+    if (history->tokens == history->system_blocks * BLOCK_TOKENS && history->is_main)
+        added += session->opening_tokens;
     extend(session, history, added);
     double api_time = 0.5 + (double)out / 50;
     fak_text_printf(
@@ -89,14 +93,13 @@ static double put_subagent(struct session *session, double t, size_t turns, size
     return t;
 }
 
-void generate_session(struct fak_text *out, uint64_t seed, size_t number, size_t turns,
-                      size_t peak_tokens)
+static void put_session(struct session session, size_t number, size_t turns, size_t growth)
 {
-    struct session session = {out, {seed * 1000003 + number}, 1, peak_tokens};
+    struct fak_text *out = session.out;
     size_t system_blocks =
-        peak_tokens / 8 < 15000 ? peak_tokens / 8 / BLOCK_TOKENS : 15000 / BLOCK_TOKENS;
-    size_t growth = peak_tokens / (turns + 4);
+        (session.peak_tokens / 8 < 15000 ? session.peak_tokens / 8 : 15000) / BLOCK_TOKENS;
     struct history history = new_history(&session, system_blocks);
+    history.is_main = true;
     fak_text_printf(out,
                     "{\"id\":\"generated-%zu\",\"block_size\":%d,\"hash_id_scope\":\"local\","
                     "\"system_tokens\":%zu,\"requests\":[",
@@ -113,4 +116,34 @@ void generate_session(struct fak_text *out, uint64_t seed, size_t number, size_t
     }
     fak_text_put(out, "]}\n");
     fak_text_free(&history.ids);
+}
+
+void generate_session(struct fak_text *out, uint64_t seed, size_t number, size_t turns,
+                      size_t peak_tokens)
+{
+    size_t growth = peak_tokens / (turns + 4);
+    struct session session = {
+        out, {seed * 1000003 + number}, 1, peak_tokens, growth / 8 < 300 ? growth / 8 : 300};
+    put_session(session, number, turns, growth);
+}
+
+/* Tuned so that the main agent's medians are those of the sessions behind AgentX: 107 turns,
+ * 195,000 tokens in and 317 out. In a smaller context, all shrinks in proportion. */
+void generate_long_session(struct fak_text *out, uint64_t seed, size_t number, size_t peak_tokens)
+{
+    enum {
+        ROOMY_TOKENS = 450000,
+        MEAN_OUT = 410,
+        MEAN_GROWTH = 1470,
+        OPENING_TOKENS = 50000,
+    };
+    size_t room = peak_tokens < ROOMY_TOKENS ? peak_tokens : ROOMY_TOKENS;
+    struct session session = {out,
+                              {seed * 1000003 + number},
+                              1,
+                              peak_tokens,
+                              room / 64 < MEAN_OUT ? room / 64 : MEAN_OUT,
+                              OPENING_TOKENS * room / ROOMY_TOKENS};
+    size_t turns = 10 + between(&session, 0, 119) + between(&session, 0, 119);
+    put_session(session, number, turns, MEAN_GROWTH * room / ROOMY_TOKENS);
 }

@@ -1,19 +1,87 @@
-/* Mooncake traces: each document is a request, and a file is one trace. */
+/* Mooncake traces, and aiperf's forms of them: each document is a request, and a file is one trace.
+ * A later turn of a session gives only its new input, and waits for the reply before it. */
 #include "plugins/sweep/traces/formats.h"
 
 #define MOONCAKE_BLOCK_TOKENS 512
 
+static cJSON *request_of(const cJSON *row)
+{
+    const cJSON *payload = fak_json_get(row, "payload");
+    const char *text = fak_or(fak_json_text(row, "text_input"), fak_json_words(payload, "prompt"));
+    cJSON *request = cJSON_IsObject(payload) ? fak_json_clone(payload)
+                                             : fak_json_pick(row, FAK_LIST("messages", "tools"));
+    if (*text)
+        fak_json_set(request, "messages", fak_json("[{role: 'user', content: %s}]", text));
+    fak_json_remove(request, "prompt");
+    return request;
+}
+
+static bool read_input(struct reading *reading, const cJSON *row, struct turn *turn)
+{
+    const char *given = NULL;
+    for (const char *const *key = FAK_LIST("input_length", "text_input", "messages", "payload");
+         *key; key++) {
+        if (given && fak_json_get(row, *key))
+            return fak_fail(reading->error, "%zu: it has both \"%s\" and \"%s\"; keep one",
+                            document_line(row), given, *key);
+        given = fak_json_get(row, *key) ? *key : given;
+    }
+    int64_t usual_out = reading->corpus->usual_out;
+    if (!given || fak_equal(given, "input_length"))
+        return read_tokens(reading, row, "input_length", -1, &turn->in) &&
+               read_tokens(reading, row, "output_length", usual_out, &turn->out) &&
+               read_blocks(reading, row, "input_length", false, turn);
+    cJSON *request = request_of(row);
+    trace_give_text(&reading->trace, turn, request, !fak_equal(given, "text_input"));
+    if (!has_user_message(fak_json_get(request, "messages")))
+        return refuse(reading, row, given, "a text, or a chat with a user's message in it");
+    usual_out = fak_json_integer(request, "max_tokens", usual_out);
+    usual_out = fak_json_integer(request, "max_completion_tokens", usual_out);
+    return read_tokens(reading, row, "output_length", usual_out, &turn->out) &&
+           read_blocks(reading, row, NULL, false, turn);
+}
+
+/* Once a session has outgrown the context, its later turns are left out too. */
+static bool continue_session(struct reading *reading, const cJSON *row, struct agent *agent,
+                             struct turn *turn)
+{
+    turn->agent = agent->number;
+    if (agent->has_rows && agent->has_text != (turn->text != 0))
+        return fak_fail(reading->error,
+                        "%zu: this session has rows with \"input_length\" and rows with text; give "
+                        "all its rows the same kind",
+                        document_line(row));
+    turn->end = agent->has_rows ? turn->t : 0;
+    turn->t = agent->t = agent->has_rows ? agent->t : turn->t;
+    turn->in += turn->text ? 0 : agent->tokens;
+    agent->has_rows = true;
+    agent->has_text = turn->text;
+    agent->is_too_long |= !fits_context(reading->corpus, turn->in, turn->out);
+    if (agent->is_too_long) {
+        reading->corpus->too_long++;
+        reading->trace.turn_count--;
+        return true;
+    }
+    agent->tokens = turn->in + turn->out;
+    return turn->in <= MAX_PROMPT_TOKENS ||
+           fak_fail(reading->error,
+                    "%zu: this session grows past 16,000,000 tokens. A later turn's "
+                    "\"input_length\" is only its new tokens",
+                    document_line(row));
+}
+
 bool mooncake_read(struct reading *reading, const cJSON *document)
 {
     struct trace *trace = &reading->trace;
-    trace->open_loop = true;
+    const cJSON *id = fak_json_get(document, "session_id");
+    trace->open_loop = reading->waits_for_replies = true;
     trace->block_tokens = MOONCAKE_BLOCK_TOKENS;
-    struct turn *turn = read_turn(reading, document, "input_length", "output_length");
-    if (!turn || !read_seconds(reading, document, "timestamp", 1000, true, &turn->t))
-        return false;
-    if (!fits_context(reading->corpus, turn)) {
-        reading->corpus->too_long++;
-        trace->turn_count--;
-    }
-    return true;
+    reading->has_times |= fak_json_get(document, "timestamp") != NULL;
+    struct agent alone = {id ? 0 : trace->agents++}, *agent = id ? agent_of(reading, id) : &alone;
+    reading->corpus->counts_tokens |= agent->has_rows || !fak_json_get(document, "hash_ids");
+    struct turn *turn = trace_add_turn(trace);
+    return read_input(reading, document, turn) &&
+           read_seconds(reading, document, "timestamp", 1000, false, &turn->t) &&
+           read_seconds(reading, document, "delay", 1000, false, &turn->delay_s) &&
+           continue_session(reading, document, agent, turn);
 }

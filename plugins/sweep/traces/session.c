@@ -2,11 +2,12 @@
 
 #include <math.h>
 
+#define LONGEST_PAUSE_S 4e9
 #define SKIPPED UINT32_MAX /* in `waits`: the turn came before the start */
 
 static int64_t pause_ns(const struct session *session, double seconds)
 {
-    return session->thinks ? (int64_t)(seconds * 1e9) : 0;
+    return (int64_t)(fmin(seconds * session->time_scale, LONGEST_PAUSE_S) * 1e9);
 }
 
 static void release(struct session *session, uint32_t turn)
@@ -32,7 +33,7 @@ static void start_at(struct session *session, double start_s, int64_t now_ns)
         session->waits[i] = trace->turns[i].t < start_s ? SKIPPED : trace->turns[i].waits + 1;
         session->due_ns[i] = now_ns + pause_ns(session, trace->turns[i].t - start_s);
     }
-    for (uint32_t i = 0; i < (trace->open_loop ? 1 : trace->turn_count); i++) {
+    for (uint32_t i = 0; i < trace->turn_count; i++) {
         const struct turn *turn = &trace->turns[i];
         if (session->waits[i] == SKIPPED) {
             release(session, turn->joins);
@@ -47,12 +48,40 @@ static void start_at(struct session *session, double start_s, int64_t now_ns)
     }
 }
 
-struct session *session_new(const struct trace *trace, double share, bool thinks, int64_t now_ns)
+void session_start_agent(struct session *session, int64_t now_ns)
+{
+    const struct trace *trace = session->trace;
+    while (session->next_start < trace->turn_count && trace->turns[session->next_start].waits)
+        session->next_start++;
+    if (session->next_start == trace->turn_count)
+        return;
+    uint32_t turn = session->next_start++;
+    if (session->is_untimed)
+        session->due_ns[turn] =
+            now_ns + session->skipped_ns + pause_ns(session, trace->turns[turn].delay_s);
+    release(session, turn);
+}
+
+/* Agents are let start one by one, so that few turns are ever ready. */
+static void start_open_loop(struct session *session, int64_t now_ns)
+{
+    const struct trace *trace = session->trace;
+    for (uint32_t i = 0; i < trace->turn_count; i++) {
+        const struct turn *turn = &trace->turns[i];
+        session->waits[i] = 1;
+        session->due_ns[i] = now_ns + pause_ns(session, fmax(turn->t, turn->end) - trace->turns->t);
+    }
+    session_start_agent(session, now_ns);
+}
+
+struct session *session_new(const struct trace *trace, double share, double time_scale, int64_t now_ns)
 {
     struct session *session = fak_alloc(1, sizeof *session);
     *session = (struct session){
         .trace = trace,
-        .thinks = thinks,
+        .time_scale = time_scale,
+        .is_untimed = trace->open_loop && (trace->is_untimed || time_scale == 0),
+        .agents = fak_alloc(trace->agents, sizeof(struct agent_state)),
         .due_ns = fak_alloc(trace->turn_count, sizeof(int64_t)),
         .waits = fak_alloc(trace->turn_count, sizeof(uint32_t)),
         .seen_blocks = fak_alloc(trace->prompt_count, sizeof(uint32_t)),
@@ -60,7 +89,10 @@ struct session *session_new(const struct trace *trace, double share, bool thinks
         .primers = fak_alloc(trace->turn_count, sizeof(uint32_t)),
         .active_ns = now_ns,
     };
-    start_at(session, start_time(trace, trace->open_loop ? 0 : share), now_ns);
+    if (trace->open_loop)
+        start_open_loop(session, now_ns);
+    else
+        start_at(session, start_time(trace, share), now_ns);
     return session;
 }
 
@@ -68,6 +100,11 @@ void session_free(struct session *session)
 {
     if (!session)
         return;
+    for (uint32_t i = 0; i < session->trace->agents; i++) {
+        cJSON_Delete(session->agents[i].history);
+        free(session->agents[i].token);
+    }
+    free(session->agents);
     free(session->due_ns);
     free(session->waits);
     free(session->seen_blocks);
@@ -94,10 +131,23 @@ uint32_t session_take(struct session *session)
 {
     size_t slot = earliest(session);
     uint32_t turn = session->ready[slot];
-    session->ready[slot] = session->ready[--session->ready_count];
-    if (session->trace->open_loop && turn + 1 < session->trace->turn_count)
-        release(session, turn + 1);
+    session->ready_count--;
+    if (session->trace->open_loop) /* turns that are due together keep their order */
+        memmove(session->ready + slot, session->ready + slot + 1,
+                (session->ready_count - slot) * sizeof turn);
+    else
+        session->ready[slot] = session->ready[session->ready_count];
+    if (session->trace->open_loop && !session->is_untimed &&
+        !session->trace->turns[turn].waits)
+        session_start_agent(session, 0);
     return turn;
+}
+
+void session_end_agent(struct session *session, uint32_t turn, int64_t now_ns)
+{
+    cJSON_Delete(FAK_TAKE(session->agents[session->trace->turns[turn].agent].history));
+    if (session->is_untimed)
+        session_start_agent(session, now_ns);
 }
 
 /* Think time counts from the live reply's end, so a slower server gets its next request later. */
@@ -107,9 +157,13 @@ void session_finish_turn(struct session *session, uint32_t index, int64_t now_ns
     int64_t clock_ns = now_ns + session->skipped_ns;
     for (uint32_t next = turns[index].first_follower; next != NOBODY;
          next = turns[next].next_follower) {
-        session->due_ns[next] = clock_ns + pause_ns(session, turns[next].delay_s);
+        int64_t due_ns = clock_ns + pause_ns(session, turns[next].delay_s);
+        if (!session->trace->open_loop || due_ns > session->due_ns[next])
+            session->due_ns[next] = due_ns;
         release(session, next);
     }
+    if (turns[index].first_follower == NOBODY)
+        session_end_agent(session, index, now_ns);
     uint32_t joined = turns[index].joins;
     if (joined != NOBODY && session->due_ns[joined] < clock_ns)
         session->due_ns[joined] = clock_ns;

@@ -6,8 +6,9 @@
 
 struct session {
     const struct trace *trace;
-    size_t number;
-    bool thinks;
+    size_t number, first_cluster;
+    double time_scale; /* 0 drops every wait */
+    bool is_untimed;   /* an open loop in which an agent starts when another has ended */
     /* Its own clock is the real one plus this, so that all its timers move together. */
     int64_t skipped_ns;
     int64_t *due_ns;
@@ -16,17 +17,27 @@ struct session {
     size_t ready_count, primer_count;
     size_t open, priming;
     bool cut_short;
+    uint32_t next_start; /* in an open loop: the first turn that may still start an agent */
+    struct agent_state {
+        cJSON *history; /* of one with text of its own: the messages so far */
+        char *token;    /* a router's, from its last reply */
+    } *agents;
     int64_t active_ns; /* when it last heard from the server */
 };
 
 /* Starts `share` of the way through the recording. `primers` are then the last turn that each agent
  * still at work had sent. */
-struct session *session_new(const struct trace *trace, double share, bool thinks, int64_t now_ns);
+struct session *session_new(const struct trace *trace, double share, double time_scale, int64_t now_ns);
 void session_free(struct session *session);
 
 /* How long until its next turn is due, which is negative if it is late. It must have one ready. */
 int64_t session_wait_ns(const struct session *session, int64_t now_ns);
 uint32_t session_take(struct session *session);
 void session_finish_turn(struct session *session, uint32_t turn, int64_t now_ns);
+
+/* In an open loop. Lets one more agent start: when it is due, or if the trace has no times, now. */
+void session_start_agent(struct session *session, int64_t now_ns);
+/* In place of finishing a turn: its agent sends no more. */
+void session_end_agent(struct session *session, uint32_t turn, int64_t now_ns);
 
 #endif

@@ -28,7 +28,7 @@ static struct sweep_request *make_request(struct source *source)
     /* One tag for a whole pass over the prompts, so that they still share their prefixes. */
     uint64_t key = mix(point->salt + point->warming, count ? point->sent / count : point->sent);
     if (count)
-        return request_prompt(point, key, source->prompts[point->sent % count]);
+        return request_prompt(point, key, fak_json_clone(source->prompts[point->sent % count]), 0);
     size_t in = length_of(source, "input_tokens");
     return request_fixed(point, key, in, length_of(source, "output_tokens"));
 }

@@ -89,17 +89,6 @@ struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_
     return &sweep_request->query;
 }
 
-bool is_overflow(const struct fak_reply *reply)
-{
-    static const char *const phrases[] = {
-        "context length",     "maximum context", "context_length_exceeded",
-        "prompt is too long", "context size",    "maximum allowed length"};
-    for (size_t i = 0; reply->error && i < FAK_COUNT(phrases); i++)
-        if (strcasestr(reply->error, phrases[i]))
-            return true;
-    return false;
-}
-
 static void record_gaps(const struct point *point, const struct fak_reply *reply)
 {
     FAK_AUTO_TEXT struct fak_text line = {0};
@@ -122,7 +111,7 @@ static void record(const struct point *point, const struct sweep_request *sweep_
                           "hit_blocks: %zu, overflow?: %p, unfinished?: %p}",
                           sweep_request->index, sweep_request->cluster, sweep_request->in,
                           (long long)sweep_request->query.max_tokens, sweep_request->blocks,
-                          sweep_request->hit_blocks, is_overflow(reply) ? fak_json("true") : NULL,
+                          sweep_request->hit_blocks, fak_is_overflow(reply) ? fak_json("true") : NULL,
                           unfinished ? fak_json("true") : NULL);
     fak_record(point->host, file, fak_timing_write(&timing, own));
     if (reply->outcome == FAK_OK)
@@ -135,7 +124,7 @@ static void count_failure(struct point *point, const struct fak_reply *reply)
 {
     size_t enough = point->concurrency > FEWEST_TO_GIVE_UP ? point->concurrency : FEWEST_TO_GIVE_UP;
     double results = (double)(point->sent - point->open);
-    double limit = fmax(point->host->given->number("max_error_rate"), HOPELESS_ERROR_RATE);
+    double limit = fmax(max_error_rate_of(point->host->given), HOPELESS_ERROR_RATE);
     if (point->failed++ < ERRORS_KEPT)
         fak_record(point->host, ERRORS_FILE,
                    fak_json("{concurrency: %zu, warmup: %i, error: %s}", point->concurrency,
@@ -149,6 +138,22 @@ static void count_failure(struct point *point, const struct fak_reply *reply)
         point->abandoned = "too many requests failed";
 }
 
+/* A row that names another model than the arm's is answered by that one. */
+static void report_reply(const struct point *point, const struct sweep_request *sweep_request,
+                         const struct fak_reply *reply)
+{
+    const char *own = fak_json_text(sweep_request->recorded, "model");
+    bool is_other = own && !fak_equal(own, point->arm->model);
+    if (is_other && reply->outcome == FAK_OK)
+        point->host->met(point->arm, NULL, reply->simulated);
+    else if (!point->warming || !reply->unshown_tokens)
+        fak_met(point->host, point->arm, reply);
+    if (is_other && reply->outcome == FAK_REFUSED)
+        point->host->say("that prompt names the model \"%s\"; keep_prompt_models = false sends all "
+                         "to the arm's",
+                         own);
+}
+
 void point_finish_request(struct point *point, struct sweep_request *sweep_request,
                           const struct fak_reply *reply)
 {
@@ -157,7 +162,7 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
     bool unfinished = reply->outcome == FAK_TIMEOUT && now_ns >= closing_ns(point);
     point->open--;
     point->tokens += reply->completion_tokens > 0 ? (size_t)reply->completion_tokens : 0;
-    host->met(point->arm, reply->model, reply->simulated);
+    report_reply(point, sweep_request, reply);
     if (!point->warming)
         record(point, sweep_request, reply, unfinished);
     point->active_ns = now_ns;
@@ -176,6 +181,7 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
                    "%sconcurrency %zu, %zu sent", point->warming ? "warming up " : "",
                    point->concurrency, point->sent);
     free(sweep_request->parts);
+    free(sweep_request->session_token);
     cJSON_Delete(sweep_request->recorded);
     free(sweep_request);
 }

@@ -12,22 +12,24 @@
 #define TAG_SIZE sizeof "[rid:0123456789ab]\\n\\n"
 
 struct filler {
-    char *text;
+    char *text;        /* of words */
+    struct pool *pool; /* in place of those, or NULL */
     bool calibrated;
     double per_word, per_message; /* tokens */
     double opening[2];            /* the template and the tag: without a system message, and with */
-    int64_t probe_tokens;         /* the max_tokens of a request that learns those counts */
-    bool refused;                 /* the server turned such a request away */
+    int64_t least_limit;          /* the smallest max_tokens that the server takes */
+    bool refused;                 /* it turned away a request that learns those counts */
+    bool folds_system;            /* it refuses a system message, so that opens the user's */
 };
 
 /* reset.c. Whether every engine's cache is empty now. If some may be, `*shortfall` says more. */
 bool caches_reset(const struct fak_arm *arm, char **shortfall);
 
-struct filler filler_new(void);
+struct filler filler_new(struct workload *workload);
 void filler_free(struct filler *filler);
 /* Learns the counts from a few requests. They stay at one token a word if the server gives none. */
 void filler_calibrate(struct filler *filler, const struct fak_run *host, const struct fak_arm *arm,
-                      bool for_traces);
+                      const struct workload *workload);
 /* Writes, as JSON text, the tag that opens a first user message and so defeats the prefix cache. */
 void tag_write(char tag[TAG_SIZE], uint64_t key);
 uint64_t mix(uint64_t a, uint64_t b);
@@ -41,6 +43,7 @@ struct point {
     size_t concurrency;
     uint64_t salt; /* of all its text: no other point, arm, attempt or run has the same */
     const cJSON *extra_body;
+    size_t least_out; /* a smaller limit is raised to this */
     struct fak_load *load;
 
     /* The phase under way. */
@@ -55,6 +58,7 @@ struct sweep_request {
     struct fak_query query; /* first, so that the two pointers convert */
     struct fak_part *parts;
     cJSON *recorded;
+    char *session_token;
     char tag[TAG_SIZE];
     size_t index, cluster; /* requests of one cluster are not independent */
     size_t in;             /* prompt tokens asked for; 0 for a real prompt */
@@ -74,12 +78,12 @@ struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_
 /* Records the reply, and frees the request. */
 void point_finish_request(struct point *point, struct sweep_request *sweep_request,
                           const struct fak_reply *reply);
-bool is_overflow(const struct fak_reply *reply);
 
 /* queries.c. The point's query without a prompt, and requests with one. `key` makes the tag. */
 struct fak_query query_for(const struct point *point, size_t out);
 struct sweep_request *request_fixed(const struct point *point, uint64_t key, size_t in, size_t out);
-struct sweep_request *request_prompt(const struct point *point, uint64_t key, const cJSON *request);
+/* It takes `request` over. With `out` 0, that has its own limit or gets the usual one. */
+struct sweep_request *request_prompt(const struct point *point, uint64_t key, cJSON *request, size_t out);
 /* `seen` has, for each of the trace's prompts, how many blocks this session has sent. */
 struct sweep_request *request_turn(const struct point *point, uint64_t key,
                                    const struct trace *trace, const struct turn *turn, size_t out,
@@ -94,5 +98,6 @@ struct phases {
 
 cJSON *fixed_run(struct point *point, const struct phases *phases);
 cJSON *replay_run(struct point *point, const struct phases *phases);
+cJSON *timetable_run(struct point *point, const struct phases *phases);
 
 #endif

@@ -29,7 +29,33 @@ static void open_message(struct writer *writer, enum fak_role role)
     writer->tagged |= role == FAK_USER;
 }
 
-/* Words until the prompt has `end` tokens. The same key and start give the same words, so a prompt
+static void put_words(struct writer *writer, uint64_t key, double end, bool needs_some)
+{
+    size_t words = (size_t)fmax(round((end - writer->tokens) / writer->filler->per_word), needs_some);
+    writer->tokens += (double)words * writer->filler->per_word;
+    for (size_t at = key % FILLER_WORDS; words; at = 0) {
+        size_t taken = words < FILLER_WORDS - at ? words : FILLER_WORDS - at;
+        put(writer, writer->filler->text + at * WORD_BYTES, taken * WORD_BYTES);
+        words -= taken;
+    }
+}
+
+static void put_text(struct writer *writer, uint64_t key, double end, bool needs_some)
+{
+    const struct pool *pool = writer->filler->pool;
+    for (size_t at = key % pool->count;; at = 0, needs_some = false) {
+        size_t count = pool_span(pool, at, end - writer->tokens);
+        count += !count && needs_some;
+        struct fak_piece piece = pool_piece(pool, at, count);
+        if (count)
+            put(writer, piece.bytes, piece.size);
+        writer->tokens += pool_tokens(pool, at, count);
+        if (at + count < pool->count)
+            return;
+    }
+}
+
+/* Filler until the prompt has `end` tokens. The same key and start give the same text, so a prompt
  * that stops earlier is a prefix of one that goes on. Templates want a system message first, and a
  * user's before any reply. */
 static void put_passage(struct writer *writer, enum fak_role role, uint64_t key, double end)
@@ -40,18 +66,13 @@ static void put_passage(struct writer *writer, enum fak_role role, uint64_t key,
     bool opens = role != writer->role;
     if (opens)
         open_message(writer, role);
-    size_t words = (size_t)fmax(round((end - writer->tokens) / writer->filler->per_word), opens);
-    writer->tokens += (double)words * writer->filler->per_word;
-    for (size_t at = key % FILLER_WORDS; words; at = 0) {
-        size_t taken = words < FILLER_WORDS - at ? words : FILLER_WORDS - at;
-        put(writer, writer->filler->text + at * WORD_BYTES, taken * WORD_BYTES);
-        words -= taken;
-    }
+    (writer->filler->pool ? put_text : put_words)(writer, key, end, opens);
 }
 
 struct fak_query query_for(const struct point *point, size_t out)
 {
-    return (struct fak_query){.max_tokens = (int64_t)out,
+    return (struct fak_query){.max_tokens = (int64_t)(out < point->least_out ? point->least_out : out),
+                              .folds_system = point->filler->folds_system,
                               .stream = true,
                               .forces_length = point->workload->kind != PROMPTS,
                               .settings_first = true,
@@ -67,16 +88,11 @@ static struct writer begin(const struct point *point, uint64_t key, size_t in, s
     return (struct writer){point->filler, sweep_request};
 }
 
-static struct sweep_request *finish(struct writer *writer, uint64_t padding_key)
-{
-    put_passage(writer, FAK_USER, padding_key, (double)writer->sweep_request->in);
-    return writer->sweep_request;
-}
-
 struct sweep_request *request_fixed(const struct point *point, uint64_t key, size_t in, size_t out)
 {
     struct writer writer = begin(point, key, in, out);
-    return finish(&writer, mix(key, 1));
+    put_passage(&writer, FAK_USER, mix(key, 1), (double)in);
+    return writer.sweep_request;
 }
 
 static void tag_first_user_message(cJSON *messages, const char *tag)
@@ -94,23 +110,23 @@ static void tag_first_user_message(cJSON *messages, const char *tag)
     fak_json_set(message, "content", content);
 }
 
-struct sweep_request *request_prompt(const struct point *point, uint64_t key, const cJSON *request)
+struct sweep_request *request_prompt(const struct point *point, uint64_t key, cJSON *request, size_t out)
 {
-    const char *limit =
-        fak_json_get(request, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
-    int64_t out =
-        fak_json_integer(request, limit, point->host->given->integer("prompt_max_tokens"));
-    struct sweep_request *sweep_request = begin(point, key, 0, (size_t)out).sweep_request;
-    sweep_request->query.recorded = sweep_request->recorded = fak_json_clone(request);
-    if (!point->host->given->count("tag_prompts") || point->host->given->flag("tag_prompts"))
-        tag_first_user_message(fak_json_edit(sweep_request->recorded, "messages"),
-                               sweep_request->tag);
+    const struct fak_given *given = point->host->given;
+    int64_t own = fak_json_integer(request, "max_tokens", given->integer("prompt_max_tokens"));
+    own = fak_json_integer(request, "max_completion_tokens", own);
+    struct sweep_request *sweep_request = begin(point, key, 0, out ? out : (size_t)own).sweep_request;
+    sweep_request->query.recorded = sweep_request->recorded = request;
+    if (!is_on(given, "keep_prompt_models"))
+        fak_json_remove(request, "model");
+    if (is_on(given, "tag_prompts"))
+        tag_first_user_message(fak_json_edit(request, "messages"), sweep_request->tag);
     return sweep_request;
 }
 
 /* The blocks that `owner` added to the history, up to block `end`. */
 static void put_own_blocks(struct writer *writer, const struct trace *trace, uint32_t owner,
-                           uint32_t end, uint64_t key)
+                           uint32_t end, uint64_t key, double in)
 {
     const struct prompt *prompt = &trace->prompts[owner];
     const uint32_t limits[] = {prompt->system_end, prompt->assistant_end, end};
@@ -119,7 +135,7 @@ static void put_own_blocks(struct writer *writer, const struct trace *trace, uin
     for (size_t part = 0; part < FAK_COUNT(roles); part++) {
         uint32_t until = limits[part] < end ? limits[part] : end;
         /* A prompt ends with a user's message, so another role leaves room for one. */
-        double room = (double)writer->sweep_request->in -
+        double room = in -
                       (roles[part] == FAK_USER ? 0 : writer->filler->per_message + 1);
         if (until > at)
             put_passage(writer, roles[part], mix(key, part),
@@ -128,25 +144,55 @@ static void put_own_blocks(struct writer *writer, const struct trace *trace, uin
     }
 }
 
-struct sweep_request *request_turn(const struct point *point, uint64_t key,
-                                   const struct trace *trace, const struct turn *turn, size_t out,
-                                   uint32_t *seen)
+/* Returns how many of the prompt's blocks had been sent before. */
+static size_t put_prompt(struct writer *writer, const struct trace *trace, const struct turn *turn,
+                         uint64_t trace_key, uint32_t *seen)
 {
-    struct writer writer = begin(point, key, turn->in, out);
-    uint64_t trace_key = mix(point->salt, (uint64_t)(trace - point->workload->corpus.traces));
     FAK_AUTO uint32_t *owners = NULL;
-    size_t count = 0;
+    size_t count = 0, hits = 0;
     for (uint32_t owner = turn->prompt; owner != NOBODY; owner = trace->prompts[owner].parent)
         *FAK_PUSH(owners, count) = owner;
     while (count--) {
         uint32_t owner = owners[count], start = trace->prompts[owner].shared;
         uint32_t end =
             count ? trace->prompts[owners[count - 1]].shared : trace->prompts[owner].blocks;
-        put_own_blocks(&writer, trace, owner, end, mix(trace_key, owner));
+        put_own_blocks(writer, trace, owner, end, mix(trace_key, owner), turn->in);
         if (seen[owner] > start)
-            writer.sweep_request->hit_blocks += (seen[owner] < end ? seen[owner] : end) - start;
+            hits += (seen[owner] < end ? seen[owner] : end) - start;
         seen[owner] = seen[owner] > end ? seen[owner] : end;
     }
-    writer.sweep_request->blocks = trace->prompts[turn->prompt].blocks;
-    return finish(&writer, mix(~trace_key, turn->prompt));
+    put_passage(writer, FAK_USER, mix(~trace_key, turn->prompt), turn->in);
+    return hits;
+}
+
+/* In an open loop, a later turn is the turn before it, filler for that one's reply, and its own new
+ * input. An agent that shares no block has a tag of its own. */
+struct sweep_request *request_turn(const struct point *point, uint64_t key,
+                                   const struct trace *trace, const struct turn *turn, size_t out,
+                                   uint32_t *seen)
+{
+    uint64_t trace_key = mix(point->salt, (uint64_t)(trace - point->workload->corpus.traces));
+    FAK_AUTO const struct turn **later = NULL;
+    size_t count = 0;
+    const struct turn *first = turn;
+    for (; trace->open_loop && first->after != NOBODY; first = &trace->turns[first->after])
+        *FAK_PUSH(later, count) = first;
+    size_t blocks = trace->prompts[first->prompt].blocks;
+    struct writer writer =
+        begin(point, trace->open_loop && !blocks ? mix(key, first->prompt) : key, turn->in, out);
+    struct sweep_request *request = writer.sweep_request;
+    request->hit_blocks = put_prompt(&writer, trace, first, trace_key, seen);
+    request->blocks = blocks;
+    if (point->workload->corpus.counts_tokens) {
+        size_t hits = request->hit_blocks * trace->block_tokens;
+        request->hit_blocks = count ? trace->turns[turn->after].in : hits < turn->in ? hits : turn->in;
+        request->blocks = turn->in;
+    }
+    for (const struct turn *before = first; count--; before = later[count]) {
+        uint64_t turn_key = mix(~trace_key, later[count]->prompt);
+        double room = later[count]->in - point->filler->per_message - 1;
+        put_passage(&writer, FAK_ASSISTANT, mix(turn_key, 1), fmin(before->in + before->out, room));
+        put_passage(&writer, FAK_USER, turn_key, later[count]->in);
+    }
+    return request;
 }

@@ -14,6 +14,7 @@ struct replay {
     struct lane *lanes;
     size_t lane_count;
     size_t *order, sessions; /* traces in the order of playing, and how many have begun */
+    size_t clusters;         /* that those have */
     struct fak_random random;
     int64_t idle_cap_ns, global_idle_cap_ns;
     bool fires_at_once; /* the next request does, and the others keep their distance from it */
@@ -27,11 +28,15 @@ static void begin_session(struct replay *replay, struct lane *lane, int64_t now_
         return;
     double low = given->number_at("start_range", 0), high = given->number_at("start_range", 1),
            share = 0;
-    if (!workload->once && !lane->has_started)
+    if (!workload->once && !lane->has_started && workload->kind == TRACE)
         share = low + (high - low) * (double)fak_random_below(&replay->random, 1 << 20) / (1 << 20);
     const struct trace *trace =
         &workload->corpus.traces[replay->order[replay->sessions % workload->corpus.count]];
-    lane->session = session_new(trace, share, given->flag("think_time"), now_ns);
+    lane->session = session_new(trace, share, time_scale_of(given), now_ns);
+    for (size_t i = 1; lane->session->is_untimed && i < replay->point->concurrency; i++)
+        session_start_agent(lane->session, now_ns);
+    lane->session->first_cluster = replay->clusters;
+    replay->clusters += trace->open_loop ? trace->agents : 1;
     lane->session->number = replay->sessions++;
     lane->has_started = true;
     if (!replay->point->warming)
@@ -65,6 +70,27 @@ static int64_t lane_wait_ns(struct replay *replay, struct lane *lane, int64_t no
     return cap_ns;
 }
 
+/* The agent's history grows by the turn's messages. Conversations get one tag for each pass over
+ * their file, so that they still share their prefixes. */
+static struct sweep_request *request_text(const struct point *point, struct session *session,
+                                          const struct turn *turn)
+{
+    const struct own_text *text = &session->trace->texts[turn->text - 1];
+    cJSON *request = fak_json_clone(text->request), **history = &session->agents[turn->agent].history;
+    if (!*history || text->is_whole) {
+        cJSON_Delete(*history);
+        *history = fak_json("[]");
+    }
+    FAK_EACH (message, fak_json_get(request, "messages"))
+        fak_json_push(*history, fak_json_clone(message));
+    fak_json_set(request, "messages", fak_json_clone(*history));
+    size_t pass = session->number / point->workload->corpus.count;
+    struct sweep_request *sweep_request =
+        request_prompt(point, mix(~point->salt, pass), request, turn->out ? turn->out : 1);
+    sweep_request->query.keeps_text = turn->first_follower != NOBODY;
+    return sweep_request;
+}
+
 static struct fak_query *launch(struct replay *replay, struct lane *lane, int64_t due_ns)
 {
     struct point *point = replay->point;
@@ -75,13 +101,18 @@ static struct fak_query *launch(struct replay *replay, struct lane *lane, int64_
     session->open++;
     session->priming += primes;
     lane->warmup_left -= point->warming && !primes;
+    uint64_t key = mix(~point->salt, session->number);
     struct sweep_request *sweep_request =
-        request_turn(point, mix(~point->salt, session->number), session->trace, turn,
-                     point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
+        turn->text ? request_text(point, session, turn)
+                   : request_turn(point, key, session->trace, turn,
+                                  point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
     sweep_request->session = session;
     sweep_request->turn = index;
-    sweep_request->cluster = point->workload->has_sessions ? session->number : point->sent;
-    return point_launch(point, sweep_request, session->thinks ? due_ns : fak_now_ns());
+    sweep_request->cluster = session->first_cluster + (session->trace->open_loop ? turn->agent : 0);
+    sweep_request->query.session = mix(key, turn->agent) | 1;
+    sweep_request->query.session_token = sweep_request->session_token =
+        fak_copy(session->agents[turn->agent].token);
+    return point_launch(point, sweep_request, session->time_scale > 0 ? due_ns : fak_now_ns());
 }
 
 static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
@@ -113,21 +144,38 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     return NULL;
 }
 
-/* A failed turn is not retried and holds nobody up. Only an overflow ends its session. */
+/* Returns whether the agent can go on. One with text of its own needs the reply for that. */
+static bool take_reply(struct session *session, const struct turn *turn, const struct fak_reply *reply)
+{
+    struct agent_state *agent = &session->agents[turn->agent];
+    if (reply->session_token) {
+        free(agent->token);
+        agent->token = fak_copy(reply->session_token);
+    }
+    if (turn->text && reply->outcome == FAK_OK && agent->history)
+        fak_json_push(agent->history, fak_json("{role: 'assistant', content: %s}",
+                                               fak_or(reply->content.bytes, " ")));
+    return turn->text ? reply->outcome == FAK_OK : !(session->trace->open_loop && fak_is_overflow(reply));
+}
+
+/* A failed turn of filler is not retried and holds nobody up. Only an overflow ends its session. */
 static void done(void *context, struct fak_query *query, const struct fak_reply *reply)
 {
     struct point *point = ((struct replay *)context)->point;
     struct sweep_request *sweep_request = (struct sweep_request *)query;
     struct session *session = sweep_request->session;
+    bool goes_on = take_reply(session, &session->trace->turns[sweep_request->turn], reply);
     session->open--;
     session->active_ns = reply->sent_at_ns + reply->end_ns;
     if (session->priming)
         session->priming--;
-    else
+    else if (goes_on)
         session_finish_turn(session, sweep_request->turn, session->active_ns);
-    if (is_overflow(reply))
+    else
+        session_end_agent(session, sweep_request->turn, session->active_ns);
+    if (fak_is_overflow(reply))
         session->cut_short = !session->trace->open_loop;
-    else if (point->warming && reply->outcome != FAK_OK && reply->outcome != FAK_EMPTY &&
+    else if (point->warming && reply->outcome != FAK_OK && reply->outcome != FAK_EMPTY && point->workload->kind == TRACE &&
              session->trace->turns[sweep_request->turn].agent == session->trace->main_agent)
         point->abandoned = "a main agent's request failed in the warm-up";
     point_finish_request(point, sweep_request, reply);
@@ -186,7 +234,8 @@ cJSON *replay_run(struct point *point, const struct phases *phases)
     struct fak_queries source = {&replay, next, done};
     point_begin_phase(point, true, warmup ? SIZE_MAX : 0);
     cJSON_Delete(fak_load_send(point->load, &source));
-    if (workload->once || !workload->has_sessions) { /* these start afresh, in text of their own */
+    /* These start afresh, in text of their own. */
+    if (workload->once || !workload->has_sessions || workload->kind == PROMPTS) {
         replay_free(&replay);
         replay = replay_new(point, 0);
         point->salt = mix(point->salt, 1);

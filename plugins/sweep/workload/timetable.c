@@ -1,0 +1,60 @@
+/* Independent requests of filler, each at its recorded time. */
+#include <math.h>
+
+#include "plugins/sweep/workload/point.h"
+
+#define LATEST_S 4e9
+
+struct source {
+    struct point *point;
+    double time_scale;
+    size_t table, row;
+    double start_s; /* of that table: each starts when the last request of the one before was due */
+};
+
+static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
+{
+    struct source *source = context;
+    struct point *point = source->point;
+    const struct corpus *corpus = &point->workload->corpus;
+    *wake_ns = point_watch_warmup(point, now_ns);
+    if (point->workload->once && source->table == corpus->timetable_count)
+        return NULL;
+    const struct timetable *timetable = &corpus->timetables[source->table % corpus->timetable_count];
+    const struct arrival *arrival = &timetable->arrivals[source->row];
+    double due_s = fmin(source->start_s + arrival->t * source->time_scale, LATEST_S);
+    int64_t due_ns = source->time_scale > 0 ? point->start_ns + (int64_t)(due_s * 1e9) : now_ns;
+    if (!point_may_send(point, due_ns > now_ns ? due_ns : now_ns) ||
+        !point_has_free_lane(point, now_ns))
+        return NULL;
+    if (due_ns > now_ns) {
+        *wake_ns = due_ns < *wake_ns ? due_ns : *wake_ns;
+        return NULL;
+    }
+    if (++source->row == timetable->count)
+        *source = (struct source){point, source->time_scale, source->table + 1, 0, due_s};
+    struct sweep_request *sweep_request =
+        request_fixed(point, mix(point->salt + point->warming, point->sent), arrival->in,
+                      point->warming || !arrival->out ? 1 : arrival->out);
+    sweep_request->cluster = point->sent;
+    sweep_request->blocks = arrival->in;
+    return point_launch(point, sweep_request, due_ns);
+}
+
+static void done(void *context, struct fak_query *query, const struct fak_reply *reply)
+{
+    point_finish_request(((struct source *)context)->point, (struct sweep_request *)query, reply);
+}
+
+cJSON *timetable_run(struct point *point, const struct phases *phases)
+{
+    const struct fak_given *given = point->host->given;
+    struct source source = {point};
+    struct fak_queries queries = {&source, next, done};
+    point_begin_phase(point, true, workload_warmup(point->workload, given, point->concurrency));
+    cJSON_Delete(fak_load_send(point->load, &queries));
+    phases->between(phases->context);
+    source = (struct source){point, time_scale_of(given)};
+    point_begin_phase(point, false, workload_requests(point->workload, given, point->concurrency));
+    return fak_load_send(point->load, &queries);
+}
