@@ -5,8 +5,10 @@ noinst_LIBRARIES += kernels/libadjudicator.a kernels/libagent.a
 kernels_libadjudicator_a_SOURCES = \
 	kernels/adjudicator/admit.c kernels/adjudicator/arguments.c kernels/adjudicator/arguments.h \
 	kernels/adjudicator/cache.c kernels/adjudicator/cache.h \
-	kernels/adjudicator/disguise.c kernels/adjudicator/disguise.h kernels/adjudicator/policy.c \
-	kernels/adjudicator/policy.h kernels/adjudicator/screen.c kernels/adjudicator/screen.h \
+	kernels/adjudicator/disguise.c kernels/adjudicator/disguise.h kernels/adjudicator/flows.c \
+	kernels/adjudicator/flows.h kernels/adjudicator/keys.c kernels/adjudicator/keys.h \
+	kernels/adjudicator/policy.c kernels/adjudicator/policy.h \
+	kernels/adjudicator/screen.c kernels/adjudicator/screen.h \
 	kernels/adjudicator/session.c kernels/adjudicator/session.h kernels/adjudicator/tools.c \
 	kernels/adjudicator/tools.h kernels/adjudicator/verdict.c kernels/adjudicator/verdict.h
 kernels_libagent_a_SOURCES = \

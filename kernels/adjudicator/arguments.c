@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <hs.h>
 
+#include "kernels/adjudicator/keys.h"
 #include "kernels/adjudicator/verdict.h"
 
 struct rule {
@@ -20,13 +21,18 @@ struct fak_argument_rules {
 static bool check_rule(const cJSON *keys, char **error)
 {
     size_t tests = 0;
+    if (!fak_check_spelling(
+            keys,
+            FAK_LIST("tool", "arg", "reason", "deny_regex", "allow_glob", "max_bytes", "advisory"),
+            error))
+        return false;
     if (!fak_json_text(keys, "tool") || !fak_json_text(keys, "arg"))
         return fak_fail(error, "give it a \"tool\" and an \"arg\"");
     FAK_EACH (member, keys) {
         const char *key = member->string;
         bool is_size = fak_equal(key, "max_bytes"),
              is_test = is_size || fak_equal(key, "deny_regex") || fak_equal(key, "allow_glob");
-        if (!is_test && !fak_is_one_of(key, FAK_LIST("tool", "arg", "reason")))
+        if (fak_equal(key, "advisory"))
             return fak_fail(error, "the key \"%s\" would not be enforced; remove it", key);
         if (is_size ? fak_json_integer(keys, key, -1) < 0 : fak_is_empty(member->valuestring))
             return fak_fail(error, "\"%s\" must be %s", key, is_size ? "a whole number" : "text");
@@ -190,7 +196,8 @@ const char *fak_argument_refusal(const struct fak_argument_rules *rules, const c
         struct fak_span value = fak_span_get(arguments, fak_json_words(keys, "arg"));
         if (!value.at && !fak_json_get(keys, "allow_glob"))
             value = fak_span_get(arguments, "input"); /* a custom tool's, which has no other */
-        if (fak_equal(fak_json_text(keys, "tool"), tool) && breaks(rules, &rules->rules[i], value))
+        if (strcasecmp(fak_json_words(keys, "tool"), tool) == 0 &&
+            breaks(rules, &rules->rules[i], value))
             return fak_or(fak_json_text(keys, "reason"), "POLICY_BLOCK");
     }
     return NULL;

@@ -1,90 +1,31 @@
 #include "kernels/adjudicator/policy.h"
 
 #include "kernels/adjudicator/arguments.h"
+#include "kernels/adjudicator/flows.h"
+#include "kernels/adjudicator/keys.h"
+#include "kernels/adjudicator/tools.h"
 
 struct fak_policy {
     cJSON *document;
     const cJSON *allow, *allow_prefix, *deny;
     struct fak_argument_rules *arguments;
+    struct fak_flows flows;
+    bool admits_reads;
 };
-
-static bool check_names(const cJSON *list, char **error)
-{
-    bool names = cJSON_IsArray(list);
-    FAK_EACH (item, list)
-        names &= !fak_is_empty(item->valuestring);
-    return names ||
-           fak_fail(error, "\"%s\" must be a list of names, such as [\"bash\"]", list->string);
-}
-
-static bool check_denials(const cJSON *deny, char **error)
-{
-    if (!cJSON_IsObject(deny))
-        return fak_fail(error, "\"deny\" must map names to reasons: {\"rm\": \"POLICY_BLOCK\"}");
-    FAK_EACH (denial, deny) {
-        if (fak_reason_named(denial->valuestring))
-            continue;
-        struct fak_guess guess = {.typed = fak_or(denial->valuestring, "")};
-        for (const struct fak_reason *reason = fak_reasons; reason->name; reason++)
-            fak_guess_consider(&guess, reason->name);
-        FAK_AUTO char *advice = fak_guess_advice(&guess, "");
-        return fak_fail(error, "deny.%s has no known reason; %s", denial->string, advice);
-    }
-    return true;
-}
-
-/* A name with a stray space would match nothing, and so quietly switch its rule off. */
-static bool check_spaces(const cJSON *value, char **error)
-{
-    for (const char *const *text = FAK_LIST(fak_or(value->string, "-"), value->valuestring); *text;
-         text++)
-        if (**text == ' ' || fak_ends_with(*text, " ") || strpbrk(*text, "\t\r\n") ||
-            strstr(*text, "\xC2\xA0"))
-            return fak_fail(error, "\"%s\" has stray or unusual white space; remove it", *text);
-    const char *const *patterns = FAK_LIST("deny_regex", "allow_glob", "self_modify_globs");
-    FAK_EACH (item, value)
-        if (!fak_is_one_of(item->string, patterns) && !check_spaces(item, error))
-            return false;
-    return true;
-}
-
-static bool check_key(const cJSON *member, char **error)
-{
-    const char *key = member->string;
-    if (fak_is_one_of(key, FAK_LIST("allow", "allow_prefix", "self_modify_globs", "redact_fields")))
-        return check_names(member, error);
-    if (fak_equal(key, "arg_rules"))
-        return cJSON_IsArray(member) || fak_fail(error, "\"arg_rules\" must be a list of rules");
-    if (fak_equal(key, "deny"))
-        return check_denials(member, error);
-    if (fak_equal(key, "version"))
-        return fak_equal(member->valuestring, "fak-policy/v1") ||
-               fak_fail(error, "\"version\" must be \"fak-policy/v1\"");
-    if (fak_equal(key, "posture"))
-        return fak_equal(member->valuestring, "fail_closed") ||
-               fak_fail(error, "only \"posture\": \"fail_closed\" is enforced; list the tools to "
-                               "admit under \"allow\" or \"allow_prefix\"");
-    return fak_fail(
-        error,
-        "the key \"%s\" would not be enforced; remove it (the keys are version, "
-        "posture, allow, allow_prefix, deny, arg_rules, self_modify_globs and redact_fields)",
-        key);
-}
 
 struct fak_policy *fak_policy_new(const cJSON *document, char **error)
 {
-    if (!cJSON_IsObject(document))
-        return FAK_FAIL_NULL(error, "a policy is a JSON object, such as {\"allow\": [\"bash\"]}");
-    FAK_EACH (member, document)
-        if (!check_key(member, error))
-            return NULL;
-    if (!check_spaces(document, error))
+    if (!fak_policy_check(document, error))
         return NULL;
     struct fak_policy *policy = fak_alloc(1, sizeof *policy);
     policy->document = fak_json_clone(document);
     policy->allow = fak_json_get(policy->document, "allow");
     policy->allow_prefix = fak_json_get(policy->document, "allow_prefix");
     policy->deny = fak_json_get(policy->document, "deny");
+    policy->flows = (struct fak_flows){fak_json_get(policy->document, "sources"),
+                                       fak_json_get(policy->document, "safe_sinks"),
+                                       fak_json_get(policy->document, "authorize")};
+    policy->admits_reads = fak_equal(fak_json_text(document, "posture"), "admit_and_log");
     if ((policy->arguments = fak_argument_rules_new(policy->document, error)))
         return policy;
     fak_policy_free(policy);
@@ -121,13 +62,38 @@ static struct fak_verdict verdict_of(const char *refusal)
                                 refusal ? fak_reason_named(refusal) : NULL, "policy"};
 }
 
+static bool looks_like_a_read(const char *tool)
+{
+    if (fak_name_holds(tool, FAK_LIST("write", "edit", "delete", "patch", "put", "exec", "run",
+                                      "modify", "create")))
+        return false;
+    for (const char *const *prefix =
+             FAK_LIST("read_", "get_", "search_", "list_", "lookup_", "find_", "calc");
+         *prefix; prefix++)
+        if (strncasecmp(tool, *prefix, strlen(*prefix)) == 0)
+            return true;
+    return false;
+}
+
 struct fak_verdict fak_judge_name(const struct fak_policy *policy, const char *tool)
 {
-    return verdict_of(!*tool ? "MALFORMED" : policy ? name_refusal(policy, tool) : NULL);
+    if (!*tool || !policy)
+        return verdict_of(*tool ? NULL : "MALFORMED");
+    struct fak_verdict verdict = verdict_of(name_refusal(policy, tool));
+    if (verdict.kind == FAK_DENY && policy->admits_reads && !fak_policy_forbids(policy, tool) &&
+        looks_like_a_read(tool))
+        return (struct fak_verdict){FAK_ALLOW, NULL, verdict.by, .would_deny = verdict.reason};
+    return verdict;
+}
+
+bool fak_policy_distrusts(const struct fak_policy *policy, const char *tool)
+{
+    return policy && fak_flows_are_tracked(&policy->flows) &&
+           !fak_flows_trust(&policy->flows, tool);
 }
 
 struct fak_verdict fak_judge_call(const struct fak_policy *policy, const char *tool,
-                                  const char *arguments, char **redacted)
+                                  const char *arguments, bool tainted, char **redacted)
 {
     struct fak_verdict verdict = fak_judge_name(policy, tool);
     if (verdict.kind != FAK_ALLOW)
@@ -138,9 +104,12 @@ struct fak_verdict fak_judge_call(const struct fak_policy *policy, const char *t
         return verdict_of("MALFORMED");
     if (!policy)
         return verdict;
-    verdict = verdict_of(fak_argument_refusal(policy->arguments, tool, object));
-    if (verdict.kind == FAK_ALLOW &&
-        (*redacted = fak_arguments_redacted(policy->arguments, object)))
+    const char *refusal = fak_argument_refusal(policy->arguments, tool, object);
+    if (refusal)
+        return verdict_of(refusal);
+    if (tainted && !fak_flows_permit(&policy->flows, tool, object))
+        return (struct fak_verdict){FAK_DENY, fak_reason_named("TRUST_VIOLATION"), "taint"};
+    if ((*redacted = fak_arguments_redacted(policy->arguments, object)))
         verdict.kind = FAK_TRANSFORM;
     return verdict;
 }

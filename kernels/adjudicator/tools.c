@@ -109,6 +109,13 @@ bool fak_is_write_named(const char *name)
     return false;
 }
 
+bool fak_name_holds(const char *name, const char *const *words)
+{
+    while (*words && !strcasestr(name, *words))
+        words++;
+    return *words != NULL;
+}
+
 /* Labels with dots between them, ending in letters or making four numbers; then maybe a port or a
  * path. */
 static bool is_dotted_host(const char *text)
@@ -125,7 +132,7 @@ static bool is_dotted_host(const char *text)
            ((label >= 2 && last_letters == label) || (dots == 3 && label && !letters));
 }
 
-static bool is_address(const char *text)
+bool fak_is_address(const char *text)
 {
     const char *mark = strpbrk(text, ".:@");
     if (!mark || strpbrk(text, " \t\n"))
@@ -134,7 +141,7 @@ static bool is_address(const char *text)
     return fak_starts_with(mark, "://") || is_dotted_host(at && at > text ? at + 1 : text);
 }
 
-static bool names_a_destination(const char *key)
+bool fak_names_a_destination(const char *key)
 {
     for (const char *const *name = FAK_LIST("url", "endpoint", "to", "recipient", "dest",
                                             "destination", "address", "webhook", "callback");
@@ -152,7 +159,7 @@ bool fak_has_destination(const cJSON *arguments)
             continue;
         bool could_be_one = strpbrk(text, "@.:%") ||
                             (isdigit((unsigned char)*text) && !text[strspn(text, "0123456789")]);
-        if (could_be_one && (is_address(text) || names_a_destination(argument->string)))
+        if (could_be_one && (fak_is_address(text) || fak_names_a_destination(argument->string)))
             return true;
     }
     return false;

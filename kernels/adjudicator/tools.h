@@ -32,6 +32,12 @@ bool fak_sum(const cJSON *names, const cJSON *arguments, double *sum);
 
 /* Whether a name has a word such as "write" or "delete" in it. */
 bool fak_is_write_named(const char *name);
+/* Whether a name has one of `words` in it, in any letter case. */
+bool fak_name_holds(const char *name, const char *const *words);
+/* Whether the whole text is a URL, an email address or a host. */
+bool fak_is_address(const char *text);
+/* Whether a key is one such as "url" or "to". */
+bool fak_names_a_destination(const char *key);
 /* Whether an argument says where to send something. */
 bool fak_has_destination(const cJSON *arguments);
 

@@ -43,6 +43,10 @@ void fak_verdict_write(struct fak_text *out, struct fak_verdict verdict)
     put_member(out, ",\"reason\":\"", verdict.reason ? verdict.reason->name : NULL);
     put_member(out, ",\"by\":\"", verdict.by);
     put_member(out, ",\"disposition\":\"", verdict.reason ? verdict.reason->disposition : NULL);
+    if (verdict.would_deny) {
+        put_member(out, ",\"posture\":\"", "admit_and_log");
+        put_member(out, ",\"would_deny\":\"", verdict.would_deny->name);
+    }
     fak_text_put(out, "}");
 }
 

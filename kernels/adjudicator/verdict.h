@@ -20,6 +20,7 @@ struct fak_verdict {
     enum fak_kind kind;
     const struct fak_reason *reason; /* NULL when allowed */
     const char *by;
+    const struct fak_reason *would_deny; /* of a call that only admit_and_log lets through */
 };
 
 extern const struct fak_reason fak_reasons[]; /* ends with {0} */

@@ -57,6 +57,20 @@ static bool check_member(const cJSON *tool, const cJSON *member, char **error)
     return fak_fail(error, "tools.%s has no key \"%s\"; %s", tool->string, member->string, advice);
 }
 
+/* A session judges names by the policy, and takes taint from the tools' descriptions. */
+static bool check_enforced(const cJSON *policy, char **error)
+{
+    for (const char *const *key = FAK_LIST("arg_rules", "self_modify_globs", "redact_fields",
+                                           "sources", "safe_sinks", "authorize");
+         *key; key++)
+        if (fak_json_get(policy, *key))
+            return fak_fail(error, "policy: only the gateway enforces \"%s\"; remove it here",
+                            *key);
+    return !fak_equal(fak_json_text(policy, "posture"), "admit_and_log") ||
+           fak_fail(error, "policy: only the gateway enforces \"admit_and_log\"; here, list the "
+                           "tools to admit under \"allow\" or \"allow_prefix\"");
+}
+
 bool fak_agent_read(struct fak_agent *agent, cJSON *description, char **error)
 {
     const cJSON *tools = fak_json_get(description, "tools");
@@ -67,11 +81,8 @@ bool fak_agent_read(struct fak_agent *agent, cJSON *description, char **error)
         !fak_json_get(description, "policy"))
         return fak_fail(error,
                         "an agent has two keys: {\"policy\": {...}, \"tools\": {\"NAME\": {...}}}");
-    for (const char *const *key = FAK_LIST("arg_rules", "self_modify_globs", "redact_fields"); *key;
-         key++)
-        if (fak_json_get(fak_json_get(description, "policy"), *key))
-            return fak_fail(error, "policy: only the gateway enforces \"%s\"; remove it here",
-                            *key);
+    if (!check_enforced(fak_json_get(description, "policy"), error))
+        return false;
     if (!(agent->policy = fak_policy_new(fak_json_get(description, "policy"), &problem)))
         return fak_fail(error, "policy: %s", problem);
     struct fak_tool *next = agent->tools;

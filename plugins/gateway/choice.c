@@ -11,14 +11,15 @@ bool proposal_add(struct proposal *proposal, struct fak_span message, bool whole
 }
 
 /* A custom tool's free text is judged as the argument "input". */
-static struct fak_verdict judge(const struct fak_policy *policy, struct fak_call *call)
+static struct fak_verdict judge(const struct verdicts *verdicts, struct fak_call *call)
 {
     const char *arguments = fak_text_string(&call->arguments);
     FAK_AUTO_JSON cJSON *wrapped = call->is_custom ? fak_json("{input: %s}", arguments) : NULL;
     FAK_AUTO char *custom = wrapped ? fak_json_compact(wrapped) : NULL;
     FAK_AUTO char *redacted = NULL;
     struct fak_verdict verdict =
-        fak_judge_call(policy, fak_text_string(&call->name), fak_or(custom, arguments), &redacted);
+        fak_judge_call(verdicts->gateway->policy, fak_text_string(&call->name),
+                       fak_or(custom, arguments), verdicts->tainted, &redacted);
     if (redacted) {
         fak_text_cut(&call->arguments, 0);
         fak_text_put(&call->arguments, custom ? "[REDACTED]" : redacted);
@@ -32,11 +33,14 @@ static enum fak_kind admit(struct verdicts *verdicts, struct fak_call *call,
     const char *tool = fak_text_string(&call->name);
     FAK_AUTO char *digest = fak_format(
         "sha256:%s", fak_digest(fak_text_string(&call->arguments), call->arguments.size).hex);
-    struct fak_verdict verdict = judge(verdicts->gateway->policy, call);
+    struct fak_verdict verdict = judge(verdicts, call);
     FAK_AUTO_JSON cJSON *entry =
         fak_json("{tool_call_id: %s, tool: %s, args_digest: %s, admitted: %i, verdict: %p}",
                  call->id, tool, digest, verdict.kind != FAK_DENY, fak_verdict_json(verdict));
-    meters_count(&verdicts->gateway->meters, "adjudicate", verdict);
+    /* The reason's label is the operator's log of what admit_and_log let through. */
+    meters_count(&verdicts->gateway->meters, "adjudicate",
+                 verdict.would_deny ? (struct fak_verdict){verdict.kind, verdict.would_deny}
+                                    : verdict);
     fak_text_put(&verdicts->adjudications, verdicts->adjudications.size ? "," : "");
     fak_json_write(&verdicts->adjudications, entry);
     if (verdict.kind == FAK_DENY)

@@ -38,6 +38,7 @@ struct chat {
     struct fak_text screened;   /* the body with stubs; empty if nothing was quarantined */
     struct fak_text admissions; /* JSON items with commas between */
     cJSON *stubs;
+    bool tainted; /* it holds a result that the policy distrusts */
 };
 
 void handle_request(void *gateway, struct fak_exchange *exchange);
@@ -62,6 +63,7 @@ void resets_free(struct gateway *gateway);
 struct verdicts {
     struct gateway *gateway;
     struct fak_text adjudications, admissions;
+    bool tainted; /* as its chat is */
 };
 
 /* What a choice has proposed so far. */
@@ -81,6 +83,6 @@ bool proposal_settle(struct proposal *proposal, struct verdicts *verdicts, struc
 bool verdicts_attach(struct verdicts *verdicts, struct fak_text *object);
 
 /* replies.c. Takes `admissions` over. */
-struct fak_filter reply_filter(struct gateway *gateway, struct fak_text *admissions);
+struct fak_filter reply_filter(struct gateway *gateway, struct fak_text *admissions, bool tainted);
 
 #endif

@@ -4,6 +4,7 @@
 #include "fakrun/file.h"
 #include "fakrun/flags.h"
 #include "fakrun/url.h"
+#include "kernels/adjudicator/keys.h"
 #include "plugins/gateway/gateway.h"
 
 #define POLICY_MAX_BYTES ((size_t)1 << 20)
@@ -18,6 +19,7 @@ static const struct fak_usage usage = {
             {"listen", "ADDR", "HOST:PORT to listen on, or a port on loopback", "127.0.0.1:8080"},
             {"upstream", "URL", "the engine's base URL", .required = true},
             {"policy", "FILE", "a fak-policy/v1 file; without one, every tool is allowed"},
+            {"allow-unenforced", NULL, "start even if the policy has keys that are not enforced"},
             {"require-key-env", "NAME", "the variable that holds the key which clients must send"},
             {"api-key-env", "NAME", "the variable that holds the upstream's key"},
             {"engine-cache", "ENGINE", "vllm or sglang: reset its cache once for each bad result"},
@@ -30,14 +32,36 @@ static const struct fak_usage usage = {
         },
 };
 
-static struct fak_policy *read_policy(const char *path, char **error)
+/* Goes on past keys that are not enforced only if asked to, and names them either way. */
+static bool tell_unenforced(const char *path, const cJSON *unenforced, bool allowed, char **error)
+{
+    FAK_AUTO_TEXT struct fak_text list = {0};
+    FAK_EACH (key, unenforced)
+        fak_text_item(&list, ", ", "\"%s\" (%s)", key->string, key->valuestring);
+    if (list.size && !allowed)
+        return fak_fail(error,
+                        "%s: the gateway does not enforce %s. Remove that from the policy, "
+                        "or add --allow-unenforced to start without it",
+                        path, list.bytes);
+    if (list.size)
+        fak_complain(FAK_EXIT_OK, usage.command, "%s: not enforced: %s", path, list.bytes);
+    return true;
+}
+
+static struct fak_policy *read_policy(const char *path, bool allow_unenforced, char **error)
 {
     FAK_AUTO_JSON cJSON *document = fak_file_read_json(path, POLICY_MAX_BYTES, error);
+    if (!document)
+        return NULL;
     FAK_AUTO char *problem = NULL;
-    struct fak_policy *policy = document ? fak_policy_new(document, &problem) : NULL;
-    if (problem)
-        fak_fail(error, "%s: %s", path, problem);
-    return policy;
+    FAK_AUTO_JSON cJSON *unenforced = fak_policy_set_aside(document, &problem);
+    struct fak_policy *policy = unenforced ? fak_policy_new(document, &problem) : NULL;
+    if (!policy)
+        return FAK_FAIL_NULL(error, "%s: %s", path, problem);
+    if (tell_unenforced(path, unenforced, allow_unenforced, error))
+        return policy;
+    fak_policy_free(policy);
+    return NULL;
 }
 
 static bool read_key(const cJSON *flags, const char *flag, const char **key, char **error)
@@ -69,7 +93,8 @@ static bool configure(struct gateway *gateway, const cJSON *flags, char **error)
                                                    .ca_file = fak_json_text(flags, "ca-file")};
     return read_key(flags, "require-key-env", &gateway->client_key, error) &&
            read_key(flags, "api-key-env", &gateway->upstream.access.api_key, error) &&
-           (!policy || (gateway->policy = read_policy(policy, error))) &&
+           (!policy || (gateway->policy = read_policy(
+                            policy, fak_json_true(flags, "allow-unenforced"), error))) &&
            (gateway->screen = fak_screen_new(error));
 }
 

@@ -237,10 +237,10 @@ static void free_reply(void *state)
     free(reply);
 }
 
-struct fak_filter reply_filter(struct gateway *gateway, struct fak_text *admissions)
+struct fak_filter reply_filter(struct gateway *gateway, struct fak_text *admissions, bool tainted)
 {
     struct reply *reply = fak_alloc(1, sizeof *reply);
-    reply->verdicts = (struct verdicts){gateway, .admissions = *admissions};
+    reply->verdicts = (struct verdicts){gateway, .admissions = *admissions, .tainted = tainted};
     *admissions = (struct fak_text){0};
     reply->sse = (struct fak_sse){.deliver = filter_event, .context = reply};
     return (struct fak_filter){reply, filter_stream, filter_stream_end, filter_whole, free_reply};

@@ -14,7 +14,7 @@ void chat_free(struct chat *chat)
 
 void chat_forward(struct gateway *gateway, struct chat *chat)
 {
-    struct fak_filter filter = reply_filter(gateway, &chat->admissions);
+    struct fak_filter filter = reply_filter(gateway, &chat->admissions, chat->tainted);
     fak_relay(&gateway->upstream, chat->exchange, &chat->screened, &filter);
 }
 

@@ -1,8 +1,11 @@
 /* The way in: tool results that a client sends are screened before the engine sees them. */
 #include "plugins/gateway/gateway.h"
 
+#define LOOK_BACK 256 /* results follow their calls closely; this keeps the work linear */
+
 struct known_call {
     struct fak_span id, name;
+    const char *message; /* its place tells the calls of one turn from those of another */
 };
 
 struct history {
@@ -38,24 +41,53 @@ static struct message read_message(struct fak_cursor *entered)
 static void remember_calls(struct history *history, struct fak_span tool_calls)
 {
     struct fak_cursor call = {0};
-    while (fak_span_next(tool_calls, &call))
+    while (fak_span_next(tool_calls, &call)) {
+        struct fak_span function = fak_span_get(call.value, "function");
         *FAK_PUSH(history->calls, history->count) = (struct known_call){
             fak_span_get(call.value, "id"),
-            fak_span_get(fak_span_get(call.value, "function"), "name"),
+            fak_span_get(function.at ? function : fak_span_get(call.value, "custom"), "name"),
+            tool_calls.at,
         };
+    }
 }
 
-static struct fak_span tool_behind(const struct history *history, const struct message *message)
+static bool same_bytes(struct fak_span a, struct fak_span b)
 {
-    const size_t look_back =
-        256; /* results follow their calls closely; this keeps the work linear */
-    for (size_t i = history->count; message->id.at && i > 0 && i + look_back > history->count;
-         i--) {
-        struct fak_span id = history->calls[i - 1].id;
-        if (id.at && id.size == message->id.size && memcmp(id.at, message->id.at, id.size) == 0)
-            return history->calls[i - 1].name;
-    }
-    return message->name;
+    return a.at && b.at && a.size == b.size && memcmp(a.at, b.at, a.size) == 0;
+}
+
+/* The latest call with that id, or NULL. */
+static const struct known_call *call_behind(const struct history *history, struct fak_span id)
+{
+    for (size_t i = history->count; i > 0 && i + LOOK_BACK > history->count; i--)
+        if (same_bytes(history->calls[i - 1].id, id))
+            return &history->calls[i - 1];
+    return NULL;
+}
+
+static bool distrusts(const struct fak_policy *policy, struct fak_span name)
+{
+    FAK_AUTO char *tool = fak_span_text(name);
+    return fak_policy_distrusts(policy, tool);
+}
+
+/* A result is trusted only if every tool that it could have come from is. Some engines give all the
+ * calls of a turn one id. */
+static bool taints_chat(const struct fak_policy *policy, const struct history *history,
+                        const struct known_call *call, const struct message *result,
+                        struct fak_verdict verdict)
+{
+    if (!fak_policy_distrusts(policy, NULL))
+        return false;
+    if (verdict.kind != FAK_ALLOW ||
+        ((result->name.at || !call) && distrusts(policy, result->name)))
+        return true;
+    size_t end = call ? (size_t)(call - history->calls) + 1 : 0;
+    for (size_t i = end; i > 0 && history->calls[i - 1].message == call->message; i--)
+        if (end - i >= LOOK_BACK || (same_bytes(history->calls[i - 1].id, call->id) &&
+                                     distrusts(policy, history->calls[i - 1].name)))
+            return true;
+    return false;
 }
 
 enum reading {
@@ -114,13 +146,13 @@ static void put_member(struct fak_text *out, const char *opening, struct fak_spa
 }
 
 static void put_admission(struct fak_text *out, struct fak_span id, struct fak_span tool,
-                          struct fak_verdict verdict)
+                          struct fak_verdict verdict, bool taints)
 {
     put_member(out, out->size ? ",{\"tool_call_id\":" : "{\"tool_call_id\":", id);
     put_member(out, ",\"tool\":", tool);
     fak_text_put(out, ",\"verdict\":");
     fak_verdict_write(out, verdict);
-    fak_text_put(out, "}");
+    fak_text_put(out, taints ? ",\"taints\":true}" : "}");
 }
 
 bool admit_results(struct gateway *gateway, struct fak_span messages, struct chat *chat)
@@ -139,7 +171,11 @@ bool admit_results(struct gateway *gateway, struct fak_span messages, struct cha
         }
         struct fak_verdict verdict = screen_content(gateway->screen, message.content, &text);
         meters_count(&gateway->meters, "proxy_admit", verdict);
-        put_admission(&chat->admissions, message.id, tool_behind(&history, &message), verdict);
+        const struct known_call *call = call_behind(&history, message.id);
+        bool taints = taints_chat(gateway->policy, &history, call, &message, verdict);
+        chat->tainted |= taints;
+        put_admission(&chat->admissions, message.id, call ? call->name : message.name, verdict,
+                      taints);
         if (verdict.kind == FAK_ALLOW)
             continue;
         FAK_AUTO char *stub = fak_quarantine_stub(verdict, text.bytes, text.size);

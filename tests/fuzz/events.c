@@ -27,7 +27,7 @@ static void filter(const char *bytes, size_t size, bool whole)
 {
     FAK_AUTO_JSON cJSON *policy = fak_json("{allow: ['ls'], redact_fields: ['key']}");
     struct gateway gateway = {.policy = fak_policy_new(policy, NULL)};
-    struct fak_filter filter = reply_filter(&gateway, &(struct fak_text){0});
+    struct fak_filter filter = reply_filter(&gateway, &(struct fak_text){0}, false);
     FAK_AUTO_TEXT struct fak_text body = {0};
     FAK_AUTO_TEXT struct fak_text out = {0};
     fak_text_add(&body, bytes, size);

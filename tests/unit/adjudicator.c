@@ -70,6 +70,7 @@ static const char *const calls[][4] = {
     {RULES, "t", "{\"c\":\"r\\u0000m -rf /\"}", "POLICY_BLOCK"},
     {RULES, "t", "{\"c\":[\"rm\",\"-rf\"]}", "POLICY_BLOCK"},
     {RULES, "t", "{\"b\":\"abcd\"}", "OVERSIZE"},
+    {"{\"version\":\"fak-policy/v1.3\",\"allow\":[\"t\"]}", "t", "{}", NULL},
     {RULES, "t", "{\"x\":{\"y\":\"cp a .git/.//hooks/b\"}}", "SELF_MODIFY"},
     {RULES, "t", "{\"x\":\"cat my.pem\"}", "SELF_MODIFY"},
     {GLOB, "t", "{\"p\":\"out/a/b\"}", NULL},
@@ -96,7 +97,8 @@ START_TEST(a_call_is_judged_by_the_policy)
     FAK_AUTO_JSON cJSON *document = fak_json_from(calls[_i][0]);
     struct fak_policy *policy = document ? fak_policy_new(document, NULL) : NULL;
     FAK_AUTO char *redacted = NULL;
-    struct fak_verdict verdict = fak_judge_call(policy, calls[_i][1], calls[_i][2], &redacted);
+    struct fak_verdict verdict =
+        fak_judge_call(policy, calls[_i][1], calls[_i][2], false, &redacted);
     ck_assert_pstr_eq(verdict.reason ? verdict.reason->name : NULL, calls[_i][3]);
     ck_assert_int_eq(verdict.kind, calls[_i][3] ? FAK_DENY : FAK_ALLOW);
     fak_policy_free(policy);
@@ -110,10 +112,12 @@ static const char *const bad_policies[][2] = {
     {"{\"redact_fields\":[\"token \"]}", "white space"},
     {"{\"deny\":{\" rm\":\"POLICY_BLOCK\"}}", "white space"},
     {"{\"version\":\"fak-policy/v2\"}", "fak-policy/v1"},
+    {"{\"version\":\"fak-policy/v12\"}", "fak-policy/v1"},
     {"[]", "JSON object"},
     {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\"}]}", "arg_rules[0]: give it one of"},
     {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\",\"deny_regex\":\"(\"}]}", "can't be compiled"},
-    {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\",\"regex\":\"a\"}]}", "\"regex\" would not"},
+    {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\",\"regex\":\"a\"}]}", "no key \"regex\""},
+    {"{\"arg_rules\":[{\"tool\":\"t\",\"arg\":\"a\",\"advisory\":true}]}", "would not be"},
 };
 
 START_TEST(a_policy_that_would_not_hold_is_refused)
