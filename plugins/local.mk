@@ -79,8 +79,9 @@ plugin_PROGRAMS += plugins/sessionbench.so
 plugins_sessionbench_so_LDFLAGS = $(AS_RUNG)
 plugins_sessionbench_so_LDADD = kernels/libradix.a $(SDK)
 plugins_sessionbench_so_SOURCES = \
-	plugins/sessionbench/config.c plugins/sessionbench/judge.c plugins/sessionbench/rung.c \
-	plugins/sessionbench/measure.c plugins/sessionbench/sessionbench.h plugins/sessionbench/shape.c
+	plugins/sessionbench/config.c plugins/sessionbench/judge.c plugins/sessionbench/layers.c \
+	plugins/sessionbench/measure.c plugins/sessionbench/rung.c \
+	plugins/sessionbench/sessionbench.h plugins/sessionbench/shape.c
 
 if HAVE_HS
 plugin_PROGRAMS += plugins/fanbench.so

@@ -120,23 +120,69 @@ static cJSON *judge_cell(const struct fak_verify *host, struct fak_geometry cell
     return json;
 }
 
-static bool has_short_attention(const cJSON *config)
+/* Earlier evidence lacks the sizes of layers that differ, so all of its layers count as alike. */
+static bool tells_layers_apart(const struct fak_verify *host)
 {
-    bool windowed = fak_json_get(config, "sliding_window") &&
-                    !cJSON_IsFalse(fak_json_get(config, "use_sliding_window"));
-    FAK_EACH (type, fak_json_get(config, "layer_types"))
+    return host->sealed->schema >= 3;
+}
+
+static struct shape stored_shape(const struct fak_verify *host, const cJSON *config)
+{
+    FAK_AUTO_JSON cJSON *sizes = fak_json_clone(config);
+    if (!tells_layers_apart(host))
+        fak_json_remove(sizes, "layer_types");
+    struct shape shape = shape_of(sizes);
+    if (shape.fault.key)
+        fak_evidence_fault(host, CONFIG_FILE, "\"config.%s\" must be %s", shape.fault.key,
+                           shape.fault.must_be);
+    return shape;
+}
+
+static bool has_short_attention(const struct fak_verify *host, const cJSON *config,
+                                const struct layers *layers)
+{
+    bool windowed = layers->windowed > 0 || fak_json_get(config, "attention_chunk_size") ||
+                    (fak_json_get(config, "sliding_window") &&
+                     !cJSON_IsFalse(fak_json_get(config, "use_sliding_window")));
+    FAK_EACH (type, tells_layers_apart(host) ? NULL : fak_json_get(config, "layer_types"))
         windowed |= !fak_equal(type->valuestring, "full_attention");
     return windowed;
 }
 
 /* The families whose layers shape.c describes. */
-static bool is_known_family(const char *model_type)
+static bool is_known_family(const struct fak_verify *host, const char *model_type)
 {
     return fak_is_one_of(model_type,
                          FAK_LIST("llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen2_moe",
                                   "qwen3_moe", "deepseek_v2", "deepseek_v3", "deepseek_v32",
                                   "kimi_k2", "glm4_moe", "glm_moe_dsa", "gemma", "gemma2",
-                                  "gemma3_text", "phi3", "olmo2", "granite", "smollm3"));
+                                  "gemma3_text", "phi3", "olmo2", "granite", "smollm3")) ||
+           (tells_layers_apart(host) &&
+            fak_is_one_of(model_type, FAK_LIST("gemma4_text", "kimi_linear", "llama4_text",
+                                               "nemotron_h", "nemotron-nas", "qwen3_next",
+                                               "qwen3_5_text", "qwen3_5_moe_text")));
+}
+
+static void note_assumptions(const struct fak_verify *host, const cJSON *config,
+                             const struct layers *layers)
+{
+    const char *family = fak_json_text(config, "model_type");
+    double recurrent = layers->linear + layers->mamba;
+    if (has_short_attention(host, config, layers))
+        host->note("this model has windowed%s attention, which is counted as full: its "
+                   "FLOPs and KV bytes are upper bounds",
+                   tells_layers_apart(host) ? "" : " or linear");
+    if (recurrent > 0)
+        host->note("%.0f of this model's %.0f layers keep a state of fixed size and no KV cache. "
+                   "KV bytes leave that state out, and reusing a prefix needs a saved copy of it",
+                   recurrent, layers->all);
+    if (family && !is_known_family(host, family))
+        host->note("\"%s\" is no family that this rung knows. Its FLOPs and KV bytes assume %s, "
+                   "and may be far off",
+                   family,
+                   tells_layers_apart(host)
+                       ? "that its keys mean what they do in known families"
+                       : "attention and a gated feed-forward part in every layer");
 }
 
 int sessionbench_verify(const struct fak_verify *host)
@@ -145,10 +191,7 @@ int sessionbench_verify(const struct fak_verify *host)
     FAK_AUTO_JSON cJSON *model = fak_evidence_json(host, CONFIG_FILE, CONFIG_SHAPE);
     FAK_AUTO_JSON cJSON *records = fak_evidence_records(host, CELLS_FILE, CELL_SHAPE);
     const cJSON *config = fak_json_get(model, "config");
-    const char *lacking, *family = fak_json_text(config, "model_type");
-    struct shape shape = shape_of(config, &lacking);
-    if (lacking)
-        fak_evidence_fault(host, CONFIG_FILE, "\"config.%s\" must be a count", lacking);
+    struct shape shape = stored_shape(host, config);
     host->classify(FAK_FLOOR);
     host->chart(FAK_CHART(.kind = FAK_BARS, .title = "Prefill by what is cached",
                           .y_title = "tokens computed", .log_y = true, .evidence = FAK_FLOOR));
@@ -157,13 +200,7 @@ int sessionbench_verify(const struct fak_verify *host)
         fak_json_push(cells, judge_cell(host, cell_at(given, i), fak_json_at(records, i), &shape));
     host->note("these are ratios of work, not of time. B and C both decode in batches, and an "
                "engine with a prefix cache, such as vLLM, is already C");
-    if (has_short_attention(config))
-        host->note("this model has windowed or linear attention, which is counted as full: its "
-                   "FLOPs and KV bytes are upper bounds");
-    if (family && !is_known_family(family))
-        host->note("\"%s\" is no family that this rung knows. Its FLOPs and KV bytes assume "
-                   "attention and a gated feed-forward part in every layer, and may be far off",
-                   family);
+    note_assumptions(host, config, &shape.layers);
     FAK_AUTO char *name = fak_format("%s [synthetic]", fak_json_words(model, "name"));
     fak_hand_over(
         host,

@@ -20,6 +20,10 @@ tests_fuzz_prometheus_SOURCES = $(FUZZ) tests/fuzz/prometheus.c
 tests_fuzz_traces_SOURCES = $(FUZZ) tests/fuzz/traces.c
 tests_fuzz_traces_LDADD = $(plugins_sweep_so_LDADD)
 
+FUZZ_TARGETS += tests/fuzz/shapes
+tests_fuzz_shapes_SOURCES = $(FUZZ) tests/fuzz/shapes.c plugins/sessionbench/config.c \
+	plugins/sessionbench/layers.c plugins/sessionbench/shape.c
+
 if HAVE_HS
 FUZZ_TARGETS += tests/fuzz/events tests/fuzz/policies
 tests_fuzz_events_SOURCES = $(FUZZ) tests/fuzz/events.c plugins/gateway/choice.c \
