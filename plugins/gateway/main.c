@@ -1,5 +1,6 @@
 #include <malloc.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "fakrun/file.h"
 #include "fakrun/flags.h"
@@ -28,6 +29,7 @@ static const struct fak_usage usage = {
              .duration = true},
             {"ca-file", "FILE", "certificates to trust for an HTTPS upstream"},
             {"proxy", "URL", "reach the upstream through this proxy"},
+            {"protocols", NULL, "given alone: print the protocols that it takes, and exit"},
             {0},
         },
 };
@@ -138,6 +140,10 @@ static bool serve(struct gateway *gateway, const char *address, char **error)
 int main(int argc, char **argv)
 {
     int exit_code;
+    if (argc == 2 && fak_equal(argv[1], "--protocols")) {
+        puts("chat,completions");
+        return fak_end_output(usage.command, FAK_EXIT_OK);
+    }
     FAK_AUTO_JSON cJSON *flags = fak_flags_read(&usage, argc, argv, &exit_code);
     if (!flags)
         return exit_code;

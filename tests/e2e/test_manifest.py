@@ -28,7 +28,7 @@ MISTAKES = [
     (trial("a", input="absent.txt"), "7:9", "can't read"),
     (trial("a", act="refuse", text="x"), "8:8", "it won't do; try another"),
     (entry("arm", "a", url="localhost:8000") + trial("r"), "6:7", "start with http://"),
-    (entry("arm", "a", url="http://h/v1/completions") + trial("r"), "6:7", "chat template"),
+    (entry("arm", "a", url="http://h/v1?a b") + trial("r"), "6:7", "its query has a space"),
     (entry("arm", "a") + trial("r"), "4:1", 'give it a "url"'),
     (ARM + 'fronts = "a"\n' + trial("r"), "7:10", "cycle"),
     (ARM + 'api_key_env = "UNSET_KEY"\n' + trial("r"), "7:15", "export UNSET_KEY"),

@@ -53,8 +53,8 @@ def test_a_limit_that_is_none_is_refused_with_its_line(send, key, written):
 def test_a_rows_own_settings_hold_and_its_model_is_named(send):
     rows = [{"prompt": "Hi", "model": "other", "temperature": 0.7}, {"prompt": "Ho"}]
     done, chats = send(rows, '--extra-body={"temperature": 0.1}')
-    assert sorted((c["temperature"], c["model"]) for c in chats) == [(0.1, "m"), (0.7, "m")]
-    assert 'name the model "other", but were sent to the arm\'s, "m"' in done.notes("sweep")
+    assert sorted((c["temperature"], c["model"]) for c in chats) == [(0.1, "m"), (0.7, "other")]
+    assert 'name the model "other", and were sent to that' in done.notes("sweep")
     assert "their own temperature" in done.notes("sweep")
 
 

@@ -40,7 +40,7 @@ def test_a_stored_run_verifies_as_it_did(frozen, name):
     code, found = findings_of(frozen / f"runs/{name}.tar.zst", "--key", frozen / "signer.pem")
     assert found["problems"] == []
     assert {rung["rung"]: rung["status"] for rung in found["rungs"]} == expected["rungs"]
-    assert [c for c in found["corrections"] if not release.is_of_an_interval(c)] == []
+    assert [c for c in found["corrections"] if not release.is_known_correction(c)] == []
     was = (expected["status"], EXIT_CODES[expected["status"]])
     assert (found["status"], code) == (("CORRECTED", was[1] or 3) if found["corrections"] else was)
 
@@ -61,7 +61,7 @@ def test_every_stored_figure_is_recomputed(frozen, name, tmp_path):
     forger.rewrite_every_hash(folder)
     code, found = findings_of(folder)
     named = {problem["file"].split("/")[0] for problem in found["problems"]}
-    named |= {c["rung"] for c in found["corrections"] if not release.is_of_an_interval(c)}
+    named |= {c["rung"] for c in found["corrections"] if not release.is_known_correction(c)}
     assert (code != 0, len(edited) >= 5) == (True, True)
     assert set(edited) <= named
 
@@ -164,8 +164,10 @@ def test_the_bundled_manifests_keep_their_variables_profiles_and_ids(frozen):
 
 
 def test_the_requests_are_the_same_bytes(frozen, tmp_path):
-    """But for one correction: the tool-call case has since asked for strict arguments."""
+    """But for two corrections: strict arguments, and tool-call ids that every model takes."""
     now = release.request_bodies(tmp_path)
     for added in ('"strict":true,', ',"additionalProperties":false'):
         now["tax tool-call"] = [body.replace(added, "") for body in now["tax tool-call"]]
+    for name, id, was in (("witness", "witness01", "call_witness"), ("tax tools-128k", "call0", "call_")):
+        now[name] = [body.replace(id, was) for body in now[name]]
     assert now == stored(frozen, "requests")

@@ -6,7 +6,7 @@ import time
 import pytest
 from forger import edit_json, rewrite_every_hash
 from harness import BUILD, MANIFESTS, SHORT_DEMO, SOURCE, entry, fakrun, problems, trial
-from release import is_of_an_interval
+from release import is_known_correction
 
 REVISED = ["--plugin-path", BUILD / "tests/revised"]
 FROZEN = SOURCE / "tests/frozen"
@@ -27,7 +27,7 @@ def test_a_frozen_run_still_verifies(archive):
     done = fakrun("verify", archive, "--key", FROZEN / "signer.pem", "--json")
     findings = json.loads(done.stdout)
     assert (done.returncode, findings["status"], findings["problems"]) == (3, "CORRECTED", [])
-    assert all(map(is_of_an_interval, findings["corrections"]))
+    assert all(map(is_known_correction, findings["corrections"]))
     assert {rung["status"] for rung in findings["rungs"]} == {"PASS"}
 
 

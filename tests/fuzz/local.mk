@@ -1,5 +1,6 @@
 FUZZ_TARGETS = tests/fuzz/checksums tests/fuzz/claims tests/fuzz/json tests/fuzz/manifests \
-	tests/fuzz/prometheus tests/fuzz/traces
+	tests/fuzz/prometheus tests/fuzz/traces \
+	tests/fuzz/filler tests/fuzz/prompts tests/fuzz/replies tests/fuzz/timetables
 check_PROGRAMS += $(FUZZ_TARGETS)
 EXTRA_DIST += tests/fuzz/cases
 
@@ -23,6 +24,13 @@ tests_fuzz_traces_LDADD = $(plugins_sweep_so_LDADD)
 FUZZ_TARGETS += tests/fuzz/shapes
 tests_fuzz_shapes_SOURCES = $(FUZZ) tests/fuzz/shapes.c plugins/sessionbench/config.c \
 	plugins/sessionbench/layers.c plugins/sessionbench/shape.c
+tests_fuzz_filler_SOURCES = $(FUZZ) tests/fuzz/filler.c
+tests_fuzz_filler_LDADD = $(plugins_sweep_so_LDADD)
+tests_fuzz_prompts_SOURCES = $(FUZZ) tests/fuzz/prompts.c
+tests_fuzz_prompts_LDADD = $(plugins_sweep_so_LDADD)
+tests_fuzz_replies_SOURCES = $(FUZZ) tests/fuzz/replies.c
+tests_fuzz_timetables_SOURCES = $(FUZZ) tests/fuzz/timetables.c
+tests_fuzz_timetables_LDADD = $(plugins_sweep_so_LDADD)
 
 if HAVE_HS
 FUZZ_TARGETS += tests/fuzz/events tests/fuzz/policies

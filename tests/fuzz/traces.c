@@ -4,7 +4,7 @@
 
 static void play(const struct trace *trace)
 {
-    struct session *session = session_new(trace, 0, 0, 0);
+    struct session *session = session_new(trace, 0, (double)(trace->turn_count % 2), 0);
     FAK_AUTO bool *played = fak_alloc(trace->turn_count, sizeof *played);
     size_t count = 0;
     for (; session->ready_count; count++) {
@@ -30,8 +30,7 @@ int LLVMFuzzerTestOneInput(const char *bytes, size_t size)
         for (size_t p = 0; p < trace->prompt_count; p++)
             HOLDS(trace->prompts[p].shared <= trace->prompts[p].blocks &&
                   (trace->prompts[p].parent < p || !trace->prompts[p].shared));
-        if (!trace->open_loop)
-            play(trace);
+        play(trace);
     }
     return 0;
 }

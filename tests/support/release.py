@@ -20,9 +20,11 @@ def output(*command, **how):
     return subprocess.run(command, check=True, capture_output=True, text=True, **how).stdout
 
 
-def is_of_an_interval(correction):
-    """Intervals, and what follows from them, have been corrected since. No value has."""
+def is_known_correction(correction):
+    """Of intervals, of what follows from them, and of InferenceX's export. No metric's value."""
     then, now = correction["stored"], correction["corrected"]
+    if "/inferencex/" in correction["file"]:
+        return correction["figure"] in ("request_metrics.qps", "num_requests_total")
     if isinstance(then, dict) and isinstance(now, dict):
         return then["value"] == now["value"]
     return bool(re.search(r"\.(ci95|lost_in_noise)", correction["figure"]))

@@ -166,7 +166,7 @@ static void check_lengths(struct guard guard, const cJSON *setup)
               "%zu of %zu were shorter than asked%s", samples->short_replies, samples->ok,
               samples->short_replies ? "; the engine must honour ignore_eos, or the arm omit it" : "");
     bool calibrated = fak_json_true(calibration, "usable");
-    if (!samples->sized && !(calibrated && samples->ok))
+    if (!samples->sized && !(calibrated && samples->has_filler))
         return; /* the server counts no prompts, which a note says; or they are real ones */
     double slack =
         fmax(MOST_LENGTH_ERROR * samples->asked_in, TAG_TOKENS_SLACK * (double)samples->sized);

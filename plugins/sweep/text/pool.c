@@ -1,6 +1,7 @@
 #include "plugins/sweep/text/pool.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #include "fakrun/json.h"
 
@@ -146,17 +147,19 @@ void pool_features(const struct pool *pool, size_t first, size_t count, double *
     }
 }
 
-/* No unit is free, so that every stretch comes to an end. */
+/* A fitted weight may be negative. The units after it make up for that, so that none is free and
+ * every stretch comes to an end. */
 void pool_weigh(struct pool *pool, const double *weights)
 {
     const double least_tokens = 1e-3;
+    double tokens = 0;
     for (size_t unit = 0; unit < pool->count; unit++) {
-        double features[FEATURE_COUNT], tokens = 0;
+        double features[FEATURE_COUNT];
         pool_features(pool, unit, 1, features);
         for (size_t i = 0; i < FEATURE_COUNT; i++)
             tokens += weights[i] * features[i];
         pool->units[unit + 1].tokens_before =
-            pool->units[unit].tokens_before + (tokens > least_tokens ? tokens : least_tokens);
+            fmax(tokens, pool->units[unit].tokens_before + least_tokens);
     }
 }
 

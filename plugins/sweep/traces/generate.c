@@ -21,6 +21,7 @@ struct session {
     struct fak_random random;
     size_t next_id, peak_tokens;
     size_t mean_out, opening_tokens; /* the latter follow the system prompt, and each compaction */
+    size_t edits_one_in; /* of the turns, in which the agent has rewritten its history; 0 for none */
 };
 
 static size_t between(struct session *session, size_t low, size_t high)
@@ -52,6 +53,15 @@ static struct history new_history(struct session *session, size_t system_blocks)
     return history;
 }
 
+/* As when an agent clears old tool results: the history keeps its length, and loses its ending. */
+static void rewrite(struct session *session, struct history *history)
+{
+    size_t kept = history->blocks * between(session, 10, 85) / 100, size = history->ids.size;
+    for (; history->blocks > kept && history->blocks > history->system_blocks; history->blocks--)
+        size = (size_t)((char *)memrchr(history->ids.bytes, ',', size) - history->ids.bytes);
+    fak_text_cut(&history->ids, size);
+}
+
 /* Returns when the reply had ended. */
 static double put_turn(struct session *session, struct history *history, double t, size_t growth)
 {
@@ -65,6 +75,8 @@ static double put_turn(struct session *session, struct history *history, double 
     }
     if (history->tokens == history->system_blocks * BLOCK_TOKENS && history->is_main)
         added += session->opening_tokens;
+    else if (session->edits_one_in && between(session, 1, session->edits_one_in) == 1)
+        rewrite(session, history);
     extend(session, history, added);
     double api_time = 0.5 + (double)out / 50;
     fak_text_printf(
@@ -128,14 +140,15 @@ void generate_session(struct fak_text *out, uint64_t seed, size_t number, size_t
 }
 
 /* Tuned so that the main agent's medians are those of the sessions behind AgentX: 107 turns,
- * 195,000 tokens in and 317 out. In a smaller context, all shrinks in proportion. */
+ * 195,000 tokens in and 317 out, with 96% of turns reusing 90% of their input. In a smaller context, all shrinks in proportion. */
 void generate_long_session(struct fak_text *out, uint64_t seed, size_t number, size_t peak_tokens)
 {
     enum {
         ROOMY_TOKENS = 450000,
         MEAN_OUT = 410,
-        MEAN_GROWTH = 1470,
-        OPENING_TOKENS = 50000,
+        MEAN_GROWTH = 1750,
+        EDITS_ONE_IN = 32,
+        OPENING_TOKENS = 55000,
     };
     size_t room = peak_tokens < ROOMY_TOKENS ? peak_tokens : ROOMY_TOKENS;
     struct session session = {out,
@@ -143,7 +156,7 @@ void generate_long_session(struct fak_text *out, uint64_t seed, size_t number, s
                               1,
                               peak_tokens,
                               room / 64 < MEAN_OUT ? room / 64 : MEAN_OUT,
-                              OPENING_TOKENS * room / ROOMY_TOKENS};
+                              OPENING_TOKENS * room / ROOMY_TOKENS, EDITS_ONE_IN};
     size_t turns = 10 + between(&session, 0, 119) + between(&session, 0, 119);
     put_session(session, number, turns, MEAN_GROWTH * room / ROOMY_TOKENS);
 }

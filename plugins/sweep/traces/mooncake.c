@@ -76,12 +76,18 @@ bool mooncake_read(struct reading *reading, const cJSON *document)
     const cJSON *id = fak_json_get(document, "session_id");
     trace->open_loop = reading->waits_for_replies = true;
     trace->block_tokens = MOONCAKE_BLOCK_TOKENS;
-    reading->has_times |= fak_json_get(document, "timestamp") != NULL;
+    bool is_timed = fak_json_get(document, "timestamp");
+    reading->has_times |= is_timed && !trace->agents;
     struct agent alone = {id ? 0 : trace->agents++}, *agent = id ? agent_of(reading, id) : &alone;
     reading->corpus->counts_tokens |= agent->has_rows || !fak_json_get(document, "hash_ids");
+    if (is_timed && !reading->has_times)
+        return fak_fail(reading->error,
+                        "%zu: it has a \"timestamp\", and the first row has none; give one to the "
+                        "first row of each session, or to no row",
+                        document_line(document));
     struct turn *turn = trace_add_turn(trace);
     return read_input(reading, document, turn) &&
-           read_seconds(reading, document, "timestamp", 1000, false, &turn->t) &&
+           read_seconds(reading, document, "timestamp", 1000, reading->has_times && !agent->has_rows, &turn->t) &&
            read_seconds(reading, document, "delay", 1000, false, &turn->delay_s) &&
            continue_session(reading, document, agent, turn);
 }

@@ -145,13 +145,13 @@ void filler_calibrate(struct filler *filler, const struct fak_run *host, const s
     double long_one = short_one > 0 ? count_words(&calibration, "u", PROBE_ROUNDS) : 0;
     double per_round = (long_one - short_one) / (PROBE_ROUNDS - 1);
     bool has_history = workload->corpus.count > 0;
+    double five_messages = has_history && per_round > 0 ? count_words(&calibration, "uauau", 1) : 0;
     double with_system = has_history && !filler->refused ? count_words(&calibration, "su", 1) : 0;
     if (per_round < VOCABULARY_WORDS / 4.0)
         return;
     filler->calibrated = true;
     filler->per_word = per_round / VOCABULARY_WORDS;
     filler->opening[0] = filler->opening[1] = short_one - per_round;
-    double five_messages = has_history ? count_words(&calibration, "uauau", 1) : 0;
     if (five_messages > 0)
         filler->per_message = (five_messages - long_one) / (PROBE_ROUNDS - 1);
     if (with_system > 0)
