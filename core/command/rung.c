@@ -96,7 +96,9 @@ int command_rung(int argc, char **argv)
         return fak_complain(FAK_EXIT_USAGE, COMMAND, "name the plugin first: %s", usage.example);
     FAK_AUTO_JSON cJSON *settings = fak_json("[]");
     FAK_AUTO char *text = manifest_for(plugin, flags, names, settings);
-    return text ? run_battery((struct manifest_request){.path = COMMAND, .text = text, .settings = settings}, &catalog,
-                              flags)
-                : FAK_EXIT_USAGE;
+    return text
+               ? run_battery(
+                     (struct manifest_request){.path = COMMAND, .text = text, .settings = settings},
+                     &catalog, flags)
+               : FAK_EXIT_USAGE;
 }

@@ -100,7 +100,8 @@ static bool put_headers(struct fak_text *toml, const cJSON *flags, cJSON *settin
         const char *colon = strchr(line->valuestring, ':');
         if (!colon)
             return fak_complain(false, COMMAND, "write each --header as 'Name: value'");
-        FAK_AUTO char *name = fak_copy_bytes(line->valuestring, (size_t)(colon - line->valuestring));
+        FAK_AUTO char *name =
+            fak_copy_bytes(line->valuestring, (size_t)(colon - line->valuestring));
         const char *value = colon + 1 + strspn(colon + 1, " \t");
         FAK_AUTO_TEXT struct fak_text text = {0};
         if (is_credential_name(name) ||
@@ -167,7 +168,8 @@ static bool put_arm_option(struct fak_text *toml, const struct fak_option *optio
     return true;
 }
 
-char *manifest_for(const struct plugin *plugin, const cJSON *flags, const cJSON *names, cJSON *settings)
+char *manifest_for(const struct plugin *plugin, const cJSON *flags, const cJSON *names,
+                   cJSON *settings)
 {
     FAK_AUTO_TEXT struct fak_text toml = {0};
     put_table(&toml, "", fak_json("{format: %d, name: %s}", MANIFEST_FORMAT, plugin->name));

@@ -112,8 +112,8 @@ static void check_fields(struct manifest *manifest, const cJSON *arm)
     const char *const *needed = FAK_LIST("messages", protocol->prompt_field, "stream");
     FAK_EACH (field, fak_json_get(arm, "omit"))
         if (fak_is_one_of(field->valuestring, needed))
-            mistake_in(manifest, "arm", arm, "omit", "a request needs \"%s\"; take it out of \"omit\"",
-                       field->valuestring);
+            mistake_in(manifest, "arm", arm, "omit",
+                       "a request needs \"%s\"; take it out of \"omit\"", field->valuestring);
     const char *limit = fak_json_text(arm, "max_tokens_field");
     if (fak_is_one_of(limit, needed) || fak_equal(limit, "model"))
         mistake_in(manifest, "arm", arm, "max_tokens_field",
@@ -138,8 +138,8 @@ static void check_url(struct manifest *manifest, cJSON *arm)
                    "this is the route of the protocol \"%s\", but \"protocol\" is \"%s\"; end the "
                    "URL before %s",
                    address.protocol, stated, address.route);
-    else if (address.protocol && (fak_json_get(arm, "fronts") ||
-                                  !fak_equal(address.protocol, protocol_name(arm))))
+    else if (address.protocol &&
+             (fak_json_get(arm, "fronts") || !fak_equal(address.protocol, protocol_name(arm))))
         fak_json_set(arm, "protocol", fak_json("%s", address.protocol));
 }
 
@@ -151,10 +151,10 @@ static void inherit(struct manifest *manifest, cJSON *arm)
     if (!behind)
         return;
     inherit(manifest, behind);
-    FAK_AUTO_JSON cJSON *keys = fak_json_pick(
-        behind, fak_json_get(arm, "command")
-                    ? FAK_LIST("protocol", "session_header", "omit", "headers")
-                    : FAK_LIST("protocol", "session_header", "omit"));
+    FAK_AUTO_JSON cJSON *keys =
+        fak_json_pick(behind, fak_json_get(arm, "command")
+                                  ? FAK_LIST("protocol", "session_header", "omit", "headers")
+                                  : FAK_LIST("protocol", "session_header", "omit"));
     FAK_EACH (key, keys)
         if (!fak_json_get(arm, key->string))
             fak_json_set(arm, key->string, fak_json_clone(key));

@@ -17,7 +17,8 @@ static const char *const *kept_list(const cJSON *texts)
 static const char *const *header_lines(const struct fak_arm *arm, const cJSON *headers)
 {
     FAK_AUTO_JSON cJSON *lines = fak_json("[]");
-    const char *key_header = arm->api_key_header ? arm->api_key_header : fak_protocol_of(arm)->key_header;
+    const char *key_header =
+        arm->api_key_header ? arm->api_key_header : fak_protocol_of(arm)->key_header;
     FAK_EACH (header, headers) {
         FAK_AUTO char *value = fak_json_spell(header);
         fak_json_push_format(lines, *value ? "%s: %s" : "%s;%s", header->string, value);
@@ -40,7 +41,8 @@ static bool means_usual_base(const struct fak_arm *arm, const struct fak_address
     FAK_AUTO_PAGE struct fak_page list = fak_http_get(models, fak_arm_access(arm), PROBE_TIMEOUT_S);
     if (list.status != 200)
         return false;
-    FAK_AUTO_PAGE struct fak_page page = fak_http_post(written, fak_arm_access(arm), PROBE_TIMEOUT_S);
+    FAK_AUTO_PAGE struct fak_page page =
+        fak_http_post(written, fak_arm_access(arm), PROBE_TIMEOUT_S);
     if (page.status != 404)
         return false;
     FAK_AUTO char *message = fak_format("arm \"%s\" has no route %s, so /v1%s is used", arm->id,

@@ -40,18 +40,19 @@ static bool start_gateway(struct open_arm *arm, const cJSON *keys, const char *u
     if (!arm->shown.api_key)
         arm->shown.api_key = arm->behind->shown.api_key;
     arm->shown.query = arm->behind->shown.query;
-    return access_read(&arm->shown, keys, url, port, failure) && service_start(&arm->gateway,
-                                           &(struct service_request){
-                                               .title = title,
-                                               .keys = keys,
-                                               .port = port,
-                                               .awaits_port = true,
-                                               .upstream = fak_or(upstream, arm->behind->shown.url),
-                                               .folder = job_text("folder"),
-                                               .run_folder = job_text("run_folder"),
-                                               .log = log,
-                                           },
-                                           failure);
+    return access_read(&arm->shown, keys, url, port, failure) &&
+           service_start(&arm->gateway,
+                         &(struct service_request){
+                             .title = title,
+                             .keys = keys,
+                             .port = port,
+                             .awaits_port = true,
+                             .upstream = fak_or(upstream, arm->behind->shown.url),
+                             .folder = job_text("folder"),
+                             .run_folder = job_text("run_folder"),
+                             .log = log,
+                         },
+                         failure);
 }
 
 /* On loopback the address decides, whatever it was called; elsewhere one address may serve many
@@ -96,8 +97,9 @@ static bool refuse_without_list(const struct fak_arm *arm, const struct fak_page
                                 struct failure *failure)
 {
     FAK_AUTO char *words = fak_error_message(&page->body);
-    FAK_AUTO char *message = fak_format("arm \"%s\" was asked for its models, and answered HTTP %d: %s",
-                                        arm->id, page->status, words);
+    FAK_AUTO char *message =
+        fak_format("arm \"%s\" was asked for its models, and answered HTTP %d: %s", arm->id,
+                   page->status, words);
     if (page->status != 200)
         worker_send("say", fak_json("%s", message));
     return failure_set(failure, "arm \"%s\" lists no model (HTTP %d); %s", arm->id, page->status,
@@ -148,8 +150,8 @@ static bool probe(struct open_arm *arm, struct failure *failure)
         if (fak_json_size(offered) < MODELS_NAMED)
             fak_json_push_unique(offered, fak_json_text(entry, "id"));
     shown->endpoint = endpoint_of(shown, page.peer);
-    shown->simulated =
-        page.simulated || fak_says_simulated(listed) || (arm->behind && arm->behind->shown.simulated);
+    shown->simulated = page.simulated || fak_says_simulated(listed) ||
+                       (arm->behind && arm->behind->shown.simulated);
     worker_send("arm", fak_json("{id: %s, model: %s, offered_instead?: %p, server?: %p, "
                                 "described?: %p, redirects: %i, simulated: %i}",
                                 shown->id, shown->model, listed ? NULL : FAK_TAKE(offered),

@@ -48,11 +48,12 @@ static cJSON *long_history(void)
 
 static cJSON *large_result(void)
 {
-    return fak_json("{messages: [{role: 'user', content: 'Read the notes.'}, {role: 'assistant', "
-                    "content: 'Reading.', tool_calls: [{id: 'call00001', type: 'function', function: "
-                    "{name: 'bash', "
-                    "arguments: '{}'}}]}, {role: 'tool', tool_call_id: 'call00001', content: %p}]}",
-                    prose(0, RESULT_BYTES));
+    return fak_json(
+        "{messages: [{role: 'user', content: 'Read the notes.'}, {role: 'assistant', "
+        "content: 'Reading.', tool_calls: [{id: 'call00001', type: 'function', function: "
+        "{name: 'bash', "
+        "arguments: '{}'}}]}, {role: 'tool', tool_call_id: 'call00001', content: %p}]}",
+        prose(0, RESULT_BYTES));
 }
 
 static cJSON *streaming(void)

@@ -100,10 +100,10 @@ static bool matches_manifest(const struct fak_given *given, const struct deploym
 
 static void put_role(cJSON *layout, const struct deployment *deployment, const struct role *role)
 {
-    FAK_AUTO_JSON cJSON *own = fak_json(
-        "{tp: %d, pp: 1, ep: %d, dp_attention: %s, num_workers: %d}", role->tp * role->dp_size,
-        role->expert_parallel ? role->tp * role->dp_size : 1, role->dp_size > 1 ? "true" : "false",
-        role->workers);
+    FAK_AUTO_JSON cJSON *own =
+        fak_json("{tp: %d, pp: 1, ep: %d, dp_attention: %s, num_workers: %d}",
+                 role->tp * role->dp_size, role->expert_parallel ? role->tp * role->dp_size : 1,
+                 role->dp_size > 1 ? "true" : "false", role->workers);
     FAK_EACH (field, own) {
         FAK_AUTO char *key = fak_format("%s_%s", role->name, field->string);
         fak_json_set(layout, key, fak_json_clone(field));
@@ -173,7 +173,8 @@ static int prepare(const struct fak_prepare *host)
     FAK_AUTO char *objection = blocker ? finding_text(blocker) : NULL;
     if (objection)
         fak_pin(host, "will_fail", fak_json("%s", objection));
-    pin_gpus(host, fak_json_number(fak_json_get(found, "plan"), "gpus", 0), fak_json_get(found, "layout"));
+    pin_gpus(host, fak_json_number(fak_json_get(found, "plan"), "gpus", 0),
+             fak_json_get(found, "layout"));
     host->will_emit("llmd.json");
     return 0;
 }

@@ -92,4 +92,5 @@ static int emit(const struct fak_emit *host)
 
 FAK_RUNG(.name = "radixbench", .summary = "A radix cache's hits, by workload, budget and scheduler",
          .schema = 2, .options = options, .prepare = prepare, .run = radixbench_run,
-         .verify = radixbench_verify, .emit = emit, .version = "3", .versions = "1,2,3", .protocols = "*");
+         .verify = radixbench_verify, .emit = emit, .version = "3", .versions = "1,2,3",
+         .protocols = "*");

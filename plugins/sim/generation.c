@@ -61,7 +61,8 @@ static void send_step(struct generation *generation, size_t end)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
     for (size_t token = generation->made; token <= end; token++) {
-        FAK_AUTO_JSON cJSON *delta = token < end ? answer_delta(&generation->output.answer, token) : NULL;
+        FAK_AUTO_JSON cJSON *delta =
+            token < end ? answer_delta(&generation->output.answer, token) : NULL;
         if (fak_json_text(delta, "content")) {
             fak_text_put(&text, fak_json_text(delta, "content"));
             continue;
@@ -88,8 +89,9 @@ static void advance(void *context)
         size_t end = generation->made + generation->in_this_step;
         end = end < generation->output.answer.tokens ? end : generation->output.answer.tokens;
         if (generation->streamed)
-            send_step(generation,
-                      end < generation->output.answer.spoken ? end : generation->output.answer.spoken);
+            send_step(generation, end < generation->output.answer.spoken
+                                      ? end
+                                      : generation->output.answer.spoken);
         engine->generated_tokens += end - generation->made;
         generation->made = end;
         if (end == generation->output.answer.tokens) {
@@ -110,8 +112,8 @@ static void on_timer(evutil_socket_t unused, short what, void *generation)
     advance(generation);
 }
 
-void generation_start(struct sim *sim, const struct api *api, struct fak_exchange *exchange, const cJSON *request,
-                      size_t max_tokens, int64_t arrived_ns)
+void generation_start(struct sim *sim, const struct api *api, struct fak_exchange *exchange,
+                      const cJSON *request, size_t max_tokens, int64_t arrived_ns)
 {
     struct generation *generation = fak_alloc(1, sizeof *generation);
     bool streamed = fak_json_true(request, "stream");

@@ -72,7 +72,8 @@ static void chat(struct sim *sim, const struct api *api, struct fak_exchange *ex
     if (!request)
         fak_exchange_error(exchange, 400, "bad_json", "the body is not JSON: %s", problem);
     else if (!cJSON_IsArray(messages) || !fak_json_first(messages))
-        fak_exchange_error(exchange, 400, "bad_messages", "\"%s\" must hold at least one message", api->prompt_field);
+        fak_exchange_error(exchange, 400, "bad_messages", "\"%s\" must hold at least one message",
+                           api->prompt_field);
     else if (model && !fak_equal(model, sim->model))
         fak_exchange_error(exchange, 404, "model_not_found", "there is no model \"%s\"; use \"%s\"",
                            model, sim->model);
@@ -86,8 +87,9 @@ static void chat(struct sim *sim, const struct api *api, struct fak_exchange *ex
 static bool is_authorised(const struct sim *sim, const struct fak_exchange *exchange)
 {
     const char *header = fak_exchange_header(exchange, "Authorization");
-    return !sim->api_key || fak_equal(fak_exchange_header(exchange, "x-api-key"), sim->api_key) || (fak_starts_with(header, "Bearer ") &&
-                             fak_equal(header + strlen("Bearer "), sim->api_key));
+    return !sim->api_key || fak_equal(fak_exchange_header(exchange, "x-api-key"), sim->api_key) ||
+           (fak_starts_with(header, "Bearer ") &&
+            fak_equal(header + strlen("Bearer "), sim->api_key));
 }
 
 static void serve_metrics(const struct sim *sim, struct fak_exchange *exchange)

@@ -106,7 +106,7 @@ void output_event(struct output *output, cJSON *event);
 /* Whether the delta belongs to another block than the open one. */
 bool output_needs_block(const struct output *output, const cJSON *delta);
 /* Answers a checked chat request, on time. */
-void generation_start(struct sim *sim, const struct api *api, struct fak_exchange *exchange, const cJSON *request,
-                      size_t max_tokens, int64_t arrived_ns);
+void generation_start(struct sim *sim, const struct api *api, struct fak_exchange *exchange,
+                      const cJSON *request, size_t max_tokens, int64_t arrived_ns);
 
 #endif

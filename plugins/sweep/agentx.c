@@ -29,9 +29,12 @@ void agentx_refuse_unlocked(const struct fak_prepare *host)
         {"requests", "runs for a time", given->count("requests")},
         {"replay", "recycles its sessions", fak_equal(given->text("replay"), "once")},
         {"think_time", "keeps the recorded waits", !given->flag("think_time")},
-        {"time_scale", "keeps the recorded waits", given->flag("think_time") && time_scale_of(given) != 1},
-        {"max_error_rate", "allows 10% of errors at most", max_error_rate_of(given) > AGENTX_ERROR_RATE},
-        {"extra_body", "forces each reply's length", cJSON_IsFalse(fak_json_get(extra, FAK_FORCING_FIELD))},
+        {"time_scale", "keeps the recorded waits",
+         given->flag("think_time") && time_scale_of(given) != 1},
+        {"max_error_rate", "allows 10% of errors at most",
+         max_error_rate_of(given) > AGENTX_ERROR_RATE},
+        {"extra_body", "forces each reply's length",
+         cJSON_IsFalse(fak_json_get(extra, FAK_FORCING_FIELD))},
         {"arm", "forces each reply's length, which this arm's protocol or omit prevents",
          fak_protocol_pinned(given, given->text("arm"))->cannot_force ||
              fak_json_lists(omitted, FAK_FORCING_FIELD)},
@@ -53,7 +56,8 @@ static void note_differences(const struct fak_verify *host, const cJSON *workloa
                                                : "a file of the user's");
     fak_text_item(&list, "; ", "prompts are sized by the server's counts, and not by a tokenizer");
     fak_text_item(&list, "; ", "nothing checks that the traces are a corpus that AgentX lists");
-    fak_text_item(&list, "; ", "requests that hang count as errors, and a failed turn is not retried");
+    fak_text_item(&list, "; ",
+                  "requests that hang count as errors, and a failed turn is not retried");
     if (fak_json_number(workload, "duration_s", 0) != AGENTX_DURATION_S)
         fak_text_item(&list, "; ", "a point lasts %g s, and not %d",
                       fak_json_number(workload, "duration_s", 0), AGENTX_DURATION_S);

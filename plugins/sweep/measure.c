@@ -69,7 +69,9 @@ static int measure_point(struct point point)
     cJSON *facts = measurement.facts;
     const struct corpus *corpus = &point.workload->corpus;
     fak_json_set(facts, "client",
-                 (corpus->count ? replay_run : corpus->timetable_count ? timetable_run : fixed_run)(&measurement.point, &phases));
+                 (corpus->count             ? replay_run
+                  : corpus->timetable_count ? timetable_run
+                                            : fixed_run)(&measurement.point, &phases));
     fak_json_set(facts, "counters_after",
                  settled_counters(&measurement.point, fak_json_get(facts, "counters_before")));
     fak_json_set(facts, "sent", fak_json("%zu", measurement.point.sent));
@@ -135,7 +137,8 @@ int sweep_run(const struct fak_run *host)
                                    workload.kind == TRACE ? (double)filler.least_limit : 0);
     FAK_AUTO char *unsent = fak_json_join(workload.prompts.unsent, ", ");
     if (*unsent)
-        host->say("these columns of the prompts are no request fields, and are not sent: %s", unsent);
+        host->say("these columns of the prompts are no request fields, and are not sent: %s",
+                  unsent);
     record_setup(&point);
     for (size_t i = 0; i < given->count("concurrency"); i++) {
         point.concurrency = concurrency_at(given, i);

@@ -23,14 +23,17 @@ static void check_combinations(const struct fak_prepare *host)
     if (given->count("prompts") && fak_equal(named, "trace"))
         host->refuse("prompts", "they can't be replayed as a trace; remove one of the two");
     if (given->count("rate") && traced)
-        host->refuse("rate", "a trace has its own timing; remove this, or speed it up with time_scale");
+        host->refuse("rate",
+                     "a trace has its own timing; remove this, or speed it up with time_scale");
     else if (given->count("rate") && (fak_equal(named, "sessions") || given->count("replay")))
         host->refuse("rate", "a session's turn waits for the reply before it; remove this");
     if (given->count("replay") && workload_kind(given) == FIXED)
-        host->refuse("replay", "only traces and conversations are replayed; set workload = \"trace\"");
+        host->refuse("replay",
+                     "only traces and conversations are replayed; set workload = \"trace\"");
     if (given->count("time_scale") && !(traced && given->flag("think_time")))
         host->refuse("time_scale", "it scales a trace's waits, and there are none; remove it");
-    if (workload_kind(given) == PROMPTS && !fak_equal(fak_or(given->text("text"), "words"), "words"))
+    if (workload_kind(given) == PROMPTS &&
+        !fak_equal(fak_or(given->text("text"), "words"), "words"))
         host->refuse("text", "prompts have their own text; remove one of the two");
     agentx_refuse_unlocked(host);
     if (given->count("requests") && given->count("duration_s"))
@@ -41,8 +44,9 @@ static void check_combinations(const struct fak_prepare *host)
     if (given->number_at("start_range", 0) > given->number_at("start_range", 1))
         host->refuse("start_range", "give the lower share first");
     FAK_AUTO_JSON cJSON *extra = fak_json_from(given->text("extra_body"));
-    for (const char *const *key = FAK_LIST("model", "messages", "prompt", "stream", "n",
-                                           "max_tokens", "max_completion_tokens", "max_output_tokens");
+    for (const char *const *key =
+             FAK_LIST("model", "messages", "prompt", "stream", "n", "max_tokens",
+                      "max_completion_tokens", "max_output_tokens");
          *key; key++)
         if (fak_json_get(extra, *key))
             host->refuse("extra_body", "the workload decides \"%s\"; remove it", *key);
@@ -70,7 +74,8 @@ static void check_baseline(const struct fak_prepare *host, const cJSON *pins, co
         if (!fak_json_equal(fak_json_get(ours, *name), fak_json_get(theirs, *name)))
             host->refuse("baseline", "\"%s\" has another workload; give both the same %s", id,
                          *name);
-    if (!fak_equal(fak_or(fak_json_text(ours, "text"), "words"), fak_or(fak_json_text(theirs, "text"), "words")))
+    if (!fak_equal(fak_or(fak_json_text(ours, "text"), "words"),
+                   fak_or(fak_json_text(theirs, "text"), "words")))
         host->refuse("baseline", "\"%s\" has another workload; give both the same text", id);
     if (fak_protocol_pinned(host->given, fak_json_words(ours, "arm")) !=
         fak_protocol_pinned(host->given, fak_json_words(theirs, "arm")))

@@ -52,7 +52,7 @@ size_t workload_warmup(const struct workload *workload, const struct fak_given *
                        size_t concurrency);
 void workload_free(struct workload *workload);
 size_t concurrency_at(const struct fak_given *given, size_t index);
-double time_scale_of(const struct fak_given *given); /* 0 without think_time */
+double time_scale_of(const struct fak_given *given);           /* 0 without think_time */
 bool is_on(const struct fak_given *given, const char *option); /* one that is true unless set */
 
 /* agentx.c. */

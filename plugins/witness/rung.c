@@ -75,4 +75,5 @@ static int emit(const struct fak_emit *host)
 
 FAK_RUNG(.name = "witness", .summary = "That the model answers, and the gateway really quarantines",
          .schema = 2, .options = options, .prepare = prepare, .run = witness_run,
-         .verify = witness_verify, .emit = emit, .version = "1", .versions = "1", .protocols = "chat");
+         .verify = witness_verify, .emit = emit, .version = "1", .versions = "1",
+         .protocols = "chat");

@@ -67,7 +67,8 @@ static bool is_named(const char *name, size_t size, const char *series)
 static char *counter_for(const char *counter, const char *line)
 {
     size_t position = counter ? 0 : strtoul(strstr(line, POSITION) + strlen(POSITION), NULL, 10);
-    return counter || position >= MOST_POSITIONS ? fak_copy(counter) : fak_format(FAK_ACCEPTED_AT, position);
+    return counter || position >= MOST_POSITIONS ? fak_copy(counter)
+                                                 : fak_format(FAK_ACCEPTED_AT, position);
 }
 
 cJSON *fak_counters_parse(const char *text)
@@ -87,7 +88,8 @@ cJSON *fak_counters_parse(const char *text)
             double value = strtod(figure, &end);
             FAK_AUTO char *name = counter_for(known[i].counter, line);
             if (name && end > figure && value >= 0 && value <= MOST_COUNTED)
-                fak_json_set(counters, name, fak_json("%g", fak_json_number(counters, name, 0) + value));
+                fak_json_set(counters, name,
+                             fak_json("%g", fak_json_number(counters, name, 0) + value));
         }
     }
     return counters;
@@ -95,7 +97,8 @@ cJSON *fak_counters_parse(const char *text)
 
 static cJSON *scrape(const struct fak_arm *arm, const char *url, int redirects)
 {
-    FAK_AUTO_PAGE struct fak_page page = fak_http_get(url, fak_arm_access_to(arm, url), SCRAPE_TIMEOUT_S);
+    FAK_AUTO_PAGE struct fak_page page =
+        fak_http_get(url, fak_arm_access_to(arm, url), SCRAPE_TIMEOUT_S);
     FAK_AUTO char *target = page.status / 100 == 3 && page.location && redirects < MOST_REDIRECTS
                                 ? fak_url_redirected(url, page.location)
                                 : NULL;

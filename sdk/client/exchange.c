@@ -142,21 +142,22 @@ struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm
     exchange->reply.drops_text = !query->keeps_text;
     exchange->reply.sent_at_ns = exchange->started_at_ns = fak_now_ns();
     FAK_AUTO char *url = fak_arm_url(arm, wire->protocol->route);
-    exchange->transfer = fak_http_start(http, &(struct fak_http_request){
-                                                  .method = "POST",
-                                                  .url = url,
-                                                  .headers = headers ? headers : wire->protocol->headers,
-                                                  .body = wire->pieces,
-                                                  .body_pieces = wire->count,
-                                                  .access = fak_arm_access(arm),
-                                                  .timeout_s = query->timeout_s,
-                                                  .context = exchange,
-                                                  .on_send = on_send,
-                                                  .on_header = on_header,
-                                                  .on_status = on_status,
-                                                  .on_body = on_body,
-                                                  .on_end = on_end,
-                                              });
+    exchange->transfer =
+        fak_http_start(http, &(struct fak_http_request){
+                                 .method = "POST",
+                                 .url = url,
+                                 .headers = headers ? headers : wire->protocol->headers,
+                                 .body = wire->pieces,
+                                 .body_pieces = wire->count,
+                                 .access = fak_arm_access(arm),
+                                 .timeout_s = query->timeout_s,
+                                 .context = exchange,
+                                 .on_send = on_send,
+                                 .on_header = on_header,
+                                 .on_status = on_status,
+                                 .on_body = on_body,
+                                 .on_end = on_end,
+                             });
     fak_transfer_use_kernel_time(exchange->transfer, true);
     return exchange->transfer;
 }

@@ -19,16 +19,16 @@ static bool is_refusal(const struct fak_reply *reply)
 bool fak_is_overflow(const struct fak_reply *reply)
 {
     return reply->status != 429 &&
-           mentions(reply, FAK_LIST("context length", "context_length", "maximum context",
-                                    "context size", "context window", "context limit",
-                                    "prompt is too long", "prompt too long", "input is too long",
-                                    "maximum allowed length", "maximum model length",
-                                    "max_model_len", "max_seq_len", "max_num_tokens",
-                                    "maximum input length", "maximum prompt length",
-                                    "maximum number of tokens allowed", "too many input tokens",
-                                    "`inputs` tokens + `max_new_tokens`",
-                                    "`inputs` must have less than", "model token limit",
-                                    "reduce the length of the", "range of input length"));
+           mentions(reply,
+                    FAK_LIST("context length", "context_length", "maximum context", "context size",
+                             "context window", "context limit", "prompt is too long",
+                             "prompt too long", "input is too long", "maximum allowed length",
+                             "maximum model length", "max_model_len", "max_seq_len",
+                             "max_num_tokens", "maximum input length", "maximum prompt length",
+                             "maximum number of tokens allowed", "too many input tokens",
+                             "`inputs` tokens + `max_new_tokens`", "`inputs` must have less than",
+                             "model token limit", "reduce the length of the",
+                             "range of input length"));
 }
 
 bool fak_refuses_system(const struct fak_reply *reply)

@@ -67,9 +67,9 @@ struct fak_protocol {
     const char *const *headers;
     const char *key_header; /* carries the bare key beside the bearer token; or NULL */
     const char *prompt_field, *limit_field;
-    const char *ending;  /* what ends a stream, for the message when it is missing */
-    bool is_raw;         /* a prompt is only text: there is no chat template, and no tool */
-    bool cannot_force;   /* it has no field that forces a reply's length */
+    const char *ending; /* what ends a stream, for the message when it is missing */
+    bool is_raw;        /* a prompt is only text: there is no chat template, and no tool */
+    bool cannot_force;  /* it has no field that forces a reply's length */
 
     /* Turns the fields of a chat request into its own. NULL leaves them. */
     void (*translate)(cJSON *fields);
@@ -79,7 +79,7 @@ struct fak_protocol {
     void (*read)(struct fak_reply *reply, const cJSON *object, const struct fak_text *text);
 };
 
-extern const struct fak_protocol *const fak_protocols[]; /* ends with NULL */
+extern const struct fak_protocol *const fak_protocols[];         /* ends with NULL */
 const struct fak_protocol *fak_protocol_named(const char *name); /* or NULL */
 /* The one that the arm speaks, or for NULL the default. */
 FAK_NEVER_NULL const struct fak_protocol *fak_protocol_of(const struct fak_arm *arm);

@@ -84,7 +84,8 @@ struct fak_reply {
     size_t first_chunks, blank_chunks;
     int64_t input_parts[3]; /* where a protocol counts a prompt in parts */
 
-    /* Of chunks that may be tokens: those with text or a call, or with an empty text and no role. */
+    /* Of chunks that may be tokens: those with text or a call, or with an empty text and no role.
+     */
     int64_t first_output_ns, last_output_ns;
 
     /* Set by the client. */

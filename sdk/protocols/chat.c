@@ -26,8 +26,8 @@ static void put_prompt(struct fak_wire *wire, const struct fak_part *parts, size
 {
     for (const struct fak_part *part = parts, *end = parts + count; part < end;) {
         const struct fak_part *first = part;
-        fak_wire_put(wire,
-                     FAK_LIST(first == parts ? "[" : ",", "{\"role\":\"", fak_role_name(first->role)));
+        fak_wire_put(
+            wire, FAK_LIST(first == parts ? "[" : ",", "{\"role\":\"", fak_role_name(first->role)));
         if (first->role == FAK_TOOL)
             fak_wire_put(wire, FAK_LIST("\",\"tool_call_id\":\"", first->call_id));
         fak_wire_put(wire, FAK_LIST("\",\"content\":\""));

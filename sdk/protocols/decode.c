@@ -62,9 +62,9 @@ void fak_reply_add_call(struct fak_reply *reply, int64_t index, const char *id, 
 {
     if (fak_is_empty(name) && fak_is_empty(arguments))
         return;
-    FAK_AUTO_JSON cJSON *calls =
-        fak_json("[{index: %lld, id?: %s, type: 'function', function: {name?: %s, arguments?: %s}}]",
-                 (long long)index, id, name, arguments);
+    FAK_AUTO_JSON cJSON *calls = fak_json(
+        "[{index: %lld, id?: %s, type: 'function', function: {name?: %s, arguments?: %s}}]",
+        (long long)index, id, name, arguments);
     fak_calls_add(&reply->calls, calls, !reply->streamed);
     if (reply->calls.overflowed)
         fak_reply_fail(reply, FAK_MALFORMED, "the reply has over " FAK_CALLS_LIMITS);

@@ -23,9 +23,10 @@ static void translate(cJSON *fields)
     FAK_AUTO_JSON cJSON *tools = fak_json("[]");
     FAK_EACH (tool, fak_json_get(fields, "tools")) {
         const cJSON *function = fak_json_get(tool, "function");
-        cJSON *own = function
-                         ? fak_json_pick(function, FAK_LIST("name", "description", "strict", "parameters"))
-                         : fak_json_clone(tool);
+        cJSON *own =
+            function
+                ? fak_json_pick(function, FAK_LIST("name", "description", "strict", "parameters"))
+                : fak_json_clone(tool);
         if (function && !fak_json_get(own, "parameters"))
             fak_json_set(own, "parameters", fak_json("{type: 'object'}"));
         fak_field_rename(own, "parameters", "input_schema");
@@ -59,9 +60,9 @@ static const struct fak_part *put_block(struct fak_wire *wire, const struct fak_
         fak_wire_put(wire, FAK_LIST(first->tool ? "\"}," : "\"}"));
     }
     if (first->tool)
-        fak_wire_put(wire, FAK_LIST("{\"type\":\"tool_use\",\"id\":\"", first->call_id,
-                                    "\",\"name\":\"", first->tool, "\",\"input\":",
-                                    input_of(wire, first->arguments), "}"));
+        fak_wire_put(wire,
+                     FAK_LIST("{\"type\":\"tool_use\",\"id\":\"", first->call_id, "\",\"name\":\"",
+                              first->tool, "\",\"input\":", input_of(wire, first->arguments), "}"));
     return next;
 }
 

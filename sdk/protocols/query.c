@@ -71,11 +71,11 @@ static cJSON *opening_fields(const struct fak_query *query, const char *model)
 {
     if (!query->settings_first && !query->recorded)
         return fak_chat_body(model, fak_json("[]"), query->max_tokens, query->stream);
-    FAK_AUTO_JSON cJSON *settings = fak_json(
-        "{model: %s, stream: %i, stream_options?: %p, temperature?: %p}",
-        fak_or(fak_json_text(query->recorded, "model"), fak_or(model, "")), query->stream,
-        query->stream ? fak_json("{include_usage: true}") : NULL,
-        query->recorded ? NULL : fak_json("0"));
+    FAK_AUTO_JSON cJSON *settings =
+        fak_json("{model: %s, stream: %i, stream_options?: %p, temperature?: %p}",
+                 fak_or(fak_json_text(query->recorded, "model"), fak_or(model, "")), query->stream,
+                 query->stream ? fak_json("{include_usage: true}") : NULL,
+                 query->recorded ? NULL : fak_json("0"));
     if (!query->recorded)
         return FAK_TAKE(settings);
     cJSON *body = fak_json_clone(query->recorded);
@@ -148,9 +148,9 @@ struct fak_wire fak_query_encode(const struct fak_query *query, const struct fak
     wire.forced_tokens = fak_json_true(body, FAK_FORCING_FIELD) ? wire.max_tokens : 0;
     char *text = wire.own_text = fak_json_compact(body);
     fak_wire_put(&wire, FAK_LIST(text));
-    struct fak_span place = parts ? fak_span_get((struct fak_span){text, strlen(text)},
-                                                 protocol->prompt_field)
-                                  : (struct fak_span){0};
+    struct fak_span place =
+        parts ? fak_span_get((struct fak_span){text, strlen(text)}, protocol->prompt_field)
+              : (struct fak_span){0};
     if (place.at) {
         wire.pieces[0].size = (size_t)(place.at - text);
         protocol->put_prompt(&wire, parts, count);

@@ -57,12 +57,12 @@ struct fak_part *fak_recorded_parts(struct fak_wire *wire, const cJSON *messages
             const cJSON *function = fak_json_get(call, "function"),
                         *given = fak_json_get(function, "arguments");
             FAK_AUTO char *arguments = given ? fak_json_spell(given) : NULL;
-            *FAK_PUSH(parts, *count) = (struct fak_part){
-                role,
-                {"", 0},
-                escaped(wire, fak_json_words(call, "id")),
-                escaped(wire, fak_json_words(function, "name")),
-                escaped(wire, fak_or(arguments, "{}"))};
+            *FAK_PUSH(parts, *count) =
+                (struct fak_part){role,
+                                  {"", 0},
+                                  escaped(wire, fak_json_words(call, "id")),
+                                  escaped(wire, fak_json_words(function, "name")),
+                                  escaped(wire, fak_or(arguments, "{}"))};
         }
     }
     return parts;

@@ -119,7 +119,8 @@ static void read_rest(struct fak_reply *reply, enum fak_outcome transport, const
     } else if (reply->streamed) {
         fak_sse_finish(&reply->sse);
         if (!reply->done && !reply->finish_reason)
-            fak_reply_fail(reply, FAK_TRUNCATED, "the stream ended with no %s", reply->protocol->ending);
+            fak_reply_fail(reply, FAK_TRUNCATED, "the stream ended with no %s",
+                           reply->protocol->ending);
     } else if (reply->body.size) {
         fak_reply_decode(reply, &reply->body, false);
     }

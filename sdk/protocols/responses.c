@@ -5,7 +5,8 @@
 static cJSON *flattened(const cJSON *typed)
 {
     const cJSON *inner = fak_json_get(typed, fak_json_words(typed, "type"));
-    cJSON *flat = cJSON_IsObject(inner) ? fak_json_pick(typed, FAK_LIST("type")) : fak_json_clone(typed);
+    cJSON *flat =
+        cJSON_IsObject(inner) ? fak_json_pick(typed, FAK_LIST("type")) : fak_json_clone(typed);
     fak_json_merge(flat, cJSON_IsObject(inner) ? inner : NULL);
     return flat;
 }
@@ -42,11 +43,11 @@ static const struct fak_part *put_items(struct fak_wire *wire, const struct fak_
 {
     const struct fak_part *next = first + 1;
     if (!first->tool || first->text.size) {
-        fak_wire_put(wire, first->role == FAK_TOOL
-                               ? FAK_LIST("{\"type\":\"function_call_output\",\"call_id\":\"",
-                                          first->call_id, "\",\"output\":\"")
-                               : FAK_LIST("{\"role\":\"", fak_role_name(first->role),
-                                          "\",\"content\":\""));
+        fak_wire_put(
+            wire, first->role == FAK_TOOL
+                      ? FAK_LIST("{\"type\":\"function_call_output\",\"call_id\":\"",
+                                 first->call_id, "\",\"output\":\"")
+                      : FAK_LIST("{\"role\":\"", fak_role_name(first->role), "\",\"content\":\""));
         next = fak_wire_put_text(wire, first, end);
         fak_wire_put(wire, FAK_LIST(first->tool ? "\"}," : "\"}"));
     }
@@ -76,13 +77,15 @@ static void read_call(struct fak_reply *reply, const cJSON *item, int64_t index)
 static void read_output(struct fak_reply *reply, const cJSON *response)
 {
     FAK_EACH (item, fak_json_get(response, "output")) {
-        struct fak_text *text =
-            fak_equal(fak_json_text(item, "type"), "reasoning") ? &reply->reasoning : &reply->content;
+        struct fak_text *text = fak_equal(fak_json_text(item, "type"), "reasoning")
+                                    ? &reply->reasoning
+                                    : &reply->content;
         read_call(reply, item, (int64_t)reply->calls.count);
         for (const char *const *key = FAK_LIST("summary", "content"); *key; key++)
             FAK_EACH (part, fak_json_get(item, *key))
-                fak_reply_add_piece(reply, text,
-                                    fak_json_text(part, fak_json_get(part, "text") ? "text" : "refusal"));
+                fak_reply_add_piece(
+                    reply, text,
+                    fak_json_text(part, fak_json_get(part, "text") ? "text" : "refusal"));
     }
 }
 
@@ -111,7 +114,8 @@ static void read_object(struct fak_reply *reply, const cJSON *object, const stru
     if (!reply->streamed) {
         read_output(reply, object);
         read_ending(reply, object, false);
-    } else if (fak_is_one_of(type, FAK_LIST("response.output_text.delta", "response.refusal.delta"))) {
+    } else if (fak_is_one_of(type,
+                             FAK_LIST("response.output_text.delta", "response.refusal.delta"))) {
         fak_reply_add_piece(reply, &reply->content, delta);
     } else if (fak_starts_with(type, "response.reasoning") && fak_ends_with(type, ".delta")) {
         fak_reply_add_piece(reply, &reply->reasoning, delta);

@@ -55,10 +55,16 @@ static void ask(struct fak_reuse *reuse, const char *text, size_t words, size_t 
     const struct fak_part parts[] = {{FAK_USER, {reuse->opening, strlen(reuse->opening)}},
                                      {FAK_USER, {text, strlen(text)}}};
     FAK_AUTO_JSON cJSON *extra = fak_json_from(host->given->text("extra_body"));
-    struct fak_query query = {
-        parts,          FAK_COUNT(parts), .max_tokens = reuse->least_limit, .session = reuse->session,
-        .session_token = reuse->session_token, .stream = true, .extra = extra,   .timeout_s = host->given->number("request_timeout_s")};
-    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask_briefly(host, reuse->http, reuse->arm, &query, reuse->sent ? 0 : ENOUGH_TOKENS);
+    struct fak_query query = {parts,
+                              FAK_COUNT(parts),
+                              .max_tokens = reuse->least_limit,
+                              .session = reuse->session,
+                              .session_token = reuse->session_token,
+                              .stream = true,
+                              .extra = extra,
+                              .timeout_s = host->given->number("request_timeout_s")};
+    FAK_AUTO_REPLY struct fak_reply reply = fak_query_ask_briefly(
+        host, reuse->http, reuse->arm, &query, reuse->sent ? 0 : ENOUGH_TOKENS);
     reuse->least_limit = query.max_tokens;
     if (reply.session_token) {
         free(reuse->session_token);
@@ -91,7 +97,9 @@ struct fak_reuse *fak_reuse_begin(const struct fak_run *host, const struct fak_a
                                 fak_copy(name),
                                 fak_random_words(&random, OPENING_WORDS),
                                 fak_now_ns(),
-                                .least_limit = 1, .session = fak_random_seed(), .requests = requests};
+                                .least_limit = 1,
+                                .session = fak_random_seed(),
+                                .requests = requests};
     for (int i = 0; i < PROBES; i++)
         ask(reuse, i ? " two" : " one", 1, 0);
     return reuse;

@@ -178,7 +178,9 @@ def test_a_server_without_a_system_role(run, serve, tmp_path):
         return "system" in roles and "System role not supported"
 
     url = serve(strict(objection)).url
-    folded, plain = (run("rung", "sweep", "--url", u, *SESSIONS) for u in (url, serve(engine()).url))
+    folded, plain = (
+        run("rung", "sweep", "--url", u, *SESSIONS) for u in (url, serve(engine()).url)
+    )
     assert (folded.faults(), "refuses a system message" in folded.notes("sweep")) == (set(), True)
     for name in ("input_tokens", "theoretical_cache_hit_rate"):
         assert folded.metric("sweep", name)["value"] == plain.metric("sweep", name)["value"]

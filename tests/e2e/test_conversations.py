@@ -30,7 +30,9 @@ def send(run, serve, tmp_path):
         (tmp_path / "prompts").write_text(text)
         server = serve(behaviour or engine())
         usual = ["--concurrency=1", "--warmup=0", "--tag-prompts=false"]
-        done = run("rung", "sweep", "--url", server.url, "--prompts", tmp_path / "prompts", *usual, *flags)
+        done = run(
+            "rung", "sweep", "--url", server.url, "--prompts", tmp_path / "prompts", *usual, *flags
+        )
         done.bodies = server.chats()
         done.asked = [([m["content"] for m in b["messages"]], b["max_tokens"]) for b in done.bodies]
         return done

@@ -151,7 +151,11 @@ def first_reply(run, serve, tmp_path, protocol, body):
 
 
 def messages_stream(opening, ending, *last):
-    text = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": " a"}}
+    text = {
+        "type": "content_block_delta",
+        "index": 0,
+        "delta": {"type": "text_delta", "text": " a"},
+    }
     return [
         {"type": "message_start", "message": {"usage": opening | {"output_tokens": 1}}},
         {"type": "ping"},

@@ -182,7 +182,9 @@ def test_the_growing_sample_session(run, endpoint, quirk, totals):
     ],
 )
 def test_a_sample_of_prompts(run, endpoint, name, flag, requests, tokens_out):
-    done, found = sample(run, endpoint, "standard-fields", "--prompts", name, "--concurrency=4", flag)
+    done, found = sample(
+        run, endpoint, "standard-fields", "--prompts", name, "--concurrency=4", flag
+    )
     assert (done.faults(), found[0], found[2]) == (set(), requests, tokens_out)
 
 

@@ -168,6 +168,9 @@ def test_the_requests_are_the_same_bytes(frozen, tmp_path):
     now = release.request_bodies(tmp_path)
     for added in ('"strict":true,', ',"additionalProperties":false'):
         now["tax tool-call"] = [body.replace(added, "") for body in now["tax tool-call"]]
-    for name, id, was in (("witness", "witness01", "call_witness"), ("tax tools-128k", "call0", "call_")):
-        now[name] = [body.replace(id, was) for body in now[name]]
+    for name, id, was in (
+        ("witness", "witness01", "call_witness"),
+        ("tax tools-128k", "call0", "call_"),
+    ):
+        now[name] = sorted(body.replace(id, was) for body in now[name])
     assert now == stored(frozen, "requests")

@@ -17,7 +17,9 @@ def replay(run, serve, tmp_path):
             content = "".join(json.dumps(row) + "\n" for row in content)
         (tmp_path / "trace").write_text(content)
         server = serve(engine(tpot=tpot))
-        done = run("rung", "sweep", "--url", server.url, "--traces", tmp_path / "trace", *ONCE, *flags)
+        done = run(
+            "rung", "sweep", "--url", server.url, "--traces", tmp_path / "trace", *ONCE, *flags
+        )
         assert done.faults() == set(), done
         done.sent = [(h, json.loads(raw)) for _, h, raw in server.requests if b"ignore_eos" in raw]
         (lines,) = done.folder.glob("sweep/evidence/c*/requests.jsonl")
@@ -61,7 +63,9 @@ def test_a_later_turn_adds_to_its_session_and_waits_for_the_reply(replay):
 
 def test_without_times_the_concurrency_counts_sessions(replay):
     rows = [{"session_id": s, "input_length": 50, "output_length": 4} for s in "abcabc"]
-    done = replay(rows * 4 + [row | {"session_id": n} for n, row in enumerate(rows * 2)], tpot=0.002)
+    done = replay(
+        rows * 4 + [row | {"session_id": n} for n, row in enumerate(rows * 2)], tpot=0.002
+    )
     assert len(done.rows) == 36
     assert done.metric("sweep", "achieved_concurrency")["value"] <= 8
     assert [row["cluster"] for row in done.rows[:8]] == list(range(8))

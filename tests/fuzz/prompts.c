@@ -8,7 +8,8 @@ static void encode(const cJSON *request, bool folds_system)
     HOLDS(has_user_message(fak_json_get(request, "messages")));
     for (const struct fak_protocol *const *protocol = fak_protocols; *protocol; protocol++) {
         struct fak_arm arm = {sizeof arm, .model = "m", .protocol = (*protocol)->name};
-        struct fak_query query = {.recorded = request, .max_tokens = 1, .folds_system = folds_system};
+        struct fak_query query = {
+            .recorded = request, .max_tokens = 1, .folds_system = folds_system};
         FAK_AUTO_WIRE struct fak_wire wire = fak_query_encode(&query, &arm);
         fak_wire_join(&wire);
         FAK_AUTO_JSON cJSON *body = cJSON_Parse(wire.own_text);

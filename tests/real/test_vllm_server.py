@@ -1,6 +1,7 @@
 """Rungs against one running vLLM. Its model has one layer of dummy weights, so the text is noise;
 the scheduler, the cache, the parsers and the protocol are vLLM's own."""
 
+import itertools
 import json
 import os
 import re
@@ -21,8 +22,7 @@ def model(tmp_path_factory):
     return tiny_model(tmp_path_factory.mktemp("vllm") / "tiny")
 
 
-@pytest.fixture(scope="module")
-def vllm(model):
+def serve_model(model):
     port = free_port()
     command = [VLLM, "serve", model, "--served-model-name=m", "--host=127.0.0.1", f"--port={port}"]
     command += ["--load-format=dummy", "--enable-prompt-tokens-details", *PROFILE["device_flags"]]
@@ -30,8 +30,21 @@ def vllm(model):
     command += ["--enable-auto-tool-choice", "--tool-call-parser=hermes"]
     command += ["--reasoning-parser=glm47", "--default-chat-template-kwargs"]
     command += ['{"enable_thinking": false}']
-    with serving(command, f"http://127.0.0.1:{port}", model.parent / "vllm.log") as url:
+    return serving(command, f"http://127.0.0.1:{port}", model.parent / f"vllm-{port}.log")
+
+
+@pytest.fixture(scope="module")
+def vllm(model):
+    with serve_model(model) as url:
         yield url
+
+
+def serve_router(model, policy, engines):
+    port = free_port()
+    command = [CACHE / "vllm-router/bin/vllm-router", "--host=127.0.0.1", f"--port={port}"]
+    command += ["--prometheus-host=127.0.0.1", f"--prometheus-port={free_port()}"]
+    command += [f"--policy={policy}", "--worker-urls", *engines]
+    return serving(command, f"http://127.0.0.1:{port}", model.parent / "router.log")
 
 
 def counter(url, name):
@@ -99,6 +112,72 @@ def test_a_trace_sweep_gets_the_reuse_that_the_trace_has(run, vllm):
     assert value(done, "cache_hit_rate") == pytest.approx(sum(cached) / prompts)
 
 
+@pytest.mark.parametrize("protocol", ["chat", "completions", "messages", "responses"])
+def test_in_each_protocol_the_counts_are_the_servers(run, vllm, protocol):
+    sessions = ["--generated-sessions=2", "--generated-turns=5", "--generated-peak-tokens=3072"]
+    flags = ["--workload=trace", "--replay=once", "--think-time=false", "--concurrency=2"]
+    done = run(
+        "rung", "sweep", "--url", vllm, "--protocol", protocol, *flags, *sessions, timeout=600
+    )
+    assert (done.status, done.verify().returncode) == ("COMPLETE", 0), done
+    point = done.json("sweep/evidence/c2/point.json")
+    before, after = (point[f"counters_{when}"][0]["counters"] for when in ("before", "after"))
+    rises = [
+        after[name] - before[name] for name in ("prompt_tokens", "generated_tokens", "cache_hits")
+    ]
+    assert [value(done, f"{kind}_tokens") for kind in ("input", "output", "cached")] == rises
+    assert (value(done, "requests_ok"), rises[2] > 2000) == (10, True)
+    assert done.metric("sweep", "tpot", stat="p50")
+
+
+@pytest.mark.parametrize("protocol", ["completions", "messages", "responses"])
+def test_the_tax_in_the_other_protocols(run, serve, vllm, protocol):
+    def relay(exchange):
+        reply = fetch(
+            vllm + exchange.path, exchange.raw or None, {"Content-Type": "application/json"}
+        )
+        exchange.reply(reply.data, reply.status)
+
+    flags = ["--protocol", protocol, "--count=8", "--warmup=0", "--cases=small,stream,tools-128k"]
+    done = run("rung", "tax", "--url", vllm, "--url", serve(relay).url, *flags, timeout=1200)
+    assert (done.status, done.verify().returncode) == ("COMPLETE", 0), done
+
+
+@pytest.mark.parametrize("tokens", [512, 8192])
+def test_code_has_the_asked_length_by_a_real_tokenizer(run, vllm, tokens):
+    flags = ["--text=code", f"--input-tokens={tokens}", "--output-tokens=2", "--warmup=0"]
+    done = run(
+        "rung", "sweep", "--url", vllm, *flags, "--concurrency=2", "--requests=40", timeout=600
+    )
+    records = done.lines("sweep/evidence/c2/requests.jsonl")
+    errors = sorted(abs(record["reply"]["prompt_tokens"] / tokens - 1) for record in records)
+    print(f"{tokens} tokens: median error {errors[20]:.2%}, worst {errors[-1]:.2%}")
+    assert value(done, "input_tokens") == pytest.approx(40 * tokens, rel=0.01)
+    assert errors[-1 if tokens > 512 else 32] <= 0.02
+
+
+def test_behind_vllm_router_a_session_header_raises_the_hit_rate(run, vllm, model):
+    """Without one, the router hashes a completion's text, and sends every chat to one replica."""
+    flags = ["--workload=trace", "--replay=once", "--think-time=false", "--concurrency=3"]
+    flags += ["--generated-sessions=16", "--generated-turns=4", "--generated-peak-tokens=4096"]
+    rates, replicas = {}, {}
+    with serve_model(model) as other, serve_router(model, "consistent_hash", [vllm, other]) as url:
+        flags += ["--url", url, "--model=m", *(f"--metrics-url={e}/metrics" for e in (vllm, other))]
+        for case in itertools.product(("completions", "chat"), ("", "X-Session-ID")):
+            how = [f"--protocol={case[0]}", *[f"--session-header={case[1]}"] * bool(case[1])]
+            done = run("rung", "sweep", *flags, *how, timeout=600)
+            assert done.status == "COMPLETE", done
+            point = done.json("sweep/evidence/c3/point.json")
+            pages = zip(point["counters_before"], point["counters_after"], strict=True)
+            replicas[case] = sum(before != after for before, after in pages)
+            rates[case] = value(done, "cache_hit_rate")
+    possible = value(done, "theoretical_cache_hit_rate")
+    print(f"hit rates {rates}, of {possible:.3f} possible; replicas used {replicas}")
+    assert rates["completions", ""] + 0.05 < rates["completions", "X-Session-ID"]
+    assert rates["chat", "X-Session-ID"] == pytest.approx(possible, abs=0.07)
+    assert (replicas["chat", ""], replicas["chat", "X-Session-ID"]) == (1, 2)
+
+
 def tokenize(url, text):
     body = {"model": "m", "messages": [{"role": "user", "content": text}]}
     return json.loads(fetch(url + "/tokenize", body, {"Content-Type": "application/json"}).data)
@@ -148,12 +227,9 @@ def test_a_reply_that_is_all_reasoning_is_timed_through_a_gateway_that_drops_it(
 
 def test_a_reset_through_vllm_router_is_not_taken_for_a_reset_of_every_engine(battery, vllm, model):
     """The router is given the one engine under two names."""
-    port, engines = free_port(), [vllm, vllm.replace("127.0.0.1", "localhost")]
-    command = [CACHE / "vllm-router/bin/vllm-router", "--host=127.0.0.1", f"--port={port}"]
-    command += ["--prometheus-host=127.0.0.1", f"--prometheus-port={free_port()}"]
-    command += ["--policy=round_robin", "--worker-urls", *engines]
+    engines = [vllm, vllm.replace("127.0.0.1", "localhost")]
     load = {"plugin": "sweep", "concurrency": 2, "requests": 4, "reset_cache": True}
-    with serving(command, f"http://127.0.0.1:{port}", model.parent / "router.log") as router:
+    with serve_router(model, "round_robin", engines) as router:
         assert fetch(router + "/reset_prefix_cache", b"").status == 200  # from one of them
         pages = [f"{engine}/metrics" for engine in engines]
         done = battery(

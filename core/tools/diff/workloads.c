@@ -29,7 +29,7 @@ static struct setting setting_of(const struct record *record, const char *id,
     const struct plan_rung *rung = plan_rung(&record->plan, id);
     const cJSON *given = given_value(rung, option->name);
     if (option->type == FAK_FILE && !fak_is_among(cJSON_GetStringValue(given), option->builtins) &&
- (given || !option->builtins)) {
+        (given || !option->builtins)) {
         const cJSON *inputs = fak_json_get(fak_json_get(record->seals, id), "inputs");
         const cJSON *hashes = given ? fak_json_get(inputs, option->name) : NULL;
         return (struct setting){hashes, given, given && !hashes};

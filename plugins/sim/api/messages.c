@@ -22,9 +22,9 @@ static void to_chat(cJSON *request)
         add_message(messages, fak_json_text(message, "role"), has_text ? content : NULL);
     }
     FAK_EACH (tool, fak_json_get(request, "tools"))
-        fak_json_push(tools,
-                      fak_json("{function: {name: %s, parameters: %p}}", fak_json_text(tool, "name"),
-                               fak_json_clone(fak_json_get(tool, "input_schema"))));
+        fak_json_push(tools, fak_json("{function: {name: %s, parameters: %p}}",
+                                      fak_json_text(tool, "name"),
+                                      fak_json_clone(fak_json_get(tool, "input_schema"))));
     const cJSON *choice = fak_json_get(request, "tool_choice");
     const char *type = fak_json_text(choice, "type"), *name = fak_json_text(choice, "name");
     fak_json_set(request, "tool_choice",
@@ -46,7 +46,9 @@ static cJSON *usage_of(const struct output *output, size_t output_tokens)
 static const char *stop_reason(const struct output *output)
 {
     const char *reason = output->answer.finish_reason;
-    return fak_equal(reason, "length") ? "max_tokens" : fak_equal(reason, "stop") ? "end_turn" : "tool_use";
+    return fak_equal(reason, "length") ? "max_tokens"
+           : fak_equal(reason, "stop") ? "end_turn"
+                                       : "tool_use";
 }
 
 static cJSON *message_with(const struct output *output, cJSON *content, bool is_final)
@@ -78,7 +80,8 @@ static void open_stream(struct output *output)
 static void close_block(struct output *output)
 {
     if (output->block)
-        output_event(output, fak_json("{type: 'content_block_stop', index: %zu}", output->blocks++));
+        output_event(output,
+                     fak_json("{type: 'content_block_stop', index: %zu}", output->blocks++));
 }
 
 static void send_delta(struct output *output, const cJSON *delta)
@@ -90,17 +93,18 @@ static void send_delta(struct output *output, const cJSON *delta)
     if (output_needs_block(output, delta)) {
         close_block(output);
         output->block = call ? "tool_calls" : text ? "content" : "reasoning_content";
-        output_event(output, fak_json("{type: 'content_block_start', index: %zu, content_block: %p}",
-                                      output->blocks,
-                                      call   ? call_block(call)
-                                      : text ? fak_json("{type: 'text', text: ''}")
-                                             : fak_json("{type: 'thinking', thinking: ''}")));
+        output_event(output,
+                     fak_json("{type: 'content_block_start', index: %zu, content_block: %p}",
+                              output->blocks,
+                              call   ? call_block(call)
+                              : text ? fak_json("{type: 'text', text: ''}")
+                                     : fak_json("{type: 'thinking', thinking: ''}")));
     }
     if (call && fak_is_empty(arguments))
         return;
     output_event(output,
                  fak_json("{type: 'content_block_delta', index: %zu, delta: %p}", output->blocks,
-                          call   ? fak_json("{type: 'input_json_delta', partial_json: %s}", arguments)
+                          call ? fak_json("{type: 'input_json_delta', partial_json: %s}", arguments)
                           : text ? fak_json("{type: 'text_delta', text: %s}", text)
                                  : fak_json("{type: 'thinking_delta', thinking: %s}", thought)));
 }

@@ -75,13 +75,13 @@ static cJSON *whole(struct output *output)
     const struct prefill *prefill = &output->prefill;
     bool is_cut = fak_equal(output->answer.finish_reason, "length");
     cJSON *response = response_so_far(output);
-    FAK_AUTO_JSON cJSON *ending =
-        fak_json("{status: %s, incomplete_details: %p, output: %p, usage: {input_tokens: %zu, "
-                 "input_tokens_details: {cached_tokens: %zu}, output_tokens: %zu, total_tokens: %zu}}",
-                 is_cut ? "incomplete" : "completed",
-                 is_cut ? fak_json("{reason: 'max_output_tokens'}") : NULL, items_of(output),
-                 prefill->tokens, prefill->cached, output->answer.tokens,
-                 prefill->tokens + output->answer.tokens);
+    FAK_AUTO_JSON cJSON *ending = fak_json(
+        "{status: %s, incomplete_details: %p, output: %p, usage: {input_tokens: %zu, "
+        "input_tokens_details: {cached_tokens: %zu}, output_tokens: %zu, total_tokens: %zu}}",
+        is_cut ? "incomplete" : "completed",
+        is_cut ? fak_json("{reason: 'max_output_tokens'}") : NULL, items_of(output),
+        prefill->tokens, prefill->cached, output->answer.tokens,
+        prefill->tokens + output->answer.tokens);
     fak_json_merge(response, ending);
     return response;
 }
@@ -129,11 +129,12 @@ static void send_delta(struct output *output, const cJSON *delta)
                                 text_part(is_answer, "")));
     }
     if (!fak_is_empty(piece))
-        send_event(output,
-                   call        ? "function_call_arguments.delta"
-                   : is_answer ? "output_text.delta"
-                               : "reasoning_text.delta",
-                   fak_json("{output_index: %zu, content_index: 0, delta: %s}", output->blocks, piece));
+        send_event(
+            output,
+            call        ? "function_call_arguments.delta"
+            : is_answer ? "output_text.delta"
+                        : "reasoning_text.delta",
+            fak_json("{output_index: %zu, content_index: 0, delta: %s}", output->blocks, piece));
 }
 
 static void close_stream(struct output *output)

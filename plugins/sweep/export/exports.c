@@ -97,7 +97,8 @@ cJSON *times_between(const struct point_samples *samples, fak_timing_figure *fir
     return times;
 }
 
-cJSON *exports_of(const struct fak_given *given, const struct point_samples *samples, const cJSON *setup)
+cJSON *exports_of(const struct fak_given *given, const struct point_samples *samples,
+                  const cJSON *setup)
 {
     cJSON *exports = fak_json("{}");
     for (size_t i = 0; i < FAK_COUNT(formats); i++) {

@@ -44,7 +44,8 @@ static cJSON *inferencex_common(const struct fak_given *given, const struct poin
 static void put_inferencex_fixed(cJSON *out, const struct fak_given *given,
                                  const struct point_samples *samples, double gpus)
 {
-    FAK_AUTO_JSON cJSON *times = times_between(samples, first_choice_ms, last_choice_ms, choices_tpot_ms);
+    FAK_AUTO_JSON cJSON *times =
+        times_between(samples, first_choice_ms, last_choice_ms, choices_tpot_ms);
     double per_s = 1 / samples->window_s;
     FAK_AUTO_JSON cJSON *fields = fak_json(
         "{isl: %g, osl: %g, tput_per_gpu: %g, output_tput_per_gpu: %g, input_tput_per_gpu: %g}",
@@ -101,8 +102,9 @@ static cJSON *completions_per_second(const struct point_samples *samples)
     FAK_AUTO double *counts = fak_alloc(windows + 1, sizeof *counts);
     for (size_t i = 0; i < samples->ok; i++)
         counts[(size_t)fmin(ended_s(&samples->rows[i]) - first_s, (double)windows)]++;
-    FAK_AUTO_JSON cJSON *all = windows ? describe_numbers(counts, windows)
-                                       : fak_json("{mean: %g}", (double)samples->ok / (last_s - first_s));
+    FAK_AUTO_JSON cJSON *all =
+        windows ? describe_numbers(counts, windows)
+                : fak_json("{mean: %g}", (double)samples->ok / (last_s - first_s));
     FAK_AUTO_JSON cJSON *stats = fak_json_pick(all, nested_stats);
     cJSON *out = fak_json("{window_seconds: 1, samples: %zu}", windows);
     fak_json_merge(out, stats);

@@ -11,7 +11,8 @@ enum {
 /* It times each chunk with text, reasoning or a tool call, or with empty content and no role. */
 static double first_output_ms(const struct fak_timing *timing)
 {
-    return (isnan(timing->first_output_ns) ? timing->first_token_ns : timing->first_output_ns) / 1e6;
+    return (isnan(timing->first_output_ns) ? timing->first_token_ns : timing->first_output_ns) /
+           1e6;
 }
 
 static double last_output_ms(const struct fak_timing *timing)
@@ -37,7 +38,8 @@ static void put_speculation(cJSON *out, const struct point_samples *samples)
            drafted = counter_rise(samples, "draft_tokens", "decode");
     double accepted = counter_rise(samples, "accepted_tokens", "decode");
     cJSON *rates = fak_json("[]");
-    for (size_t position = 0; position == fak_json_size(rates) && position < MOST_POSITIONS; position++) {
+    for (size_t position = 0; position == fak_json_size(rates) && position < MOST_POSITIONS;
+         position++) {
         FAK_AUTO char *counter = fak_format(FAK_ACCEPTED_AT, position);
         if (!isnan(counter_rise(samples, counter, "decode")))
             fak_json_push(rates, fak_json("%g", counter_rise(samples, counter, "decode") / drafts));
@@ -65,7 +67,8 @@ static void put_peaks(cJSON *out, const struct point_samples *samples, const str
         const struct fak_timing *timing = &samples->rows[i].timing;
         double sent_ms = timing->sent_ns / 1e6 - first_ms;
         changes[(size_t)fmin(fmax(sent_ms / 1000, 0), (double)seconds)]++;
-        changes[(size_t)fmin(fmax((sent_ms + client->e2el(timing)) / 1000, 0) + 1, (double)seconds)]--;
+        changes[(size_t)fmin(fmax((sent_ms + client->e2el(timing)) / 1000, 0) + 1,
+                             (double)seconds)]--;
     }
     for (size_t second = 0; second < samples->gaps.seconds; second++) {
         most_open = fmax(most_open, open += changes[second]);
@@ -86,7 +89,8 @@ static void put_lists(cJSON *out, const struct point_samples *samples, const str
         const struct fak_timing *timing = &samples->rows[i].timing;
         bool was_due = samples->open_loop || samples->traced;
         fak_json_push(latencies, fak_json("%g", client->e2el(timing) / 1000));
-        fak_json_push(waits, fak_json("%g", was_due ? fak_queued_ms(timing) / 1000 : timing->sent_ns / 1e9));
+        fak_json_push(
+            waits, fak_json("%g", was_due ? fak_queued_ms(timing) / 1000 : timing->sent_ns / 1e9));
     }
     fak_json_set(out, "latencies", latencies);
     fak_json_set(out, "queue_times", waits);
@@ -121,13 +125,15 @@ cJSON *vllm_result(const struct fak_given *given, const struct point_samples *sa
         "request_throughput: %g, request_goodput: %g, output_throughput: %g, "
         "total_token_throughput: %g, "
         "max_concurrent_requests: %g, rtfx: 0, fakrun: {follows: %s}}",
-        date.bytes, backend_of(setup), backend_of(setup), given->rung, fak_json_text(setup, "model"), samples->ok + samples->failed,
+        date.bytes, backend_of(setup), backend_of(setup), given->rung,
+        fak_json_text(setup, "model"), samples->ok + samples->failed,
         given->count("rate") ? fak_json("%g", given->number("rate")) : fak_json("'inf'"),
         constant ? fak_json("'inf'") : fak_json("1"), samples->concurrency, samples->window_s,
         samples->ok, samples->failed, samples->in, samples->out, (double)samples->ok * per_s,
         good && has_goodput_limits(given) ? rate_of(samples, good).estimate.value : NAN,
         samples->out * per_s, (samples->in + samples->out) * per_s,
-        fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", NAN), client->name);
+        fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", NAN),
+        client->name);
     FAK_EACH (stats, times) {
         FAK_AUTO char *suffix = fak_format("%s_ms", stats->string);
         put_flat(out, stats, suffix, 1, false);

@@ -232,7 +232,8 @@ static void report_end_to_end_speed(struct frame *frame, const struct curve_poin
                                     .unit = "tok/s",
                                     .better = FAK_HIGHER,
                                     .unquotable = point->chunks_for_tokens || point->is_overloaded},
-                stat_names[stat], fak_statistic_divide(NULL, 1000, &point->e2el_per_token.stats[stat]));
+                stat_names[stat],
+                fak_statistic_divide(NULL, 1000, &point->e2el_per_token.stats[stat]));
 }
 
 void figures_report(struct frame frame, const struct point_samples *samples,

@@ -164,7 +164,8 @@ static void check_lengths(struct guard guard, const cJSON *setup)
         check(guard, "full_length_replies",
               (double)samples->short_replies <= MOST_SHORT_REPLIES * (double)samples->ok,
               "%zu of %zu were shorter than asked%s", samples->short_replies, samples->ok,
-              samples->short_replies ? "; the engine must honour ignore_eos, or the arm omit it" : "");
+              samples->short_replies ? "; the engine must honour ignore_eos, or the arm omit it"
+                                     : "");
     bool calibrated = fak_json_true(calibration, "usable");
     if (!samples->sized && !(calibrated && samples->has_filler))
         return; /* the server counts no prompts, which a note says; or they are real ones */

@@ -85,13 +85,14 @@ static bool judge_point(struct judging *judging, size_t concurrency)
     FAK_AUTO_JSON cJSON *exports =
         samples.ok ? exports_of(host->given, &samples, judging->setup) : NULL;
     for (cJSON *export = exports ? exports->child : NULL; export; export = export->next)
-        fak_json_set(export, "fakrun",
-                     fak_json("{acceptance?: %s, requests_unfinished: %zu, traffic?: %s, text?: %s, "
-                              "follows?: %p}",
-                              frame.acceptance, samples.unfinished,
-                              is_generated(host->given, judging->setup) ? "generated" : NULL,
-                              filler_name(judging->setup),
-                              fak_json_clone(fak_json_get(fak_json_get(export, "fakrun"), "follows"))));
+        fak_json_set(
+            export, "fakrun",
+            fak_json("{acceptance?: %s, requests_unfinished: %zu, traffic?: %s, text?: %s, "
+                     "follows?: %p}",
+                     frame.acceptance, samples.unfinished,
+                     is_generated(host->given, judging->setup) ? "generated" : NULL,
+                     filler_name(judging->setup),
+                     fak_json_clone(fak_json_get(fak_json_get(export, "fakrun"), "follows"))));
     fak_json_merge(judging->exports, exports);
     return true;
 }

@@ -135,8 +135,9 @@ static void note_prompts(const struct fak_verify *host, const cJSON *setup, cons
         if (!fak_equal(model->valuestring, fak_json_text(setup, "model")))
             fak_text_item(&others, ", ", "\"%s\"", model->valuestring);
     if (others.size && host->sealed->schema >= 3 && is_on(host->given, "keep_prompt_models"))
-        host->note("some prompts name the model %s, and were sent to that, not to the arm's, \"%s\"",
-                   others.bytes, fak_json_text(setup, "model"));
+        host->note(
+            "some prompts name the model %s, and were sent to that, not to the arm's, \"%s\"",
+            others.bytes, fak_json_text(setup, "model"));
     else if (others.size)
         host->note("the prompts name the model %s, but were sent to the arm's, \"%s\"",
                    others.bytes, fak_json_text(setup, "model"));
@@ -153,8 +154,9 @@ static void note_prompts(const struct fak_verify *host, const cJSON *setup, cons
         host->note("%g conversations were left out, since they have no question with an answer",
                    fak_json_number(prompts, "left_out", 0));
     if (fak_json_get(prompts, "limits_from_answers"))
-        host->note("in %g conversations, a reply's limit is the number of words in the recorded answer",
-                   fak_json_number(prompts, "limits_from_answers", 0));
+        host->note(
+            "in %g conversations, a reply's limit is the number of words in the recorded answer",
+            fak_json_number(prompts, "limits_from_answers", 0));
     if (!is_on(host->given, "tag_prompts"))
         host->note("the prompts have no tag, so the engine may have had them in its cache from the "
                    "warm-up, an earlier pass or an earlier point");
@@ -180,7 +182,8 @@ static void note_adaptations(const struct fak_verify *host, const cJSON *setup)
     const cJSON *calibration = fak_json_get(setup, "calibration");
     fak_note_protocol(host, host->given->text("arm"), filler_name(setup));
     if (fak_json_true(calibration, "folds_system"))
-        host->note("the server refuses a system message, so its text opened the first user message");
+        host->note(
+            "the server refuses a system message, so its text opened the first user message");
     if (fak_json_number(calibration, "least_limit", 0) > 1)
         host->note("a limit under %g tokens was raised to that",
                    fak_json_number(calibration, "least_limit", 0));
@@ -204,7 +207,9 @@ void notes_on_workload(const struct fak_verify *host, const cJSON *setup)
                    fak_json_true(calibration, "refused")
                        ? "refused the request that measures its tokenizer"
                        : "gave no usable prompt counts",
-                   fak_equal(filler_name(setup), "words") ? "a word was taken to be a token" : "prompts were sized for a usual tokenizer");
+                   fak_equal(filler_name(setup), "words")
+                       ? "a word was taken to be a token"
+                       : "prompts were sized for a usual tokenizer");
     if (!fak_json_get(workload, "prompts") && !fak_json_true(setup, "forces_length"))
         host->note("lengths were not forced, so replies may be shorter than asked");
     note_adaptations(host, setup);

@@ -27,10 +27,12 @@ cJSON *setup_load(const struct fak_verify *host, const char *rung)
     return fak_evidence_from(
         host, rung, SETUP_FILE,
         "{model: text, engine_version?: text, gpus: count, started_at: text, forces_length: bool, "
-        "simulated: bool, calibration: {usable: bool, refused?: bool, opening: [number, number], least_limit?: count, folds_system?: bool}, "
+        "simulated: bool, calibration: {usable: bool, refused?: bool, opening: [number, number], "
+        "least_limit?: count, folds_system?: bool}, "
         "workload: {kind: 'fixed'|'prompts'|'trace', open_loop: bool, duration_s?: number, "
         "corpus?: {too_long: count, orphans: count, failed?: count}, route?: text, text?: text, "
-        "prompts?: {answers_dropped?: count, models?: [text], own_fields?: [text], unsent?: [text], left_out?: count, limits_from_answers?: count}}}");
+        "prompts?: {answers_dropped?: count, models?: [text], own_fields?: [text], unsent?: "
+        "[text], left_out?: count, limits_from_answers?: count}}}");
 }
 
 static double ended_ms(const struct fak_timing *timing)
@@ -223,8 +225,9 @@ static bool add_gaps(void *context, const char *line, size_t size)
     struct point_samples *samples = reading->samples;
     const struct fak_timing *timing =
         reading->row < samples->ok ? &samples->rows[reading->row++].timing : NULL;
-    return gaps_add_line(&samples->gaps, line,
-                         timing ? (timing->sent_ns - reading->first_sent_ns + timing->first_token_ns) / 1000 : NAN);
+    return gaps_add_line(
+        &samples->gaps, line,
+        timing ? (timing->sent_ns - reading->first_sent_ns + timing->first_token_ns) / 1000 : NAN);
 }
 
 bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
@@ -237,7 +240,8 @@ bool samples_load(struct point_samples *samples, const struct fak_verify *host, 
     *samples = (struct point_samples){
         .concurrency = concurrency,
         .facts = fak_evidence_from(host, rung, facts, POINT_SHAPE),
-        .traced = fak_equal(fak_json_text(workload, "kind"), "trace") || fak_json_get(workload, "corpus"),
+        .traced =
+            fak_equal(fak_json_text(workload, "kind"), "trace") || fak_json_get(workload, "corpus"),
         .open_loop = fak_json_true(workload, "open_loop"),
         .failures = fak_json("{}"),
         .statuses = fak_json("[]"),

@@ -37,7 +37,7 @@ struct point_samples {
     cJSON *failures;                 /* outcome: count */
     cJSON *statuses;                 /* of the first few kinds of refusal */
     uint32_t schema;
-    double lost_lane_ms;             /* for which hung and timed-out requests held their lanes */
+    double lost_lane_ms; /* for which hung and timed-out requests held their lanes */
     size_t overflows, short_replies, long_replies, buffered, silent_tails;
     size_t uncounted,
         chunks_for_tokens; /* without usage; and of those, not seen to reach the limit */
@@ -143,7 +143,8 @@ void limits_add(struct limits *limits, const char *name, const char *stat,
 void notes_on_point(const struct frame *frame, const struct point_samples *samples,
                     const struct curve_point *point);
 void notes_on_workload(const struct fak_verify *host, const cJSON *setup);
-bool is_generated(const struct fak_given *given, const cJSON *setup); /* its sessions are invented */
+bool is_generated(const struct fak_given *given,
+                  const cJSON *setup);       /* its sessions are invented */
 const char *filler_name(const cJSON *setup); /* words, code or file; NULL for real prompts */
 
 /* acceptance.c. Whether that rung's engine is set to a synthetic acceptance length. */
@@ -157,7 +158,8 @@ void guards_check(const struct fak_verify *host, const struct point_samples *sam
                   const cJSON *setup);
 
 /* export/exports.c. {file name: document} in other tools' formats. */
-cJSON *exports_of(const struct fak_given *given, const struct point_samples *samples, const cJSON *setup);
+cJSON *exports_of(const struct fak_given *given, const struct point_samples *samples,
+                  const cJSON *setup);
 
 /* export/charts.c. Points are collected as they are judged, and then reported and freed together.
  */

@@ -41,8 +41,9 @@ cJSON *conversation_turns(const cJSON *messages)
         if (has_role(message, "assistant") || has_role(message, "tool")) {
             size_t words = has_role(message, "tool") ? 0 : words_of(message);
             if (turn)
-                fak_json_set(turn, "answer_words",
-                             fak_json("%g", fak_json_number(turn, "answer_words", 0) + (double)words));
+                fak_json_set(
+                    turn, "answer_words",
+                    fak_json("%g", fak_json_number(turn, "answer_words", 0) + (double)words));
         } else if (turn && !fak_json_get(turn, "answer_words")) {
             fak_json_push(fak_json_edit(turn, "messages"), fak_json_clone(message));
         } else if (!has_role(message, "user")) {

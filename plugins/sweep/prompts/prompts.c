@@ -90,7 +90,8 @@ static void add_turns(struct prompts *prompts, cJSON *request, bool is_recorded)
     }
     fak_json_set(request, "messages", fak_json_clone(fak_json_get(turns->child, "messages")));
     if (!has_own_limit(request))
-        fak_json_set(request, "max_tokens", fak_json_clone(fak_json_get(turns->child, "answer_words")));
+        fak_json_set(request, "max_tokens",
+                     fak_json_clone(fak_json_get(turns->child, "answer_words")));
     fak_json_push(prompts->requests, fak_json_clone(request));
 }
 
@@ -150,9 +151,9 @@ bool prompts_read(struct prompts *prompts, const char *path, const struct fak_te
         &reading, NULL, on_document, {&reading, "a column \"prompt\"", is_header, on_row}};
     bool ok = documents_read(path, text, &reader, error);
     cJSON_Delete(reading.titles);
-    return ok && (prompts->count ||
-                  fak_fail(error, "%s:1: it holds no %s", path,
-                           prompts->left_out ? "question with an answer" : "request"));
+    return ok &&
+           (prompts->count || fak_fail(error, "%s:1: it holds no %s", path,
+                                       prompts->left_out ? "question with an answer" : "request"));
 }
 
 static cJSON *if_any(const cJSON *list)

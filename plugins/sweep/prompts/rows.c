@@ -16,7 +16,8 @@ static const char *const limit_keys[] = {"output_tokens", "output_length", "max_
 static const char request_fields[] =
     "messages,model,max_tokens,max_completion_tokens,temperature,top_p,n,seed,stop,stream,"
     "stream_options,tools,tool_choice,parallel_tool_calls,functions,function_call,response_format,"
-    "frequency_penalty,presence_penalty,logit_bias,logprobs,top_logprobs,reasoning_effort,reasoning,"
+    "frequency_penalty,presence_penalty,logit_bias,logprobs,top_logprobs,reasoning_effort,"
+    "reasoning,"
     "thinking,verbosity,user,service_tier,store,modalities,audio,prediction,prompt_cache_key,"
     "safety_identifier,web_search_options,top_k,min_p,typical_p,repetition_penalty,repeat_penalty,"
     "length_penalty,min_tokens,ignore_eos,stop_token_ids,include_stop_str_in_output,bad_words,"
@@ -37,11 +38,11 @@ static const char *first_key(const cJSON *row, const char *const *keys)
 
 static const char *role_of(const char *speaker)
 {
-    static const char *const roles[][2] = {
-        {"human", "user"},        {"gpt", "assistant"},  {"chatgpt", "assistant"},
-        {"bing", "assistant"},    {"bard", "assistant"}, {"model", "assistant"},
-        {"bot", "assistant"},     {"user", "user"},      {"assistant", "assistant"},
-        {"system", "system"}};
+    static const char *const roles[][2] = {{"human", "user"},          {"gpt", "assistant"},
+                                           {"chatgpt", "assistant"},   {"bing", "assistant"},
+                                           {"bard", "assistant"},      {"model", "assistant"},
+                                           {"bot", "assistant"},       {"user", "user"},
+                                           {"assistant", "assistant"}, {"system", "system"}};
     for (size_t i = 0; i < FAK_COUNT(roles); i++)
         if (strcasecmp(speaker, roles[i][0]) == 0)
             return roles[i][1];
@@ -53,7 +54,8 @@ static cJSON *messages_of(const cJSON *entries)
 {
     cJSON *messages = fak_json("[]");
     FAK_EACH (entry, entries) {
-        const char *role = role_of(fak_or(fak_json_text(entry, "from"), fak_json_words(entry, "role")));
+        const char *role =
+            role_of(fak_or(fak_json_text(entry, "from"), fak_json_words(entry, "role")));
         const char *text = fak_or(fak_json_text(entry, "value"), fak_json_words(entry, "content"));
         if (role)
             fak_json_push(messages, fak_json("{role: %s, content: %s}", role, text));
@@ -64,12 +66,14 @@ static cJSON *messages_of(const cJSON *entries)
 /* Returns the keys that it has used. */
 static cJSON *set_messages(cJSON *request, const cJSON *row, bool *is_recorded)
 {
-    const char *conversation = first_key(row, conversation_keys), *key = first_key(row, prompt_keys);
+    const char *conversation = first_key(row, conversation_keys),
+               *key = first_key(row, prompt_keys);
     *is_recorded = conversation && !fak_json_get(row, "messages");
     if (fak_json_get(row, "messages") || (!conversation && !fak_json_text(row, key)))
         return fak_json("[]");
     const char *input = fak_equal(key, "instruction") ? fak_json_words(row, "input") : "";
-    FAK_AUTO char *text = fak_format("%s%s%s", fak_json_words(row, key), *input ? "\n\n" : "", input);
+    FAK_AUTO char *text =
+        fak_format("%s%s%s", fak_json_words(row, key), *input ? "\n\n" : "", input);
     cJSON *messages = conversation ? messages_of(fak_json_get(row, conversation))
                                    : fak_json("[{role: 'user', content: %s}]", text);
     cJSON *all = fak_json("[]");
@@ -148,8 +152,9 @@ static cJSON *value_of(const char *key, const char *cell, char separator, const 
     if (strcasecmp(cell, "true") == 0 || strcasecmp(cell, "false") == 0)
         return is_field ? fak_json("%i", strcasecmp(cell, "true") == 0) : fak_json("%s", cell);
     if ((is_field || fak_is_one_of(key, limit_keys)) && *cell >= '0' && *cell <= '9')
-        return (*problem = cell_number(cell, separator, is_limit, &number)) ? NULL
-                                                                            : fak_json("%g", number);
+        return (*problem = cell_number(cell, separator, is_limit, &number))
+                   ? NULL
+                   : fak_json("%g", number);
     cJSON *json = is_field || (fak_equal(key, "stop") && *cell == '[') ? fak_json_from(cell) : NULL;
     return json ? json : fak_json("%s", cell);
 }
@@ -169,7 +174,8 @@ cJSON *row_of_table(const cJSON *titles, const struct table_row *row, char **err
     FAK_EACH (title, titles) {
         const char *cell = table_cell(row, column++), *key = title->valuestring, *problem = NULL;
         if (!is_utf8(cell))
-            return FAK_FAIL_NULL(error, "%zu: this is not UTF-8; save the file as CSV UTF-8", row->line);
+            return FAK_FAIL_NULL(error, "%zu: this is not UTF-8; save the file as CSV UTF-8",
+                                 row->line);
         cJSON *value = *cell && *key ? value_of(key, cell, row->separator, &problem) : NULL;
         if (problem)
             return FAK_FAIL_NULL(error, "%zu: %s \"%.40s\" %s", row->line, key, cell, problem);

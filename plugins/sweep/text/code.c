@@ -1,9 +1,9 @@
 /* Invented source, logs, JSON and prose, as a coding agent reads and writes them.
  *
  * A piece is a genre's opening, several of its lines, and its ending. In those, "$n" is any noun,
- * "$v" a verb, "$j" an adjective, "$d" a small number, "$l" a larger one, "$t" two digits of a time,
- * and "$h" a hash. "$a", "$b" and "$c" are nouns that stay the same through a piece, as names in
- * real code do. A capital letter gives a capitalised word. */
+ * "$v" a verb, "$j" an adjective, "$d" a small number, "$l" a larger one, "$t" two digits of a
+ * time, and "$h" a hash. "$a", "$b" and "$c" are nouns that stay the same through a piece, as names
+ * in real code do. A capital letter gives a capitalised word. */
 #include <ctype.h>
 
 #include "fakrun/random.h"
@@ -43,14 +43,17 @@ static const char adjectives[] =
     "active bad base best big blank busy clean closed cold current custom default dirty early "
     "empty extra fast final first fixed free fresh full global hidden high inner invalid large "
     "last late local long low main missing new next old open outer partial pending plain primary "
-    "private public raw ready recent remote safe shared short simple slow small stable unique valid";
+    "private public raw ready recent remote safe shared short simple slow small stable unique "
+    "valid";
 
 static const struct genre {
     size_t share; /* of the pieces */
     const char *opening, *ending, *const *lines;
 } genres[] = {
-    {9, "def $v_$a($b, $c, $n=None):\n    \"\"\"$V the $j $a of each $b.\"\"\"\n", "    return $a\n",
-     FAK_LIST("    $a = $b.$v_$n($c, $n=$d)\n", "    if not $b or $c.$n is None:\n"
+    {9, "def $v_$a($b, $c, $n=None):\n    \"\"\"$V the $j $a of each $b.\"\"\"\n",
+     "    return $a\n",
+     FAK_LIST("    $a = $b.$v_$n($c, $n=$d)\n",
+              "    if not $b or $c.$n is None:\n"
               "        raise ValueError(f\"$j $n: {$b}\")\n",
               "    for $n in $b.$n:\n        $a[$c] += $v($n)\n",
               "    $c = [$n.$n for $n in $a if $b.is_$j]\n", "    # $V the $n before the $j $n.\n",
@@ -58,19 +61,26 @@ static const struct genre {
               "    try:\n        $a = self._$v($b)\n    except $NError as error:\n"
               "        logger.warning(\"could not $v the $n: %s\", error)\n")},
     {3, "class $A$N(nn.Module):\n    def forward(self, $a, $b):\n", "        return $a\n",
-     FAK_LIST("        $a = self.$n_$n($a) + $b\n", "        $c = torch.zeros($d, $l, device=$a.device)\n",
+     FAK_LIST("        $a = self.$n_$n($a) + $b\n",
+              "        $c = torch.zeros($d, $l, device=$a.device)\n",
               "        $b = $a.view(-1, self.$n_size).mean(dim=$d)\n",
-              "        loss = criterion($a, $b) * 0.$d\n", "        assert $a.shape == ($d, $l)\n")},
-    {5, "// $V$A returns the $j $n of a $b.\nfunc ($b *$B) $V$A(ctx context.Context, $c string) (*$A, error) {\n",
+              "        loss = criterion($a, $b) * 0.$d\n",
+              "        assert $a.shape == ($d, $l)\n")},
+    {5,
+     "// $V$A returns the $j $n of a $b.\nfunc ($b *$B) $V$A(ctx context.Context, $c string) (*$A, "
+     "error) {\n",
      "\treturn $a, nil\n}\n",
      FAK_LIST("\t$a, err := $b.$n.$V(ctx, $c)\n",
               "\tif err != nil {\n\t\treturn nil, fmt.Errorf(\"$v $n: %w\", err)\n\t}\n",
               "\tfor _, $n := range $b.$N {\n\t\t$a.$N = append($a.$N, $c)\n\t}\n",
               "\tdefer $b.$n.$V()\n", "\t$n := make(map[string]$N, $d)\n")},
-    {5, "impl $A {\n    pub fn $v_$b(&mut self, $c: &$C) -> Result<$B, Error> {\n", "        Ok($b)\n    }\n}\n",
-     FAK_LIST("        let $b = self.$n.$v($c)?;\n", "        let mut $n = Vec::with_capacity($l);\n",
+    {5, "impl $A {\n    pub fn $v_$b(&mut self, $c: &$C) -> Result<$B, Error> {\n",
+     "        Ok($b)\n    }\n}\n",
+     FAK_LIST("        let $b = self.$n.$v($c)?;\n",
+              "        let mut $n = Vec::with_capacity($l);\n",
               "        if $c.$n > self.$j_$n {\n            return Err(Error::$J$N);\n        }\n",
-              "        match $b.$n() {\n            Some($n) => self.$v($c),\n            None => $d,\n        };\n",
+              "        match $b.$n() {\n            Some($n) => self.$v($c),\n            None => "
+              "$d,\n        };\n",
               "        self.$n.iter().filter(|$a| $a.is_$j()).count();\n")},
     {6, "export async function $v$A($b: $B, $c?: $C): Promise<$A[]> {\n", "  return $a;\n}\n",
      FAK_LIST("  const $a = await $b.$v$N({ $n: $c, $n: $d });\n",
@@ -82,33 +92,42 @@ static const struct genre {
               "    for (size_t i = 0; i < $c; i++)\n        $a->$n[i] = $v_$n($b, i);\n",
               "    /* The $n is $j until the $n has been set. */\n", "    $a->$n += $l;\n")},
     {9, "$ cd $a/$b && make $v\n", "",
-     FAK_LIST("$ git log --oneline -$d\n$h $V the $j $n\n", "$ grep -rn \"$v_$n\" src/$a\nsrc/$a/$n.py:$l:    $v_$n($b)\n",
-              "-rw-r--r-- 1 $c $c $l Mar $t $t:$t $n_$n.txt\n", "tests/test_$b.py::test_$v_$j_$n PASSED\n",
-              "$d passed, $d skipped in $d.$t s\n", "Compiling $a-$n v$d.$d\n", "warning: unused $n in $b/$n.c\n")},
+     FAK_LIST("$ git log --oneline -$d\n$h $V the $j $n\n",
+              "$ grep -rn \"$v_$n\" src/$a\nsrc/$a/$n.py:$l:    $v_$n($b)\n",
+              "-rw-r--r-- 1 $c $c $l Mar $t $t:$t $n_$n.txt\n",
+              "tests/test_$b.py::test_$v_$j_$n PASSED\n", "$d passed, $d skipped in $d.$t s\n",
+              "Compiling $a-$n v$d.$d\n", "warning: unused $n in $b/$n.c\n")},
     {10, "", "",
      FAK_LIST("2025-03-14 09:$t:$t INFO $a.$b: $v $n done in $l ms\n",
               "2025-03-14 09:$t:$t WARN $a.$n: the $n is $j, will $v again ($d of $d)\n",
               "[$a-$d] $V $j $n for $b $l\n", "level=debug $n=$b $n=$d msg=\"$v $j $n\"\n",
               "GET /api/$a/$l/$n 200 $l bytes\n", "ERROR $c: failed to $v $n: $n not found\n")},
     {10, "{\n  \"$a\": {\n    \"id\": $l,\n", "    \"$j\": true\n  }\n}\n",
-     FAK_LIST("    \"$n\": \"$j $n\",\n", "    \"$n_$n\": $l,\n", "    \"$n\": [\"$n\", \"$n\", \"$n\"],\n",
-              "    \"$b\": { \"$n\": $d, \"$n\": null },\n", "    \"$n_path\": \"/$a/$n/$n.json\",\n")},
+     FAK_LIST("    \"$n\": \"$j $n\",\n", "    \"$n_$n\": $l,\n",
+              "    \"$n\": [\"$n\", \"$n\", \"$n\"],\n",
+              "    \"$b\": { \"$n\": $d, \"$n\": null },\n",
+              "    \"$n_path\": \"/$a/$n/$n.json\",\n")},
     {7, "Traceback (most recent call last):\n", "$CError: the $j $n has no $n\n",
      FAK_LIST("  File \"/app/$a/$n.py\", line $l, in $v_$n\n    $b = $c.$v($n)\n",
               "  File \"/app/$a/$b/$n.py\", line $l, in $v\n    return self.$n.$v_$n()\n")},
     {5, "diff --git a/$a/$b.py b/$a/$b.py\n@@ -$l,$d +$l,$d @@ def $v_$n(self):\n", "",
-     FAK_LIST("-    $c = $v($n)\n+    $c = $v_$j($n, $n)\n", "     if self.$n:\n", "+    # The $n may be $j.\n",
-              "+    assert $c.$n == $d\n", "     return $c\n")},
+     FAK_LIST("-    $c = $v($n)\n+    $c = $v_$j($n, $n)\n", "     if self.$n:\n",
+              "+    # The $n may be $j.\n", "+    assert $c.$n == $d\n", "     return $c\n")},
     {3, "SELECT $a.$n, count(*) AS $n_count\nFROM $a\n", "ORDER BY $n_count DESC LIMIT $d;\n",
      FAK_LIST("JOIN $b ON $b.$a_id = $a.id\n", "LEFT JOIN $n ON $c.$n = $a.$n AND $a.$n > $l\n",
               "  AND $b.$n IN ('$j', '$j')\n")},
     {3, "$a:\n  name: $b-$n\n", "",
-     FAK_LIST("  $n: $j\n", "  $n_$n: $l\n", "  $n:\n    - $v $n\n    - $v $j $n\n", "  # $V this for a $j $n.\n")},
+     FAK_LIST("  $n: $j\n", "  $n_$n: $l\n", "  $n:\n    - $v $n\n    - $v $j $n\n",
+              "  # $V this for a $j $n.\n")},
     {14, "", "\n",
-     FAK_LIST("I will $v the $a first, and then $v each $j $b. ", "The $a is $j because the $b never gets its $n. ",
-              "Could you $v the $j $n without changing the $c? ", "It looks as if `$v_$b` does not $v the $n. ",
-              "That fixed the $n, but the $j $a still fails when we $v it. ", "Let me $v the $c and see what the $n says. ",
-              "There are two ways to $v a $n: by $n, or by $n. ", "We should not $v the $b until the $n is $j. ")},
+     FAK_LIST("I will $v the $a first, and then $v each $j $b. ",
+              "The $a is $j because the $b never gets its $n. ",
+              "Could you $v the $j $n without changing the $c? ",
+              "It looks as if `$v_$b` does not $v the $n. ",
+              "That fixed the $n, but the $j $a still fails when we $v it. ",
+              "Let me $v the $c and see what the $n says. ",
+              "There are two ways to $v a $n: by $n, or by $n. ",
+              "We should not $v the $b until the $n is $j. ")},
 };
 
 struct words {
@@ -149,17 +168,22 @@ static bool put_slot(struct writer *writer, char letter)
     if (kind >= 'a' && kind <= 'c')
         word = writer->names[kind - 'a'];
     else if (kind == 'n' || kind == 'v' || kind == 'j')
-        word = any_of(writer, kind == 'n' ? writer->nouns : kind == 'v' ? writer->verbs : writer->adjectives);
+        word = any_of(writer, kind == 'n'   ? writer->nouns
+                              : kind == 'v' ? writer->verbs
+                                            : writer->adjectives);
     else if (kind == 'd' || kind == 'l' || kind == 't')
         fak_text_printf(&writer->text, "%0*zu", kind == 't' ? 2 : 1,
-                        below(writer, kind == 'd' ? 12 : kind == 't' ? 60 : 2000));
+                        below(writer, kind == 'd'   ? 12
+                                      : kind == 't' ? 60
+                                                    : 2000));
     else if (kind == 'h')
         fak_text_put(&writer->text, (fak_random_hex(&writer->random, hash, sizeof hash - 1), hash));
     else
         return false;
     if (!word.size)
         return true;
-    fak_text_add(&writer->text, &(char){letter == kind ? *word.bytes : (char)toupper(*word.bytes)}, 1);
+    fak_text_add(&writer->text, &(char){letter == kind ? *word.bytes : (char)toupper(*word.bytes)},
+                 1);
     fak_text_add(&writer->text, word.bytes + 1, word.size - 1);
     return true;
 }

@@ -7,9 +7,9 @@
 #define NO_SPREAD 1e-6
 
 const double usual_weights[FEATURE_COUNT] = {
-    [WORDS] = 1,          [JOINED_WORDS] = 1,  [CAPITALS] = 1,     [LONG_LETTERS] = 0.1,
-    [LOOSE_LETTERS] = 1,  [DIGIT_GROUPS] = 1,  [SPACED_NUMBERS] = 1, [MARK_RUNS] = 1,
-    [MORE_MARKS] = 0.2,   [LEADING_MARKS] = 0.2, [LINE_BREAKS] = 0.4, [INDENTS] = 0.8,
+    [WORDS] = 1,         [JOINED_WORDS] = 1,    [CAPITALS] = 1,       [LONG_LETTERS] = 0.1,
+    [LOOSE_LETTERS] = 1, [DIGIT_GROUPS] = 1,    [SPACED_NUMBERS] = 1, [MARK_RUNS] = 1,
+    [MORE_MARKS] = 0.2,  [LEADING_MARKS] = 0.2, [LINE_BREAKS] = 0.4,  [INDENTS] = 0.8,
     [WIDE_BYTES] = 0.3,
 };
 
@@ -50,8 +50,9 @@ static double fit_with(const struct probe *probes, size_t count, double pull, do
 }
 
 /* The pull is the probes' noise over the variance of a weight, which is about a quarter. */
-void weights_fit(const struct probe *probes, size_t count, double *weights)
+double weights_fit(const struct probe *probes, size_t count, double *weights)
 {
     double noise = fit_with(probes, count, 1e-3, weights);
     fit_with(probes, count, fmax(4 * noise, NO_SPREAD), weights);
+    return noise;
 }

@@ -83,6 +83,7 @@ void pool_free(struct pool *pool)
 static const char *take_letters(const char *at, const char *end, char before, double *features)
 {
     const char *start = at;
+    features[PROPER_WORDS] += isupper((unsigned char)*at) != 0;
     for (size_t length = 0; at < end && isalpha((unsigned char)*at); at++, length++) {
         bool is_capital = isupper((unsigned char)*at),
              after_capital = at > start && isupper((unsigned char)at[-1]);
@@ -112,10 +113,12 @@ static const char *take_spaces(const char *at, const char *end, double *features
     size_t breaks = 0, last_run = 0;
     for (; at < end && is_space(*at); at++) {
         breaks += *at == '\n';
+        features[TABS] += *at == '\t';
         last_run = *at == '\n' ? 0 : last_run + 1 + (*at == '\t');
     }
     features[SPACED] += at < end;
     features[LINE_BREAKS] += breaks > 0;
+    features[EMPTY_LINES] += breaks > 1;
     features[INDENTS] += last_run > 1;
     return at;
 }
@@ -127,6 +130,13 @@ static const char *take_marks(const char *at, const char *end, char before, doub
         at++;
     bool leads = at - start == 1 && before != ' ' && at < end && isalpha((unsigned char)*at);
     features[leads ? LEADING_MARKS : MARK_RUNS]++;
+    features[SPACED_MARKS] += before == ' ';
+    for (const char *mark = start; mark < at; mark++) {
+        features[QUOTES] += strchr("\"'`", *mark) != NULL;
+        features[PARENTHESES] += *mark == '(';
+        features[BRACKETS] += strchr("[]{}", *mark) != NULL;
+        features[UNDERSCORES] += *mark == '_';
+    }
     features[MORE_MARKS] += (double)(at - start - 1);
     return at;
 }

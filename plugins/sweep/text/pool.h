@@ -1,8 +1,8 @@
 /* Varied text to cut prompts from, and how many tokens a server makes of any stretch of it.
  *
- * There is no tokenizer here. The text is cut into units at its spaces, where tokenizers cut it too.
- * A unit's tokens are estimated from its features, with weights that are fitted to what the server
- * counts for a few dozen stretches. */
+ * There is no tokenizer here. The text is cut into units at its spaces, where tokenizers cut it
+ * too. A unit's tokens are estimated from its features, with weights that are fitted to what the
+ * server counts for some dozens of stretches. */
 #ifndef PLUGINS_SWEEP_TEXT_POOL_H
 #define PLUGINS_SWEEP_TEXT_POOL_H
 
@@ -11,18 +11,26 @@
 #define POOL_MAX_BYTES ((size_t)16 << 20)
 
 enum feature {
-    SPACED,       /* a run between spaces: all that a counter of words sees */
-    WORDS,        /* a run of letters after a space */
-    JOINED_WORDS, /* one after a mark, a digit or a line break */
-    CAPITALS,     /* a capital that opens a word, or a part of one */
-    LONG_LETTERS, /* a letter past a word's sixth, or a capital after another */
+    SPACED,        /* a run between spaces: all that a counter of words sees */
+    WORDS,         /* a run of letters after a space */
+    JOINED_WORDS,  /* one after a mark, a digit or a line break */
+    CAPITALS,      /* a capital that opens a later part of a word */
+    LONG_LETTERS,  /* a letter past a word's sixth, or a capital after another */
     LOOSE_LETTERS, /* a run of letters that touches a digit, as in a hash */
     DIGITS,
     DIGIT_GROUPS, /* of up to three */
     SPACED_NUMBERS,
     MARK_RUNS,
-    MORE_MARKS, /* after the first of a run */
+    MORE_MARKS,    /* after the first of a run */
     LEADING_MARKS, /* a single one that a word follows */
+    SPACED_MARKS,
+    QUOTES,
+    PARENTHESES,
+    BRACKETS,
+    UNDERSCORES,
+    PROPER_WORDS, /* a run of letters that opens with a capital */
+    TABS,
+    EMPTY_LINES,
     LINE_BREAKS,
     INDENTS,
     WIDE_BYTES, /* outside ASCII */
@@ -34,7 +42,7 @@ struct pool {
     struct unit {
         uint32_t plain_at, escaped_at;
         double tokens_before;
-    } *units;     /* one more than `count`, which marks the end */
+    } * units; /* one more than `count`, which marks the end */
     size_t count;
 };
 
@@ -56,7 +64,8 @@ struct probe {
     double features[FEATURE_COUNT], tokens;
 };
 
-void weights_fit(const struct probe *probes, size_t count, double *weights);
+/* Returns the mean square of what the features leave unexplained. */
+double weights_fit(const struct probe *probes, size_t count, double *weights);
 
 /* code.c. Source, logs, JSON and prose, the same bytes every time. */
 struct fak_text code_text(void);

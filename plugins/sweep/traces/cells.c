@@ -71,9 +71,18 @@ const char *cell_number(const char *cell, char separator, bool is_whole, double 
 static const struct {
     const char *format, *swapped;
 } spellings[] = {
-    {"%Y-%m-%d"},  {"%Y/%m/%d"},  {"%Y.%m.%d"}, {"%m/%d/%Y", "%d/%m/%Y"}, {"%m-%d-%Y", "%d-%m-%Y"},
-    {"%d.%m.%Y"},  {"%d-%b-%Y"},  {"%d %b %Y"}, {"%b %d, %Y"},            {"%b %d %Y"},
-    {"%d/%b/%Y"},  {"%a, %d %b %Y"},
+    {"%Y-%m-%d"},
+    {"%Y/%m/%d"},
+    {"%Y.%m.%d"},
+    {"%m/%d/%Y", "%d/%m/%Y"},
+    {"%m-%d-%Y", "%d-%m-%Y"},
+    {"%d.%m.%Y"},
+    {"%d-%b-%Y"},
+    {"%d %b %Y"},
+    {"%b %d, %Y"},
+    {"%b %d %Y"},
+    {"%d/%b/%Y"},
+    {"%a, %d %b %Y"},
 };
 
 /* Returns what follows the date, or NULL. */

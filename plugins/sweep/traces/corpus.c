@@ -105,8 +105,9 @@ cJSON *corpus_summary(const struct corpus *corpus)
     return fak_json(
         "{traces: %zu, sessions: %zu, requests: %zu, input_tokens: %zu, output_tokens: %zu, "
         "blocks: %zu, hit_blocks: %zu, too_long: %zu, orphans: %zu, failed?: %g, digest: %s}",
-        corpus->count + corpus->timetable_count, sessions, requests, in, out, blocks, shared, corpus->too_long,
-        corpus->orphans, corpus->failed ? (double)corpus->failed : NAN, fak_digest(shape.bytes, shape.size).hex);
+        corpus->count + corpus->timetable_count, sessions, requests, in, out, blocks, shared,
+        corpus->too_long, corpus->orphans, corpus->failed ? (double)corpus->failed : NAN,
+        fak_digest(shape.bytes, shape.size).hex);
 }
 
 struct turn *trace_add_turn(struct trace *trace)

@@ -5,7 +5,7 @@
 #include "plugins/sweep/traces/ids.h"
 
 #define DOCUMENT_MAX_BYTES ((size_t)128 << 20) /* without its ids; and of one array of ids */
-#define IDS_MARK "\\u0001" /* no real file has a string that starts so */
+#define IDS_MARK "\\u0001"                     /* no real file has a string that starts so */
 
 struct scanner {
     struct stream *stream;
@@ -33,7 +33,8 @@ static bool take_ids(struct scanner *scanner, char **error)
     struct ids *ids = &scanner->ids;
     const char *close = NULL;
     while (!close && ids->text.size < DOCUMENT_MAX_BYTES && peek(scanner) >= 0) {
-        close = memchr(scanner->stream->at, ']', (size_t)(scanner->stream->end - scanner->stream->at));
+        close =
+            memchr(scanner->stream->at, ']', (size_t)(scanner->stream->end - scanner->stream->at));
         fak_text_add(&ids->text, scanner->stream->at,
                      (size_t)((close ? close : scanner->stream->end) - scanner->stream->at));
         scanner->stream->at = close ? close + 1 : scanner->stream->end;

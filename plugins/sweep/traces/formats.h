@@ -30,7 +30,7 @@ struct reading {
     struct trace trace; /* under way; the end of the file finishes it */
     struct prefixes prefixes;
     const struct trace_format *format; /* NULL until the first document has shown it */
-    size_t after_ids; /* how many prompts the trace had after the last hash_ids */
+    size_t after_ids;                  /* how many prompts the trace had after the last hash_ids */
     struct timetable_reading table;
     void *agents; /* a search tree, by id */
     bool has_times, waits_for_replies;

@@ -21,7 +21,8 @@ struct session {
     struct fak_random random;
     size_t next_id, peak_tokens;
     size_t mean_out, opening_tokens; /* the latter follow the system prompt, and each compaction */
-    size_t edits_one_in; /* of the turns, in which the agent has rewritten its history; 0 for none */
+    size_t
+        edits_one_in; /* of the turns, in which the agent has rewritten its history; 0 for none */
 };
 
 static size_t between(struct session *session, size_t low, size_t high)
@@ -140,7 +141,8 @@ void generate_session(struct fak_text *out, uint64_t seed, size_t number, size_t
 }
 
 /* Tuned so that the main agent's medians are those of the sessions behind AgentX: 107 turns,
- * 195,000 tokens in and 317 out, with 96% of turns reusing 90% of their input. In a smaller context, all shrinks in proportion. */
+ * 195,000 tokens in and 317 out, with 96% of turns reusing 90% of their input. In a smaller
+ * context, all shrinks in proportion. */
 void generate_long_session(struct fak_text *out, uint64_t seed, size_t number, size_t peak_tokens)
 {
     enum {
@@ -156,7 +158,8 @@ void generate_long_session(struct fak_text *out, uint64_t seed, size_t number, s
                               1,
                               peak_tokens,
                               room / 64 < MEAN_OUT ? room / 64 : MEAN_OUT,
-                              OPENING_TOKENS * room / ROOMY_TOKENS, EDITS_ONE_IN};
+                              OPENING_TOKENS * room / ROOMY_TOKENS,
+                              EDITS_ONE_IN};
     size_t turns = 10 + between(&session, 0, 119) + between(&session, 0, 119);
     put_session(session, number, turns, MEAN_GROWTH * room / ROOMY_TOKENS);
 }

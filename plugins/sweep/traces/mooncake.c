@@ -87,7 +87,8 @@ bool mooncake_read(struct reading *reading, const cJSON *document)
                         document_line(document));
     struct turn *turn = trace_add_turn(trace);
     return read_input(reading, document, turn) &&
-           read_seconds(reading, document, "timestamp", 1000, reading->has_times && !agent->has_rows, &turn->t) &&
+           read_seconds(reading, document, "timestamp", 1000,
+                        reading->has_times && !agent->has_rows, &turn->t) &&
            read_seconds(reading, document, "delay", 1000, false, &turn->delay_s) &&
            continue_session(reading, document, agent, turn);
 }

@@ -74,7 +74,8 @@ static void start_open_loop(struct session *session, int64_t now_ns)
     session_start_agent(session, now_ns);
 }
 
-struct session *session_new(const struct trace *trace, double share, double time_scale, int64_t now_ns)
+struct session *session_new(const struct trace *trace, double share, double time_scale,
+                            int64_t now_ns)
 {
     struct session *session = fak_alloc(1, sizeof *session);
     *session = (struct session){
@@ -137,8 +138,7 @@ uint32_t session_take(struct session *session)
                 (session->ready_count - slot) * sizeof turn);
     else
         session->ready[slot] = session->ready[session->ready_count];
-    if (session->trace->open_loop && !session->is_untimed &&
-        !session->trace->turns[turn].waits)
+    if (session->trace->open_loop && !session->is_untimed && !session->trace->turns[turn].waits)
         session_start_agent(session, 0);
     return turn;
 }

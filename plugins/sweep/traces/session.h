@@ -21,13 +21,14 @@ struct session {
     struct agent_state {
         cJSON *history; /* of one with text of its own: the messages so far */
         char *token;    /* a router's, from its last reply */
-    } *agents;
+    } * agents;
     int64_t active_ns; /* when it last heard from the server */
 };
 
 /* Starts `share` of the way through the recording. `primers` are then the last turn that each agent
  * still at work had sent. */
-struct session *session_new(const struct trace *trace, double share, double time_scale, int64_t now_ns);
+struct session *session_new(const struct trace *trace, double share, double time_scale,
+                            int64_t now_ns);
 void session_free(struct session *session);
 
 /* How long until its next turn is due, which is negative if it is late. It must have one ready. */

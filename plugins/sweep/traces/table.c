@@ -104,8 +104,7 @@ static void on_row_end(int byte, void *context)
 }
 
 /* Takes the bytes up to and with the next line's ending, or those that there are. */
-static size_t take_piece(struct stream *stream, const char **piece,
-                         bool *ends_line)
+static size_t take_piece(struct stream *stream, const char **piece, bool *ends_line)
 {
     const char *start = *piece = stream->at;
     while (stream->at < stream->end && *stream->at != '\n' && *stream->at != '\r')

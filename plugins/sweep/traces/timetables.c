@@ -115,14 +115,16 @@ static int by_time(const void *left, const void *right)
     const struct arrival *a = left, *b = right;
     if (a->t != b->t)
         return a->t < b->t ? -1 : 1;
-    return a->in != b->in ? (a->in > b->in) - (a->in < b->in) : (a->out > b->out) - (a->out < b->out);
+    return a->in != b->in ? (a->in > b->in) - (a->in < b->in)
+                          : (a->out > b->out) - (a->out < b->out);
 }
 
 /* Within one day, the order of day and month makes no difference. */
 static bool choose_reading(struct timetable_reading *table)
 {
     struct arrival *arrivals = table->timetable.arrivals;
-    for (size_t i = 0; table->day_first && !table->no_day_first && i < table->timetable.count; i++) {
+    for (size_t i = 0; table->day_first && !table->no_day_first && i < table->timetable.count;
+         i++) {
         double apart = arrivals[i].t - arrivals->t - (table->day_first[i] - *table->day_first);
         if (table->no_month_first)
             arrivals[i].t = table->day_first[i];

@@ -24,7 +24,7 @@ struct turn {
      * is a later turn's own time, or 0. */
     double t, end;
     uint32_t in, out, prompt;
-    uint32_t text; /* which of the trace's texts it sends, from 1; 0 for filler */
+    uint32_t text;         /* which of the trace's texts it sends, from 1; 0 for filler */
     uint32_t model, agent; /* turns of one agent follow each other */
     /* It is due `delay_s` after the turn `after` has finished, once `waits` turns have: that one
      * and the last of each sub-agent that `joins` it. */
@@ -33,8 +33,8 @@ struct turn {
     uint32_t first_follower, next_follower; /* the turns that are `after` this one */
 };
 
-/* A request in OpenAI's chat form. Unless it is whole, the messages of its agent's earlier turns and
- * their live replies go before its own. */
+/* A request in OpenAI's chat form. Unless it is whole, the messages of its agent's earlier turns
+ * and their live replies go before its own. */
 struct own_text {
     cJSON *request;
     bool is_whole;
@@ -59,7 +59,7 @@ struct timetable {
     struct arrival {
         double t;
         uint32_t in, out;
-    } *arrivals;
+    } * arrivals;
     size_t count;
 };
 

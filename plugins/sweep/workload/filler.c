@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#define EXACT 1e-3
+#define GOLDEN_SHARE 0.6180339887 /* steps of it spread evenly, however many are taken */
+
 /* Common words of one length, so that a count of words is a count of bytes. */
 static const char vocabulary[] =
     " about after again apple black board bread bring brown build chair child clean"
@@ -13,7 +16,8 @@ static const char vocabulary[] =
 enum {
     VOCABULARY_WORDS = (sizeof vocabulary - 1) / WORD_BYTES,
     PROBE_ROUNDS = 5,
-    TEXT_PROBES = 48,
+    FEWEST_TEXT_PROBES = 32,
+    TEXT_PROBES = 128,
     TEXT_PROBE_TOKENS = 240,
     ENOUGH_TOKENS = 64, /* for a server's floor on a reply's limit */
 };
@@ -39,7 +43,13 @@ void filler_free(struct filler *filler)
  * tokens, a passage is within a few tokens of the mean. */
 struct filler filler_new(struct workload *workload)
 {
-    struct filler filler = {fak_alloc(FILLER_WORDS, WORD_BYTES), workload->pool.count ? &workload->pool : NULL, false, 1, 0, {1, 1}, 1};
+    struct filler filler = {fak_alloc(FILLER_WORDS, WORD_BYTES),
+                            workload->pool.count ? &workload->pool : NULL,
+                            false,
+                            1,
+                            0,
+                            {1, 1},
+                            1};
     struct fak_random random = {0};
     size_t order[VOCABULARY_WORDS];
     for (size_t word = 0; word < FILLER_WORDS; word++) {
@@ -62,7 +72,8 @@ struct calibration {
 };
 
 /* The first request also finds the server's floor on a reply's limit. */
-static double count_parts(struct calibration *calibration, const struct fak_part *parts, size_t count)
+static double count_parts(struct calibration *calibration, const struct fak_part *parts,
+                          size_t count)
 {
     const struct fak_given *given = calibration->host->given;
     struct filler *filler = calibration->filler;
@@ -111,13 +122,18 @@ static double count_words(struct calibration *calibration, const char *roles, si
     return parts ? count_parts(calibration, parts, count) : NAN;
 }
 
+/* It stops early for a server whose counts the features explain exactly. */
 static void weigh_pool(struct calibration *calibration)
 {
     const struct filler *filler = calibration->filler;
     struct pool *pool = filler->pool;
     struct probe probes[TEXT_PROBES];
-    for (size_t i = 0; i < TEXT_PROBES; i++) {
-        size_t first = i * pool->count / TEXT_PROBES,
+    double weights[FEATURE_COUNT];
+    size_t asked = 0;
+    while (asked < TEXT_PROBES &&
+           (asked != FEWEST_TEXT_PROBES || weights_fit(probes, asked, weights) > EXACT)) {
+        size_t i = asked++,
+               first = (size_t)(fmod((double)i * GOLDEN_SHARE, 1) * (double)pool->count),
                count = pool_span(pool, first, TEXT_PROBE_TOKENS);
         const struct fak_part parts[] = {{FAK_USER, {calibration->tag, TAG_SIZE - 1}},
                                          {FAK_USER, pool_piece(pool, first, count)}};
@@ -129,8 +145,7 @@ static void weigh_pool(struct calibration *calibration)
             return;
         }
     }
-    double weights[FEATURE_COUNT];
-    weights_fit(probes, TEXT_PROBES, weights);
+    weights_fit(probes, asked, weights);
     pool_weigh(pool, weights);
 }
 

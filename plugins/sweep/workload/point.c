@@ -107,12 +107,13 @@ static void record(const struct point *point, const struct sweep_request *sweep_
 {
     FAK_AUTO char *file = fak_format(REQUESTS_FILE, point->concurrency);
     struct fak_timing timing = fak_timing_of(reply, point->start_ns, sweep_request->query.due_ns);
-    cJSON *own = fak_json("{index: %zu, cluster: %zu, in: %zu, out: %lld, blocks: %zu, "
-                          "hit_blocks: %zu, overflow?: %p, unfinished?: %p}",
-                          sweep_request->index, sweep_request->cluster, sweep_request->in,
-                          (long long)sweep_request->query.max_tokens, sweep_request->blocks,
-                          sweep_request->hit_blocks, fak_is_overflow(reply) ? fak_json("true") : NULL,
-                          unfinished ? fak_json("true") : NULL);
+    cJSON *own =
+        fak_json("{index: %zu, cluster: %zu, in: %zu, out: %lld, blocks: %zu, "
+                 "hit_blocks: %zu, overflow?: %p, unfinished?: %p}",
+                 sweep_request->index, sweep_request->cluster, sweep_request->in,
+                 (long long)sweep_request->query.max_tokens, sweep_request->blocks,
+                 sweep_request->hit_blocks, fak_is_overflow(reply) ? fak_json("true") : NULL,
+                 unfinished ? fak_json("true") : NULL);
     fak_record(point->host, file, fak_timing_write(&timing, own));
     if (reply->outcome == FAK_OK)
         record_gaps(point, reply);

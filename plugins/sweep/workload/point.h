@@ -83,7 +83,8 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
 struct fak_query query_for(const struct point *point, size_t out);
 struct sweep_request *request_fixed(const struct point *point, uint64_t key, size_t in, size_t out);
 /* It takes `request` over. With `out` 0, that has its own limit or gets the usual one. */
-struct sweep_request *request_prompt(const struct point *point, uint64_t key, cJSON *request, size_t out);
+struct sweep_request *request_prompt(const struct point *point, uint64_t key, cJSON *request,
+                                     size_t out);
 /* `seen` has, for each of the trace's prompts, how many blocks this session has sent. */
 struct sweep_request *request_turn(const struct point *point, uint64_t key,
                                    const struct trace *trace, const struct turn *turn, size_t out,

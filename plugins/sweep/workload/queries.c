@@ -31,7 +31,8 @@ static void open_message(struct writer *writer, enum fak_role role)
 
 static void put_words(struct writer *writer, uint64_t key, double end, bool needs_some)
 {
-    size_t words = (size_t)fmax(round((end - writer->tokens) / writer->filler->per_word), needs_some);
+    size_t words =
+        (size_t)fmax(round((end - writer->tokens) / writer->filler->per_word), needs_some);
     writer->tokens += (double)words * writer->filler->per_word;
     for (size_t at = key % FILLER_WORDS; words; at = 0) {
         size_t taken = words < FILLER_WORDS - at ? words : FILLER_WORDS - at;
@@ -71,7 +72,8 @@ static void put_passage(struct writer *writer, enum fak_role role, uint64_t key,
 
 struct fak_query query_for(const struct point *point, size_t out)
 {
-    return (struct fak_query){.max_tokens = (int64_t)(out < point->least_out ? point->least_out : out),
+    return (struct fak_query){.max_tokens =
+                                  (int64_t)(out < point->least_out ? point->least_out : out),
                               .folds_system = point->filler->folds_system,
                               .stream = true,
                               .forces_length = point->workload->kind != PROMPTS,
@@ -110,12 +112,14 @@ static void tag_first_user_message(cJSON *messages, const char *tag)
     fak_json_set(message, "content", content);
 }
 
-struct sweep_request *request_prompt(const struct point *point, uint64_t key, cJSON *request, size_t out)
+struct sweep_request *request_prompt(const struct point *point, uint64_t key, cJSON *request,
+                                     size_t out)
 {
     const struct fak_given *given = point->host->given;
     int64_t own = fak_json_integer(request, "max_tokens", given->integer("prompt_max_tokens"));
     own = fak_json_integer(request, "max_completion_tokens", own);
-    struct sweep_request *sweep_request = begin(point, key, 0, out ? out : (size_t)own).sweep_request;
+    struct sweep_request *sweep_request =
+        begin(point, key, 0, out ? out : (size_t)own).sweep_request;
     sweep_request->query.recorded = sweep_request->recorded = request;
     if (!is_on(given, "keep_prompt_models"))
         fak_json_remove(request, "model");
@@ -135,8 +139,7 @@ static void put_own_blocks(struct writer *writer, const struct trace *trace, uin
     for (size_t part = 0; part < FAK_COUNT(roles); part++) {
         uint32_t until = limits[part] < end ? limits[part] : end;
         /* A prompt ends with a user's message, so another role leaves room for one. */
-        double room = in -
-                      (roles[part] == FAK_USER ? 0 : writer->filler->per_message + 1);
+        double room = in - (roles[part] == FAK_USER ? 0 : writer->filler->per_message + 1);
         if (until > at)
             put_passage(writer, roles[part], mix(key, part),
                         fmin((double)until * trace->block_tokens, room));
@@ -185,7 +188,9 @@ struct sweep_request *request_turn(const struct point *point, uint64_t key,
     request->blocks = blocks;
     if (point->workload->corpus.counts_tokens) {
         size_t hits = request->hit_blocks * trace->block_tokens;
-        request->hit_blocks = count ? trace->turns[turn->after].in : hits < turn->in ? hits : turn->in;
+        request->hit_blocks = count             ? trace->turns[turn->after].in
+                              : hits < turn->in ? hits
+                                                : turn->in;
         request->blocks = turn->in;
     }
     for (const struct turn *before = first; count--; before = later[count]) {

@@ -76,7 +76,8 @@ static struct sweep_request *request_text(const struct point *point, struct sess
                                           const struct turn *turn)
 {
     const struct own_text *text = &session->trace->texts[turn->text - 1];
-    cJSON *request = fak_json_clone(text->request), **history = &session->agents[turn->agent].history;
+    cJSON *request = fak_json_clone(text->request),
+          **history = &session->agents[turn->agent].history;
     if (!*history || text->is_whole) {
         cJSON_Delete(*history);
         *history = fak_json("[]");
@@ -103,9 +104,10 @@ static struct fak_query *launch(struct replay *replay, struct lane *lane, int64_
     lane->warmup_left -= point->warming && !primes;
     uint64_t key = mix(~point->salt, session->number);
     struct sweep_request *sweep_request =
-        turn->text ? request_text(point, session, turn)
-                   : request_turn(point, key, session->trace, turn,
-                                  point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
+        turn->text
+            ? request_text(point, session, turn)
+            : request_turn(point, key, session->trace, turn,
+                           point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
     sweep_request->session = session;
     sweep_request->turn = index;
     sweep_request->cluster = session->first_cluster + (session->trace->open_loop ? turn->agent : 0);
@@ -145,7 +147,8 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
 }
 
 /* Returns whether the agent can go on. One with text of its own needs the reply for that. */
-static bool take_reply(struct session *session, const struct turn *turn, const struct fak_reply *reply)
+static bool take_reply(struct session *session, const struct turn *turn,
+                       const struct fak_reply *reply)
 {
     struct agent_state *agent = &session->agents[turn->agent];
     if (reply->session_token) {
@@ -155,7 +158,8 @@ static bool take_reply(struct session *session, const struct turn *turn, const s
     if (turn->text && reply->outcome == FAK_OK && agent->history)
         fak_json_push(agent->history, fak_json("{role: 'assistant', content: %s}",
                                                fak_or(reply->content.bytes, " ")));
-    return turn->text ? reply->outcome == FAK_OK : !(session->trace->open_loop && fak_is_overflow(reply));
+    return turn->text ? reply->outcome == FAK_OK
+                      : !(session->trace->open_loop && fak_is_overflow(reply));
 }
 
 /* A failed turn of filler is not retried and holds nobody up. Only an overflow ends its session. */
@@ -175,7 +179,8 @@ static void done(void *context, struct fak_query *query, const struct fak_reply 
         session_end_agent(session, sweep_request->turn, session->active_ns);
     if (fak_is_overflow(reply))
         session->cut_short = !session->trace->open_loop;
-    else if (point->warming && reply->outcome != FAK_OK && reply->outcome != FAK_EMPTY && point->workload->kind == TRACE &&
+    else if (point->warming && reply->outcome != FAK_OK && reply->outcome != FAK_EMPTY &&
+             point->workload->kind == TRACE &&
              session->trace->turns[sweep_request->turn].agent == session->trace->main_agent)
         point->abandoned = "a main agent's request failed in the warm-up";
     point_finish_request(point, sweep_request, reply);

@@ -20,7 +20,8 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     *wake_ns = point_watch_warmup(point, now_ns);
     if (point->workload->once && source->table == corpus->timetable_count)
         return NULL;
-    const struct timetable *timetable = &corpus->timetables[source->table % corpus->timetable_count];
+    const struct timetable *timetable =
+        &corpus->timetables[source->table % corpus->timetable_count];
     const struct arrival *arrival = &timetable->arrivals[source->row];
     double due_s = fmin(source->start_s + arrival->t * source->time_scale, LATEST_S);
     int64_t due_ns = source->time_scale > 0 ? point->start_ns + (int64_t)(due_s * 1e9) : now_ns;

@@ -14,7 +14,9 @@ size_t concurrency_at(const struct fak_given *given, size_t index)
 
 double time_scale_of(const struct fak_given *given)
 {
-    return !given->flag("think_time") ? 0 : given->count("time_scale") ? given->number("time_scale") : 1;
+    return !given->flag("think_time")   ? 0
+           : given->count("time_scale") ? given->number("time_scale")
+                                        : 1;
 }
 
 bool is_on(const struct fak_given *given, const char *option)
@@ -41,7 +43,8 @@ static bool generate_traces(struct corpus *corpus, const struct fak_given *given
     for (size_t i = 0; i < (size_t)given->integer("generated_sessions"); i++) {
         FAK_AUTO_TEXT struct fak_text session = {0};
         if (fak_equal(given->text("generated_scale"), "real"))
-            generate_long_session(&session, seed, i, context < LEAST_PEAK_TOKENS ? LEAST_PEAK_TOKENS : context);
+            generate_long_session(&session, seed, i,
+                                  context < LEAST_PEAK_TOKENS ? LEAST_PEAK_TOKENS : context);
         else
             generate_session(&session, seed, i, (size_t)given->integer("generated_turns"),
                              (size_t)given->integer("generated_peak_tokens"));
@@ -97,7 +100,8 @@ static bool check_traces(struct workload *workload, const struct fak_given *give
 static bool load_prompts(struct workload *workload, const struct fak_given *given, char **error)
 {
     FAK_AUTO_JSON cJSON *extra_body = fak_json_from(given->text("extra_body"));
-    workload->has_sessions = fak_equal(given->text("workload"), "sessions") || given->count("replay");
+    workload->has_sessions =
+        fak_equal(given->text("workload"), "sessions") || given->count("replay");
     workload->prompts = (struct prompts){extra_body, fak_protocol_pinned(given, given->text("arm")),
                                          workload->has_sessions ? &workload->corpus : NULL,
                                          given->integer("prompt_max_tokens")};
@@ -175,10 +179,12 @@ cJSON *workload_describe(const struct workload *workload, const struct fak_given
         [FIXED] = "fixed", [PROMPTS] = "prompts", [TRACE] = "trace"};
     FAK_AUTO_JSON cJSON *options = fak_pinned(given, FAK_LIST("rungs", given->rung, "options"));
     bool is_untimed = workload->corpus.count && workload->corpus.traces->is_untimed;
-    bool paced = workload->kind == TRACE ? !workload->has_sessions && !is_untimed && given->flag("think_time")
-                                         : given->count("rate") > 0;
-    cJSON *description = fak_json("{kind: %s, route: %s, open_loop: %i, text?: %s}", kinds[workload->kind],
-                                  fak_protocol_pinned(given, given->text("arm"))->name, paced, workload->text);
+    bool paced = workload->kind == TRACE
+                     ? !workload->has_sessions && !is_untimed && given->flag("think_time")
+                     : given->count("rate") > 0;
+    cJSON *description =
+        fak_json("{kind: %s, route: %s, open_loop: %i, text?: %s}", kinds[workload->kind],
+                 fak_protocol_pinned(given, given->text("arm"))->name, paced, workload->text);
     for (const char *const *name = workload_options; *name; name++)
         if (fak_json_get(options, *name))
             fak_json_set(description, *name, fak_json_clone(fak_json_get(options, *name)));
