@@ -1,9 +1,9 @@
 """The filler's text, sessions at a coding agent's scale, and what is measured for AgentX."""
 
 import json
-import os
 import re
 import statistics
+from itertools import pairwise
 
 import pytest
 from harness import fakrun
@@ -45,6 +45,11 @@ def test_code_has_the_asked_length(run, serve, name):
     assert all(mark in text for mark in ("def ", "func ", " INFO ", '": ', "Traceback"))
 
 
+def common(a, b):
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((n for n, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+
 def test_code_shares_the_prefixes_that_words_do(run, serve):
     flags = ["--workload=trace", "--generated-sessions=2", "--replay=once", "--think-time=false"]
     shared = {}
@@ -53,7 +58,7 @@ def test_code_shares_the_prefixes_that_words_do(run, serve):
         run("rung", "sweep", "--url", server.url, *flags, "--concurrency=1", f"--text={text}")
         prompts = [" ".join(m["content"] for m in chat).split() for chat in measured(server)]
         shared[text] = [
-            max(len(os.path.commonprefix([prompt, earlier])) for earlier in prompts[:n])
+            max(common(prompt, earlier) for earlier in prompts[:n])
             for n, prompt in enumerate(prompts[1:], 1)
         ]
     assert shared["code"] == pytest.approx(shared["words"], abs=3)
@@ -86,7 +91,7 @@ def test_sessions_at_the_real_scale():
     reused = sum(
         len(set(before["hash_ids"]) & set(turn["hash_ids"])) >= 0.9 * len(turn["hash_ids"])
         for session in sessions
-        for before, turn in zip(session, session[1:], strict=False)
+        for before, turn in pairwise(session)
     )
     assert reused / len(turns) == pytest.approx(0.96, abs=0.015)
 

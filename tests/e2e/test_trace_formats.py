@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from itertools import pairwise
 
 import pytest
 from harness import fakrun
@@ -55,7 +56,7 @@ def test_a_later_turn_adds_to_its_session_and_waits_for_the_reply(replay):
     assert third["due_ns"] - ended(second) == pytest.approx(2e8, abs=2e6)
     assert offsets(done)[3] == 0.9
     chats = [body["messages"] for _, body in done.sent]
-    assert all(later[: len(chat)] == chat for chat, later in zip(chats, chats[1:], strict=False))
+    assert all(later[: len(chat)] == chat for chat, later in pairwise(chats))
     assert len({headers["X-Session"] for headers, _ in done.sent}) == 1
     rate = done.metric("sweep", "theoretical_cache_hit_rate")["value"]
     assert rate == pytest.approx((700 + 820 + 845) / 3226)
