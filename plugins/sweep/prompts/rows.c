@@ -38,18 +38,26 @@ static const char *first_key(const cJSON *row, const char *const *keys)
 
 static const char *role_of(const char *speaker)
 {
-    static const char *const roles[][2] = {{"human", "user"},          {"gpt", "assistant"},
-                                           {"chatgpt", "assistant"},   {"bing", "assistant"},
-                                           {"bard", "assistant"},      {"model", "assistant"},
-                                           {"bot", "assistant"},       {"user", "user"},
-                                           {"assistant", "assistant"}, {"system", "system"}};
+    static const char *const roles[][2] = {{"human", "user"},
+                                           {"gpt", "assistant"},
+                                           {"chatgpt", "assistant"},
+                                           {"bing", "assistant"},
+                                           {"bard", "assistant"},
+                                           {"model", "assistant"},
+                                           {"bot", "assistant"},
+                                           {"user", "user"},
+                                           {"assistant", "assistant"},
+                                           {"system", "system"},
+                                           {"function_call", "assistant"},
+                                           {"observation", "tool"},
+                                           {"tool", "tool"}};
     for (size_t i = 0; i < FAK_COUNT(roles); i++)
-        if (strcasecmp(speaker, roles[i][0]) == 0)
+        if (fak_has_word(speaker, roles[i][0]))
             return roles[i][1];
     return NULL;
 }
 
-/* ShareGPT's {from, value}, or {role, content}. An entry of any other speaker is left out. */
+/* ShareGPT's {from, value}, or {role, content}. With an unknown speaker in it, it is empty. */
 static cJSON *messages_of(const cJSON *entries)
 {
     cJSON *messages = fak_json("[]");
@@ -57,8 +65,11 @@ static cJSON *messages_of(const cJSON *entries)
         const char *role =
             role_of(fak_or(fak_json_text(entry, "from"), fak_json_words(entry, "role")));
         const char *text = fak_or(fak_json_text(entry, "value"), fak_json_words(entry, "content"));
-        if (role)
-            fak_json_push(messages, fak_json("{role: %s, content: %s}", role, text));
+        if (!role) {
+            cJSON_Delete(messages);
+            return fak_json("[]");
+        }
+        fak_json_push(messages, fak_json("{role: %s, content: %s}", role, text));
     }
     return messages;
 }

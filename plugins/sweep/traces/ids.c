@@ -31,6 +31,7 @@ static const char *read_value(struct ids *ids, const char *at)
         value = value * 10 + (uint64_t)(*at - '0');
     if (at == digits)
         return NULL;
+    at += *at == '.' ? 1 + strspn(at + 1, "0") : 0; /* as pandas may write a whole number */
     if (ids->count == ids->capacity) {
         ids->capacity = ids->capacity * 2 + 1024;
         ids->values = fak_resize(ids->values, ids->capacity, sizeof *ids->values);
