@@ -49,7 +49,7 @@ static cJSON *flags_in(const cJSON *words)
 
 static cJSON *settings_of(const cJSON *container, const char *script)
 {
-    FAK_AUTO_JSON cJSON *words = shell_words(fak_or(strstr(script, "vllm serve"), ""));
+    FAK_AUTO_JSON cJSON *words = shell_words(fak_or(strstr(fak_or(script, ""), "vllm serve"), ""));
     cJSON *settings = flags_in(words);
     FAK_EACH (variable, fak_json_get(container, "env"))
         fak_json_set(settings, fak_json_words(variable, "name"),

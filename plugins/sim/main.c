@@ -52,8 +52,8 @@ static int64_t token_limit(const cJSON *request)
 static const struct api *api_at(const char *path)
 {
     static const struct api *const apis[] = {&chat_api, &completions_api, &messages_api,
-                                             &responses_api};
-    for (size_t i = 0; i < FAK_COUNT(apis); i++)
+                                             &responses_api, NULL};
+    for (size_t i = 0; apis[i]; i++)
         if (fak_starts_with(path, "/v1") && fak_equal(path + strlen("/v1"), apis[i]->route))
             return apis[i];
     return NULL;

@@ -101,12 +101,12 @@ static void on_end(void *context, const struct fak_http_end *end)
 /* The protocol's headers and the session's, whose lines go into `lines`. A router's token is only
  * ever sent back; every other header gets the session's id. */
 static const char **headers_for(const struct fak_arm *arm, const struct fak_query *query,
-                                const struct fak_protocol *protocol, cJSON *lines)
+                                const char *const *usual, cJSON *lines)
 {
     struct fak_random random = {query->session ? query->session : fak_random_seed()};
     char id[33];
     fak_random_hex(&random, id, sizeof id - 1);
-    for (const char *const *line = protocol->headers; *line; line++)
+    for (const char *const *line = usual; *line; line++)
         fak_json_push_format(lines, "%s", *line);
     for (const char *const *name = arm->session_headers; *name; name++)
         if (strcasecmp(*name, FAK_SESSION_TOKEN_HEADER) != 0)
@@ -122,7 +122,10 @@ static const struct fak_wire *wire_for(const struct fak_arm *arm, const struct f
     bool has_wishes = FAK_ARM_KEY(arm, omit) || FAK_ARM_KEY(arm, max_tokens_field);
     if (query->encoded && (query->encoded->suits_arm || !has_wishes))
         return query->encoded;
-    *own = query->encoded ? fak_wire_adapted(query->encoded, arm) : fak_query_encode(query, arm);
+    if (query->encoded)
+        *own = fak_wire_adapted(query->encoded, arm);
+    else
+        *own = fak_query_encode(query, arm);
     return own;
 }
 
@@ -133,7 +136,8 @@ struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm
     *exchange = (struct exchange){listener, arm->api_key};
     const struct fak_wire *wire = wire_for(arm, query, &exchange->own_wire);
     FAK_AUTO_JSON cJSON *lines = FAK_ARM_KEY(arm, session_headers) ? fak_json("[]") : NULL;
-    FAK_AUTO const char **headers = lines ? headers_for(arm, query, wire->protocol, lines) : NULL;
+    FAK_AUTO const char **headers =
+        lines ? headers_for(arm, query, wire->protocol->headers, lines) : NULL;
     exchange->forced_tokens = wire->forced_tokens;
     exchange->max_tokens = wire->max_tokens ? wire->max_tokens : wire->forced_tokens;
     fak_reply_begin(&exchange->reply);

@@ -21,7 +21,8 @@ double fak_student(size_t freedom)
 {
     static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447,
                                    2.365,  2.306, 2.262, 2.228, 2.201, 2.179};
-    return freedom <= FAK_COUNT(table) ? table[freedom - 1] : FAK_Z95 + 2.6 / (double)freedom;
+    return freedom && freedom <= FAK_COUNT(table) ? table[freedom - 1]
+                                                  : FAK_Z95 + 2.6 / (double)freedom;
 }
 
 void fak_batch_sums(const double *values, size_t clusters, size_t batches, double *sums)
@@ -89,7 +90,7 @@ struct fak_batches fak_batches_stricter(struct fak_batches a, struct fak_batches
 struct fak_reach fak_batches_reach(const double *residuals, size_t clusters,
                                    struct fak_batches batches)
 {
-    double sums[FAK_MOST_BATCHES], cubes = 0, k = (double)batches.count;
+    double sums[FAK_MOST_BATCHES] = {0}, cubes = 0, k = (double)batches.count;
     fak_batch_sums(residuals, clusters, batches.count, sums);
     for (size_t i = 0; i < batches.count; i++)
         cubes += sums[i] * sums[i] * sums[i];

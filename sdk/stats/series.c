@@ -150,7 +150,7 @@ static double quantile_at(const struct series *series, double fraction)
 static struct fak_statistic quantile_of_short(const struct series *series, double fraction,
                                               struct fak_statistic quantile)
 {
-    double of_batches[FAK_MOST_BATCHES];
+    double of_batches[FAK_MOST_BATCHES] = {0};
     FAK_AUTO struct fak_sample *own = fak_alloc(series->n, sizeof *own);
     for (size_t batch = 0; batch < series->batches.count; batch++) {
         struct series part = {own};
@@ -294,7 +294,7 @@ struct fak_statistic fak_series_ratio(const double *a, const double *b, size_t n
                                       .too_few = n < FAK_FEWEST_FOR_INTERVAL};
     if (!batches.needs_longer)
         return (struct fak_statistic){ratio_in_batches(a, b, n, batches)};
-    double of_batches[FAK_MOST_BATCHES];
+    double of_batches[FAK_MOST_BATCHES] = {0};
     for (size_t i = 0; i < batches.count; i++) {
         size_t first = i * n / batches.count, size = (i + 1) * n / batches.count - first;
         of_batches[i] = fak_quantile(a + first, size, 0.5) / fak_quantile(b + first, size, 0.5);

@@ -8,8 +8,9 @@ static void to_chat(cJSON *request)
     if (input && fak_json_text(request, "instructions"))
         fak_json_push(messages, fak_json("{role: 'system', content: %s}",
                                          fak_json_text(request, "instructions")));
-    if (cJSON_IsString(input))
-        fak_json_push(messages, fak_json("{role: 'user', content: %s}", input->valuestring));
+    if (fak_json_text(request, "input"))
+        fak_json_push(messages,
+                      fak_json("{role: 'user', content: %s}", fak_json_text(request, "input")));
     FAK_EACH (item, input)
         fak_json_push(messages, fak_json_get(item, "output")
                                     ? fak_json("{role: 'tool', content: %p}",

@@ -46,6 +46,7 @@ static const char adjectives[] =
     "private public raw ready recent remote safe shared short simple slow small stable unique "
     "valid";
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): a long line is written in pieces */
 static const struct genre {
     size_t share; /* of the pieces */
     const char *opening, *ending, *const *lines;
@@ -129,6 +130,7 @@ static const struct genre {
               "There are two ways to $v a $n: by $n, or by $n. ",
               "We should not $v the $b until the $n is $j. ")},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 struct words {
     struct fak_piece *items;
@@ -182,9 +184,8 @@ static bool put_slot(struct writer *writer, char letter)
         return false;
     if (!word.size)
         return true;
-    fak_text_add(&writer->text, &(char){letter == kind ? *word.bytes : (char)toupper(*word.bytes)},
-                 1);
-    fak_text_add(&writer->text, word.bytes + 1, word.size - 1);
+    fak_text_printf(&writer->text, "%c%.*s", letter == kind ? *word.bytes : toupper(*word.bytes),
+                    (int)word.size - 1, word.bytes + 1);
     return true;
 }
 
