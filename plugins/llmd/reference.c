@@ -49,7 +49,7 @@ static cJSON *flags_in(const cJSON *words)
 
 static cJSON *settings_of(const cJSON *container, const char *script)
 {
-    FAK_AUTO_JSON cJSON *words = shell_words(fak_or(strstr(fak_or(script, ""), "vllm serve"), ""));
+    FAK_AUTO_JSON cJSON *words = shell_words(fak_or(strstr(script, "vllm serve"), ""));
     cJSON *settings = flags_in(words);
     FAK_EACH (variable, fak_json_get(container, "env"))
         fak_json_set(settings, fak_json_words(variable, "name"),
@@ -76,7 +76,7 @@ static cJSON *find_engine(const cJSON *node)
             fak_text_item(&script, " ", fak_starts_with(word->valuestring, "{") ? "'%s'" : "%s",
                           fak_or(word->valuestring, ""));
     if (strstr(fak_text_string(&script), "vllm serve"))
-        return settings_of(node, script.bytes);
+        return settings_of(node, fak_text_string(&script));
     FAK_EACH (child, node) {
         cJSON *found = find_engine(child);
         if (found)

@@ -116,17 +116,9 @@ static const char **headers_for(const struct fak_arm *arm, const struct fak_quer
     return fak_json_argv(lines);
 }
 
-static const struct fak_wire *wire_for(const struct fak_arm *arm, const struct fak_query *query,
-                                       struct fak_wire *own)
+static bool needs_adapting(const struct fak_wire *wire, const struct fak_arm *arm)
 {
-    bool has_wishes = FAK_ARM_KEY(arm, omit) || FAK_ARM_KEY(arm, max_tokens_field);
-    if (query->encoded && (query->encoded->suits_arm || !has_wishes))
-        return query->encoded;
-    if (query->encoded)
-        *own = fak_wire_adapted(query->encoded, arm);
-    else
-        *own = fak_query_encode(query, arm);
-    return own;
+    return !wire->suits_arm && (FAK_ARM_KEY(arm, omit) || FAK_ARM_KEY(arm, max_tokens_field));
 }
 
 struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm *arm,
@@ -134,7 +126,11 @@ struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm
 {
     struct exchange *exchange = fak_alloc(1, sizeof *exchange);
     *exchange = (struct exchange){listener, arm->api_key};
-    const struct fak_wire *wire = wire_for(arm, query, &exchange->own_wire);
+    const struct fak_wire *wire = query->encoded;
+    if (!wire || needs_adapting(wire, arm)) {
+        exchange->own_wire = wire ? fak_wire_adapted(wire, arm) : fak_query_encode(query, arm);
+        wire = &exchange->own_wire;
+    }
     FAK_AUTO_JSON cJSON *lines = FAK_ARM_KEY(arm, session_headers) ? fak_json("[]") : NULL;
     FAK_AUTO const char **headers =
         lines ? headers_for(arm, query, wire->protocol->headers, lines) : NULL;

@@ -153,7 +153,8 @@ static bool read_document(struct scanner *scanner, char **error)
 static bool read_json(struct scanner *scanner, char **error)
 {
     bool is_array = peek(scanner) == '[', ok = true;
-    scanner->stream->at += is_array;
+    if (is_array)
+        scanner->stream->at++;
     while (ok && (skip_between(scanner, is_array ? "," : ""), peek(scanner) >= 0)) {
         if (is_array && peek(scanner) == ']') {
             scanner->stream->at++;
