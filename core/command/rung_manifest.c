@@ -2,8 +2,10 @@
 #include "core/base/secrets.h"
 #include "core/command/commands.h"
 #include "core/options/keys.h"
+#include "fakrun/digest.h"
 
 #define COMMAND "fakrun rung"
+#define CREDENTIAL "secret_"
 
 static void put_literal(struct fak_text *deferred, const char *text)
 {
@@ -63,12 +65,18 @@ static void put_table(struct fak_text *toml, const char *heading, cJSON *keys)
 }
 
 /* The generated manifest is stored with the run, so what may be secret stays out of it. It becomes
- * a secret variable, whose value is added to `settings`. */
-static void put_secret(struct fak_text *deferred, cJSON *settings, const char *value)
+ * a secret variable, whose value is added to `settings`. Any other value than a credential may also
+ * be a date or a model's name, so it is not masked; and it may decide what is measured, so its
+ * variable's name has two bytes of its hash. */
+static void put_secret(struct fak_text *deferred, cJSON *settings, const char *value,
+                       bool is_credential)
 {
     size_t number = fak_json_size(settings) + 1;
-    fak_text_printf(deferred, "${secret_%zu}", number);
-    fak_json_push_format(settings, "secret_%zu=%s", number, value);
+    FAK_AUTO char *name =
+        is_credential ? fak_format(CREDENTIAL "%zu", number)
+                      : fak_format("header_%zu_%.4s", number, fak_digest(value, strlen(value)).hex);
+    fak_text_printf(deferred, "${%s}", name);
+    fak_json_push_format(settings, "%s=%s", name, value);
 }
 
 static void put_url(struct fak_text *toml, const char *url, cJSON *settings)
@@ -83,7 +91,7 @@ static void put_url(struct fak_text *toml, const char *url, cJSON *settings)
         put_literal(&text, name);
         fak_text_put(&text, value ? "=" : "");
         if (value && is_credential_name(name))
-            put_secret(&text, settings, value);
+            put_secret(&text, settings, value, true);
         else
             put_literal(&text, fak_or(value, ""));
     }
@@ -92,7 +100,6 @@ static void put_url(struct fak_text *toml, const char *url, cJSON *settings)
     fak_text_put(toml, "\n");
 }
 
-/* A secret is masked wherever it occurs, so a value that also names the model must not be one. */
 static bool put_headers(struct fak_text *toml, const cJSON *flags, cJSON *settings)
 {
     FAK_AUTO_JSON cJSON *headers = fak_json("{}");
@@ -104,10 +111,8 @@ static bool put_headers(struct fak_text *toml, const cJSON *flags, cJSON *settin
             fak_copy_bytes(line->valuestring, (size_t)(colon - line->valuestring));
         const char *value = colon + 1 + strspn(colon + 1, " \t");
         FAK_AUTO_TEXT struct fak_text text = {0};
-        if (is_credential_name(name) ||
-            (strlen(value) >= SECRET_IN_DATA && !strcasestr(name, "model") &&
-             !strstr(fak_json_words(flags, "model"), value) && strpbrk(value, "0123456789-_")))
-            put_secret(&text, settings, value);
+        if (is_credential_name(name) || strlen(value) >= SECRET_IN_DATA)
+            put_secret(&text, settings, value, is_credential_name(name));
         else
             put_literal(&text, value);
         if (fak_json_get(headers, name))
@@ -188,8 +193,11 @@ char *manifest_for(const struct plugin *plugin, const cJSON *flags, const cJSON 
         if (value)
             put_option(&toml, option, value);
     }
-    for (size_t number = 1; number <= fak_json_size(settings); number++)
-        fak_text_printf(&toml, "%ssecret_%zu = { secret = true }\n",
-                        number == 1 ? "\n[vars]\n" : "", number);
+    fak_text_put(&toml, settings->child ? "\n[vars]\n" : "");
+    FAK_EACH (setting, settings)
+        fak_text_printf(&toml, "%.*s = { secret = true%s }\n",
+                        (int)strcspn(setting->valuestring, "="), setting->valuestring,
+                        fak_starts_with(setting->valuestring, CREDENTIAL) ? ""
+                                                                          : ", masked = false");
     return fak_text_take(&toml);
 }

@@ -82,6 +82,9 @@ static void check_headers(struct manifest *manifest, cJSON *arm)
     FAK_EACH (entry, fak_json_get(arm, "session_header")) {
         FAK_AUTO char *name = manifest_trial_text(manifest, entry);
         check_header_name(manifest, arm, "session_header", name);
+        if (name && cJSON_GetObjectItem(headers, name)) /* which ignores case */
+            mistake_in(manifest, "arm", arm, "session_header",
+                       "%s is in \"headers\" too, which would fix its value; remove one", name);
     }
     FAK_AUTO char *name = manifest_trial_text(manifest, fak_json_get(arm, "api_key_header"));
     check_header_name(manifest, arm, "api_key_header", name);

@@ -17,7 +17,7 @@ struct variable {
     const struct node *source;
     const char *setting; /* from --set */
     struct node *value;  /* NULL when unset */
-    bool secret, is_path, resolving, resolved;
+    bool secret, is_masked, is_path, resolving, resolved;
 };
 
 struct expansion {
@@ -37,6 +37,7 @@ static const struct fak_option declaration_keys[] = {
     {.name = "help", .type = FAK_TEXT, .optional = true},
     {.name = "path", .type = FAK_BOOL, .optional = true},
     {.name = "secret", .type = FAK_BOOL, .optional = true},
+    {.name = "masked", .type = FAK_BOOL, .preset = "true"},
     {0},
 };
 
@@ -159,7 +160,7 @@ static void keep_secret(struct expansion *expansion, struct variable *variable)
     if (!variable->value->text)
         mistake(expansion->mistakes, variable->source->key_at,
                 "variable \"%s\" is secret, so it must be text, not a list or a table", name);
-    secrets_add(cJSON_GetStringValue(secret));
+    secrets_add(variable->is_masked ? cJSON_GetStringValue(secret) : NULL);
     fak_json_set(expansion->out->secrets, name, secret);
     FAK_AUTO char *reference = fak_format("${%s}", name);
     node_become(variable->value, node_new(NODE_TEXT, reference));
@@ -320,6 +321,7 @@ static void declare(struct expansion *expansion, const struct node *source)
     FAK_AUTO_JSON cJSON *keys =
         keys_read(source, declaration_keys, NULL, owner, expansion->mistakes);
     variable->secret = fak_json_true(keys, "secret");
+    variable->is_masked = fak_json_true(keys, "masked");
     variable->is_path = fak_json_true(keys, "path");
 }
 

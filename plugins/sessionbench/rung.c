@@ -106,4 +106,5 @@ static int emit(const struct fak_emit *host)
 FAK_RUNG(.name = "sessionbench",
          .summary = "The prefill that a prefix cache spares long agent sessions", .schema = 3,
          .options = options, .prepare = prepare, .run = sessionbench_run,
-         .verify = sessionbench_verify, .emit = emit, .version = "4", .versions = "1,2,3,4");
+         .verify = sessionbench_verify, .emit = emit, .version = "4", .versions = "1,2,3,4",
+         .protocols = "*");

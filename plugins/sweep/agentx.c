@@ -2,6 +2,8 @@
 #include "plugins/sweep/sweep.h"
 
 #define SHORTEST_S 900
+#define IDLE_CAP_S 300
+#define GLOBAL_IDLE_CAP_S 10
 #define USUAL_ERROR_RATE 0.01
 #define AGENTX_ERROR_RATE 0.10
 
@@ -82,6 +84,9 @@ void agentx_judge(const struct fak_verify *host, const cJSON *setup)
                       SHORTEST_S);
     if (!host->given->count("traces"))
         fak_text_item(&faults, "; ", "the sessions are generated, so give recorded traces");
+    if (host->given->number("idle_cap_s") < IDLE_CAP_S ||
+        host->given->number("global_idle_cap_s") < GLOBAL_IDLE_CAP_S)
+        fak_text_item(&faults, "; ", "the idle caps are below their defaults, which drops waits");
     host->check("agentx_valid", !faults.size, "%s",
                 fak_or(faults.bytes, "recorded sessions, for long enough"));
     note_differences(host, workload);

@@ -6,6 +6,7 @@
 #include "plugins/sweep/workload/point.h"
 
 #define VERSION_TIMEOUT_S 10.0
+#define LONG_TRACE_S 60.0
 
 enum {
     SETTLE_US = 50000, /* an engine counts a request a moment after answering it */
@@ -139,6 +140,10 @@ int sweep_run(const struct fak_run *host)
     if (*unsent)
         host->say("these columns of the prompts are no request fields, and are not sent: %s",
                   unsent);
+    double span_s = corpus_span_s(&workload.corpus) * time_scale_of(given);
+    if (workload.once && span_s > LONG_TRACE_S)
+        host->say("the trace lasts %.0f s at each point; time_scale or duration_s shortens that",
+                  span_s);
     record_setup(&point);
     for (size_t i = 0; i < given->count("concurrency"); i++) {
         point.concurrency = concurrency_at(given, i);

@@ -75,8 +75,14 @@ int witness_verify(const struct fak_verify *host)
     const cJSON *direct = fak_json_get(arms, "direct"), *gateway = fak_json_get(arms, "gateway");
     bool tapped = fak_json_true(gateway, "tapped");
     fak_check_arms_differ(host, direct, gateway);
-    bool listed = check_listed(host, direct);
-    listed &= check_listed(host, gateway);
+    bool listed = false;
+    if (fak_json_true(direct, "has_no_list")) {
+        host->note(
+            "the engine has no list of models, so only its replies show which one it serves");
+    } else {
+        listed = check_listed(host, direct);
+        listed &= check_listed(host, gateway);
+    }
     FAK_AUTO_JSON cJSON *probes = fak_evidence_records(host, PROBES_FILE, PROBE_SHAPE);
     FAK_EACH (record, probes)
         if (fak_json_true(fak_json_get(record, "reply"), "simulated"))

@@ -111,6 +111,8 @@ static void probe_both(struct probing *probing, struct side direct, struct side 
 {
     cJSON *arms = fak_json("{direct: %p}", describe(probing, direct.arm));
     fak_json_set(arms, "gateway", describe(probing, gateway.arm));
+    if (fak_json_integer(fak_json_get(arms, "direct"), "models_status", 0) == 404)
+        fak_json_set(fak_json_edit(arms, "direct"), "has_no_list", fak_json("true"));
     fak_record(probing->host, ARMS_FILE, arms);
     size_t words[FAK_WORD_COUNT];
     fak_random_order(&probing->random, words, FAK_WORD_COUNT);

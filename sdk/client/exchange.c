@@ -8,7 +8,7 @@
 
 struct exchange {
     struct listener listener;
-    const char *api_key;
+    const struct fak_arm *arm;
     struct fak_wire own_wire;
     struct fak_reply reply;
     struct fak_transfer *transfer;
@@ -51,14 +51,23 @@ static bool on_body(void *context, const char *bytes, size_t size, int64_t now_n
     return go_on;
 }
 
-/* Servers quote a rejected key in their error. */
-static void hide_key(struct fak_reply *reply, const char *key)
+/* Servers quote a rejected key, or the request's headers, in their error. */
+static void hide_access(struct fak_reply *reply, const struct fak_arm *arm)
 {
-    if (!reply->error || fak_is_empty(key))
+    enum {
+        SHORTEST_SECRET = 8
+    };
+    if (!reply->error)
         return;
     struct fak_text error = {0};
     fak_text_put(&error, reply->error);
-    fak_text_replace(&error, key, "***");
+    if (!fak_is_empty(arm->api_key))
+        fak_text_replace(&error, arm->api_key, "***");
+    for (const char *const *line = FAK_ARM_KEY(arm, headers); line && *line; line++) {
+        const char *value = strstr(*line, ": ");
+        if (value && strlen(value + 2) >= SHORTEST_SECRET)
+            fak_text_replace(&error, value + 2, "***");
+    }
     free(reply->error);
     reply->error = fak_text_take(&error);
 }
@@ -92,7 +101,7 @@ static void on_end(void *context, const struct fak_http_end *end)
     fak_reply_end(reply, end->outcome, end->detail, end->at_ns - reply->sent_at_ns);
     if (reply->outcome == FAK_OK)
         reply->warnings |= length_warnings(reply, exchange->forced_tokens, exchange->max_tokens);
-    hide_key(reply, exchange->api_key);
+    hide_access(reply, exchange->arm);
     exchange->listener.on_reply(exchange->listener.context, reply);
     fak_reply_free(reply);
     fak_wire_free(&exchange->own_wire);
@@ -125,11 +134,13 @@ struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm
                                      const struct fak_query *query, struct listener listener)
 {
     struct exchange *exchange = fak_alloc(1, sizeof *exchange);
-    *exchange = (struct exchange){listener, arm->api_key};
+    *exchange = (struct exchange){listener, arm};
     const struct fak_wire *wire = query->encoded;
+    struct fak_wire own;
     if (!wire || needs_adapting(wire, arm)) {
-        exchange->own_wire = wire ? fak_wire_adapted(wire, arm) : fak_query_encode(query, arm);
-        wire = &exchange->own_wire;
+        exchange->own_wire = own =
+            wire ? fak_wire_adapted(wire, arm) : fak_query_encode(query, arm);
+        wire = &own;
     }
     FAK_AUTO_JSON cJSON *lines = FAK_ARM_KEY(arm, session_headers) ? fak_json("[]") : NULL;
     FAK_AUTO const char **headers =

@@ -2,11 +2,16 @@
  * words decide. */
 #include "fakrun/load.h"
 
+/* A server that validates with pydantic quotes the request after "input". */
 static bool mentions(const struct fak_reply *reply, const char *const *phrases)
 {
-    for (; reply->error && *phrases; phrases++)
-        if (strcasestr(reply->error, *phrases))
+    for (; reply->error && *phrases; phrases++) {
+        const char *found = strcasestr(reply->error, *phrases);
+        size_t before = found ? (size_t)(found - reply->error) : 0;
+        if (found && !memmem(reply->error, before, "'input':", strlen("'input':")) &&
+            !memmem(reply->error, before, "\"input\":", strlen("\"input\":")))
             return true;
+    }
     return false;
 }
 
@@ -73,7 +78,8 @@ static const char *cure_by_words(const struct fak_arm *arm, const struct fak_rep
 {
     if (mentions(reply, FAK_LIST("max_tokens", "max_output_tokens", "max_completion_tokens")) &&
         mentions(reply, FAK_LIST("at least", "minimum", "greater than", ">=")))
-        return "Ask for longer replies";
+        return "Ask for longer replies: in a sweep with output_tokens or min_output_tokens, in the "
+               "tax with small_tokens";
     if (mentions(reply, FAK_LIST("max_completion_tokens")) && !FAK_ARM_KEY(arm, max_tokens_field))
         return mentions(reply, FAK_LIST("max_tokens"))
                    ? "Give the arm max_tokens_field = \"max_completion_tokens\""

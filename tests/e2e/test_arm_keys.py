@@ -145,6 +145,29 @@ def test_a_bad_key_is_refused(run, flag, words):
     assert (done.code, words in done.output, KEY in done.output) == (2, True, False), done
 
 
+def test_a_long_header_is_kept_out_of_the_run_and_alters_none_of_it(run, serve):
+    flags = [
+        "rung",
+        "sweep",
+        "--url",
+        serve(engine(listed="llama-3-8b", replies_as="llama-3-8b")).url,
+        *SMALL,
+    ]
+    done = run(*flags, "--header=X-Deployment: llama-3-8b", "--header=X-Kind: prompt_tokens")
+    assert (done.faults(), done.verify().returncode) == (set(), done.code), done
+    assert done.json("sweep/evidence/setup.json")["model"] == "llama-3-8b"
+    assert "prompt_tokens" not in (done.folder / "manifest.toml").read_text()
+    for kind, is_kept in (("prompt_tokens", True), ("another-kind", False)):
+        again = done.resume(*flags, "--header=X-Deployment: llama-3-8b", f"--header=X-Kind: {kind}")
+        assert ("PASS, kept" in again.output) == is_kept, again
+
+
+def test_the_witness_needs_no_list_of_models(battery, serve):
+    server = serve(lambda x: engine()(x) if x.raw else x.reply({}, 404))
+    done = battery(two_arms(server.url) + entry("rung", "witness", arms=["raw", "gateway"]))
+    assert (done.code, "no list of models" in done.notes("witness")) == (0, True), done
+
+
 def test_each_agent_has_a_session_id_and_echoes_its_token(run, serve, sim):
     upstream, numbers = sim("--tpot-ms=0", "--ttft-ms=0"), itertools.count()
 
@@ -197,7 +220,16 @@ def test_a_floor_on_the_limit(run, serve):
     assert min(line["out"] for line in done.lines("sweep/evidence/c2/requests.jsonl")) == 21
     short = run("rung", "sweep", "--url", url, *SMALL)
     assert (short.code, "Ask for longer replies" in short.output) == (1, True)
-    live = run("rung", "sessionbench", "--url", url, "--turns=2", "--agents=1", "--prefix=32")
+    live = run(
+        "rung",
+        "sessionbench",
+        "--omit=temperature",
+        "--url",
+        url,
+        "--turns=2",
+        "--agents=1",
+        "--prefix=32",
+    )
     assert live.failed_checks("sessionbench") == set(), live
 
 

@@ -73,7 +73,14 @@ def test_a_session_ends_with_a_failed_turn(send):
 
 def test_only_request_fields_are_sent(send):
     rows = [
-        {"id": 1, "prompt": "A", "output_tokens": 3, "reference": "no", "top_k": 5},
+        {
+            "id": 1,
+            "prompt": "A",
+            "output_tokens": 3,
+            "reference": "no",
+            "top_k": 5,
+            "reasoning": "So",
+        },
         {"Prompt": "B", "Output_Length": "4", "id": 2, "model": "adapter", "temperature": 1},
     ]
     done = send(rows, "--requests=2", '--extra-body={"temperature": 0.2}')
@@ -81,7 +88,10 @@ def test_only_request_fields_are_sent(send):
     usual = {"messages", "max_tokens", "model", "stream", "stream_options", "temperature"}
     assert (set(first), set(second)) == (usual | {"top_k"}, usual)
     assert [(b["model"], b["temperature"]) for b in (first, second)] == [("m", 0.2), ("adapter", 1)]
-    assert (done.faults(), done.output.count("are not sent: id, reference")) == (set(), 1), done
+    assert (done.faults(), done.output.count("are not sent: id, reference, reasoning")) == (
+        set(),
+        1,
+    ), done
     others = send(rows, "--requests=2", "--keep-prompt-models=false", "--min-output-tokens=4")
     assert [(b["model"], b["max_tokens"]) for b in others.bodies] == [("m", 4)] * 2
 

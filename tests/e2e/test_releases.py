@@ -165,12 +165,7 @@ def test_the_bundled_manifests_keep_their_variables_profiles_and_ids(frozen):
 
 def test_the_requests_are_the_same_bytes(frozen, tmp_path):
     """But for two corrections: strict arguments, and tool-call ids that every model takes."""
-    now = release.request_bodies(tmp_path)
+    now = release.request_bodies(tmp_path, {b"witness01": b"call_witness", b"call0": b"call_"})
     for added in ('"strict":true,', ',"additionalProperties":false'):
         now["tax tool-call"] = [body.replace(added, "") for body in now["tax tool-call"]]
-    for name, id, was in (
-        ("witness", "witness01", "call_witness"),
-        ("tax tools-128k", "call0", "call_"),
-    ):
-        now[name] = sorted(body.replace(id, was) for body in now[name])
     assert now == stored(frozen, "requests")

@@ -72,6 +72,17 @@ def test_without_times_the_concurrency_counts_sessions(replay):
     assert [row["cluster"] for row in done.rows[:8]] == list(range(8))
 
 
+def test_a_short_file_without_times_is_repeated_to_fill_the_concurrency(run, serve, tmp_path):
+    (tmp_path / "t").write_text(
+        lines(*[{"session_id": "", "input_length": 20, "output_tokens": 20}] * 3)
+    )
+    flags = ["--traces", tmp_path / "t", "--concurrency=8", "--requests=24", "--warmup=5"]
+    done = run("rung", "sweep", "--url", serve(engine(tpot=0.01)).url, *flags)
+    names = ("achieved_concurrency", "input_tokens", "output_tokens")
+    assert [done.metric("sweep", name)["value"] for name in names] == [8, 480, 480]
+    assert done.json("sweep/evidence/c8/point.json")["warmup"]["sent"] == 5
+
+
 def test_rows_without_ids_share_nothing(replay):
     done = replay([{"timestamp": t, "input_length": 30, "output_length": 2} for t in (50, 0, 100)])
     assert offsets(done) == [0, 0.05, 0.1]
@@ -191,6 +202,8 @@ SAVED = {
         "Nov 16, 2023 23:59:59.875", "17-Nov-2023 00:00:00", "17 November 2023 00:00:00.25 UTC"
     ),
     "epoch": with_times("1700179199875", "1700179200000", "1700179200250"),
+    "points between semicolons": "Timestamp;Request tokens;Response tokens\n0.875;1200;3\n1;40;5\n1.250;1000;2",
+    "commas between commas": 'Timestamp,Request tokens,Response tokens\n"0,875",1200,3\n1,40,5\n"1,250",1000,2',
     "burstgpt": BURST.replace(",", ";").replace(".", ","),
 }
 
@@ -223,7 +236,13 @@ REFUSED = {
     '4: GeneratedTokens "2.5" is no whole': AZURE.replace("0,2\n", "0,2.5\n"),
     "3: a quote in this row is never closed": AZURE.replace(",40,", ',"40,'),
     "a CSV header with Azure's": AZURE.replace("ContextTokens", "Size"),
-    "in UTF-8": AZURE.encode("utf-16"),
+    "may have its year first": with_times(
+        "23-11-16 23:59:59", "23-11-17 00:00:00", "23-11-17 00:00:01"
+    ),
+    "has been rounded": with_times(*["1.70016E+12"] * 3),
+    "has another decimal mark": AZURE.replace("1200", "1.000").replace("1000,", "1.200,"),
+    "must be in quotes": lines({"session_id": 2**60, "input_length": 5}),
+    "this is UTF-16": AZURE.encode("utf-16"),
     '1: it has both "input_length" and "text_input"': lines({"input_length": 5, "text_input": "a"}),
     "2: this session has rows with": lines(
         {"session_id": 1, "input_length": 5}, {"session_id": 1, "text_input": "a"}

@@ -7,7 +7,8 @@ static void play(const struct trace *trace)
     struct session *session = session_new(trace, 0, (double)(trace->turn_count % 2), 0);
     FAK_AUTO bool *played = fak_alloc(trace->turn_count, sizeof *played);
     size_t count = 0;
-    for (; session->ready_count; count++) {
+    for (; session->ready_count || (session->is_untimed && session_start_agent(session, 0));
+         count++) {
         uint32_t turn = session_take(session);
         HOLDS(turn < trace->turn_count && !played[turn]);
         played[turn] = true;

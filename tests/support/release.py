@@ -83,7 +83,7 @@ def without_chance(body):
     return text
 
 
-def request_bodies(folder):
+def request_bodies(folder, replacements=None):
     """{workload: the distinct bodies that the engine got}"""
     (folder / "prompts.jsonl").write_text('{"messages": [{"role": "user", "content": "Hi."}]}\n')
     both, load = {"arms": ["raw", "gateway"]}, {"arm": "raw", "concurrency": 1, "warmup": 0}
@@ -106,5 +106,8 @@ def request_bodies(folder):
         Run(folder / name, folder / "bodies.toml")
         server.shutdown()
         server.server_close()
-        bodies[name] = sorted({without_chance(raw) for _, _, raw in server.requests if raw})
+        sent = [raw for _, _, raw in server.requests if raw]
+        for now, then in (replacements or {}).items():
+            sent = [raw.replace(now, then) for raw in sent]
+        bodies[name] = sorted(set(map(without_chance, sent)))
     return bodies

@@ -213,6 +213,9 @@ void notes_on_workload(const struct fak_verify *host, const cJSON *setup)
     if (!fak_json_get(workload, "prompts") && !fak_json_true(setup, "forces_length"))
         host->note("lengths were not forced, so replies may be shorter than asked");
     note_adaptations(host, setup);
+    if (fak_json_get(corpus, "without_output"))
+        host->note("%g rows have no output_length, and asked for output_tokens",
+                   fak_json_number(corpus, "without_output", 0));
     if (fak_json_number(corpus, "failed", 0) > 0)
         host->note("%g recorded requests were left out, since they had failed or had no input",
                    fak_json_number(corpus, "failed", 0));

@@ -30,7 +30,8 @@ cJSON *setup_load(const struct fak_verify *host, const char *rung)
         "simulated: bool, calibration: {usable: bool, refused?: bool, opening: [number, number], "
         "least_limit?: count, folds_system?: bool}, "
         "workload: {kind: 'fixed'|'prompts'|'trace', open_loop: bool, duration_s?: number, "
-        "corpus?: {too_long: count, orphans: count, failed?: count}, route?: text, text?: text, "
+        "corpus?: {too_long: count, orphans: count, failed?: count, without_output?: count}, "
+        "route?: text, text?: text, "
         "prompts?: {answers_dropped?: count, models?: [text], own_fields?: [text], unsent?: "
         "[text], left_out?: count, limits_from_answers?: count}}}");
 }

@@ -1,6 +1,5 @@
 /* The shapes in which data sets hold a prompt. */
 #include "plugins/sweep/prompts/prompts.h"
-#include "plugins/sweep/traces/cells.h"
 
 enum {
     COLUMNS_NAMED = 16
@@ -27,7 +26,7 @@ static const char request_fields[] =
     "thinking_token_budget,separate_reasoning,stream_reasoning,mm_processor_kwargs,"
     "structured_outputs,structural_tag,guided_json,guided_regex,guided_choice,guided_grammar,"
     "guided_decoding_backend,json_schema,grammar,regex,ebnf,cache_salt,cache_prompt,priority,"
-    "lora_path,return_token_ids,kv_transfer_params,vllm_xargs,nvext";
+    "lora_path,return_token_ids,kv_transfer_params,vllm_xargs,documents,nvext";
 
 static const char *first_key(const cJSON *row, const char *const *keys)
 {
@@ -64,12 +63,13 @@ static cJSON *messages_of(const cJSON *entries)
     FAK_EACH (entry, entries) {
         const char *role =
             role_of(fak_or(fak_json_text(entry, "from"), fak_json_words(entry, "role")));
-        const char *text = fak_or(fak_json_text(entry, "value"), fak_json_words(entry, "content"));
+        const cJSON *content =
+            fak_json_get(entry, fak_json_get(entry, "value") ? "value" : "content");
         if (!role) {
             cJSON_Delete(messages);
             return fak_json("[]");
         }
-        fak_json_push(messages, fak_json("{role: %s, content: %s}", role, text));
+        fak_json_push(messages, fak_json("{role: %s, content: %p}", role, fak_json_clone(content)));
     }
     return messages;
 }
@@ -98,6 +98,18 @@ static cJSON *set_messages(cJSON *request, const cJSON *row, bool *is_recorded)
                     fak_equal(key, "instruction") ? "input" : "");
 }
 
+/* Data sets have columns with some of those names, which hold other things. */
+static bool is_request_field(const cJSON *column)
+{
+    if (fak_is_among(column->string, "reasoning,thinking,prediction,audio"))
+        return cJSON_IsObject(column);
+    if (fak_is_among(column->string, "documents,tools,functions"))
+        return cJSON_IsArray(column) && (!column->child || cJSON_IsObject(column->child));
+    if (fak_is_among(column->string, "priority,seed,n"))
+        return !cJSON_IsString(column);
+    return fak_is_among(column->string, request_fields);
+}
+
 /* A batch entry's body is a request already, so all of it is sent. So is an SDK's extra_body. */
 cJSON *row_request(const cJSON *row, cJSON *unsent, bool *is_recorded)
 {
@@ -117,7 +129,7 @@ cJSON *row_request(const cJSON *row, cJSON *unsent, bool *is_recorded)
     }
     FAK_EACH (column, row) {
         bool was_used = fak_json_lists(used, column->string);
-        if (!was_used && (is_batch || fak_is_among(column->string, request_fields)))
+        if (!was_used && (is_batch || is_request_field(column)))
             continue;
         fak_json_remove(request, column->string);
         if (!was_used && fak_json_size(unsent) < COLUMNS_NAMED)
@@ -129,7 +141,7 @@ cJSON *row_request(const cJSON *row, cJSON *unsent, bool *is_recorded)
 /* The key that a column's title stands for, or NULL. */
 static char *key_for(const char *title)
 {
-    FAK_AUTO char *keys = fak_format("%s,system,input", request_fields);
+    FAK_AUTO char *keys = fak_format("%s,system,input,conversations", request_fields);
     for (const char *const *key = prompt_keys; *key; key++)
         if (is_same_title(title, *key))
             return fak_copy(*key);
@@ -149,23 +161,28 @@ cJSON *row_titles(const struct table_row *header)
     bool has_prompt = false;
     for (size_t i = 0; i < header->count; i++) {
         FAK_AUTO char *key = strpbrk(header->cells[i], ",;\t|") ? NULL : key_for(header->cells[i]);
-        has_prompt |= fak_is_one_of(key, prompt_keys) || fak_equal(key, "messages");
+        has_prompt |=
+            fak_is_one_of(key, prompt_keys) || fak_is_among(key, "messages,conversations");
         fak_json_push(titles, fak_json("%s", key ? key : header->cells[i]));
     }
     return has_prompt ? FAK_TAKE(titles) : NULL;
 }
 
-static cJSON *value_of(const char *key, const char *cell, char separator, const char **problem)
+static cJSON *value_of(const char *key, const char *cell, struct number_style *style,
+                       const char **problem)
 {
     bool is_limit = fak_is_one_of(key, limit_keys) || fak_ends_with(key, "_tokens");
-    bool is_field = fak_is_among(key, request_fields) && !fak_is_among(key, "model,user,stop");
+    bool is_field = fak_equal(key, "conversations") ||
+                    (fak_is_among(key, request_fields) &&
+                     !fak_is_among(key, "model,user,stop,reasoning,thinking,prediction"));
     double number;
     if (strcasecmp(cell, "true") == 0 || strcasecmp(cell, "false") == 0)
         return is_field ? fak_json("%i", strcasecmp(cell, "true") == 0) : fak_json("%s", cell);
-    if ((is_field || fak_is_one_of(key, limit_keys)) && *cell >= '0' && *cell <= '9')
-        return (*problem = cell_number(cell, separator, is_limit, &number))
-                   ? NULL
-                   : fak_json("%g", number);
+    const char *digits = cell + (*cell == '-');
+    if ((is_field || fak_is_one_of(key, limit_keys)) && *digits >= '0' && *digits <= '9') {
+        *problem = cell_number(digits, style, is_limit, &number);
+        return *problem ? NULL : fak_json("%g", digits > cell ? -number : number);
+    }
     cJSON *json = is_field || (fak_equal(key, "stop") && *cell == '[') ? fak_json_from(cell) : NULL;
     return json ? json : fak_json("%s", cell);
 }
@@ -187,7 +204,7 @@ cJSON *row_of_table(const cJSON *titles, const struct table_row *row, char **err
         if (!is_utf8(cell))
             return FAK_FAIL_NULL(error, "%zu: this is not UTF-8; save the file as CSV UTF-8",
                                  row->line);
-        cJSON *value = *cell && *key ? value_of(key, cell, row->separator, &problem) : NULL;
+        cJSON *value = *cell && *key ? value_of(key, cell, row->style, &problem) : NULL;
         if (problem)
             return FAK_FAIL_NULL(error, "%zu: %s \"%.40s\" %s", row->line, key, cell, problem);
         if (value)

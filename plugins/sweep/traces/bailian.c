@@ -23,6 +23,8 @@ bool bailian_read(struct reading *reading, const cJSON *document)
     struct trace *trace = &reading->trace;
     trace->open_loop = reading->has_times = true;
     trace->block_tokens = BAILIAN_BLOCK_TOKENS;
+    if (!read_id(reading, document, "chat_id"))
+        return false;
     uint32_t agent = agent_for(reading, document);
     struct turn *turn = read_turn(reading, document, "input_length", "output_length");
     if (!turn || !read_seconds(reading, document, "timestamp", 1, true, &turn->t))

@@ -21,35 +21,63 @@ static size_t spacer_at(const char *at)
     return 0;
 }
 
-/* The point or comma in `cell` that is its decimal mark; or its end, if it has none; or NULL, if
- * that is unclear, as in 1,250. */
-static const char *decimal_mark(const char *cell, char separator, bool is_whole)
+static char other_mark(char mark)
 {
-    const char *first = strpbrk(cell, ".,"), *last = first, *end = cell + strlen(cell);
-    for (const char *at = first; at; at = strpbrk(at + 1, ".,"))
-        last = at;
-    if (!first || (first != last && *first == *last))
-        return end;
-    if (first != last || end - last != 4 || strspn(last + 1, DIGITS) != 3 || *cell == '0' ||
-        last == cell || last - cell > 3)
-        return last;
-    if (is_whole && !fak_equal(last + 1, "000"))
-        return end;
-    if (separator == ',' || (*last == '.' && separator != ';'))
-        return *last == '.' ? last : end;
-    if (separator == ';' && is_whole == (*last == '.'))
-        return is_whole ? end : last;
-    return separator != ';' && is_whole ? end : NULL;
+    return mark == '.' ? ',' : '.';
 }
 
-const char *cell_number(const char *cell, char separator, bool is_whole, double *number)
+/* The decimal mark that the cell itself shows, by its use or by the other's; or 0, as for 1,250. */
+static char shown_mark(const char *cell, const char *first, bool is_whole)
+{
+    const char *last = first;
+    for (const char *at = first; at; at = strpbrk(at + 1, ".,"))
+        last = at;
+    if (first != last && *first == *last)
+        return other_mark(*last);
+    if (first != last || strlen(last) != 4 || strspn(last + 1, DIGITS) != 3 || *cell == '0' ||
+        last == cell || last - cell > 3)
+        return *last;
+    if (is_whole && !fak_equal(last + 1, "000"))
+        return other_mark(*last);
+    return '\0';
+}
+
+/* Where no cell has shown it yet. Files with semicolons come with either mark. */
+static char usual_mark(char separator, char seen, bool is_whole)
+{
+    if (separator == ';')
+        return is_whole == (seen == '.') ? ',' : '\0';
+    return separator == ',' || seen == '.' || is_whole ? '.' : '\0';
+}
+
+/* Numbers that show their own marks may differ in them, as long as no other rests on the file's. */
+static const char *find_mark(const char *cell, const char *first, struct number_style *style,
+                             bool is_whole, const char **place)
+{
+    char mark = shown_mark(cell, first, is_whole);
+    style->is_mixed |= mark && style->mark && mark != style->mark;
+    if (style->is_mixed && (style->was_needed || !mark))
+        return "has another decimal mark than an earlier number, or one that is unclear; save the "
+               "file without marks for thousands";
+    style->was_needed |= !mark;
+    if (!mark)
+        mark = style->mark;
+    if (!mark)
+        mark = usual_mark(style->separator, *first, is_whole);
+    style->mark = mark;
+    *place = strchrnul(cell, mark);
+    return mark ? NULL : "may have a decimal mark or a mark for thousands; save it with neither";
+}
+
+const char *cell_number(const char *cell, struct number_style *style, bool is_whole, double *number)
 {
     char plain[LONGEST_NUMBER + 1], *out = plain;
     if (!*cell || strlen(cell) > LONGEST_NUMBER)
         return *cell ? NO_NUMBER : "is empty";
-    const char *mark = decimal_mark(cell, separator, is_whole);
-    if (!mark)
-        return "may have a decimal mark or a mark for thousands; save it with neither";
+    const char *first = strpbrk(cell, ".,"), *mark = cell + strlen(cell);
+    const char *problem = first ? find_mark(cell, first, style, is_whole, &mark) : NULL;
+    if (problem)
+        return problem;
     for (const char *at = cell; *at; at++) {
         size_t grouping = isdigit((unsigned char)*at) || at == mark ? 0
                           : strchr(".,", *at)                       ? 1
@@ -86,13 +114,15 @@ static const struct {
 };
 
 /* Returns what follows the date, or NULL. */
-static const char *read_date(const char *cell, const char *format, double *seconds)
+static const char *read_date(const char *cell, const char *format, double *seconds,
+                             bool *has_short_year)
 {
     struct tm date = {0};
     const char *rest = format ? strptime(cell, format, &date) : NULL;
     if (!rest || (fak_starts_with(format, "%Y") && strspn(cell, DIGITS) != 4))
         return NULL;
-    date.tm_year += date.tm_year < 100 - 1900 ? 2000 : 0;
+    *has_short_year = date.tm_year < 100 - 1900;
+    date.tm_year += *has_short_year ? 2000 : 0;
     int day = date.tm_mday;
     time_t midnight = timegm(&date);
     if (date.tm_mday != day)
@@ -124,7 +154,8 @@ static const char *read_zone(const char *at, struct moment *moment, double *seco
         take(&at, "GMT");
     int sign = take(&at, "+") ? 1 : -take(&at, "-");
     int hours = sign ? take_digits(&at) : 0;
-    int minutes = sign && (take(&at, ":") || *at) ? take_digits(&at) : 0;
+    int minutes = sign && (take(&at, ":") || isdigit((unsigned char)*at)) ? take_digits(&at) : 0;
+    take(&at, " UTC");
     moment->is_utc = !hours && !minutes;
     *seconds -= sign * (3600 * hours + 60 * minutes);
     return *at || hours < 0 || minutes < 0 ? NO_DATE : NULL;
@@ -144,8 +175,8 @@ static const char *read_time(const char *at, struct moment *moment, double *seco
         while (isdigit((unsigned char)*at))
             fraction += (*at++ - '0') * (scale /= 10);
     at += spacer_at(at);
-    bool is_afternoon = take(&at, "PM");
-    if (is_afternoon || take(&at, "AM"))
+    bool is_afternoon = take(&at, "PM") || take(&at, "p.m.");
+    if (is_afternoon || take(&at, "AM") || take(&at, "a.m."))
         hour = hour % 12 + 12 * is_afternoon;
     *seconds = 3600 * hour + 60 * minute + second + fraction;
     return second < 0 || second > 60 ? NO_DATE : read_zone(at + strspn(at, " "), moment, seconds);
@@ -157,8 +188,9 @@ const char *cell_moment(const char *cell, size_t *spelling, struct moment *momen
     for (size_t tries = FAK_COUNT(spellings); tries--;
          *spelling = (*spelling + 1) % FAK_COUNT(spellings)) {
         const char *swapped = spellings[*spelling].swapped,
-                   *rest = read_date(cell, spellings[*spelling].format, &moment->month_first),
-                   *other = read_date(cell, swapped, &moment->day_first);
+                   *rest = read_date(cell, spellings[*spelling].format, &moment->month_first,
+                                     &moment->has_short_year),
+                   *other = read_date(cell, swapped, &moment->day_first, &moment->has_short_year);
         if (!rest && !other)
             continue;
         double seconds = 0;

@@ -5,13 +5,19 @@
 
 #include "fakrun/text.h"
 
-/* The file's separator tells which mark is the decimal one, where the digits don't. */
-const char *cell_number(const char *cell, char separator, bool is_whole, double *number);
+/* A file has one decimal mark. Until a number shows which, its separator tells. */
+struct number_style {
+    char separator, mark; /* the latter starts at 0 */
+    bool is_mixed, was_needed;
+};
+
+const char *cell_number(const char *cell, struct number_style *style, bool is_whole,
+                        double *number);
 
 /* "03/04/2024" is two dates. A reading that the cell rules out is NaN. */
 struct moment {
     double month_first, day_first; /* seconds since 1970 */
-    bool has_zone, is_utc;
+    bool has_zone, is_utc, has_short_year;
 };
 
 /* `*spelling` starts at 0, and remembers the last cell's, which the next most likely has too. */

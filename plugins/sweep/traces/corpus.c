@@ -104,10 +104,24 @@ cJSON *corpus_summary(const struct corpus *corpus)
     }
     return fak_json(
         "{traces: %zu, sessions: %zu, requests: %zu, input_tokens: %zu, output_tokens: %zu, "
-        "blocks: %zu, hit_blocks: %zu, too_long: %zu, orphans: %zu, failed?: %g, digest: %s}",
+        "blocks: %zu, hit_blocks: %zu, too_long: %zu, orphans: %zu, failed?: %g, without_output?: "
+        "%g, digest: %s}",
         corpus->count + corpus->timetable_count, sessions, requests, in, out, blocks, shared,
         corpus->too_long, corpus->orphans, corpus->failed ? (double)corpus->failed : NAN,
+        corpus->without_output ? (double)corpus->without_output : NAN,
         fak_digest(shape.bytes, shape.size).hex);
+}
+
+double corpus_span_s(const struct corpus *corpus)
+{
+    double span_s = 0;
+    for (size_t i = 0; i < corpus->count; i++) {
+        const struct trace *trace = &corpus->traces[i];
+        span_s += trace->open_loop ? trace->turns[trace->turn_count - 1].t - trace->turns->t : 0;
+    }
+    for (size_t i = 0; i < corpus->timetable_count; i++)
+        span_s += corpus->timetables[i].arrivals[corpus->timetables[i].count - 1].t;
+    return span_s;
 }
 
 struct turn *trace_add_turn(struct trace *trace)

@@ -179,6 +179,8 @@ bool documents_read(const char *path, const struct fak_text *text,
         return false;
     FAK_AUTO char *problem = NULL;
     struct scanner scanner = {.stream = &stream, .line = 1, .reader = reader};
+    if (peek(&scanner) >= 0xFE)
+        return fak_fail(error, "%s:1: this is UTF-16; save it in UTF-8", path);
     if (peek(&scanner) >= 0)
         stream.at += fak_bom_size(stream.at, (size_t)(stream.end - stream.at));
     while (peek(&scanner) > 0 && strchr(" \r\n", *stream.at))

@@ -28,6 +28,12 @@ bool read_seconds(struct reading *reading, const cJSON *object, const char *key,
            refuse(reading, object, key, "a time from 0 up to 4e9 seconds");
 }
 
+bool read_id(struct reading *reading, const cJSON *object, const char *key)
+{
+    return fabs(fak_json_number(object, key, 0)) < 0x1p53 ||
+           refuse(reading, object, key, "in quotes, since so long a number is not read exactly");
+}
+
 bool read_tokens(struct reading *reading, const cJSON *object, const char *key, int64_t preset,
                  uint32_t *tokens)
 {

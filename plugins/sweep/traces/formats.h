@@ -13,6 +13,7 @@ struct timetable_reading {
     int time, in, out;                     /* columns */
     struct timetable timetable;
     double *day_first; /* each row's time by that reading, once the two have differed */
+    double last;       /* the time of the row before */
     size_t spelling;
     bool no_month_first, no_day_first, any_offset, any_without_zone;
 };
@@ -56,6 +57,7 @@ void requests_order(struct reading *reading);
 bool refuse(struct reading *reading, const cJSON *object, const char *key, const char *what);
 bool read_seconds(struct reading *reading, const cJSON *object, const char *key, double per_s,
                   bool required, double *seconds);
+bool read_id(struct reading *reading, const cJSON *object, const char *key); /* may be absent */
 /* A negative `preset` makes the key required. */
 bool read_tokens(struct reading *reading, const cJSON *object, const char *key, int64_t preset,
                  uint32_t *tokens);

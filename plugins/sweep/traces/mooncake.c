@@ -26,10 +26,17 @@ static bool read_input(struct reading *reading, const cJSON *row, struct turn *t
                             document_line(row), given, *key);
         given = fak_json_get(row, *key) ? *key : given;
     }
+    const char *out = fak_json_get(row, "output_tokens") && !fak_json_get(row, "output_length")
+                          ? "output_tokens"
+                          : "output_length";
+    const cJSON *payload = fak_json_get(row, "payload");
     int64_t usual_out = reading->corpus->usual_out;
+    reading->corpus->without_output += !fak_json_get(row, out) &&
+                                       !fak_json_get(payload, "max_tokens") &&
+                                       !fak_json_get(payload, "max_completion_tokens");
     if (!given || fak_equal(given, "input_length"))
         return read_tokens(reading, row, "input_length", -1, &turn->in) &&
-               read_tokens(reading, row, "output_length", usual_out, &turn->out) &&
+               read_tokens(reading, row, out, usual_out, &turn->out) &&
                read_blocks(reading, row, "input_length", false, turn);
     cJSON *request = request_of(row);
     trace_give_text(&reading->trace, turn, request, !fak_equal(given, "text_input"));
@@ -37,7 +44,7 @@ static bool read_input(struct reading *reading, const cJSON *row, struct turn *t
         return refuse(reading, row, given, "a text, or a chat with a user's message in it");
     usual_out = fak_json_integer(request, "max_tokens", usual_out);
     usual_out = fak_json_integer(request, "max_completion_tokens", usual_out);
-    return read_tokens(reading, row, "output_length", usual_out, &turn->out) &&
+    return read_tokens(reading, row, out, usual_out, &turn->out) &&
            read_blocks(reading, row, NULL, false, turn);
 }
 
@@ -74,6 +81,9 @@ bool mooncake_read(struct reading *reading, const cJSON *document)
 {
     struct trace *trace = &reading->trace;
     const cJSON *id = fak_json_get(document, "session_id");
+    id = fak_equal(cJSON_GetStringValue(id), "") ? NULL : id;
+    if (!read_id(reading, document, "session_id"))
+        return false;
     trace->open_loop = reading->waits_for_replies = true;
     trace->block_tokens = MOONCAKE_BLOCK_TOKENS;
     bool is_timed = fak_json_get(document, "timestamp");

@@ -48,18 +48,19 @@ static void start_at(struct session *session, double start_s, int64_t now_ns)
     }
 }
 
-void session_start_agent(struct session *session, int64_t now_ns)
+bool session_start_agent(struct session *session, int64_t now_ns)
 {
     const struct trace *trace = session->trace;
     while (session->next_start < trace->turn_count && trace->turns[session->next_start].waits)
         session->next_start++;
     if (session->next_start == trace->turn_count)
-        return;
+        return false;
     uint32_t turn = session->next_start++;
     if (session->is_untimed)
         session->due_ns[turn] =
             now_ns + session->skipped_ns + pause_ns(session, trace->turns[turn].delay_s);
     release(session, turn);
+    return true;
 }
 
 /* Agents are let start one by one, so that few turns are ever ready. */
@@ -71,7 +72,8 @@ static void start_open_loop(struct session *session, int64_t now_ns)
         session->waits[i] = 1;
         session->due_ns[i] = now_ns + pause_ns(session, fmax(turn->t, turn->end) - trace->turns->t);
     }
-    session_start_agent(session, now_ns);
+    if (!session->is_untimed)
+        session_start_agent(session, now_ns);
 }
 
 struct session *session_new(const struct trace *trace, double share, double time_scale,
@@ -143,11 +145,9 @@ uint32_t session_take(struct session *session)
     return turn;
 }
 
-void session_end_agent(struct session *session, uint32_t turn, int64_t now_ns)
+void session_end_agent(struct session *session, uint32_t turn)
 {
     cJSON_Delete(FAK_TAKE(session->agents[session->trace->turns[turn].agent].history));
-    if (session->is_untimed)
-        session_start_agent(session, now_ns);
 }
 
 /* Think time counts from the live reply's end, so a slower server gets its next request later. */
@@ -163,7 +163,7 @@ void session_finish_turn(struct session *session, uint32_t index, int64_t now_ns
         release(session, next);
     }
     if (turns[index].first_follower == NOBODY)
-        session_end_agent(session, index, now_ns);
+        session_end_agent(session, index);
     uint32_t joined = turns[index].joins;
     if (joined != NOBODY && session->due_ns[joined] < clock_ns)
         session->due_ns[joined] = clock_ns;

@@ -8,7 +8,7 @@ struct session {
     const struct trace *trace;
     size_t number, first_cluster;
     double time_scale; /* 0 drops every wait */
-    bool is_untimed;   /* an open loop in which an agent starts when another has ended */
+    bool is_untimed;   /* an open loop whose caller says when each agent starts */
     /* Its own clock is the real one plus this, so that all its timers move together. */
     int64_t skipped_ns;
     int64_t *due_ns;
@@ -36,9 +36,10 @@ int64_t session_wait_ns(const struct session *session, int64_t now_ns);
 uint32_t session_take(struct session *session);
 void session_finish_turn(struct session *session, uint32_t turn, int64_t now_ns);
 
-/* In an open loop. Lets one more agent start: when it is due, or if the trace has no times, now. */
-void session_start_agent(struct session *session, int64_t now_ns);
+/* In an open loop. Lets one more agent start: when it is due, or if the session is untimed, now.
+ * False if there is none left. */
+bool session_start_agent(struct session *session, int64_t now_ns);
 /* In place of finishing a turn: its agent sends no more. */
-void session_end_agent(struct session *session, uint32_t turn, int64_t now_ns);
+void session_end_agent(struct session *session, uint32_t turn);
 
 #endif

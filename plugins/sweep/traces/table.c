@@ -17,6 +17,7 @@ struct table {
     size_t starts[MOST_COLUMNS];
     const char *cells[MOST_COLUMNS];
     struct table_row row;
+    struct number_style style;
     struct fak_text header; /* as `text` was; empty until it is found */
     size_t line, row_bytes, columns;
     char *error;
@@ -56,9 +57,10 @@ static void on_cell(void *bytes, size_t size, void *context)
 {
     struct table *table = context;
     const char *cell = bytes;
-    while (size && isspace((unsigned char)cell[size - 1]))
+    bool trims = size && !memchr(cell, '\n', size);
+    while (trims && size && isspace((unsigned char)cell[size - 1]))
         size--;
-    for (; size && isspace((unsigned char)*cell); size--)
+    for (; trims && size && isspace((unsigned char)*cell); size--)
         cell++;
     if (table->row.count == MOST_COLUMNS || (size && memchr(cell, '\0', size))) {
         if (table->header.size && !table->error)
@@ -81,7 +83,7 @@ static void take_row(struct table *table)
         fak_fail(&table->error,
                  "%zu: this row has %zu cells, and the header %zu; put quotes around a value that "
                  "holds a \"%c\"",
-                 table->row.line, used, table->columns, table->row.separator);
+                 table->row.line, used, table->columns, table->style.separator);
     else if (table->text.size != table->header.size ||
              memcmp(table->text.bytes, table->header.bytes, table->text.size) != 0)
         table->reader->on_row(table->reader->context, &table->row, &table->error);
@@ -123,7 +125,7 @@ static void count_line(struct table *table, struct stream *stream, char ending)
 static void try_header(struct table *table, const struct fak_text *line)
 {
     for (const char *separator = ",;\t|"; *separator && !table->header.size; separator++) {
-        table->row.separator = *separator;
+        table->style.separator = *separator;
         csv_set_delim(&table->parser, (unsigned char)*separator);
         csv_parse(&table->parser, line->bytes, line->size, on_cell, on_row_end, table);
         csv_fini(&table->parser, on_cell, on_row_end, table);
@@ -189,6 +191,7 @@ bool table_read(struct stream *stream, size_t line, const struct table_reader *r
     table->reader = reader;
     table->line = line;
     table->row.cells = table->cells;
+    table->row.style = &table->style;
     csv_init(&table->parser, 0);
     csv_set_space_func(&table->parser, is_space); /* a tab may be the separator */
     if (find_header(table, stream))

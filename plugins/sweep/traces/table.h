@@ -3,12 +3,13 @@
 #ifndef PLUGINS_SWEEP_TRACES_TABLE_H
 #define PLUGINS_SWEEP_TRACES_TABLE_H
 
+#include "plugins/sweep/traces/cells.h"
 #include "plugins/sweep/traces/stream.h"
 
 struct table_row {
-    const char *const *cells; /* without the spaces around them */
+    const char *const *cells; /* without the spaces around them, unless they have several lines */
     size_t count, line;
-    char separator;
+    struct number_style *style; /* the file's, with its separator */
 };
 
 struct table_reader {

@@ -1,10 +1,11 @@
 /* Azure's and BurstGPT's CSV files: each row is a request with a time and two lengths. */
 #include <math.h>
 
-#include "plugins/sweep/traces/cells.h"
 #include "plugins/sweep/traces/formats.h"
 
 #define TIME_TITLE "Timestamp"
+#define UNROUNDED_BYTES 15
+#define HALF_A_YEAR_S 1.6e7
 
 static const struct timetable_format {
     const char *in, *out;
@@ -39,7 +40,7 @@ static bool read_length(const struct table_row *row, int column, const char *tit
                         uint32_t *tokens, char **error)
 {
     double number = 0;
-    const char *problem = cell_number(table_cell(row, column), row->separator, true, &number);
+    const char *problem = cell_number(table_cell(row, column), row->style, true, &number);
     if (problem || number > MAX_PROMPT_TOKENS)
         return refuse_cell(row, column, title, fak_or(problem, "is over 16,000,000"), error);
     *tokens = (uint32_t)number;
@@ -53,8 +54,10 @@ static const char *read_moment(struct timetable_reading *table, const struct tab
     const char *cell = table_cell(row, table->time);
     if (strchr(cell, ':') || !*cell || (!table->format->counts_seconds && strpbrk(cell + 1, "/-")))
         return cell_moment(cell, &table->spelling, moment);
+    if (strcasestr(cell, "e+") && strlen(cell) < UNROUNDED_BYTES)
+        return "has been rounded, as by a spreadsheet; use the original file";
     double seconds = 0;
-    const char *problem = cell_number(cell, row->separator, false, &seconds);
+    const char *problem = cell_number(cell, row->style, false, &seconds);
     for (int unit = 0; unit < 3 && !table->format->counts_seconds && seconds > MAX_SECONDS; unit++)
         seconds /= 1000;
     *moment = (struct moment){seconds, seconds, .is_utc = true};
@@ -76,6 +79,11 @@ static const char *add_arrival(struct timetable_reading *table, struct timetable
         return "has its day and month in another order than an earlier row";
     if (table->any_offset && table->any_without_zone)
         return "differs from an earlier row in having a time zone; give every row one, or none";
+    double known = isnan(moment.day_first) ? moment.month_first : moment.day_first;
+    if (moment.has_short_year && timetable->count && fabs(known - table->last) > HALF_A_YEAR_S &&
+        !(fabs(moment.month_first - timetable->arrivals[timetable->count - 1].t) < HALF_A_YEAR_S))
+        return "may have its year first or last; write the year with four digits";
+    table->last = known;
     if (timetable->count == MAX_TIMETABLE_ROWS)
         return "is past the limit of 100,000,000 rows; split the file";
     if (!table->day_first && moment.day_first != moment.month_first)

@@ -72,6 +72,7 @@ struct corpus {
     size_t max_context; /* set before reading: what would not fit is left out. 0 for no limit */
     size_t too_long, orphans; /* requests left out for that, and for having no parent turn */
     size_t failed;            /* and for having failed when they were recorded */
+    size_t without_output;    /* rows that got `usual_out` */
     bool counts_tokens;       /* reuse is counted in tokens, since some prompts have no blocks */
 };
 
@@ -82,6 +83,7 @@ bool corpus_read(struct corpus *corpus, const char *path, char **error);
 bool corpus_read_text(struct corpus *corpus, const struct fak_text *text, char **error);
 /* Counts, and a digest of all that decides what is sent. */
 cJSON *corpus_summary(const struct corpus *corpus);
+double corpus_span_s(const struct corpus *corpus); /* of its open loops, one after another */
 void corpus_free(struct corpus *corpus);
 void trace_free(struct trace *trace);
 FAK_NEVER_NULL struct turn *trace_add_turn(struct trace *trace);

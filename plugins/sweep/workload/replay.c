@@ -3,6 +3,8 @@
 #include "plugins/sweep/traces/session.h"
 #include "plugins/sweep/workload/point.h"
 
+#define NO_ANSWER "..." /* after a reply that was all reasoning; servers refuse a blank one */
+
 struct lane {
     struct session *session;
     size_t warmup_left;
@@ -15,6 +17,9 @@ struct replay {
     size_t lane_count;
     size_t *order, sessions; /* traces in the order of playing, and how many have begun */
     size_t clusters;         /* that those have */
+    /* Of traces without times: the agents that run, and the lane whose session starts the next. */
+    bool is_untimed;
+    size_t running, newest;
     struct fak_random random;
     int64_t idle_cap_ns, global_idle_cap_ns;
     bool fires_at_once; /* the next request does, and the others keep their distance from it */
@@ -33,8 +38,6 @@ static void begin_session(struct replay *replay, struct lane *lane, int64_t now_
     const struct trace *trace =
         &workload->corpus.traces[replay->order[replay->sessions % workload->corpus.count]];
     lane->session = session_new(trace, share, time_scale_of(given), now_ns);
-    for (size_t i = 1; lane->session->is_untimed && i < replay->point->concurrency; i++)
-        session_start_agent(lane->session, now_ns);
     lane->session->first_cluster = replay->clusters;
     replay->clusters += trace->open_loop ? trace->agents : 1;
     lane->session->number = replay->sessions++;
@@ -43,14 +46,39 @@ static void begin_session(struct replay *replay, struct lane *lane, int64_t now_
         lane->session->primer_count = 0;
 }
 
+static bool is_finished(const struct session *session)
+{
+    return !session->open && (!session->ready_count || session->cut_short);
+}
+
+/* Keeps as many agents running as the concurrency. The next pass over a file begins, in a lane of
+ * its own, as soon as the last has no agent left to start. */
+static void start_agents(struct replay *replay, int64_t now_ns)
+{
+    while (replay->running < replay->point->concurrency) {
+        struct session *session = replay->lanes[replay->newest].session;
+        if (session && session_start_agent(session, now_ns)) {
+            replay->running++;
+            continue;
+        }
+        size_t lane = 0;
+        while (lane < replay->lane_count && replay->lanes[lane].session)
+            lane++;
+        if (lane == replay->lane_count)
+            FAK_PUSH(replay->lanes, replay->lane_count)->warmup_left = SIZE_MAX;
+        begin_session(replay, &replay->lanes[replay->newest = lane], now_ns);
+        if (!replay->lanes[lane].session)
+            return;
+    }
+}
+
 /* How long until the lane can send, or FAK_NEVER if that hangs on a reply. */
 static int64_t lane_wait_ns(struct replay *replay, struct lane *lane, int64_t now_ns)
 {
     const struct point *point = replay->point;
-    if (lane->session && !lane->session->open &&
-        (!lane->session->ready_count || lane->session->cut_short))
+    if (lane->session && is_finished(lane->session))
         session_free(FAK_TAKE(lane->session));
-    if (!lane->session)
+    if (!lane->session && !replay->is_untimed)
         begin_session(replay, lane, now_ns);
     struct session *session = lane->session;
     if (!session || session->cut_short)
@@ -124,6 +152,8 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     struct lane *first = NULL;
     int64_t wait_ns = FAK_NEVER;
     *wake_ns = point_watch_warmup(point, now_ns);
+    if (replay->is_untimed && point_may_send(point, now_ns))
+        start_agents(replay, now_ns);
     for (size_t i = 0; i < replay->lane_count && point_may_send(point, now_ns); i++) {
         int64_t lane_ns = lane_wait_ns(replay, &replay->lanes[i], now_ns);
         first = lane_ns < wait_ns ? &replay->lanes[i] : first;
@@ -151,13 +181,14 @@ static bool take_reply(struct session *session, const struct turn *turn,
                        const struct fak_reply *reply)
 {
     struct agent_state *agent = &session->agents[turn->agent];
+    const char *said = fak_text_string(&reply->content);
     if (reply->session_token) {
         free(agent->token);
         agent->token = fak_copy(reply->session_token);
     }
     if (turn->text && reply->outcome == FAK_OK && agent->history)
         fak_json_push(agent->history, fak_json("{role: 'assistant', content: %s}",
-                                               fak_or(reply->content.bytes, " ")));
+                                               said[strspn(said, " \t\r\n")] ? said : NO_ANSWER));
     return turn->text ? reply->outcome == FAK_OK
                       : !(session->trace->open_loop && fak_is_overflow(reply));
 }
@@ -165,7 +196,8 @@ static bool take_reply(struct session *session, const struct turn *turn,
 /* A failed turn of filler is not retried and holds nobody up. Only an overflow ends its session. */
 static void done(void *context, struct fak_query *query, const struct fak_reply *reply)
 {
-    struct point *point = ((struct replay *)context)->point;
+    struct replay *replay = context;
+    struct point *point = replay->point;
     struct sweep_request *sweep_request = (struct sweep_request *)query;
     struct session *session = sweep_request->session;
     bool goes_on = take_reply(session, &session->trace->turns[sweep_request->turn], reply);
@@ -176,7 +208,10 @@ static void done(void *context, struct fak_query *query, const struct fak_reply 
     else if (goes_on)
         session_finish_turn(session, sweep_request->turn, session->active_ns);
     else
-        session_end_agent(session, sweep_request->turn, session->active_ns);
+        session_end_agent(session, sweep_request->turn);
+    replay->running -=
+        replay->is_untimed &&
+        (!goes_on || session->trace->turns[sweep_request->turn].first_follower == NOBODY);
     if (fak_is_overflow(reply))
         session->cut_short = !session->trace->open_loop;
     else if (point->warming && reply->outcome != FAK_OK && reply->outcome != FAK_EMPTY &&
@@ -192,19 +227,21 @@ static struct replay replay_new(struct point *point, size_t warmup)
     const struct workload *workload = point->workload;
     struct replay replay = {
         .point = point,
-        .lane_count = workload->has_sessions ? point->concurrency : 1,
+        .is_untimed = !workload->has_sessions &&
+                      (workload->corpus.traces->is_untimed || time_scale_of(given) == 0),
         .order = fak_alloc(workload->corpus.count, sizeof(size_t)),
         .random = {(uint64_t)given->integer("seed")},
         .idle_cap_ns = (int64_t)(given->number("idle_cap_s") * 1e9),
         .global_idle_cap_ns = (int64_t)(given->number("global_idle_cap_s") * 1e9),
     };
-    replay.lanes = fak_alloc(replay.lane_count, sizeof *replay.lanes);
     fak_random_order(&replay.random, replay.order, workload->corpus.count);
     for (size_t i = 0; i < workload->corpus.count && (workload->once || !workload->has_sessions);
          i++)
         replay.order[i] = i;
-    for (size_t i = 0; i < replay.lane_count; i++)
-        replay.lanes[i].warmup_left = warmup / replay.lane_count + (i < warmup % replay.lane_count);
+    size_t lanes = workload->has_sessions ? point->concurrency : 1;
+    for (size_t i = 0; i < lanes; i++)
+        FAK_PUSH(replay.lanes, replay.lane_count)->warmup_left =
+            workload->has_sessions ? warmup / lanes + (i < warmup % lanes) : SIZE_MAX;
     return replay;
 }
 
@@ -237,7 +274,7 @@ cJSON *replay_run(struct point *point, const struct phases *phases)
     size_t warmup = workload_warmup(workload, point->host->given, point->concurrency);
     struct replay replay = replay_new(point, warmup);
     struct fak_queries source = {&replay, next, done};
-    point_begin_phase(point, true, warmup ? SIZE_MAX : 0);
+    point_begin_phase(point, true, warmup && workload->has_sessions ? SIZE_MAX : warmup);
     cJSON_Delete(fak_load_send(point->load, &source));
     /* These start afresh, in text of their own. */
     if (workload->once || !workload->has_sessions || workload->kind == PROMPTS) {
