@@ -202,8 +202,11 @@ SAVED = {
         "Nov 16, 2023 23:59:59.875", "17-Nov-2023 00:00:00", "17 November 2023 00:00:00.25 UTC"
     ),
     "epoch": with_times("1700179199875", "1700179200000", "1700179200250"),
-    "points between semicolons": "Timestamp;Request tokens;Response tokens\n0.875;1200;3\n1;40;5\n1.250;1000;2",
-    "commas between commas": 'Timestamp,Request tokens,Response tokens\n"0,875",1200,3\n1,40,5\n"1,250",1000,2',
+    "points between semicolons": BURST.replace(",", ";")
+    .replace("500", "")
+    .replace("1.25", "1.250"),
+    "commas between commas": 'Timestamp,Request tokens,Response tokens\n"0,875",1200,3\n1,40,5\n'
+    '"1,250",1000,2',
     "burstgpt": BURST.replace(",", ";").replace(".", ","),
 }
 
