@@ -4,8 +4,16 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "fakrun/file.h"
+
+enum {
+    FIRST_PORT = 61000,
+    PORT_COUNT = 4535,
+    PORTS_APART = 4,
+    MOST_TRIES = 64,
+};
 
 static struct sockaddr_in address_of(in_addr_t host, int port)
 {
@@ -13,9 +21,10 @@ static struct sockaddr_in address_of(in_addr_t host, int port)
         .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr = {htonl(host)}};
 }
 
-static int bind_free_port(in_addr_t host, int *port)
+/* `*port` is the one to take, or 0 for any. */
+static int bind_port(in_addr_t host, int *port)
 {
-    struct sockaddr_in address = address_of(host, 0);
+    struct sockaddr_in address = address_of(host, *port);
     socklen_t size = sizeof address;
     int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) != 0 ||
@@ -25,14 +34,25 @@ static int bind_free_port(in_addr_t host, int *port)
     return fd;
 }
 
+/* The port is let go before its program binds it. So it lies above those that Linux hands out, and
+ * processes that run at the same time start their search at different places. */
 int port_reserve(int *port)
 {
-    return bind_free_port(INADDR_ANY, port);
+    static unsigned tried;
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        *port = FIRST_PORT + (int)(((unsigned)getpid() * PORTS_APART + tried++) % PORT_COUNT);
+        int fd = bind_port(INADDR_ANY, port);
+        if (fd >= 0)
+            return fd;
+    }
+    *port = 0;
+    return bind_port(INADDR_ANY, port);
 }
 
 int port_listen(int *port)
 {
-    int fd = bind_free_port(INADDR_LOOPBACK, port);
+    *port = 0;
+    int fd = bind_port(INADDR_LOOPBACK, port);
     if (fd >= 0 && listen(fd, SOMAXCONN) != 0)
         fak_close_variable(&fd);
     return fd;
