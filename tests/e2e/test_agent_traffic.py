@@ -96,6 +96,7 @@ def test_sessions_at_the_real_scale():
     assert reused / len(turns) == pytest.approx(0.96, abs=0.015)
 
 
+@pytest.mark.timed
 def test_the_preset_applies_the_rules_and_lists_the_differences(run, sim):
     url = sim("--tpot-ms=0.2", "--ttft-ms=5")
     flags = ["--url", url, "--preset=agentx", "--concurrency=2", "--generated-peak-tokens=1024"]
@@ -125,6 +126,7 @@ def test_the_preset_applies_the_rules_and_lists_the_differences(run, sim):
         assert (refused.code, "AgentX" in refused.output) == (2, True), refused
 
 
+@pytest.mark.timed
 def test_the_vllm_export_times_the_chunks_that_its_client_does(run, serve):
     def behave(exchange):
         if not exchange.raw or exchange.body["max_tokens"] == 1:

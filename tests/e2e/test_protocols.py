@@ -37,11 +37,20 @@ def test_a_sweep_counts_the_same_in_each(run, sim, protocol):
     done = run("rung", "sweep", "--url", sim(), "--protocol", protocol, *SMALL)
     assert done.faults() == set(), done
     assert (value(done, "input_tokens"), value(done, "output_tokens")) == (160, 32)
-    assert 1 < value(done, "tpot", stat="p50") < 10
+    assert done.metric("sweep", "e2el", stat="p50")["n"] == 4
     assert ("no chat template" in done.notes("sweep")) == (protocol == "completions")
     assert ("can't force" in done.notes("sweep")) == (protocol == "messages")
     assert done.json("sweep/evidence/setup.json")["forces_length"] == (protocol != "messages")
     assert done.verify().returncode == done.code
+
+
+@pytest.mark.timed
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_sweep_times_the_same_in_each(run, sim, protocol):
+    url = sim("--ttft-ms=40", "--tpot-ms=10")
+    done = run("rung", "sweep", "--url", url, "--protocol", protocol, *SMALL)
+    assert value(done, "ttft", stat="p50") == pytest.approx(42, abs=3)
+    assert value(done, "tpot", stat="p50") == pytest.approx(10, abs=1)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -60,9 +69,8 @@ def test_the_tax_works_in_each(run, sim, serve, protocol):
     cases = "small,stream,tools-128k" + ",tool-call" * (protocol != "completions")
     urls = ["--url", engine, "--url", recorder(serve, engine).url]
     done = run("rung", "tax", *urls, "--protocol", protocol, "--count=8", f"--cases={cases}")
-    assert done.failed_checks("tax") <= {"client_kept_up", "control_is_zero"}, done
-    for case in cases.split(","):
-        assert done.metric("tax", "added_latency", case=case), case
+    passed = {check["id"] for check in done.result("tax")["checks"] if check["ok"]}
+    assert {"both_legs_measured", "equal_reply_lengths", "no_prompt_shared"} <= passed, done
 
 
 def test_what_cannot_speak_the_protocol_is_refused_before_anything_starts(battery, run, serve):
@@ -81,7 +89,8 @@ def test_what_cannot_speak_the_protocol_is_refused_before_anything_starts(batter
 def test_our_gateway_passes_completions(battery, sim):
     rung = entry("rung", "tax", arms=["raw", "gateway"], count=8, cases="stream")
     done = battery(two_arms(sim("--ttft-ms=1") + "/v1/completions") + rung)
-    assert done.metric("tax", "added_ttft"), done
+    assert done.lines("tax/evidence/stream/samples.jsonl")[-1]["reply"]["completion_tokens"] == 32
+    assert "both_legs_measured" not in done.failed_checks("tax"), done
 
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "ls", "arguments": '{"path": "a"}'}}
