@@ -360,10 +360,11 @@ def test_each_export_has_its_targets_definitions(sweep, sim):
     fields = '{"hw": "h200", "num_prefill_gpu": 2, "num_decode_gpu": 6}'
     done = sweep(sim("--ttft-ms", 60), "--gpus=8", export_fields=fields)
     vllm, aggregate = done.json("sweep/vllm/c2.json"), done.json("sweep/inferencex/agg_c2.json")
-    assert vllm["median_ttft_ms"] < 30 < 60 <= value(done, "ttft", stat="p50")  # the role chunk
+    assert 60 <= vllm["median_ttft_ms"] == pytest.approx(value(done, "ttft", stat="p50"))
+    assert aggregate["median_ttft"] < 0.030  # InferenceX times the role's chunk
     assert (vllm["completed"], vllm["total_output_tokens"], vllm["request_rate"]) == (8, 64, "inf")
     assert vllm["fakrun"]["evidence"] == "simulated"
-    assert aggregate["p99.9_e2el"] == pytest.approx(vllm["p99.9_e2el_ms"] / 1000)
+    assert 0 <= 1000 * aggregate["p99.9_e2el"] - vllm["p99.9_e2el_ms"] < 10  # and the closing one
     assert aggregate["p90_intvty"] == pytest.approx(1 / aggregate["p90_tpot"])
     assert aggregate["tput_per_gpu"] == pytest.approx(vllm["total_token_throughput"] / 8)
     assert aggregate["output_tput_per_gpu"] == pytest.approx(vllm["output_throughput"] / 6)
