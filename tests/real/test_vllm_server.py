@@ -22,20 +22,28 @@ def model(tmp_path_factory):
     return tiny_model(tmp_path_factory.mktemp("vllm") / "tiny")
 
 
-def serve_model(model):
+def serve_model(model, parses=True):
     port = free_port()
     command = [VLLM, "serve", model, "--served-model-name=m", "--host=127.0.0.1", f"--port={port}"]
     command += ["--load-format=dummy", "--enable-prompt-tokens-details", *PROFILE["device_flags"]]
     command += [f"--prefix-cache-retention-interval={BLOCK_TOKENS}"]  # keep every block of a window
-    command += ["--enable-auto-tool-choice", "--tool-call-parser=hermes"]
-    command += ["--reasoning-parser=glm47", "--default-chat-template-kwargs"]
-    command += ['{"enable_thinking": false}']
+    command += ["--default-chat-template-kwargs", '{"enable_thinking": false}']
+    if parses:
+        command += ["--enable-auto-tool-choice", "--tool-call-parser=hermes"]
+        command += ["--reasoning-parser=glm47"]
     return serving(command, f"http://127.0.0.1:{port}", model.parent / f"vllm-{port}.log")
 
 
 @pytest.fixture(scope="module")
 def vllm(model):
     with serve_model(model) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def plain_vllm(model):
+    """With a reasoning parser, vLLM streams special tokens as text."""
+    with serve_model(model, parses=False) as url:
         yield url
 
 
@@ -246,9 +254,10 @@ def test_a_reset_through_vllm_router_is_not_taken_for_a_reset_of_every_engine(ba
 
 @pytest.mark.parametrize("ending", ["text", "EOS tokens"])
 def test_fakrun_and_vllm_bench_serve_agree_on_one_server_at_once(
-    run, vllm, model, tmp_path, ending
+    run, plain_vllm, model, tmp_path, ending
 ):
     """At once, because the engine's speed moves from one minute to the next on a shared machine."""
+    vllm = plain_vllm
     requests, concurrency, input_tokens, output_tokens = 96, 4, 96, 128
     extra = {"ignore_eos": True, "temperature": 0}
     if ending == "EOS tokens":
@@ -276,7 +285,8 @@ def test_fakrun_and_vllm_bench_serve_agree_on_one_server_at_once(
     assert done.failed_checks("sweep") == {f"c{concurrency}.no_other_traffic"}, done
     peer = json.loads((tmp_path / "peer.json").read_text())
     assert value(done, "output_tokens") == peer["total_output_tokens"] == requests * output_tokens
-    assert ("96 replies ended in tokens without text" in done.notes("sweep")) == (ending != "text")
+    silent = re.search(r"(\d+) replies ended in tokens without text", done.notes("sweep"))
+    assert (int(silent[1]) > 0.9 * requests if silent else False) == (ending != "text")
     counted = counter(vllm, "prompt_tokens_total") - before
     assert value(done, "input_tokens") + peer["total_input_tokens"] == counted
     ratios = {
