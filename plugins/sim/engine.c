@@ -85,6 +85,7 @@ char *engine_metrics(const struct engine *engine, const char *model)
     fak_text_put(&labels, "engine=\"0\",model_name=");
     fak_json_write_string(&labels, model, strlen(model));
     put_series(&out, "num_requests_running", labels.bytes, engine->running);
+    put_series(&out, "num_requests_waiting", labels.bytes, engine->waiting);
     put_series(&out, "request_success_total", labels.bytes, engine->finished);
     put_series(&out, "prompt_tokens_total", labels.bytes, engine->prompt_tokens);
     put_series(&out, "generation_tokens_total", labels.bytes, engine->generated_tokens);

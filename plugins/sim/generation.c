@@ -9,16 +9,43 @@ struct generation {
     const struct api *api;
     struct output output;
     struct event *timer;
-    bool streamed;
+    bool streamed, is_waiting;
+    TAILQ_ENTRY(generation) in_queue;
     size_t made, in_this_step;
     int64_t due_ns; /* of this step. It counts from the arrival, so a late step does not delay the
                        next */
 };
 
+static void leave_queue(struct generation *generation)
+{
+    TAILQ_REMOVE(&generation->sim->queue, generation, in_queue);
+    generation->sim->engine.waiting--;
+    generation->is_waiting = false;
+}
+
+/* The next one starts when the place was due to be free, so that late timers cost no capacity. */
+static void pass_place_on(struct sim *sim, int64_t free_ns)
+{
+    struct generation *next = TAILQ_FIRST(&sim->queue);
+    if (!next) {
+        sim->engine.running--;
+        return;
+    }
+    leave_queue(next);
+    if (free_ns + next->output.prefill.duration_ns > next->due_ns)
+        next->due_ns = free_ns + next->output.prefill.duration_ns;
+    struct timeval wait = fak_time_until(next->due_ns);
+    evtimer_add(next->timer, &wait);
+}
+
 static void free_generation(void *context)
 {
     struct generation *generation = context;
-    generation->sim->engine.running--;
+    int64_t now_ns = fak_now_ns();
+    if (generation->is_waiting)
+        leave_queue(generation);
+    else
+        pass_place_on(generation->sim, generation->due_ns < now_ns ? generation->due_ns : now_ns);
     event_free(generation->timer);
     answer_free(&generation->output.answer);
     cJSON_Delete(generation->output.envelope);
@@ -135,7 +162,6 @@ void generation_start(struct sim *sim, const struct api *api, struct fak_exchang
         .in_this_step = 1,
         .due_ns = arrived_ns + prefill.duration_ns,
     };
-    sim->engine.running++;
     exchange->context = generation;
     exchange->on_gone = free_generation;
     if (streamed) {
@@ -144,5 +170,12 @@ void generation_start(struct sim *sim, const struct api *api, struct fak_exchang
         fak_exchange_begin(exchange, 200);
         api->open(&generation->output);
     }
-    advance(generation);
+    if (sim->engine.running < sim->engine.batch_limit) {
+        sim->engine.running++;
+        advance(generation);
+        return;
+    }
+    generation->is_waiting = true;
+    sim->engine.waiting++;
+    TAILQ_INSERT_TAIL(&sim->queue, generation, in_queue);
 }

@@ -21,6 +21,9 @@ static const struct fak_usage usage = {
              "0", .numeric = true},
             {"batch-slowdown", "X", "the share by which each other running request slows a step",
              "0", .numeric = true},
+            {"batch-limit", "N", "requests that run at once; the others wait in a queue",
+             .numeric = true},
+            {"queue-limit", "N", "requests that may wait; any more get HTTP 429", .numeric = true},
             {"cache-tokens", "N", "the size of the prefix cache", "4000000", .numeric = true},
             {"acceptance-length", "X", "speculate, yielding this many tokens a step",
              .numeric = true},
@@ -80,6 +83,9 @@ static void chat(struct sim *sim, const struct api *api, struct fak_exchange *ex
     else if (token_limit(request) < 0)
         fak_exchange_error(exchange, 400, "bad_max_tokens", "\"max_tokens\" must be from 1 to %d",
                            MAX_REPLY_TOKENS);
+    else if (sim->engine.running >= sim->engine.batch_limit &&
+             sim->engine.waiting >= sim->engine.queue_limit)
+        fak_exchange_error(exchange, 429, "queue_full", "the queue is full; try again later");
     else
         generation_start(sim, api, exchange, request, (size_t)token_limit(request), arrived_ns);
 }
@@ -142,6 +148,8 @@ static struct engine engine_for(const cJSON *flags)
         .draft_slowdown = fmin(fak_json_number(flags, "draft-slowdown", 0), 10),
         .acceptance_length = fak_json_number(flags, "acceptance-length", 0),
         .draft_tokens = (size_t)fmin(fak_json_number(flags, "draft-tokens", 0), 64),
+        .batch_limit = (size_t)fmin(fak_json_number(flags, "batch-limit", INFINITY), 1e15),
+        .queue_limit = (size_t)fmin(fak_json_number(flags, "queue-limit", INFINITY), 1e15),
         .gives_kv = fak_equal(fak_json_text(flags, "role"), "prefill"),
         .takes_kv = fak_equal(fak_json_text(flags, "role"), "decode"),
     };
@@ -163,6 +171,9 @@ int main(int argc, char **argv)
     };
     if (key_name && fak_is_empty(sim.api_key))
         return fak_complain(FAK_EXIT_USAGE, usage.command, "export the key in %s", key_name);
+    TAILQ_INIT(&sim.queue);
+    if (!sim.engine.batch_limit)
+        return fak_complain(FAK_EXIT_USAGE, usage.command, "--batch-limit must be at least 1");
     if (sim.silent_share > 1)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "--silent-tail must be from 0 to 1");
     double length = sim.engine.acceptance_length;

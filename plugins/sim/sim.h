@@ -1,6 +1,8 @@
 #ifndef PLUGINS_SIM_SIM_H
 #define PLUGINS_SIM_SIM_H
 
+#include <sys/queue.h>
+
 #include "fakrun/relay.h"
 #include "kernels/radix/radix.h"
 
@@ -24,7 +26,8 @@ struct engine {
     double acceptance_length; /* 0 when it does not speculate */
     size_t draft_tokens;
     struct fak_radix *cache;
-    size_t running, finished, prompt_tokens, cached_tokens, generated_tokens, drafts,
+    size_t batch_limit, queue_limit; /* of the requests that run, and that wait */
+    size_t running, waiting, finished, prompt_tokens, cached_tokens, generated_tokens, drafts,
         accepted_tokens, transferred_tokens;
     bool gives_kv, takes_kv; /* its role is prefill, or decode */
 };
@@ -55,6 +58,7 @@ struct sim {
     struct engine engine;
     struct script script;
     uint64_t requests;
+    TAILQ_HEAD(, generation) queue; /* those that wait for a place in the batch, in order */
 };
 
 /* disaggregation.c. As the role "router" or "sidecar". False if it can't start. */
