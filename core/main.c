@@ -22,6 +22,7 @@ static const struct command {
     {"verify", "RUN", "recompute a run from its evidence, offline", command_verify},
     {"pack", "RUN", "write a run as one file, signed or fit to publish", command_pack},
     {"diff", "A B", "compare runs, and fail on a regression", command_diff},
+    {"export", "RUN", "print every metric as CSV or JSON", command_export},
     {"claims", "AUTH DOC", "check the numbers that documents quote", command_claims},
     {"plugins", "[NAME]", "list the plugins, or one's options", command_plugins},
     {"new", "NAME", "start a rung of your own", command_new},

@@ -89,7 +89,7 @@ static void drop_unwritten(const struct comparison *comparison, const cJSON *run
         fak_json_get(fak_json_get(comparison->audit->record.seals, rung->string), "plugin");
     bool other_version = !fak_equal(fak_json_words(sealed, "version"),
                                     fak_json_words(plugin->description, "version"));
-    const struct node *source = manifest_entry(manifest, "rung", rung->string);
+    const struct node *source = manifest_entry(manifest, "rung", entry_name(rung));
     for (const struct fak_option *row = plugin->options; row->name; row++) {
         if (node_get(source, row->name) ||
             (fak_json_get(pinned, row->name) && !(comparison->own && other_version)))
@@ -106,8 +106,10 @@ static void compare_rung(const struct comparison *comparison, const cJSON *pinne
     const struct plugin *plugin = manifest_plugin(comparison->manifest, asked);
     enum status status = status_of(fak_json_get(audit->record.results, asked->string));
     FAK_AUTO char *path = fak_format("pins.rungs.%s", asked->string);
-    compare_key(comparison, audit->problems, path, pinned, asked, "plugin");
-    compare_key(comparison, audit->problems, path, pinned, asked, "required");
+    for (const char *const *key =
+             FAK_LIST("plugin", "required", "of", "combination", "matrix", "repeat", "identity");
+         *key; key++)
+        compare_key(comparison, audit->problems, path, pinned, asked, *key);
     if (!plugin || plugin->problem || status == STATUS_UNVERIFIED) {
         audit->unverified |= !comparison->own;
         if (!comparison->own)
@@ -115,7 +117,8 @@ static void compare_rung(const struct comparison *comparison, const cJSON *pinne
                        asked->string);
         return;
     }
-    for (const char *const *key = FAK_LIST("needs", "arms", comparison->own ? "services" : NULL);
+    for (const char *const *key =
+             FAK_LIST("needs", "gathers", "arms", comparison->own ? "services" : NULL);
          *key; key++)
         compare_key(comparison, audit->problems, path, pinned, asked, *key);
     FAK_AUTO_JSON cJSON *ours = fak_json_clone(fak_json_get(pinned, "options"));
@@ -146,6 +149,7 @@ void audit_against(struct audit *audit, const struct manifest *manifest)
     }
     compare_keys(&comparison, audit->problems, "pins.identity", fak_json_get(pinned, "identity"),
                  fak_json_get(asked, "identity"));
+    compare_key(&comparison, audit->problems, "pins", pinned, asked, "repeats");
     /* An auditor's servers stand elsewhere, so those differences are shown and fail nothing. */
     FAK_AUTO_JSON cJSON *remarks = fak_json("[]");
     for (const char *const *key = FAK_LIST("name", "services", "arms"); *key; key++) {
@@ -174,7 +178,7 @@ void audit_own_manifest(struct audit *audit)
         return;
     }
     if (record_is_public(&audit->record)) {
-        FAK_AUTO char *flat = flat_manifest(audit->record.plan.stored);
+        FAK_AUTO char *flat = flat_manifest(&audit->record.plan);
         if (audit_has_our_pages(audit) && !fak_equal(flat, text.bytes))
             problem(audit->problems, MANIFEST_FILE, NULL, "is not what the pins of run.json give");
         return;

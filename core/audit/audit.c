@@ -226,6 +226,7 @@ struct audit audit_run(const struct audit_request *request)
         .not_checked = fak_json("[]"),
         .withheld = fak_json("{}"),
         .notes = fak_json("[]"),
+        .earlier = fak_json("[]"),
     };
     interrupt_watch(); /* so that the scratch folder is removed */
     if (!open_run(&audit))
@@ -238,9 +239,15 @@ struct audit audit_run(const struct audit_request *request)
     audit_own_manifest(&audit);
     check_reports(&audit);
     audit.final_check = gate_decide(&audit.record);
-    if (audit.met_earlier && !audit.problems->child && !audit.unverified)
+    record_pooled(&audit.record, &audit.pooled);
+    if (audit.earlier->child && !audit.problems->child && !audit.unverified)
         compare_fresh_pages(&audit);
     return audit;
+}
+
+const struct record *audit_figures(const struct audit *audit)
+{
+    return audit->pooled.run ? &audit->pooled : &audit->record;
 }
 
 bool audit_rewrite(const struct audit *audit, const char *folder, char **error)
@@ -273,6 +280,7 @@ void audit_free(struct audit *audit)
     tree_remove_variable(&audit->scratch);
     tree_remove_variable(&audit->fresh);
     record_free(&audit->record);
+    record_free(&audit->pooled);
     free(audit->signer);
     cJSON_Delete(audit->listing);
     cJSON_Delete(audit->stored);
@@ -282,4 +290,5 @@ void audit_free(struct audit *audit)
     cJSON_Delete(audit->not_checked);
     cJSON_Delete(audit->withheld);
     cJSON_Delete(audit->notes);
+    cJSON_Delete(audit->earlier);
 }

@@ -17,6 +17,7 @@ struct audit_request {
 struct audit {
     struct audit_request request;
     struct record record; /* with the results as they were recomputed */
+    struct record pooled; /* see audit_figures */
     char *scratch;        /* holds an unpacked archive until the audit is freed */
     char *fresh;          /* holds reports that were written again, likewise; may be NULL */
     int64_t layout;       /* of its reports: REPORT_LAYOUT if they are as this fakrun writes them */
@@ -30,14 +31,16 @@ struct audit {
     cJSON *not_checked; /* pages of an earlier version that differ from fresh ones */
     cJSON *withheld;    /* rung id: {file, checks, metrics} that a public copy can't recompute */
     cJSON *notes;
-    bool met_earlier; /* another version wrote some of it */
-    bool unverified;  /* a plugin is absent, or this fakrun is too old */
+    cJSON *earlier;  /* the ids of the rungs that another version concluded */
+    bool unverified; /* a plugin is absent, or this fakrun is too old */
 };
 
 #define AUTO_AUDIT __attribute__((cleanup(audit_free)))
 
 /* Ask interrupted() afterwards: an audit that was cut short means nothing. */
 struct audit audit_run(const struct audit_request *request);
+/* Its record with the repeats pooled, which the audit owns. */
+const struct record *audit_figures(const struct audit *audit);
 void audit_free(struct audit *audit);
 /* Writes the results and reports of an audit with `keeps_fresh` as this version writes them. */
 bool audit_rewrite(const struct audit *audit, const char *folder, char **error);

@@ -45,7 +45,8 @@ static void check_order(const struct subject *subject)
     PLAN_EACH (need, seal_is_assessed(subject->seal) ? subject->rung->needs : NULL) {
         const char *id = need->id;
         const cJSON *seal = fak_json_get(audit->record.seals, id);
-        if (status_of(fak_json_get(audit->stored, id)) != STATUS_PASS)
+        if (status_of(fak_json_get(audit->stored, id)) != STATUS_PASS &&
+            !fak_json_lists(subject->rung->gathers, id))
             problem(audit->problems, subject->seal_name, NULL,
                     "says that it ran, but \"%s\" had not passed", id);
         else if (fak_date_seconds(fak_json_text(seal, "finished_at")) > started_s)
@@ -178,6 +179,12 @@ static cJSON *recompute(const struct subject *subject, const struct plugin *plug
     struct record as_stored = audit->record; /* each stored result is checked in its own turn */
     as_stored.results = audit->stored;
     bool is_earlier = !is_same_version(plugin, subject->seal) || audit->layout != REPORT_LAYOUT;
+    FAK_EACH (id, subject->rung->gathers) { /* what it ranks may have been corrected */
+        if (fak_json_lists(audit->earlier, id->valuestring)) {
+            is_earlier = true;
+            as_stored.results = audit->record.results;
+        }
+    }
     bool writes = is_earlier || audit->request.keeps_fresh;
     FAK_AUTO char *error = NULL;
     if (writes && !audit->fresh && !(audit->fresh = tree_scratch(&error)))
@@ -187,7 +194,7 @@ static cJSON *recompute(const struct subject *subject, const struct plugin *plug
     if (found.withheld)
         take_on_trust(subject, &found);
     if (is_earlier) {
-        audit->met_earlier = true;
+        fak_json_push(audit->earlier, fak_json("%s", subject->rung->id));
         compare_result(audit, subject->rung->id, subject->result_name, subject->stored,
                        found.result);
         compare_earlier_reports(subject, &found);

@@ -37,9 +37,6 @@ struct battery {
 struct battery battery_new(struct manifest *manifest);
 void battery_free(struct battery *battery);
 
-/* prepare.c. Runs every rung's prepare. False, having printed them, if any refuses its options.
- * `earlier` is the run.json that is resumed, or NULL. */
-bool battery_prepare(struct battery *battery, const cJSON *earlier);
 const struct plugin *battery_plugin(const struct battery *battery, const struct plan_rung *rung);
 /* A rung's file options, with their paths made absolute. */
 cJSON *battery_inputs(const struct battery *battery, const struct plan_rung *rung);
@@ -53,15 +50,21 @@ double battery_expected_s(const struct battery *battery);
 /* The job of a prepare or run step. Its options are resolved, and their paths absolute. */
 cJSON *battery_job(const struct battery *battery, const struct plan_rung *rung);
 
+/* prepare.c. Runs every rung's prepare. False, having printed them, if any refuses its options.
+ * `earlier` is the run.json that is resumed, or NULL. */
+bool battery_prepare(struct battery *battery, const cJSON *earlier);
+
 /* services.c. Ports are chosen before anything is prepared, and held until their service starts. */
 void services_open(struct battery *battery);
+/* Puts the ports and hosts of the rung's combination into the bindings. */
+void services_bind(struct battery *battery, const struct plan_rung *rung);
 bool services_start(struct battery *battery, const struct plan_rung *rung, struct failure *failure);
 bool services_are_alive(struct battery *battery, const struct plan_rung *rung,
                         struct failure *failure);
 /* Gives the news of a dead rank time to arrive, since its clients learn of it first. */
 void services_settle(struct battery *battery, const struct plan_rung *rung);
-/* Stops those that no rung still to run needs. */
-void services_release(struct battery *battery);
+/* Stops those that no rung still to run in this one's repeat needs. */
+void services_release(struct battery *battery, const struct plan_rung *done);
 /* Whether the engine at an arm's URL is one of the rung's services. */
 bool services_own(const struct battery *battery, const struct plan_rung *rung,
                   const struct plan_arm *arm);

@@ -121,12 +121,14 @@ static cJSON *describe_manifest(const struct manifest *manifest)
     FAK_AUTO_TEXT struct fak_text text = {0};
     mask_manifest(manifest, &text);
     const struct variables *variables = &manifest->variables;
-    return fak_json(
+    cJSON *described = fak_json(
         "{path: %s, sha256: %s, profiles: %p, settings: %p, environment: %p, variables: %p}",
         manifest->mistakes.typed ? MANIFEST_FILE : manifest->mistakes.file,
         fak_digest(text.bytes, text.size).hex, fak_json_clone(manifest->profiles),
         fak_json_clone(variables->settings), fak_json_clone(variables->environment),
         fak_json_clone(variables->shown));
+    fak_json_merge(described, manifest->from_flags);
+    return described;
 }
 
 cJSON *folder_describe(const struct battery *battery, const cJSON *earlier)

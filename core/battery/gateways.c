@@ -37,7 +37,7 @@ static bool can_start_alone(const struct battery *battery, const struct plan_arm
 static bool failure_is_final(const struct plan_arm *arm, const struct plan_rung *rung)
 {
     PLAN_EACH (service, rung->services)
-        if (*service->needs)
+        if (service->awaits_a_rung)
             return true;
     return arm->starts_alone == ALONE_YES;
 }
@@ -98,11 +98,13 @@ static void try_gateway(struct battery *battery, const struct plan_arm *arm,
     }
 }
 
-static void try_all(struct battery *battery)
+static void try_all(struct battery *battery, const struct plan_rung *next)
 {
     PLAN_EACH (rung, battery->plan.rungs)
-        PLAN_EACH (first,
-                   battery_wants_services(battery, rung) && *rung->services ? rung->arms : NULL)
+        PLAN_EACH (first, (!rung->combination || fak_equal(rung->combination, next->combination)) &&
+                                  battery_wants_services(battery, rung) && *rung->services
+                              ? rung->arms
+                              : NULL)
             for (const struct plan_arm *arm = first; arm->behind; arm = arm->behind)
                 if (arm->has_command && !battery->gateways[arm->index].tried)
                     try_gateway(battery, arm, rung);
@@ -112,7 +114,7 @@ bool gateways_can_start(struct battery *battery, const struct plan_rung *rung,
                         struct failure *failure)
 {
     if (*rung->services)
-        try_all(battery);
+        try_all(battery, rung);
     PLAN_EACH (first, rung->arms)
         for (const struct plan_arm *arm = first; arm; arm = arm->behind)
             if (battery->gateways[arm->index].failure.reason)

@@ -1,104 +1,24 @@
-#include <math.h>
-
+/* Runs each rung's prepare, and adds what it publishes to the plan. */
 #include "core/base/console.h"
-#include "core/base/secrets.h"
+#include "core/base/index.h"
 #include "core/battery/battery.h"
 #include "core/plan/deferred.h"
 #include "core/process/step.h"
+#include "fakrun/digest.h"
 
 #define NOT_SELECTED "--only left it out; --resume runs it"
 
-struct battery battery_new(struct manifest *manifest)
-{
-    const cJSON *pins = manifest->pins;
-    struct battery battery = {
-        .manifest = manifest,
-        .record = {.seals = fak_json("{}"), .results = fak_json("{}")},
-        .bindings = fak_json_clone(manifest->variables.secrets),
-        .max_age_s = INFINITY,
-        .rungs = fak_alloc(fak_json_size(fak_json_get(pins, "rungs")), sizeof *battery.rungs),
-        .gateways = fak_alloc(fak_json_size(fak_json_get(pins, "arms")), sizeof *battery.gateways),
-    };
-    plan_read(&battery.plan, pins, NULL);
-    PLAN_EACH (rung, battery.plan.rungs)
-        battery.rungs[rung->index] = (struct rung_state){
-            .plugin = manifest_plugin(manifest, rung->stored),
-            .selected = fak_json_lists(manifest->selected, rung->id),
-            .expected_s = NAN,
-        };
-    services_open(&battery);
-    return battery;
-}
+enum {
+    MOST_AT_ONCE = 8
+};
 
-void battery_free(struct battery *battery)
-{
-    services_close(battery);
-    record_free(&battery->record);
-    cJSON_Delete(battery->bindings);
-    PLAN_EACH (rung, battery->plan.rungs) {
-        failure_free(&battery->rungs[rung->index].held);
-        free(battery->rungs[rung->index].lacking);
-    }
-    PLAN_EACH (arm, battery->plan.arms)
-        failure_free(&battery->gateways[arm->index].failure);
-    free(battery->rungs);
-    free(battery->gateways);
-    plan_free(&battery->plan);
-}
-
-const struct plugin *battery_plugin(const struct battery *battery, const struct plan_rung *rung)
-{
-    return battery->rungs[rung->index].plugin;
-}
-
-cJSON *battery_inputs(const struct battery *battery, const struct plan_rung *rung)
-{
-    return manifest_inputs(battery->manifest, rung->stored, battery->bindings);
-}
-
-bool battery_selects(const struct battery *battery, const struct plan_rung *rung)
-{
-    return battery->rungs[rung->index].selected;
-}
-
-const char *battery_obstacle(const struct battery *battery, const struct plan_rung *rung)
-{
-    const struct rung_state *state = &battery->rungs[rung->index];
-    return state->held.reason ? state->held.reason : state->lacking;
-}
-
-bool battery_wants_services(const struct battery *battery, const struct plan_rung *rung)
-{
-    return !battery_obstacle(battery, rung) && !fak_json_get(battery->record.seals, rung->id);
-}
-
-double battery_expected_s(const struct battery *battery)
-{
-    double total_s = 0;
-    PLAN_EACH (rung, battery->plan.rungs)
-        if (battery_selects(battery, rung) && !isnan(battery->rungs[rung->index].expected_s))
-            total_s += battery->rungs[rung->index].expected_s;
-    PLAN_EACH (service, battery->plan.services) {
-        bool used = false;
-        PLAN_EACH (rung, battery->plan.rungs)
-            used |= battery_selects(battery, rung) && rung_uses_service(rung, service);
-        total_s += used ? service->startup_s : 0;
-    }
-    return total_s;
-}
-
-cJSON *battery_job(const struct battery *battery, const struct plan_rung *rung)
-{
-    const struct manifest *manifest = battery->manifest;
-    cJSON *options = deferred_resolve(rung->options, battery->bindings);
-    FAK_AUTO_JSON cJSON *inputs = battery_inputs(battery, rung);
-    fak_json_merge(options, inputs);
-    return fak_json("{rung: %s, run_id: %s, run_folder: %s, folder: %s, options: %p, pins: %p, "
-                    "secrets: %p}",
-                    rung->id, fak_json_text(battery->record.run, "run_id"), battery->record.folder,
-                    manifest->folder, options, deferred_resolve(manifest->pins, NULL),
-                    fak_json_clone(secrets_list()));
-}
+struct preparation {
+    cJSON *published; /* {pins, files} */
+    const struct preparation
+        *model; /* the one whose step speaks for it, which may be itself; or NULL */
+    struct started_step started;
+    struct step step;
+};
 
 static bool rests_on_unset(const struct manifest *manifest, const struct plan_rung *rung)
 {
@@ -106,46 +26,6 @@ static bool rests_on_unset(const struct manifest *manifest, const struct plan_ru
         if (deferred_mentions(rung->options, fak_json_text(variable, "name")))
             return true;
     return false;
-}
-
-/* Returns what the rung publishes: its pins and the files that it will emit. */
-static cJSON *prepare_rung(struct battery *battery, const struct plan_rung *rung)
-{
-    struct manifest *manifest = battery->manifest;
-    struct rung_state *state = &battery->rungs[rung->index];
-    const struct plugin *plugin = state->plugin;
-    cJSON *published = fak_json("{pins: {}, files: []}");
-    failure_copy(&state->held, &(struct failure){.reason = plugin->problem});
-    if (rung->pending)
-        failure_set_pending(&state->held, "%s", rung->pending);
-    if (plugin->problem || rung->pending || rests_on_unset(manifest, rung) ||
-        !fak_json_true(plugin->description, "prepares"))
-        return published;
-
-    AUTO_STEP struct step step = step_run(&(struct step_request){
-        .name = "prepare",
-        .plugin = plugin,
-        .job = battery_job(battery, rung),
-        .timeout_s = step_allowance_s(rung),
-    });
-    failure_copy(&state->held, &step.failure);
-    state->lacking = fak_copy(cJSON_GetStringValue(step_last(&step, "lacking")));
-    FAK_EACH (refusal, battery_selects(battery, rung) ? step_all(&step, "refusal") : NULL)
-        mistake(&manifest->mistakes,
-                manifest_place(manifest, "rung", rung->id, fak_json_text(refusal, "option")),
-                "rung \"%s\": \"%s\": %s", rung->id, fak_json_words(refusal, "option"),
-                fak_json_text(refusal, "complaint"));
-    FAK_EACH (pin, step_all(&step, "pin"))
-        fak_json_set(fak_json_edit(published, "pins"), fak_json_text(pin, "name"),
-                     fak_json_clone(fak_json_get(pin, "value")));
-    FAK_EACH (file, step_all(&step, "file"))
-        fak_json_push_unique(fak_json_edit(published, "files"), file->valuestring);
-    state->expected_s = cJSON_GetNumberValue(step_last(&step, "duration"));
-    if (state->expected_s > rung->timeout_s && battery_selects(battery, rung))
-        console_say(
-            "%s: it may take %.0f s, and its timeout_s is %g; raise that, or be ready to --resume",
-            rung->id, state->expected_s, rung->timeout_s);
-    return published;
 }
 
 /* A rung that is not to run keeps its pins: they may describe another machine. */
@@ -160,18 +40,97 @@ static cJSON *published_earlier(const struct battery *battery, const struct plan
                                                    : NULL;
 }
 
+/* Instances with the same key would be told the same. */
+static char *key_of(const struct battery *battery, const struct plan_rung *rung)
+{
+    if (!rung->combination ||
+        !fak_json_true(battery_plugin(battery, rung)->description, "prepare_ignores_services"))
+        return fak_copy(rung->pooled_id);
+    FAK_AUTO_JSON cJSON *pins = plan_view(&battery->plan, rung->combination, 1);
+    fak_json_remove(pins, "services");
+    return fak_format("%s %s", rung->name, fak_digest_json(pins).hex);
+}
+
+/* `models` has the index of the first rung with each key. */
+static void begin(struct battery *battery, const struct plan_rung *rung, const cJSON *earlier,
+                  struct preparation *all, struct index *models)
+{
+    struct preparation *own = &all[rung->index];
+    struct rung_state *state = &battery->rungs[rung->index];
+    const struct plugin *plugin = state->plugin;
+    if (!battery_selects(battery, rung))
+        failure_set_pending(&state->held, NOT_SELECTED);
+    if ((own->published = published_earlier(battery, rung, earlier)))
+        return;
+    own->published = fak_json("{pins: {}, files: []}");
+    failure_copy(&state->held, &(struct failure){.reason = plugin->problem});
+    if (rung->pending)
+        failure_set_pending(&state->held, "%s", rung->pending);
+    if (plugin->problem || rung->pending || rests_on_unset(battery->manifest, rung) ||
+        !fak_json_true(plugin->description, "prepares"))
+        return;
+    FAK_AUTO char *key = key_of(battery, rung);
+    if (!index_get(models, key))
+        index_add(models, key, fak_json("%zu", rung->index));
+    own->model = &all[(size_t)index_get(models, key)->valuedouble];
+    services_bind(battery, rung);
+    if (own->model == own)
+        own->started = step_start(&(struct step_request){
+            .name = "prepare",
+            .plugin = plugin,
+            .job = battery_job(battery, rung),
+            .timeout_s = step_allowance_s(rung),
+        });
+}
+
+static void finish(struct battery *battery, const struct plan_rung *rung, struct preparation *own)
+{
+    struct manifest *manifest = battery->manifest;
+    struct rung_state *state = &battery->rungs[rung->index];
+    if (!own->model)
+        return;
+    if (own->model == own)
+        own->step = step_finish(&own->started);
+    const struct step *step = &own->model->step;
+    failure_copy(&state->held, &step->failure);
+    state->lacking = fak_copy(cJSON_GetStringValue(step_last(step, "lacking")));
+    FAK_EACH (refusal, battery_selects(battery, rung) ? step_all(step, "refusal") : NULL)
+        mistake(&manifest->mistakes,
+                manifest_place(manifest, "rung", rung->name, fak_json_text(refusal, "option")),
+                "rung \"%s\": \"%s\": %s", rung->name, fak_json_words(refusal, "option"),
+                fak_json_text(refusal, "complaint"));
+    FAK_EACH (pin, step_all(step, "pin"))
+        fak_json_set(fak_json_edit(own->published, "pins"), fak_json_text(pin, "name"),
+                     fak_json_clone(fak_json_get(pin, "value")));
+    FAK_EACH (file, step_all(step, "file"))
+        fak_json_push_unique(fak_json_edit(own->published, "files"), file->valuestring);
+    state->expected_s = cJSON_GetNumberValue(step_last(step, "duration"));
+    if (state->expected_s > rung->timeout_s && own->model == own && battery_selects(battery, rung))
+        console_say(
+            "%s: it may take %.0f s, and its timeout_s is %g; raise that, or be ready to --resume",
+            rung->id, state->expected_s, rung->timeout_s);
+}
+
+/* A matrix has many steps of a few milliseconds each, so it runs several at once. */
 bool battery_prepare(struct battery *battery, const cJSON *earlier)
 {
     cJSON *rungs = fak_json_edit(battery->manifest->pins, "rungs");
-    FAK_AUTO_JSON cJSON *published = fak_json("{}");
-    PLAN_EACH (rung, battery->plan.rungs) {
-        cJSON *facts = published_earlier(battery, rung, earlier);
-        if (!battery_selects(battery, rung))
-            failure_set_pending(&battery->rungs[rung->index].held, NOT_SELECTED);
-        fak_json_set(published, rung->id, facts ? facts : prepare_rung(battery, rung));
+    const struct plan_rung *const *list = battery->plan.rungs;
+    size_t count = fak_json_size(rungs), at_once = battery->plan.has_instances ? MOST_AT_ONCE : 1,
+           begun = 0;
+    FAK_AUTO struct preparation *all = fak_alloc(count, sizeof *all);
+    AUTO_INDEX struct index models = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (; begun < count && begun < i + at_once; begun++)
+            begin(battery, list[begun], earlier, all, &models);
+        finish(battery, list[i], &all[i]);
     }
-    FAK_EACH (facts, published)
-        fak_json_merge(fak_json_edit(rungs, facts->string), facts);
+    struct preparation *own = all;
+    for (cJSON *rung = rungs->child; rung; rung = rung->next, own++) {
+        fak_json_merge(rung, own->published);
+        cJSON_Delete(own->published);
+        step_free(&own->step);
+    }
     plan_free(&battery->plan);
     plan_read(&battery->plan, battery->manifest->pins, NULL);
     return !mistakes_report(&battery->manifest->mistakes);

@@ -89,7 +89,7 @@ static const char *try_to_keep(struct resumption *resumption, const struct plan_
     fak_date_not_before(fak_json_text(seal, "finished_at"));
     fak_json_set(record->seals, id, fak_json_clone(seal));
     struct record as_stored = *record;
-    as_stored.results = resumption->stored;
+    as_stored.results = rung->gathers ? record->results : resumption->stored;
     AUTO_ASSESSMENT struct assessment found =
         assess(&as_stored, rung, battery_plugin(battery, rung), NULL, NULL);
     bool had_passed = status_of(stored) == STATUS_PASS;

@@ -24,7 +24,11 @@ static cJSON *live_arms(const struct battery *battery, const struct plan_rung *r
     cJSON *arms = fak_json("{}");
     const cJSON *observed = fak_json_get(battery->record.run, "observed");
     PLAN_EACH (planned, battery->plan.arms) {
+        if (planned->combination && !fak_equal(planned->combination, rung->combination))
+            continue;
         cJSON *arm = deferred_resolve(planned->stored, battery->bindings);
+        if (planned->behind)
+            fak_json_set(arm, "fronts", fak_json("%s", planned->behind->name));
         const char *key_name = fak_json_text(arm, "api_key_env");
         const char *seen = fak_json_text(fak_json_get(observed, planned->id), "model");
         fak_json_set(arm, "managed", fak_json("%i", services_own(battery, rung, planned)));
@@ -32,9 +36,22 @@ static cJSON *live_arms(const struct battery *battery, const struct plan_rung *r
             fak_json_set(arm, "api_key", fak_json("%s", getenv(key_name)));
         if (seen && !fak_json_get(arm, "model"))
             fak_json_set(arm, "model", fak_json("%s", seen));
-        fak_json_set(arms, planned->id, arm);
+        fak_json_set(arms, planned->name, arm);
     }
     return arms;
+}
+
+/* A step knows arms by their names, and the record by their ids. */
+static cJSON *arm_events(const struct rung_run *run, const struct step *step, const char *kind)
+{
+    cJSON *events = fak_json_clone(step_all(step, kind));
+    FAK_EACH (event, events) {
+        const struct plan_arm *arm =
+            plan_arm_named(&run->battery->plan, run->rung, fak_json_text(event, "id"));
+        if (arm)
+            fak_json_set((cJSON *)event, "id", fak_json("%s", arm->id));
+    }
+    return events;
 }
 
 /* Returns whether the step has finished another unit. */
@@ -42,7 +59,9 @@ static bool note_progress(struct rung_run *run, const struct step *step)
 {
     size_t before = run->units_noted;
     cJSON *observations = fak_json_edit(run->facts, "arms");
-    arm_observations_collect(observations, step_all(step, "arm"), step_all(step, "reply"));
+    FAK_AUTO_JSON cJSON *opened = arm_events(run, step, "arm");
+    FAK_AUTO_JSON cJSON *replies = arm_events(run, step, "reply");
+    arm_observations_collect(observations, opened, replies);
     arm_observations_record(fak_json_edit(run->battery->record.run, "observed"), observations);
     for (const cJSON *unit = fak_json_at(step_all(step, "unit"), before); unit; unit = unit->next) {
         const char *name = fak_json_words(unit, "name");
@@ -133,7 +152,8 @@ static bool may_start(struct rung_run *run)
     if (why_stop_measuring())
         return failure_set_pending(&run->failure, "the run was %s before it", why_stop_measuring());
     PLAN_EACH (need, run->rung->needs) {
-        if (record_passed(&run->battery->record, need->id))
+        if (record_passed(&run->battery->record, need->id) ||
+            fak_json_lists(run->rung->gathers, need->id))
             continue;
         run->status = STATUS_BLOCKED;
         return failure_set(&run->failure, "it needs \"%s\", which did not pass", need->id);
@@ -203,6 +223,10 @@ bool battery_run_rung(struct battery *battery, const struct plan_rung *rung, cha
                  plugin_facts(plugin),
                  fak_json_pick(fak_json_get(battery->record.run, "hardware"),
                                FAK_LIST("cpu", "cores", "architecture")));
+    if (!rung->combination && plan_first_combination(&battery->plan))
+        fak_json_set(facts, "saw_combination",
+                     fak_json("%s", plan_first_combination(&battery->plan)));
+    services_bind(battery, rung);
     FAK_AUTO_JSON cJSON *inputs = battery_inputs(battery, rung);
     struct rung_run run = {
         .battery = battery, .rung = rung, .plugin = plugin, .facts = facts, .inputs = inputs};

@@ -10,24 +10,47 @@ struct slot {
     const struct launcher *launcher;
     int port, port_holder;
     struct service service;
-    struct failure failure; /* it is not tried again */
+    struct failure failure; /* it is not tried again before the next repeat */
 };
+
+/* The instances of a service never run at the same time, so they share a port that fakrun chose. */
+static struct slot *port_owner(const struct battery *battery, const struct plan_service *service)
+{
+    PLAN_EACH (other, service->port ? NULL : battery->plan.services)
+        if (!other->port && fak_equal(other->name, service->name))
+            return &battery->slots[other->index];
+    return &battery->slots[service->index];
+}
+
+static void bind_service(struct battery *battery, const struct plan_service *service)
+{
+    const struct slot *slot = &battery->slots[service->index];
+    FAK_AUTO char *name = fak_format("%s.port", service->name);
+    FAK_AUTO char *port = fak_format("%d", slot->port);
+    if (slot->port)
+        fak_json_set(battery->bindings, name, fak_json("%s", port));
+    if (slot->launcher->bind && battery->manifest->purpose == RUNNING)
+        slot->launcher->bind(battery->bindings, service);
+}
 
 void services_open(struct battery *battery)
 {
-    bool running = battery->manifest->purpose == RUNNING;
     PLAN_EACH (service, battery->plan.services) {
         struct slot *slot = FAK_PUSH(battery->slots, battery->slot_count);
         *slot = (struct slot){launcher_of(service->stored), service->port, -1, {0}, {0}};
-        if (!slot->port && running)
+        slot->port = port_owner(battery, service)->port;
+        if (!slot->port && battery->manifest->purpose == RUNNING)
             slot->port_holder = port_reserve(&slot->port);
-        FAK_AUTO char *name = fak_format("%s.port", service->id);
-        FAK_AUTO char *port = fak_format("%d", slot->port);
-        if (slot->port)
-            fak_json_set(battery->bindings, name, fak_json("%s", port));
-        if (slot->launcher->bind && running)
-            slot->launcher->bind(battery->bindings, service);
+        if (!service->combination)
+            bind_service(battery, service);
     }
+}
+
+void services_bind(struct battery *battery, const struct plan_rung *rung)
+{
+    PLAN_EACH (service, rung->combination ? battery->plan.services : NULL)
+        if (fak_equal(service->combination, rung->combination))
+            bind_service(battery, service);
 }
 
 static void start(struct battery *battery, const struct plan_service *service)
@@ -37,7 +60,7 @@ static void start(struct battery *battery, const struct plan_service *service)
     FAK_AUTO char *title = fak_format("service \"%s\"", service->id);
     FAK_AUTO char *log = fak_format("private/%s.log", service->id);
     console_begin("starting %s", title);
-    fak_close_variable(&slot->port_holder);
+    fak_close_variable(&port_owner(battery, service)->port_holder);
     struct service_request request = {
         .title = title,
         .keys = keys,
@@ -133,20 +156,27 @@ bool services_own(const struct battery *battery, const struct plan_rung *rung,
     return false;
 }
 
-static bool is_needed(const struct battery *battery, const struct plan_service *service)
+static bool is_needed(const struct battery *battery, const struct plan_service *service,
+                      int64_t repeat)
 {
     PLAN_EACH (rung, battery->plan.rungs)
-        if (rung_uses_service(rung, service) && battery_wants_services(battery, rung))
+        if (rung->repeat == repeat && rung_uses_service(rung, service) &&
+            battery_wants_services(battery, rung))
             return true;
     return false;
 }
 
 /* Both of these stop services in the reverse of the manifest's order. */
-void services_release(struct battery *battery)
+void services_release(struct battery *battery, const struct plan_rung *done)
 {
-    for (size_t i = battery->slot_count; i--;)
-        if (!is_needed(battery, battery->plan.services[i]))
-            battery->slots[i].launcher->stop(&battery->slots[i].service);
+    for (size_t i = battery->slot_count; i--;) {
+        struct slot *slot = &battery->slots[i];
+        if ((!slot->service.title && !slot->failure.reason) ||
+            is_needed(battery, battery->plan.services[i], done->repeat))
+            continue;
+        slot->launcher->stop(&slot->service);
+        failure_free(&slot->failure);
+    }
 }
 
 void services_close(struct battery *battery)

@@ -8,9 +8,13 @@
 /* clang-format off */
 #define PLUGIN_PATH_FLAG                                                                           \
     {"plugin-path", "DIR", "look here for plugins first; also $FAKRUN_PLUGIN_PATH", .repeats = true}
+#define REPEATS_FLAG                                                                               \
+    {"repeats", "N", "measure everything N times, for intervals between runs", .numeric = true}
 #define MANIFEST_FLAGS                                                                             \
     {"set", "NAME=VALUE", "set one of the manifest's variables", .repeats = true},                 \
     {"profile", "NAME", "lay one of the manifest's profiles over it", .repeats = true},            \
+    {"matrix", "NAME=A,B", "run once for each of these values of a variable", .repeats = true},    \
+    REPEATS_FLAG,                                                                                  \
     PLUGIN_PATH_FLAG
 #define RUN_FLAGS                                                                                  \
     {"out", "DIR", "a new or empty folder for the run; by default one under runs/"},               \
@@ -32,6 +36,7 @@ int command_rung(int argc, char **argv);
 int command_verify(int argc, char **argv);
 int command_pack(int argc, char **argv);
 int command_diff(int argc, char **argv);
+int command_export(int argc, char **argv);
 int command_claims(int argc, char **argv);
 int command_plugins(int argc, char **argv);
 int command_new(int argc, char **argv);
@@ -44,6 +49,10 @@ char *plan_as_page(const cJSON *plan, bool is_markdown);
 /* A shell script that runs the battery, with the plan as its comment. */
 char *plan_as_script(const cJSON *plan);
 
+/* The forms in which `fakrun diff` shows a comparison. */
+void diff_print_text(const cJSON *comparison);
+void diff_print_markdown(const cJSON *comparison);
+
 /* If the operand names a bundled manifest, it becomes that one's path. */
 struct manifest_request run_request_of(cJSON *flags);
 /* The folder that --out names, or else the one under runs/ that --resume continues, or NULL. */
@@ -54,6 +63,9 @@ int run_battery(struct manifest_request request, struct catalog *catalog, const 
 /* For the commands that read a run, under SIZE_FLAG. The path is the operand. */
 struct audit_request audit_request_of(const cJSON *flags, struct catalog *catalog);
 bool run_exists(const char *command, const char *path); /* complains if not */
+/* For a command that uses a run's figures. If it may not, this complains and gives the exit code.
+ */
+int audit_refusal(const char *command, const struct audit *audit);
 void print_findings(const struct audit *audit);
 const char *verdict_of(const struct audit *audit);
 char *unchecked_remark(const struct audit *audit); /* empty, or a sentence to append to another */

@@ -110,8 +110,8 @@ static const char *name_holding(const struct record *record, const char *text)
         FAK_EACH (entry, fak_json_get(record->plan.stored, *kind)) {
             if (strstr(fak_json_words(entry, "plugin"), text))
                 return fak_json_words(entry, "plugin");
-            if (entry->string && strstr(entry->string, text))
-                return entry->string;
+            if (entry_name(entry) && strstr(entry_name(entry), text))
+                return entry_name(entry);
         }
     }
     return NULL;
@@ -133,7 +133,8 @@ static char *obstacle_to_concluding(const struct audit *source)
         PLAN_EACH (need, seal_is_assessed(fak_json_get(source->record.seals, rung->id))
                              ? rung->needs
                              : NULL)
-            if (!record_passed(&source->record, need->id))
+            if (!record_passed(&source->record, need->id) &&
+                !fak_json_lists(rung->gathers, need->id))
                 return fak_format(
                     "\"%s\" would rest on \"%s\", which no longer passes; measure again, pack the "
                     "whole run without --public, or share the reports of `fakrun verify --rewrite "

@@ -35,6 +35,10 @@ static cJSON *run_command(const struct manifest *manifest, const cJSON *flags)
             fak_json_push(argv, fak_json_clone(value));
         }
     }
+    if (fak_json_get(flags, "repeats")) {
+        fak_json_push(argv, fak_json("'--repeats'"));
+        fak_json_push_format(argv, "%lld", (long long)manifest->repeats);
+    }
     return argv;
 }
 
@@ -50,12 +54,30 @@ static cJSON *listed(const cJSON *by_id)
     return list;
 }
 
+/* [{variable: value}], in the order of the first repeat. */
+static cJSON *combinations_of(const struct plan *plan)
+{
+    cJSON *combinations = fak_json("[]");
+    const char *last = NULL;
+    PLAN_EACH (rung, plan->rungs) {
+        if (rung->combination && rung->repeat <= 1 && !fak_equal(rung->combination, last))
+            fak_json_push(combinations, fak_json_clone(rung->matrix));
+        last = rung->combination;
+    }
+    return combinations;
+}
+
 static cJSON *plan_of(const struct battery *battery, const cJSON *flags)
 {
     const struct manifest *manifest = battery->manifest;
     FAK_AUTO_JSON cJSON *ports = fak_json_clone(battery->bindings);
     FAK_EACH (secret, manifest->variables.secrets)
         fak_json_remove(ports, secret->string);
+    PLAN_EACH (service, battery->plan.services) { /* a fixed one may differ between combinations */
+        FAK_AUTO char *port = fak_format("%s.port", service->name);
+        if (service->combination)
+            fak_json_remove(ports, port);
+    }
     FAK_AUTO_JSON cJSON *pins = deferred_resolve(manifest->pins, ports);
     cJSON *rungs = listed(fak_json_get(pins, "rungs"));
     PLAN_EACH (planned, battery->plan.rungs) {
@@ -67,11 +89,13 @@ static cJSON *plan_of(const struct battery *battery, const cJSON *flags)
     }
     return fak_json(
         "{format: %d, name: %s, command: %p, identity: %p, unset_variables: %p, "
-        "services: %p, arms: %p, left_out_arms: %p, rungs: %p, expected_s: %g}",
+        "services: %p, arms: %p, left_out_arms: %p, rungs: %p, expected_s: %g, "
+        "combinations: %p, repeats: %lld}",
         MANIFEST_FORMAT, fak_json_text(pins, "name"), run_command(manifest, flags),
         fak_json_clone(fak_json_get(pins, "identity")), fak_json_clone(manifest->variables.unset),
         listed(fak_json_get(pins, "services")), listed(fak_json_get(pins, "arms")),
-        fak_json_clone(fak_json_get(pins, "left_out_arms")), rungs, battery_expected_s(battery));
+        fak_json_clone(fak_json_get(pins, "left_out_arms")), rungs, battery_expected_s(battery),
+        combinations_of(&battery->plan), (long long)battery->plan.repeats);
 }
 
 /* Takes `form` over. With no path it goes to standard output. */

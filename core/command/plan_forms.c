@@ -3,6 +3,10 @@
 #include "core/command/commands.h"
 #include "fakrun/display.h"
 
+enum {
+    MOST_NEEDS_NAMED = 6
+};
+
 /* A plan is a run of sections, each a run of labelled facts; the forms differ only in layout. */
 struct page {
     struct fak_text out;
@@ -86,11 +90,46 @@ static void put_rung(struct page *page, const cJSON *rung, size_t number)
     section(page, "Rung %zu: %s (plugin %s%s)", number, fak_json_text(rung, "id"),
             fak_json_text(rung, "plugin"), fak_json_true(rung, "required") ? "" : ", optional");
     fact(page, "can't run", fak_copy(fak_json_text(rung, "obstacle")));
-    fact(page, "needs", fak_json_join(fak_json_get(rung, "needs"), ", "));
+    const cJSON *needs = fak_json_get(rung, "needs");
+    fact(page, "needs",
+         fak_json_get(rung, "gathers") && fak_json_size(needs) > MOST_NEEDS_NAMED
+             ? fak_format("%s and %zu more", needs->child->valuestring, fak_json_size(needs) - 1)
+             : fak_json_join(needs, ", "));
     fact(page, "services", fak_json_join(fak_json_get(rung, "services"), ", "));
     fact(page, "options", assignments(fak_json_get(rung, "options"), true));
     fact(page, "writes", fak_json_join(fak_json_get(rung, "files"), ", "));
     fact(page, "takes", duration(fak_json_number(rung, "expected_s", NAN)));
+}
+
+static void put_matrix(struct page *page, const cJSON *plan)
+{
+    const cJSON *combinations = fak_json_get(plan, "combinations");
+    size_t count = fak_json_size(combinations);
+    double repeats = fak_json_number(plan, "repeats", 1);
+    FAK_EACH (variable, fak_json_first(combinations)) {
+        FAK_AUTO_JSON cJSON *values = fak_json("[]");
+        FAK_EACH (combination, combinations)
+            fak_json_push_unique(values, fak_json_text(combination, variable->string));
+        FAK_AUTO char *list = fak_json_join(values, ", ");
+        fact(page, "matrix", fak_format("%s = %s", variable->string, list));
+    }
+    if (count || repeats > 1)
+        fact(page, "runs",
+             fak_format("%zu combination%s, %g repeat%s, %zu rungs in all. Only the first of each "
+                        "is shown; --json has all",
+                        count ? count : 1, count > 1 ? "s" : "", repeats, repeats > 1 ? "s" : "",
+                        fak_json_size(fak_json_get(plan, "rungs"))));
+}
+
+/* Of an entry's instances, the first; and any other that can't run for another reason. */
+static bool is_shown(const cJSON *list, const cJSON *entry)
+{
+    for (const cJSON *other = list->child; other != entry && fak_json_get(entry, "of");
+         other = other->next)
+        if (fak_equal(fak_json_text(other, "of"), fak_json_text(entry, "of")) &&
+            fak_equal(fak_json_words(other, "obstacle"), fak_json_words(entry, "obstacle")))
+            return false;
+    return true;
 }
 
 char *plan_as_page(const cJSON *plan, bool is_markdown)
@@ -98,6 +137,7 @@ char *plan_as_page(const cJSON *plan, bool is_markdown)
     struct page page = {.is_markdown = is_markdown};
     section(&page, "Battery %s", fak_json_text(plan, "name"));
     fact(&page, "identity", assignments(fak_json_get(plan, "identity"), true));
+    put_matrix(&page, plan);
     FAK_AUTO char *total = duration(fak_json_number(plan, "expected_s", 0));
     fact(&page, "takes", fak_format("%s by the rungs' estimates and each startup_s", total));
     FAK_EACH (variable, fak_json_get(plan, "unset_variables")) {
@@ -109,12 +149,15 @@ char *plan_as_page(const cJSON *plan, bool is_markdown)
     FAK_EACH (arm, fak_json_get(plan, "left_out_arms"))
         fact(&page, "left out", fak_format("arm %s: %s", arm->string, arm->valuestring));
     FAK_EACH (service, fak_json_get(plan, "services"))
-        put_server(&page, "Service", service);
+        if (is_shown(fak_json_get(plan, "services"), service))
+            put_server(&page, "Service", service);
     FAK_EACH (arm, fak_json_get(plan, "arms"))
-        put_server(&page, "Arm", arm);
+        if (is_shown(fak_json_get(plan, "arms"), arm))
+            put_server(&page, "Arm", arm);
     size_t number = 0;
     FAK_EACH (rung, fak_json_get(plan, "rungs"))
-        put_rung(&page, rung, ++number);
+        if (is_shown(fak_json_get(plan, "rungs"), rung))
+            put_rung(&page, rung, ++number);
     return fak_text_take(&page.out);
 }
 

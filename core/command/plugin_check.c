@@ -28,7 +28,8 @@ static bool load_run(struct trial *trial, const char *folder)
 {
     struct record *record = &trial->record;
     record_free(record);
-    *record = (struct record){realpath(folder, NULL), .seals = fak_json("{}")};
+    *record =
+        (struct record){realpath(folder, NULL), .seals = fak_json("{}"), .results = fak_json("{}")};
     FAK_AUTO char *run = fak_format("%s/" RUN_FILE, folder);
     record_set_run(record, fak_file_read_json(run, DOCUMENT_MAX_BYTES, NULL), NULL);
     PLAN_EACH (rung, record->plan.rungs) {
@@ -38,6 +39,9 @@ static bool load_run(struct trial *trial, const char *folder)
             fak_equal(rung->plugin, trial->plugin->name))
             trial->rung = rung;
         fak_json_set(record->seals, rung->id, seal);
+        FAK_AUTO char *result = record_path(record, "%s/result.json", rung->id);
+        fak_json_set(record->results, rung->id,
+                     fak_file_read_json(result, DOCUMENT_MAX_BYTES, NULL));
     }
     return trial->measured = trial->rung != NULL;
 }

@@ -21,7 +21,7 @@ static const struct fak_usage usage = {
 
 static const struct fak_usage demo_usage = {
     .command = "fakrun demo",
-    .summary = "Rehearses the bundled battery on a simulator, in half a minute and without a GPU.",
+    .summary = "Rehearses the bundled battery on a simulator, within a minute and without a GPU.",
     .example = "fakrun demo --out runs/first",
     .flags = (const struct fak_flag[]){ONLY_FLAG, RUN_FLAGS, MANIFEST_FLAGS, {0}},
 };
@@ -61,7 +61,7 @@ static cJSON *run_rungs(struct battery *battery, char **error)
                   ? keep(battery, rung, error)
                   : battery_run_rung(battery, rung, error)))
             return NULL;
-        services_release(battery);
+        services_release(battery, rung);
     }
     return reports_write(&battery->record, error);
 }
@@ -78,6 +78,13 @@ static void recall_settings(const struct manifest *manifest, const cJSON *earlie
         if (!fak_json_lists(fak_json_get(flags, "set"), setting))
             fak_text_printf(&kept, " --set %s", setting);
     }
+    FAK_EACH (values, earlier ? fak_json_get(manifest->from_flags, "matrix") : NULL) {
+        FAK_AUTO char *flag = fak_format("%s=%s", values->string, values->valuestring);
+        if (!fak_json_lists(fak_json_get(flags, "matrix"), flag))
+            fak_text_printf(&kept, " --matrix %s", flag);
+    }
+    if (fak_json_get(manifest->from_flags, "repeats") && !fak_json_get(flags, "repeats"))
+        fak_text_printf(&kept, " --repeats %lld", (long long)manifest->repeats);
     if (kept.size)
         console_say("as in the last attempt:%s", kept.bytes);
 }
@@ -183,6 +190,8 @@ struct manifest_request run_request_of(cJSON *flags)
     return (struct manifest_request){.path = fak_json_text(flags, "operand"),
                                      .settings = fak_json_get(flags, "set"),
                                      .profiles = fak_json_get(flags, "profile"),
+                                     .matrix = fak_json_get(flags, "matrix"),
+                                     .repeats = fak_json_get(flags, "repeats"),
                                      .only = fak_json_get(flags, "only")};
 }
 

@@ -17,9 +17,11 @@ static const struct fak_flag own_flags[] = {
     {"max-tokens-field", "NAME", "the field for a reply's limit, such as max_completion_tokens"},
     {"ca-file", "FILE", "certificates to trust for HTTPS"},
     {"gpus", "N", "the GPUs behind the first arm", .numeric = true},
+    {"gpu-hour-cost", "PRICE", "the price of one of them for an hour", .numeric = true},
     {"metrics-url", "URL", "a Prometheus page of the first arm; by default its /metrics",
      .repeats = true},
     {"timeout-s", "S", "the rung's deadline; by default an hour", .numeric = true},
+    REPEATS_FLAG,
     RUN_FLAGS,
     PLUGIN_PATH_FLAG,
 };
@@ -96,9 +98,10 @@ int command_rung(int argc, char **argv)
         return fak_complain(FAK_EXIT_USAGE, COMMAND, "name the plugin first: %s", usage.example);
     FAK_AUTO_JSON cJSON *settings = fak_json("[]");
     FAK_AUTO char *text = manifest_for(plugin, flags, names, settings);
-    return text
-               ? run_battery(
-                     (struct manifest_request){.path = COMMAND, .text = text, .settings = settings},
-                     &catalog, flags)
-               : FAK_EXIT_USAGE;
+    const cJSON *repeats = fak_json_get(names, "repeats") ? NULL : fak_json_get(flags, "repeats");
+    return text ? run_battery(
+                      (struct manifest_request){
+                          .path = COMMAND, .text = text, .settings = settings, .repeats = repeats},
+                      &catalog, flags)
+                : FAK_EXIT_USAGE;
 }

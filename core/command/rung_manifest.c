@@ -143,11 +143,13 @@ static cJSON *put_arms(struct fak_text *toml, const cJSON *flags, cJSON *setting
         put_url(toml, url->valuestring, settings);
         put_table(toml, "",
                   fak_json("{fronts?: %s, replies_as?: %s, api_key_env?: %s, ca_file?: %s, "
-                           "gpus?: %p, metrics_urls?: %p, protocol?: %s, api_key_header?: %s, "
+                           "gpus?: %p, gpu_hour_cost?: %p, "
+                           "metrics_urls?: %p, protocol?: %s, api_key_header?: %s, "
                            "session_header?: %p, omit?: %p, max_tokens_field?: %s}",
                            index ? "raw" : NULL, fak_json_text(flags, "replies-as"),
                            fak_json_text(flags, "api-key-env"), fak_json_text(flags, "ca-file"),
                            fak_json_clone(fak_json_get(first_only, "gpus")),
+                           fak_json_clone(fak_json_get(first_only, "gpu-hour-cost")),
                            fak_json_clone(fak_json_get(first_only, "metrics-url")),
                            fak_json_text(flags, "protocol"), fak_json_text(flags, "api-key-header"),
                            fak_json_clone(fak_json_get(flags, "session-header")),

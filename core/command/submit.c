@@ -3,6 +3,7 @@
 
 #include "core/battery/battery.h"
 #include "core/command/commands.h"
+#include "fakrun/display.h"
 #include "fakrun/file.h"
 
 static const struct fak_usage usage = {
@@ -27,7 +28,7 @@ static void add_flag(cJSON *flags, const char *name, const char *value)
 static cJSON *run_flags(const cJSON *flags, const char *out)
 {
     cJSON *passed = fak_json("[['out', %s]]", out);
-    for (const char *const *name = FAK_LIST("profile", "only"); *name; name++)
+    for (const char *const *name = FAK_LIST("profile", "only", "matrix"); *name; name++)
         FAK_EACH (value, fak_json_get(flags, *name))
             add_flag(passed, *name, value->valuestring);
     for (const char *const *name = FAK_LIST("resume", "allow-pending"); *name; name++)
@@ -38,6 +39,8 @@ static cJSON *run_flags(const cJSON *flags, const char *out)
         if (fak_json_get(flags, *name))
             add_flag(passed, *name, seconds);
     }
+    if (fak_json_get(flags, "repeats"))
+        add_flag(passed, "repeats", fak_figure_of(flags, "repeats").text);
     FAK_AUTO char *folders = fak_copy(getenv("FAKRUN_PLUGIN_PATH")); /* with those of the flag */
     for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));)
         if (*folder)
@@ -121,8 +124,8 @@ static int submit(const struct battery *battery, const char *out, const cJSON *f
     };
     PLAN_EACH (rung, battery->plan.rungs)
         if (rung->will_fail && battery_selects(battery, rung))
-            mistake(&manifest->mistakes, manifest_place(manifest, "rung", rung->id, NULL),
-                    "rung \"%s\" would fail: %s", rung->id, rung->will_fail);
+            mistake(&manifest->mistakes, manifest_place(manifest, "rung", rung->name, NULL),
+                    "rung \"%s\" would fail: %s", rung->name, rung->will_fail);
     const struct launcher *launcher = submission.settings->launcher;
     launcher->check_job(&submission);
     return mistakes_report(&manifest->mistakes) ? FAK_EXIT_USAGE : launcher->submit(&submission);

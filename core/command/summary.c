@@ -6,6 +6,7 @@
 enum {
     STATUS_WIDTH = 10,
     EVIDENCE_WIDTH = 9,
+    MOST_ROWS = 24,
 };
 
 static void print_status(const char *status, int width)
@@ -39,6 +40,37 @@ static void print_rung(const cJSON *result, bool required, int id_width)
     print_safe(0, detail, "\n");
 }
 
+static void print_cells(const cJSON *cells, const int *widths, size_t columns)
+{
+    size_t column = 0;
+    FAK_EACH (cell, cells) {
+        printf("  ");
+        print_safe(cell->next && column < columns ? widths[column++] : 0, cell->valuestring, "");
+    }
+    printf("\n");
+}
+
+static void print_table(const cJSON *table)
+{
+    const cJSON *headings = fak_json_get(table, "headings"), *rows = fak_json_get(table, "rows");
+    const cJSON *end = fak_json_at(rows, MOST_ROWS);
+    size_t columns = fak_json_size(headings);
+    FAK_AUTO int *widths = fak_alloc(columns, sizeof *widths);
+    for (size_t column = 0; column < columns; column++) {
+        widths[column] = (int)strlen(fak_or(fak_json_at(headings, column)->valuestring, ""));
+        for (const cJSON *row = fak_json_first(rows); row != end; row = row->next) {
+            int width = (int)strlen(fak_or(cJSON_GetStringValue(fak_json_at(row, column)), ""));
+            widths[column] = width > widths[column] ? width : widths[column];
+        }
+    }
+    print_line("  %s:", fak_json_words(table, "title"));
+    print_cells(headings, widths, columns);
+    for (const cJSON *row = fak_json_first(rows); row != end; row = row->next)
+        print_cells(row, widths, columns);
+    if (end)
+        print_line("  and %zu more rows, in report.html", fak_json_size(rows) - MOST_ROWS);
+}
+
 static void print_figures(const cJSON *result)
 {
     int width = 0;
@@ -47,10 +79,13 @@ static void print_figures(const cJSON *result)
         if (fak_json_true(metric, "headline") && (int)strlen(title) > width)
             width = (int)strlen(title);
     }
-    if (!width && !fak_json_first(fak_json_get(result, "notes")))
+    if (!width && !fak_json_first(fak_json_get(result, "notes")) &&
+        !fak_json_first(fak_json_get(result, "tables")))
         return;
     printf("\n");
     print_line("%s (%s):", result->string, fak_json_text(result, "evidence"));
+    FAK_EACH (table, fak_json_get(result, "tables"))
+        print_table(table);
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         FAK_AUTO char *title = fak_metric_title(metric);
         FAK_AUTO char *reading = fak_metric_reading(metric);
@@ -69,18 +104,18 @@ static void print_figures(const cJSON *result)
 
 void summary_print(const struct record *record, const cJSON *final_check)
 {
+    AUTO_OVERVIEW struct overview overview = overview_of(record, final_check);
     int id_width = (int)strlen("RUNG");
-    FAK_EACH (result, record->results)
+    FAK_EACH (result, overview.results)
         id_width = (int)strlen(result->string) > id_width ? (int)strlen(result->string) : id_width;
     printf("\n%-*s  %-*s  %-*s  DETAIL\n", id_width, "RUNG", STATUS_WIDTH, "STATUS", EVIDENCE_WIDTH,
            "EVIDENCE");
-    PLAN_EACH (rung, record->plan.rungs)
-        print_rung(fak_json_get(record->results, rung->id), rung->required, id_width);
-    FAK_EACH (result, record->results) {
-        FAK_AUTO_JSON cJSON *shown = result_to_show(record, result->string);
-        print_figures(shown);
-    }
-    FAK_AUTO_JSON cJSON *caveats = caveats_of(final_check);
+    FAK_EACH (row, fak_json_get(overview.final_check, "rungs"))
+        print_rung(fak_json_get(overview.results, fak_json_text(row, "rung")),
+                   fak_json_true(row, "required"), id_width);
+    FAK_EACH (result, overview.results)
+        print_figures(result);
+    FAK_AUTO_JSON cJSON *caveats = caveats_of(overview.final_check);
     printf("%s", caveats->child ? "\n" : "");
     FAK_EACH (caveat, caveats)
         print_line("%s.", caveat->valuestring);

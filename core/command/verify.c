@@ -46,6 +46,21 @@ bool run_exists(const char *command, const char *path)
     return access(path, F_OK) == 0;
 }
 
+int audit_refusal(const char *command, const struct audit *audit)
+{
+    FAK_AUTO char *problem = audit_first_problem(audit);
+    if (interrupted())
+        return FAK_EXIT_FAILED;
+    if (problem)
+        return fak_complain(FAK_EXIT_FAILED, command, "%s does not verify: %s", audit->request.path,
+                            problem);
+    if (audit->unverified)
+        return fak_complain(FAK_EXIT_PENDING, command,
+                            "%s can't be recomputed here; `fakrun verify` says what it lacks",
+                            audit->request.path);
+    return FAK_EXIT_OK;
+}
+
 static char *figure_text(const cJSON *figure)
 {
     if (fak_json_get(figure, "unit"))
@@ -158,7 +173,7 @@ static void print_verdict(const struct audit *audit)
     else
         summary_print_verdict(
             verdict, "%s. The run verifies: its %s say what its evidence says%s%s", reason,
-            audit->met_earlier ? "figures" : "files",
+            audit->earlier->child ? "figures" : "files",
             audit->withheld->child ? ", as far as that is public" : "", unchecked);
 }
 
@@ -219,6 +234,9 @@ int command_verify(int argc, char **argv)
     AUTO_KEY struct key *key = key_path ? key_read(key_path, false, &error) : NULL;
     if (!against && (fak_json_get(flags, "set") || fak_json_get(flags, "profile")))
         return fak_complain(FAK_EXIT_USAGE, usage.command, "--set and --profile go with --against");
+    if (!against && (fak_json_get(flags, "matrix") || fak_json_get(flags, "repeats")))
+        return fak_complain(FAK_EXIT_USAGE, usage.command,
+                            "--matrix and --repeats go with --against");
     if (error)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
     const char *run = fak_json_text(flags, "operand"), *fresh = fak_json_text(flags, "rewrite");
@@ -235,6 +253,8 @@ int command_verify(int argc, char **argv)
                            &(struct manifest_request){.path = against,
                                                       .settings = fak_json_get(flags, "set"),
                                                       .profiles = fak_json_get(flags, "profile"),
+                                                      .matrix = fak_json_get(flags, "matrix"),
+                                                      .repeats = fak_json_get(flags, "repeats"),
                                                       .purpose = COMPARING,
                                                       .run = audit.record.run},
                            &catalog))

@@ -90,10 +90,10 @@ static struct node *entry_for(const struct node *root, const char *kind, const s
             return entry;
         fak_json_push_unique(ids, node_text(entry, "id"));
     }
-    FAK_AUTO char *advice = advice_among(patch->key, ids, "declare it outside the profile first");
+    FAK_AUTO char *advice = advice_among(patch->key, ids, "declare it first");
     if (!mistakes->lines_lost)
-        mistake(mistakes, patch->key_at, "a profile changes %s \"%s\", which does not exist; %s",
-                kind, patch->key, advice);
+        mistake(mistakes, patch->key_at, "this changes %s \"%s\", which does not exist; %s", kind,
+                patch->key, advice);
     return NULL;
 }
 
@@ -105,10 +105,10 @@ static bool is_table(const struct node *node, struct mistakes *mistakes)
     return node->kind == NODE_TABLE;
 }
 
-static void read_section(struct node *root, const struct node *section, bool chosen,
-                         struct mistakes *mistakes)
+void document_apply_section(struct node *root, const struct node *section, bool chosen,
+                            struct mistakes *mistakes)
 {
-    FAK_AUTO_JSON cJSON *sections = fak_json("['vars', 'identity']");
+    FAK_AUTO_JSON cJSON *sections = fak_json("['vars', 'matrix', 'identity']");
     for (const struct launcher *const *launcher = launchers; *launcher; launcher++)
         fak_json_push_unique(sections, (*launcher)->keys ? (*launcher)->name : NULL);
     bool is_one_table = fak_json_lists(sections, section->key);
@@ -145,12 +145,12 @@ void document_apply_profiles(struct node *root, const cJSON *chosen, struct mist
             continue;
         fak_json_push_unique(names, profile->key);
         EACH_NODE (section, profile)
-            read_section(root, section, false, mistakes);
+            document_apply_section(root, section, false, mistakes);
     }
     FAK_EACH (name, chosen) {
         if (fak_json_lists(names, name->valuestring)) {
             EACH_NODE (section, node_get(profiles, name->valuestring))
-                read_section(root, section, true, mistakes);
+                document_apply_section(root, section, true, mistakes);
             continue;
         }
         FAK_AUTO char *advice = advice_among(name->valuestring, names, "this manifest has none");

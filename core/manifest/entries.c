@@ -9,7 +9,10 @@ enum {
 static const struct fak_option top_keys[] = {
     {.name = "format", .type = FAK_INT, .help = "format = 1"},
     {.name = "name", .type = FAK_TEXT, .help = "what this battery is called"},
+    {.name = "repeats", .type = FAK_INT, .preset = "1", .min = 1, .max = MOST_REPEATS},
     {.name = "vars"},
+    {.name = "matrix"},
+    {.name = "override"},
     {.name = "identity"},
     {.name = "service"},
     {.name = "arm"},
@@ -24,6 +27,17 @@ static const struct fak_option identity_keys[] = {
     {.name = "engine", .type = FAK_TEXT, .optional = true},
     {.name = "quant", .type = FAK_TEXT, .optional = true},
     {.name = "context_length", .type = FAK_INT, .optional = true, .min = 1},
+    {0},
+};
+
+/* What an arm declares of its engine, for a comparison with another. */
+static const struct fak_option setup_keys[] = {
+    {.name = "engine", .type = FAK_TEXT, .optional = true},
+    {.name = "checkpoint", .type = FAK_TEXT, .optional = true},
+    {.name = "hardware", .type = FAK_TEXT, .optional = true},
+    {.name = "precision", .type = FAK_TEXT, .optional = true},
+    {.name = "context_length", .type = FAK_INT, .optional = true, .min = 1},
+    {.name = "batch_limit", .type = FAK_INT, .optional = true, .min = 1},
     {0},
 };
 
@@ -63,6 +77,8 @@ static const struct fak_option arm_keys[] = {
     {.name = "ca_file", .type = FAK_TEXT, .optional = true},
     {.name = "proxy", .type = FAK_TEXT, .optional = true},
     {.name = "gpus", .type = FAK_INT, .optional = true},
+    {.name = "gpu_hour_cost", .type = FAK_NUMBER, .optional = true, .max = 1e9},
+    {.name = "setup", .type = FAK_TABLE, .optional = true},
     {.name = "metrics_urls", .type = FAK_TEXT, .optional = true, .list = true},
     {.name = "fronts", .type = FAK_TEXT, .optional = true},
     {.name = "starts_alone", .type = FAK_BOOL, .optional = true},
@@ -110,6 +126,11 @@ static cJSON *read_server(struct manifest *manifest, const struct node *source,
     merge_tables(node_get(source, "env"));
     merge_tables(node_get(source, "headers"));
     cJSON *server = keys_read(source, keys, NULL, owner, &manifest->mistakes);
+    FAK_AUTO char *setup = fak_format("the setup of %s", owner);
+    if (cJSON_IsObject(fak_json_get(server, "setup")))
+        fak_json_set(
+            server, "setup",
+            keys_read(node_get(source, "setup"), setup_keys, NULL, setup, &manifest->mistakes));
     EACH_NODE (variable, node_get(source, "env"))
         if (variable->key && (!variable->text || !*variable->key || strchr(variable->key, '=')))
             mistake(&manifest->mistakes, variable->key_at,
@@ -226,15 +247,13 @@ void entries_read(struct manifest *manifest)
         mistake(mistakes, identity->key_at, "\"identity\" must be a table: write [identity]");
         identity = NULL;
     }
-    manifest->pins =
+    manifest->repeats = fak_json_integer(top, "repeats", 1);
+    manifest_set_pins(
+        manifest,
         fak_json("{name: %s, identity: %p, services: {}, arms: {}, left_out_arms: {}, rungs: {}}",
                  fak_json_text(top, "name"),
                  identity ? keys_read(identity, identity_keys, NULL, "[identity]", mistakes)
-                          : fak_json("{}"));
-    manifest->services = fak_json_edit(manifest->pins, "services");
-    manifest->arms = fak_json_edit(manifest->pins, "arms");
-    manifest->left_out_arms = fak_json_edit(manifest->pins, "left_out_arms");
-    manifest->rungs = fak_json_edit(manifest->pins, "rungs");
+                          : fak_json("{}")));
     read_entries(manifest, "service", service_keys);
     read_entries(manifest, "arm", arm_keys);
     read_entries(manifest, "rung", NULL);

@@ -143,9 +143,12 @@ static char *why_left_out(const struct manifest *manifest, const cJSON *arm, con
         fronts ? why_left_out(manifest, fak_json_get(manifest->arms, fronts), run) : NULL;
     if (behind)
         return fak_format("it fronts \"%s\", which is left out", fronts);
-    if (run && fak_json_true(arm, "optional"))
-        return fak_copy(
-            fak_json_text(fak_json_get(fak_json_get(run, "pins"), "left_out_arms"), arm->string));
+    if (run && fak_json_true(arm, "optional")) {
+        const cJSON *then = fak_json_get(fak_json_get(run, "pins"), "left_out_arms");
+        FAK_AUTO char *instance =
+            fak_format("%s--%s", arm->string, fak_or(manifest->combination, ""));
+        return fak_copy(fak_json_text(then, fak_json_get(then, instance) ? instance : arm->string));
+    }
     FAK_AUTO char *name =
         manifest_trial_text(manifest, fak_json_first(fak_json_get(arm, "command")));
     if (!name || !fak_json_true(arm, "optional"))
@@ -233,6 +236,10 @@ static void link_option(struct manifest *manifest, cJSON *rung, const struct fak
     FAK_AUTO_JSON cJSON *values = option_values(fak_json_get(rung, "options"), option->name);
     if (option_names_arms(option))
         link_arm_option(manifest, rung, option, values);
+    if (option->gathers && !fak_json_get(rung, "gathers"))
+        fak_json_set(rung, "gathers", fak_json("[]"));
+    FAK_EACH (value, option->gathers ? values : NULL)
+        fak_json_push_unique(fak_json_edit(rung, "gathers"), value->valuestring);
     FAK_EACH (value, option->type == FAK_RUNG_ID ? values : NULL) {
         FAK_AUTO char *advice = advice_among(value->valuestring, manifest->rungs, "");
         if (fak_json_get(manifest->rungs, value->valuestring))

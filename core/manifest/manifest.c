@@ -1,7 +1,10 @@
 #include "core/manifest/manifest.h"
 
+#include <unistd.h>
+
 #include "core/base/console.h"
 #include "core/manifest/document.h"
+#include "core/manifest/matrix.h"
 #include "core/plan/deferred.h"
 #include "fakrun/file.h"
 
@@ -25,23 +28,76 @@ static bool read_source(struct manifest *manifest, const struct manifest_request
     return !error && manifest->folder;
 }
 
-static void interpret(struct manifest *manifest, const struct manifest_request *request)
+static const cJSON *recorded_in(const struct manifest_request *request)
 {
-    const cJSON *recorded =
-        request->purpose == COMPARING ? NULL : fak_json_get(request->run, "manifest");
+    return request->purpose == COMPARING ? NULL : fak_json_get(request->run, "manifest");
+}
+
+static void apply_profiles(struct manifest *manifest, const struct manifest_request *request)
+{
     const cJSON *profiles =
-        request->profiles ? request->profiles : fak_json_get(recorded, "profiles");
+        request->profiles ? request->profiles : fak_json_get(recorded_in(request), "profiles");
     manifest->profiles = fak_json("[]");
     FAK_EACH (profile, profiles)
         fak_json_push(manifest->profiles, fak_json("%s", fak_or(profile->valuestring, "")));
     document_apply_profiles(manifest->root, manifest->profiles, &manifest->mistakes);
-    variables_expand(manifest, request->settings, recorded);
+}
+
+/* `values` are those of one combination, or NULL. */
+static void read_entries(struct manifest *manifest, const struct manifest_request *request,
+                         const struct node *values)
+{
+    variables_expand(manifest, request->settings, recorded_in(request), values);
     entries_read(manifest);
     launchers_read(manifest);
     arms_link(manifest, request->purpose >= COMPARING ? request->run : NULL);
     rungs_link(manifest);
     requests_check(manifest);
     rungs_order(manifest);
+}
+
+static void forget_entries(struct manifest *manifest)
+{
+    variables_free(&manifest->variables);
+    while (manifest->launching_count)
+        cJSON_Delete(manifest->launching[--manifest->launching_count].values);
+    free(FAK_TAKE(manifest->launching));
+    cJSON_Delete(FAK_TAKE(manifest->pins));
+    node_free(FAK_TAKE(manifest->root));
+}
+
+/* The manifest is read once for each combination. The first comes last, and so stays. */
+static void read_combinations(struct manifest *manifest, const struct manifest_request *request,
+                              struct matrix *matrix)
+{
+    struct node *written = FAK_TAKE(manifest->root);
+    for (size_t i = matrix->count; i--;) {
+        struct combination *combination = &matrix->combinations[i];
+        struct variables others = manifest->variables;
+        manifest->variables = (struct variables){0};
+        forget_entries(manifest);
+        manifest->root = node_clone(written);
+        manifest->combination = combination->id;
+        manifest->is_last_reading = i == 0;
+        matrix_override(manifest, combination);
+        read_entries(manifest, request, combination->values);
+        combination->pins = fak_json_clone(manifest->pins);
+        variables_join(&manifest->variables, &others);
+        variables_free(&others);
+    }
+    manifest->combination = NULL;
+    node_free(written);
+}
+
+static void interpret(struct manifest *manifest, const struct manifest_request *request)
+{
+    apply_profiles(manifest, request);
+    AUTO_MATRIX struct matrix matrix = {0};
+    if (!matrix_read(&matrix, manifest, request, recorded_in(request)))
+        return;
+    read_combinations(manifest, request, &matrix);
+    manifest->repeats = fak_json_integer(manifest->from_flags, "repeats", manifest->repeats);
+    instances_make(manifest, &matrix);
     rungs_select(manifest, request->only);
     if (request->purpose == RUNNING)
         scope_require(manifest, !request->only);
@@ -69,18 +125,20 @@ void manifest_free(struct manifest *manifest)
 {
     fak_text_free(&manifest->text);
     free(manifest->folder);
-    node_free(manifest->root);
-    cJSON_Delete(manifest->variables.shown);
-    cJSON_Delete(manifest->variables.secrets);
-    cJSON_Delete(manifest->variables.unset);
-    cJSON_Delete(manifest->variables.settings);
-    cJSON_Delete(manifest->variables.environment);
-    for (size_t i = 0; i < manifest->launching_count; i++)
-        cJSON_Delete(manifest->launching[i].values);
-    free(manifest->launching);
+    forget_entries(manifest);
     cJSON_Delete(manifest->profiles);
+    cJSON_Delete(manifest->from_flags);
     cJSON_Delete(manifest->selected);
+}
+
+void manifest_set_pins(struct manifest *manifest, cJSON *pins)
+{
     cJSON_Delete(manifest->pins);
+    manifest->pins = pins;
+    manifest->services = fak_json_edit(pins, "services");
+    manifest->arms = fak_json_edit(pins, "arms");
+    manifest->left_out_arms = fak_json_edit(pins, "left_out_arms");
+    manifest->rungs = fak_json_edit(pins, "rungs");
 }
 
 const struct node *manifest_entry(const struct manifest *manifest, const char *kind, const char *id)
@@ -102,13 +160,26 @@ void mistake_in(struct manifest *manifest, const char *kind, const cJSON *entry,
                 const char *format, ...)
 {
     FAK_FORMATTED(complaint, format);
-    mistake(&manifest->mistakes, manifest_place(manifest, kind, entry->string, key),
-            "%s \"%s\": %s", kind, entry->string, complaint);
+    mistake(&manifest->mistakes, manifest_place(manifest, kind, entry_name(entry), key),
+            "%s \"%s\": %s", kind, entry_name(entry), complaint);
 }
 
 char *manifest_path(const struct manifest *manifest, const char *path)
 {
     return *path == '/' ? fak_copy(path) : fak_format("%s/%s", manifest->folder, path);
+}
+
+char *manifest_callers_path(const struct manifest *manifest, const char *text)
+{
+    if (fak_starts_with(text, "~/") && getenv("HOME"))
+        return fak_format("%s%s", getenv("HOME"), text + 1);
+    FAK_AUTO char *beside = fak_format("%s/%s", manifest->folder, text);
+    FAK_AUTO char *here = getcwd(NULL, 0);
+    bool is_dotted = fak_starts_with(text, "./") || fak_starts_with(text, "../");
+    if (!*text || *text == '/' || !here || access(beside, F_OK) == 0 ||
+        !(is_dotted || access(text, F_OK) == 0))
+        return NULL;
+    return fak_format("%s/%s", here, fak_starts_with(text, "./") ? text + 2 : text);
 }
 
 const struct plugin *manifest_plugin(const struct manifest *manifest, const cJSON *rung)

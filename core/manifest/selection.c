@@ -18,15 +18,21 @@ static void select_with_needs(struct manifest *manifest, const cJSON *rung)
 void rungs_select(struct manifest *manifest, const cJSON *only)
 {
     manifest->selected = fak_json("[]");
-    FAK_EACH (rung, only ? NULL : manifest->rungs)
-        select_with_needs(manifest, rung);
+    FAK_AUTO_JSON cJSON *names = fak_json("[]");
+    FAK_EACH (rung, manifest->rungs) {
+        fak_json_push_unique(names, entry_name(rung));
+        if (!only)
+            fak_json_push(manifest->selected, fak_json("%s", rung->string));
+    }
     FAK_AUTO char *joined = fak_json_join(only, ",");
     struct node *ids = node_read_as(joined, NODE_LIST);
     EACH_NODE (item, ids) {
         const char *id = fak_or(item->text, "");
-        FAK_AUTO char *advice = advice_among(id, manifest->rungs, "");
-        select_with_needs(manifest, fak_json_get(manifest->rungs, id));
-        if (!fak_json_get(manifest->rungs, id))
+        FAK_AUTO char *advice = advice_among(id, names, "");
+        FAK_EACH (rung, manifest->rungs)
+            if (fak_equal(rung->string, id) || fak_equal(entry_name(rung), id))
+                select_with_needs(manifest, rung);
+        if (!fak_json_get(manifest->rungs, id) && !fak_json_lists(names, id))
             mistake(&manifest->mistakes, (struct place){0}, "--only: there is no rung \"%s\"; %s",
                     id, advice);
     }
@@ -74,7 +80,8 @@ static void require_variable(struct manifest *manifest, const cJSON *unset)
 {
     const char *name = fak_json_text(unset, "name"), *env = fak_json_text(unset, "env"),
                *help = fak_json_text(unset, "help");
-    mistake(&manifest->mistakes, node_get(node_get(manifest->root, "vars"), name)->key_at,
+    const struct node *declared = node_get(node_get(manifest->root, "vars"), name);
+    mistake(&manifest->mistakes, declared ? declared->key_at : (struct place){0},
             "variable \"%s\"%s%s%s is not set; %s%s%spass --set %s=VALUE", name, help ? " (" : "",
             fak_or(help, ""), help ? ")" : "", env ? "export " : "", fak_or(env, ""),
             env ? " or " : "", name);

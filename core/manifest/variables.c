@@ -1,6 +1,4 @@
 /* [vars]: where each value comes from, and ${name} in the rest of the manifest. */
-#include <unistd.h>
-
 #include "core/base/console.h"
 #include "core/base/secrets.h"
 #include "core/manifest/document.h"
@@ -15,8 +13,10 @@ enum {
 
 struct variable {
     const struct node *source;
-    const char *setting; /* from --set */
-    struct node *value;  /* NULL when unset */
+    const char *setting;            /* from --set */
+    struct node *value;             /* NULL when unset */
+    const struct node *from_matrix; /* its value in this combination, or NULL */
+    bool varies;                    /* with the matrix, directly or not */
     bool secret, is_masked, is_path, resolving, resolved;
 };
 
@@ -28,6 +28,7 @@ struct expansion {
     struct variable *variables;
     size_t count;
     size_t produced; /* bytes and nodes so far: variables that nest can double them at each level */
+    bool met_matrix; /* in what is being expanded */
 };
 
 static const struct fak_option declaration_keys[] = {
@@ -59,10 +60,10 @@ static char *advice_for(const struct expansion *expansion, const char *name)
     return fak_guess_advice(&guess, "declare it under [vars]");
 }
 
-static void make_literal(struct node *node)
+void node_make_literal(struct node *node)
 {
     EACH_NODE (child, node)
-        make_literal(child);
+        node_make_literal(child);
     if (node->kind != NODE_TEXT)
         return;
     struct fak_text literal = {0};
@@ -86,7 +87,7 @@ static struct node *read_outside(struct expansion *expansion, const struct varia
         return node_new(NODE_UNKNOWN, "");
     }
     value->untyped = value->kind == NODE_TEXT;
-    make_literal(value);
+    node_make_literal(value);
     return value;
 }
 
@@ -97,21 +98,6 @@ static const char *found_on_machine(const struct node *source)
     const char *text = env ? getenv(env) : NULL;
     FAK_AUTO char *path = program && fak_is_empty(text) ? program_find(program, NULL, NULL) : NULL;
     return path ? program : text;
-}
-
-/* A path as the user typed it, from their own folder or from ~. NULL leaves it as it is: it may lie
- * beside the manifest, or be a name and no path. */
-static char *from_callers_folder(const char *text, const char *manifest_folder)
-{
-    if (fak_starts_with(text, "~/") && getenv("HOME"))
-        return fak_format("%s%s", getenv("HOME"), text + 1);
-    FAK_AUTO char *beside = fak_format("%s/%s", manifest_folder, text);
-    FAK_AUTO char *here = getcwd(NULL, 0);
-    bool is_dotted = fak_starts_with(text, "./") || fak_starts_with(text, "../");
-    if (!*text || *text == '/' || !here || access(beside, F_OK) == 0 ||
-        !(is_dotted || access(text, F_OK) == 0))
-        return NULL;
-    return fak_format("%s/%s", here, fak_starts_with(text, "./") ? text + 2 : text);
 }
 
 static const char *outside_value(struct expansion *expansion, const struct variable *variable,
@@ -133,7 +119,7 @@ static const char *outside_value(struct expansion *expansion, const struct varia
         return text;
     bool is_program = fak_equal(text, node_text(variable->source, "on_path"));
     FAK_AUTO char *path = variable->is_path && reads_machine && !is_program
-                              ? from_callers_folder(text, expansion->manifest->folder)
+                              ? manifest_callers_path(expansion->manifest, text)
                               : NULL;
     fak_json_set(record, name, fak_json("%s", fak_or(path, text)));
     return fak_json_text(record, name);
@@ -142,6 +128,9 @@ static const char *outside_value(struct expansion *expansion, const struct varia
 static struct node *value_of(struct expansion *expansion, struct variable *variable)
 {
     const struct node *source = variable->source;
+    expansion->met_matrix = variable->from_matrix || variable->varies;
+    if (variable->from_matrix)
+        return node_clone(variable->from_matrix);
     const struct node *preset = source->kind == NODE_TABLE ? node_get(source, "default") : source;
     const char *outside = outside_value(expansion, variable, preset);
     if (outside)
@@ -170,8 +159,11 @@ static void resolve(struct expansion *expansion, struct variable *variable)
 {
     if (variable->resolved)
         return;
+    bool met_before = expansion->met_matrix;
     variable->resolving = true;
     variable->value = value_of(expansion, variable);
+    variable->varies = expansion->met_matrix;
+    expansion->met_matrix = met_before;
     variable->resolving = false;
     variable->resolved = true;
     if (!variable->value) {
@@ -183,8 +175,14 @@ static void resolve(struct expansion *expansion, struct variable *variable)
     }
     if (variable->secret && variable->value->kind != NODE_UNKNOWN)
         keep_secret(expansion, variable);
-    fak_json_set(expansion->out->shown, variable->source->key,
-                 variable->secret ? fak_json("'***'") : node_json(variable->value));
+    if (variable->secret && variable->varies)
+        mistake(expansion->mistakes, variable->source->key_at,
+                "variable \"%s\" is secret, and the values of a matrix are shown in every report; "
+                "keep the two apart",
+                variable->source->key);
+    if (!variable->varies)
+        fak_json_set(expansion->out->shown, variable->source->key,
+                     variable->secret ? fak_json("'***'") : node_json(variable->value));
 }
 
 /* A port or a host, which is known only when the run starts. */
@@ -243,6 +241,7 @@ static struct node *look_up(struct expansion *expansion, const char *name, struc
         return node_new(NODE_UNKNOWN, reference);
     }
     resolve(expansion, variable);
+    expansion->met_matrix |= variable->varies;
     if (!variable->value || expansion->produced > MAX_EXPANSION)
         return node_new(NODE_UNKNOWN, reference);
     expansion->produced += weight_of(variable->value);
@@ -333,6 +332,9 @@ static void apply_setting(struct expansion *expansion, const char *setting)
     struct variable *variable = find(expansion, name);
     if (!equals)
         mistake(expansion->mistakes, (struct place){0}, "--set takes NAME=VALUE, with an \"=\"");
+    else if (variable && variable->from_matrix)
+        mistake(expansion->mistakes, (struct place){0},
+                "--set: \"%s\" is a variable of the matrix; give its values with --matrix", name);
     else if (variable)
         variable->setting = equals + 1;
     else if (!expansion->mistakes->lines_lost)
@@ -340,31 +342,96 @@ static void apply_setting(struct expansion *expansion, const char *setting)
                 name, advice);
 }
 
-void variables_expand(struct manifest *manifest, const cJSON *settings, const cJSON *recorded)
+static struct expansion expansion_new(struct manifest *manifest, struct variables *out,
+                                      const cJSON *settings, const cJSON *recorded,
+                                      const struct node *values)
 {
-    struct variables *out = &manifest->variables;
-    struct mistakes *mistakes = &manifest->mistakes;
-    *out = (struct variables){fak_json("{}"), fak_json("{}"), fak_json("[]"), fak_json("{}"),
-                              fak_json("{}")};
-    struct expansion expansion = {manifest, recorded, out, mistakes};
+    *out = (struct variables){
+        fak_json("{}"), fak_json("{}"), fak_json("[]"),
+        fak_json("{}"), fak_json("{}"), fak_json("{service: [], arm: [], rung: [], used: []}")};
+    struct expansion expansion = {manifest, recorded, out, &manifest->mistakes};
     const struct node *vars = node_get(manifest->root, "vars");
     if (vars && vars->kind != NODE_TABLE)
-        mistake(mistakes, vars->key_at, "\"vars\" must be a table: write [vars]");
+        mistake(expansion.mistakes, vars->key_at, "\"vars\" must be a table: write [vars]");
     else
         EACH_NODE (source, vars)
             declare(&expansion, source);
+    EACH_NODE (value, values) {
+        struct variable *variable = find(&expansion, value->key);
+        if (!variable)
+            *(variable = FAK_PUSH(expansion.variables, expansion.count)) = (struct variable){value};
+        variable->from_matrix = value;
+    }
+    EACH_NODE (override, node_get(manifest->root, "override"))
+        EACH_NODE (value, node_get(override, "vars"))
+            if (find(&expansion, value->key))
+                find(&expansion, value->key)->varies = true;
     FAK_EACH (setting, settings)
         apply_setting(&expansion, setting->valuestring);
-    EACH_NODE (section, manifest->root)
-        if (!fak_equal(section->key, "vars") && !fak_equal(section->key, "profile"))
-            expand_node(&expansion, section);
+    return expansion;
+}
 
-    for (const struct variable *variable = expansion.variables;
-         variable && variable < expansion.variables + expansion.count; variable++)
-        if (variable->setting && !variable->resolved && !variable->secret && !mistakes->quiet)
+static void expansion_free(struct expansion *expansion)
+{
+    for (size_t i = 0; i < expansion->count; i++)
+        node_free(expansion->variables[i].value);
+    free(expansion->variables);
+}
+
+/* Returns whether it depends on the matrix. */
+static bool expand_part(struct expansion *expansion, struct node *node)
+{
+    expansion->met_matrix = false;
+    expand_node(expansion, node);
+    return expansion->met_matrix;
+}
+
+static void expand_section(struct expansion *expansion, struct node *section)
+{
+    cJSON *varying = expansion->out->varying;
+    if (fak_is_one_of(section->key, FAK_LIST("service", "arm", "rung"))) {
+        EACH_NODE (entry, section)
+            if (expand_part(expansion, entry))
+                fak_json_push_unique(fak_json_edit(varying, section->key), node_text(entry, "id"));
+    } else if (fak_equal(section->key, "identity")) {
+        fak_json_set(varying, "identity", fak_json("%i", expand_part(expansion, section)));
+    } else if (expand_part(expansion, section)) {
+        mistake(expansion->mistakes, section->key_at,
+                "\"%s\" is the same for the whole run, so it can't use a variable of the matrix",
+                section->key);
+    }
+}
+
+/* It is said once, for the combination that is read last. */
+static void point_out_idle_settings(const struct expansion *expansion)
+{
+    for (size_t i = 0; i < expansion->count && !expansion->mistakes->quiet &&
+                       expansion->manifest->is_last_reading;
+         i++) {
+        const struct variable *variable = &expansion->variables[i];
+        if (variable->setting && !variable->resolved && !variable->secret)
             console_say("%s: --set %s changes nothing, since nothing uses that variable%s",
-                        mistakes->file, variable->source->key,
-                        node_get(manifest->root, "profile") ? "; is a --profile missing?" : "");
+                        expansion->mistakes->file, variable->source->key,
+                        node_get(expansion->manifest->root, "profile") ? "; is a --profile missing?"
+                                                                       : "");
+    }
+}
+
+void variables_expand(struct manifest *manifest, const cJSON *settings, const cJSON *recorded,
+                      const struct node *values)
+{
+    struct variables *out = &manifest->variables;
+    struct expansion expansion = expansion_new(manifest, out, settings, recorded, values);
+    EACH_NODE (section, manifest->root)
+        if (!fak_is_one_of(section->key, FAK_LIST("vars", "profile", "matrix", "override")))
+            expand_section(&expansion, section);
+    for (size_t i = 0; i < expansion.count; i++)
+        if (expansion.variables[i].from_matrix && expansion.variables[i].resolved)
+            fak_json_push_unique(fak_json_edit(out->varying, "used"),
+                                 expansion.variables[i].source->key);
+    if (node_get(manifest->root, "matrix"))
+        expand_node(&expansion, node_get(manifest->root, "matrix"));
+    point_out_idle_settings(&expansion);
 
     /* A secret that nothing mentions still reaches children through the environment. */
     FAK_AUTO_JSON cJSON *used_and_unset = fak_json_clone(out->unset);
@@ -372,7 +439,53 @@ void variables_expand(struct manifest *manifest, const cJSON *settings, const cJ
         resolve(&expansion, &expansion.variables[i]);
     cJSON_Delete(out->unset);
     out->unset = FAK_TAKE(used_and_unset);
-    for (size_t i = 0; i < expansion.count; i++)
-        node_free(expansion.variables[i].value);
-    free(expansion.variables);
+    expansion_free(&expansion);
+}
+
+void variables_expand_node(struct manifest *manifest, const cJSON *settings, const cJSON *recorded,
+                           struct node *node)
+{
+    struct variables unused;
+    struct expansion expansion = expansion_new(manifest, &unused, NULL, recorded, NULL);
+    FAK_EACH (setting, settings) { /* one may name a variable that only the matrix declares */
+        FAK_AUTO char *name =
+            fak_copy_bytes(setting->valuestring, strcspn(setting->valuestring, "="));
+        if (find(&expansion, name))
+            apply_setting(&expansion, setting->valuestring);
+    }
+    expand_node(&expansion, node);
+    expansion_free(&expansion);
+    variables_free(&unused);
+}
+
+void variables_join(struct variables *variables, const struct variables *other)
+{
+    fak_json_merge(variables->secrets, other->secrets);
+    fak_json_merge(variables->settings, other->settings);
+    fak_json_merge(variables->environment, other->environment);
+    FAK_EACH (unset, other->unset) {
+        bool is_known = false;
+        FAK_EACH (known, variables->unset)
+            is_known |= fak_equal(fak_json_text(known, "name"), fak_json_text(unset, "name"));
+        if (!is_known)
+            fak_json_push(variables->unset, fak_json_clone(unset));
+    }
+    FAK_EACH (list, other->varying) {
+        if (cJSON_IsTrue(list))
+            fak_json_set(variables->varying, list->string, fak_json("true"));
+        FAK_EACH (name, list)
+            fak_json_push_unique(fak_json_edit(variables->varying, list->string),
+                                 name->valuestring);
+    }
+}
+
+void variables_free(struct variables *variables)
+{
+    cJSON_Delete(variables->shown);
+    cJSON_Delete(variables->secrets);
+    cJSON_Delete(variables->unset);
+    cJSON_Delete(variables->settings);
+    cJSON_Delete(variables->environment);
+    cJSON_Delete(variables->varying);
+    *variables = (struct variables){0};
 }

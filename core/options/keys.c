@@ -181,6 +181,8 @@ static cJSON *read_list(const struct reading *reading, const struct node *node)
         return refuse(reading, node, "needs at least %zu, but lists %zu", fewest, count);
     if (ok && option->max_count && count > option->max_count)
         return refuse(reading, node, "takes at most %u, but lists %zu", option->max_count, count);
+    if (ok && count == 1 && option->bare_if_single)
+        return fak_json_clone(values->child);
     return ok ? FAK_TAKE(values) : NULL;
 }
 

@@ -2,12 +2,18 @@
 #include "core/plan/deferred.h"
 #include "core/plan/plan.h"
 
-/* Patience and advice change no measurement. */
+const char *entry_name(const cJSON *entry)
+{
+    return fak_or(fak_json_text(entry, "of"), fak_or(entry->string, ""));
+}
+
+/* Patience, advice and prices change no measurement. */
 static cJSON *essence_of(const cJSON *entry)
 {
     cJSON *essence = fak_json_clone(entry);
-    for (const char *const *key = FAK_LIST("timeout_s", "startup_s", "required", "help"); *key;
-         key++)
+    for (const char *const *key =
+             FAK_LIST("timeout_s", "startup_s", "required", "help", "gpu_hour_cost");
+         *key; key++)
         fak_json_remove(essence, *key);
     return essence;
 }
@@ -26,8 +32,9 @@ cJSON *scope_of(const cJSON *pins, const cJSON *rung)
              arm && !fak_json_get(arms, arm->string);
              arm = fak_json_get(all, fak_json_text(arm, "fronts")))
             fak_json_set(arms, arm->string, essence_of(arm));
+    const cJSON *owner = fak_json_get(rung, "identity") ? rung : pins;
     return fak_json("{identity: %p, rung: %p, services: %p, arms: %p}",
-                    fak_json_clone(fak_json_get(pins, "identity")), essence_of(rung), services,
+                    fak_json_clone(fak_json_get(owner, "identity")), essence_of(rung), services,
                     arms);
 }
 
@@ -35,11 +42,11 @@ cJSON *service_references(const cJSON *service)
 {
     cJSON *names = fak_json("[]");
     int64_t nodes = fak_json_integer(service, "nodes", 0);
-    fak_json_push_format(names, "%s.port", service->string);
+    fak_json_push_format(names, "%s.port", entry_name(service));
     if (nodes > 0)
-        fak_json_push_format(names, "%s.hosts", service->string);
+        fak_json_push_format(names, "%s.hosts", entry_name(service));
     for (long long index = 0; index < nodes; index++)
-        fak_json_push_format(names, "%s.host.%lld", service->string, index);
+        fak_json_push_format(names, "%s.host.%lld", entry_name(service), index);
     return names;
 }
 

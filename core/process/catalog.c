@@ -132,6 +132,8 @@ static struct fak_option *option_table(const cJSON *rows)
             .spares_units = fak_json_true(row, "spares_units"),
             .shapes_workload = fak_json_true(row, "shapes_workload"),
             .builtins = fak_json_text(row, "builtins"),
+            .bare_if_single = fak_json_true(row, "bare_if_single"),
+            .gathers = fak_json_true(row, "gathers"),
         };
     return table;
 }

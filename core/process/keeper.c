@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdio_ext.h>
@@ -71,6 +72,11 @@ static void set_environment(const cJSON *additions)
     }
 }
 
+static void *main_and_exit(void *launch)
+{
+    exit(((const struct launch *)launch)->main());
+}
+
 /* Sheds what executing a program would have. */
 static _Noreturn void call_main(const struct launch *launch)
 {
@@ -79,6 +85,10 @@ static _Noreturn void call_main(const struct launch *launch)
     held_fd = -1;
     __fpurge(stdout);
     secrets_forget();
+    /* A new thread gets a heap of its own. Filling the gaps in ours would copy a page for each. */
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, main_and_exit, (void *)launch) == 0)
+        pthread_join(thread, NULL);
     exit(launch->main());
 }
 

@@ -131,35 +131,49 @@ static int job_in_memory(const struct step_request *request, char **error)
     return fd;
 }
 
-struct step step_run(const struct step_request *request)
+struct started_step step_start(const struct step_request *request)
 {
-    struct step step = {.events = fak_json("{}")};
     FAK_AUTO char *error = NULL;
     FAK_AUTO_FD int job = job_in_memory(request, &error);
-    FAK_AUTO_FD int log = log_open(request->log, &error);
     FAK_AUTO_JSON cJSON *argv = fak_json("['fakrun', %s]", WORKER_ARGUMENT);
+    struct started_step started = {*request, .log = log_open(request->log, &error)};
     int events[2] = {-1, -1};
-    struct process worker;
     bool measures = fak_equal(request->name, "run");
-    bool started = job >= 0 && log >= 0 && pipe2(events, O_CLOEXEC) == 0 &&
-                   process_start(&worker,
-                                 &(struct launch){.argv = argv,
-                                                  .log_fd = log,
-                                                  .passed_fds = {job, events[1]},
-                                                  .nests = true,
-                                                  .main = measures ? NULL : worker_main},
-                                 &error);
+    if (job < 0 || started.log < 0 || pipe2(events, O_CLOEXEC) != 0 ||
+        !process_start(&started.worker,
+                       &(struct launch){.argv = argv,
+                                        .log_fd = started.log,
+                                        .passed_fds = {job, events[1]},
+                                        .nests = true,
+                                        .main = measures ? NULL : worker_main},
+                       &error))
+        started.error = fak_copy(fak_or(error, strerror(errno)));
     fak_close_variable(&events[1]);
-    if (started) {
-        fcntl(events[0], F_SETFL, O_NONBLOCK);
-        follow(&step, request, &worker, &events[0]);
-        judge_ending(&step, request, &worker, log);
+    started.events = events[0];
+    return started;
+}
+
+struct step step_finish(struct started_step *started)
+{
+    const struct step_request *request = &started->request;
+    struct step step = {.events = fak_json("{}")};
+    if (started->error) {
+        failure_set(&step.failure, "can't start %s: %s", request->name, started->error);
     } else {
-        failure_set(&step.failure, "can't start %s: %s", request->name,
-                    fak_or(error, strerror(errno)));
+        fcntl(started->events, F_SETFL, O_NONBLOCK);
+        follow(&step, request, &started->worker, &started->events);
+        judge_ending(&step, request, &started->worker, started->log);
     }
-    fak_close_variable(&events[0]);
-    if (request->log && lseek(log, 0, SEEK_END) == 0)
+    if (request->log && lseek(started->log, 0, SEEK_END) == 0)
         unlink(request->log);
+    fak_close_variable(&started->events);
+    fak_close_variable(&started->log);
+    free(FAK_TAKE(started->error));
     return step;
+}
+
+struct step step_run(const struct step_request *request)
+{
+    struct started_step started = step_start(request);
+    return step_finish(&started);
 }

@@ -41,6 +41,18 @@ struct step {
 double step_allowance_s(const struct plan_rung *rung);
 
 struct step step_run(const struct step_request *request);
+
+/* The same in two halves, so that several can be under way. Its time counts from `step_finish`. */
+struct started_step {
+    struct step_request request;
+    struct process worker;
+    int log, events;
+    char *error; /* why it did not start, or NULL */
+};
+
+struct started_step step_start(const struct step_request *request);
+struct step step_finish(struct started_step *started);
+
 const cJSON *step_all(const struct step *step, const char *kind);
 const cJSON *step_last(const struct step *step, const char *kind);
 void step_free(struct step *step);

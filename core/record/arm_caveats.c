@@ -24,6 +24,8 @@ cJSON *arm_caveats_inherited(const struct record *record, const struct plan_rung
     PLAN_EACH (earlier, record->plan.rungs) {
         if (fak_equal(earlier->id, rung->id))
             break;
+        if (!rungs_go_together(earlier, rung))
+            continue;
         add_unchecked(inherited, record, earlier, rung);
         FAK_EACH (caveat, fak_json_get(fak_json_get(record->results, earlier->id), "caveats"))
             if (fak_equal(fak_json_text(caveat, "rung"), earlier->id) &&

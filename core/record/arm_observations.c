@@ -91,11 +91,25 @@ static void find_other_models(const struct record *record, const cJSON *observat
                           observation->string, pinned, fak_or(model->valuestring, ""));
 }
 
-/* A rung may pin "arms", the only ones that the run is then allowed to open. */
-static const char *rung_that_excludes(const struct record *record, const char *arm)
+/* A rung may pin "arms", the only ones that its combination is then allowed to open. */
+static bool allows(const struct plan *plan, const struct plan_rung *rung,
+                   const struct plan_arm *arm)
 {
+    if (arm->combination && rung->combination && !fak_equal(arm->combination, rung->combination))
+        return true;
+    FAK_EACH (name, rung->allowed_arms) {
+        const struct plan_arm *allowed[] = {plan_arm_named(plan, rung, name->valuestring), NULL};
+        if (arms_reach(allowed, arm->name))
+            return true;
+    }
+    return false;
+}
+
+static const char *rung_that_excludes(const struct record *record, const char *id)
+{
+    const struct plan_arm *arm = plan_arm(&record->plan, id);
     PLAN_EACH (rung, record->plan.rungs)
-        if (rung->allowed_arms && !arms_reach(rung->allowed_arms, arm))
+        if (rung->allowed_arms && !(arm && allows(&record->plan, rung, arm)))
             return rung->id;
     return NULL;
 }

@@ -11,6 +11,7 @@ struct subject {
     const cJSON *seal;
     const struct plugin *plugin;
     bool simulated;
+    const char *gathered; /* see fak_sealed */
 };
 
 void assessment_free(struct assessment *assessment)
@@ -25,30 +26,62 @@ static cJSON *bare_result(const struct subject *subject, enum status status, con
                           const char *evidence)
 {
     const struct record *record = subject->record;
-    return fak_json(
-        "{format: %d, rung: %s, plugin: %s, status: %s, reason?: %s, evidence: %s, "
-        "run_id: %s, attempts: %g, identity: %p, checks: [], metrics: [], notes: [], "
-        "files: []}",
-        RUN_FORMAT, subject->rung->id, subject->rung->plugin, status_name(status), reason,
-        subject->simulated ? "simulated" : evidence, fak_json_text(record->run, "run_id"),
-        fak_json_number(subject->seal, "attempts", 0), fak_json_clone(record->plan.identity));
+    return fak_json("{format: %d, rung: %s, plugin: %s, status: %s, reason?: %s, evidence: %s, "
+                    "run_id: %s, attempts: %g, identity: %p, matrix?: %p, repeat?: %p, checks: [], "
+                    "metrics: [], notes: [], files: []}",
+                    RUN_FORMAT, subject->rung->id, subject->rung->plugin, status_name(status),
+                    reason, subject->simulated ? "simulated" : evidence,
+                    fak_json_text(record->run, "run_id"),
+                    fak_json_number(subject->seal, "attempts", 0),
+                    fak_json_clone(subject->rung->identity), fak_json_clone(subject->rung->matrix),
+                    fak_json_clone(fak_json_get(subject->rung->stored, "repeat")));
+}
+
+/* The seals that a step may read and their folders, by the names that it knows them by. */
+static void add_seals(cJSON *job, const struct record *record, const struct plan_rung *rung)
+{
+    cJSON *seals = fak_json_pick(record->seals, FAK_LIST(rung->id)), *folders = fak_json("{}");
+    PLAN_EACH (need, rung->needs) {
+        const char *name = fak_json_lists(rung->gathers, need->id) ? need->id : need->name;
+        fak_json_set(seals, name, fak_json_clone(fak_json_get(record->seals, need->id)));
+        fak_json_set(folders, name, fak_json("%s", need->id));
+    }
+    fak_json_set(job, "seals", seals);
+    fak_json_set(job, "folders", folders);
+}
+
+static char *gathered_by(const struct record *record, const struct plan_rung *rung)
+{
+    FAK_AUTO_JSON cJSON *gathered = fak_json("[]");
+    PLAN_EACH (need, rung->needs) {
+        if (need->repeat > 1 || !fak_json_lists(rung->gathers, need->id))
+            continue;
+        cJSON *item = result_pooled(record, need);
+        FAK_AUTO_JSON cJSON *scope = scope_of(record->plan.stored, need->stored);
+        fak_json_set(item, "scope", deferred_resolve(scope, NULL));
+        fak_json_set(
+            item, "hardware",
+            fak_json_clone(fak_json_get(fak_json_get(record->seals, need->id), "hardware")));
+        fak_json_push(gathered, item);
+    }
+    return fak_json_compact(gathered);
 }
 
 static struct step take_step(const struct subject *subject, const char *name, cJSON *extra)
 {
     const struct record *record = subject->record;
-    cJSON *seals = fak_json_pick(record->seals, FAK_LIST(subject->rung->id));
-    PLAN_EACH (need, subject->rung->needs)
-        fak_json_set(seals, need->id, fak_json_clone(fak_json_get(record->seals, need->id)));
+    FAK_AUTO_JSON cJSON *pins =
+        plan_view_of(&record->plan, subject->rung, fak_json_text(subject->seal, "saw_combination"));
     /* An option that the plugin gained after the run has its preset. */
     cJSON *options = keys_presets(subject->plugin->options);
     FAK_AUTO_JSON cJSON *sealed = deferred_resolve(fak_json_get(subject->seal, "options"), NULL);
     fak_json_merge(options, sealed);
     cJSON *job = fak_json("{rung: %s, run_id: %s, run_folder: %s, options: %p, pins: %p, "
-                          "seals: %p, simulated: %i, public: %i}",
+                          "gathered: %s, simulated: %i, public: %i}",
                           subject->rung->id, fak_json_text(record->run, "run_id"), record->folder,
-                          options, deferred_resolve(record->plan.stored, NULL), seals,
+                          options, deferred_resolve(pins, NULL), subject->gathered,
                           subject->simulated, record_is_public(record));
+    add_seals(job, record, subject->rung);
     fak_json_merge(job, extra);
     cJSON_Delete(extra);
     return step_run(&(struct step_request){
@@ -89,6 +122,20 @@ static cJSON *charts_of(const struct subject *subject, const cJSON *events)
     return latest ? FAK_TAKE(charts) : NULL;
 }
 
+/* The events are tables, each followed by its rows. */
+static cJSON *tables_of(const cJSON *events)
+{
+    FAK_AUTO_JSON cJSON *tables = fak_json("[]");
+    cJSON *latest = NULL;
+    FAK_EACH (event, events) {
+        if (cJSON_IsArray(event))
+            fak_json_push(fak_json_edit(latest, "rows"), fak_json_clone(event));
+        else
+            fak_json_push(tables, latest = fak_json_clone(event));
+    }
+    return latest ? FAK_TAKE(tables) : NULL;
+}
+
 /* Caveats are notes too, and the first ones, so that every report shows them beside the figures. */
 static void add_findings(cJSON *result, const struct subject *subject, const struct step *verify)
 {
@@ -101,10 +148,10 @@ static void add_findings(cJSON *result, const struct subject *subject, const str
         fak_json_push(fak_json_edit(result, "notes"), fak_json_clone(note));
     FAK_EACH (metric, step_all(verify, "metric"))
         fak_json_push(fak_json_edit(result, "metrics"), classed(subject, metric));
-    FAK_AUTO_JSON cJSON *extras = fak_json("{caveats?: %p, waivers?: %p, charts?: %p}",
-                                           caveats->child ? FAK_TAKE(caveats) : NULL,
-                                           fak_json_clone(step_all(verify, "waiver")),
-                                           charts_of(subject, step_all(verify, "drawing")));
+    FAK_AUTO_JSON cJSON *extras = fak_json(
+        "{caveats?: %p, waivers?: %p, charts?: %p, tables?: %p}",
+        caveats->child ? FAK_TAKE(caveats) : NULL, fak_json_clone(step_all(verify, "waiver")),
+        charts_of(subject, step_all(verify, "drawing")), tables_of(step_all(verify, "table")));
     fak_json_merge(result, extras);
 }
 
@@ -175,6 +222,8 @@ struct assessment assess(const struct record *record, const struct plan_rung *ru
                                         fak_json_text(stopped, "reason"), "plan");
         return assessment;
     }
+    FAK_AUTO char *gathered = gathered_by(record, rung);
+    subject.gathered = gathered;
     AUTO_STEP struct step verify = take_step(&subject, "verify", NULL);
     failure_copy(&assessment.failure, &verify.failure);
     if (!verify.failure.reason) {

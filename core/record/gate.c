@@ -2,6 +2,10 @@
 #include "fakrun/digest.h"
 #include "fakrun/flags.h"
 
+enum {
+    MOST_INSTANCES_NAMED = 6
+};
+
 static bool is_simulated(const cJSON *result)
 {
     bool simulated = fak_equal(fak_json_text(result, "evidence"), "simulated");
@@ -32,13 +36,23 @@ static cJSON *missing_metrics(const struct record *record)
     return missing;
 }
 
+static char *some_of(const struct record *record, const cJSON *ids)
+{
+    struct fak_text text = {0};
+    size_t count = 0;
+    FAK_EACH (id, ids)
+        if (++count <= MOST_INSTANCES_NAMED || !record->plan.has_instances)
+            fak_text_item(&text, ", ", "%s", id->valuestring);
+    if (count > MOST_INSTANCES_NAMED && record->plan.has_instances)
+        fak_text_printf(&text, " and %zu more", count - MOST_INSTANCES_NAMED);
+    return fak_text_take(&text);
+}
+
 /* An optional rung can't fail a run, but one that touched a simulator still makes it a rehearsal.
  */
 static const char *final_status(const struct record *record, const cJSON *missing, char **reason)
 {
-    FAK_AUTO_TEXT struct fak_text failed = {0};
-    FAK_AUTO_TEXT struct fak_text unfinished = {0};
-    FAK_AUTO_TEXT struct fak_text simulated = {0};
+    FAK_AUTO_JSON cJSON *ids = fak_json("{failed: [], unfinished: [], simulated: []}");
     bool any_passed = false;
     PLAN_EACH (rung, record->plan.rungs) {
         const cJSON *result = fak_json_get(record->results, rung->id);
@@ -46,30 +60,46 @@ static const char *final_status(const struct record *record, const cJSON *missin
         bool has_failed = status == STATUS_FAIL || status == STATUS_ERROR;
         any_passed |= status == STATUS_PASS;
         if (status != STATUS_PASS && rung->required)
-            fak_text_item(has_failed ? &failed : &unfinished, ", ", "%s", rung->id);
+            fak_json_push(fak_json_edit(ids, has_failed ? "failed" : "unfinished"),
+                          fak_json("%s", rung->id));
         if (is_simulated(result))
-            fak_text_item(&simulated, ", ", "%s", rung->id);
+            fak_json_push(fak_json_edit(ids, "simulated"), fak_json("%s", rung->id));
     }
     FAK_AUTO char *metrics = fak_json_join(missing, ", ");
-    if (failed.size) {
-        *reason = fak_format("required rungs failed: %s", failed.bytes);
+    FAK_AUTO char *failed = some_of(record, fak_json_get(ids, "failed"));
+    FAK_AUTO char *unfinished = some_of(record, fak_json_get(ids, "unfinished"));
+    FAK_AUTO char *simulated = some_of(record, fak_json_get(ids, "simulated"));
+    if (*failed) {
+        *reason = fak_format("required rungs failed: %s", failed);
         return "FAILED";
     }
-    if (unfinished.size)
-        *reason = fak_format("required rungs have no result: %s", unfinished.bytes);
+    if (*unfinished)
+        *reason = fak_format("required rungs have no result: %s", unfinished);
     else if (*metrics)
         *reason = fak_format("no rung reports these required metrics: %s", metrics);
     else if (!any_passed)
         *reason = fak_copy("no rung passed");
     if (*reason)
         return "PENDING_MEASUREMENT";
-    if (simulated.size) {
-        *reason =
-            fak_format("simulated evidence in %s, so no figure may be quoted", simulated.bytes);
+    if (*simulated) {
+        *reason = fak_format("simulated evidence in %s, so no figure may be quoted", simulated);
         return "REHEARSAL";
     }
     *reason = fak_copy("every required rung passed, and nothing was simulated");
     return "COMPLETE";
+}
+
+/* One combination that fails, as by running out of memory, does not spoil those that pass. */
+static bool is_failed_combination(const struct record *record, const struct plan_rung *rung)
+{
+    enum status status = status_of(fak_json_get(record->results, rung->id));
+    if (!rung->combination ||
+        (status != STATUS_FAIL && status != STATUS_ERROR && status != STATUS_BLOCKED))
+        return false;
+    PLAN_EACH (other, record->plan.rungs)
+        if (fak_equal(other->name, rung->name) && record_passed(record, other->id))
+            return true;
+    return false;
 }
 
 static bool fails_only_in_part(const struct record *record, const cJSON *missing)
@@ -78,7 +108,8 @@ static bool fails_only_in_part(const struct record *record, const cJSON *missing
     PLAN_EACH (rung, record->plan.rungs) {
         bool stands_in_the_way = rung->required && !record_passed(record, rung->id);
         if (is_simulated(fak_json_get(record->results, rung->id)) ||
-            (stands_in_the_way && !record_failed_in_part(record, rung->id)))
+            (stands_in_the_way && !record_failed_in_part(record, rung->id) &&
+             !is_failed_combination(record, rung)))
             return false;
         any |= stands_in_the_way;
     }
@@ -90,15 +121,18 @@ static cJSON *row_of(const struct record *record, const struct plan_rung *rung)
     const cJSON *result = fak_json_get(record->results, rung->id);
     const cJSON *seal = fak_json_get(record->seals, rung->id);
     const cJSON *hardware = fak_json_true(seal, "measured") ? fak_json_get(seal, "hardware") : NULL;
-    return fak_json(
-        "{rung: %s, plugin: %s, required: %i, needs: %p, status: %s, evidence: %s, "
-        "reason?: %s, failed_units?: %p, attempts: %g, waivers?: %p, hardware?: %p, "
-        "seal_digest: %s}",
-        rung->id, rung->plugin, rung->required, fak_json_clone(fak_json_get(rung->stored, "needs")),
-        fak_json_text(result, "status"), fak_json_text(result, "evidence"),
-        fak_json_text(result, "reason"), record_failed_units(record, rung->id),
-        fak_json_number(seal, "attempts", 0), fak_json_clone(fak_json_get(result, "waivers")),
-        fak_json_clone(hardware), fak_digest_json(seal).hex);
+    return fak_json("{rung: %s, of?: %s, matrix?: %p, repeat?: %p, plugin: %s, "
+                    "required: %i, needs: %p, status: %s, evidence: %s, "
+                    "reason?: %s, failed_units?: %p, attempts: %g, waivers?: %p, hardware?: %p, "
+                    "seal_digest: %s}",
+                    rung->id, fak_json_text(rung->stored, "of"), fak_json_clone(rung->matrix),
+                    fak_json_clone(fak_json_get(rung->stored, "repeat")), rung->plugin,
+                    rung->required, fak_json_clone(fak_json_get(rung->stored, "needs")),
+                    fak_json_text(result, "status"), fak_json_text(result, "evidence"),
+                    fak_json_text(result, "reason"), record_failed_units(record, rung->id),
+                    fak_json_number(seal, "attempts", 0),
+                    fak_json_clone(fak_json_get(result, "waivers")), fak_json_clone(hardware),
+                    fak_digest_json(seal).hex);
 }
 
 cJSON *gate_decide(const struct record *record)
@@ -131,6 +165,31 @@ bool gate_allows_quoting(const cJSON *final_check)
 {
     return fak_json_true(final_check, "result_claim_allowed") ||
            fak_json_true(final_check, "sound_figures_quotable");
+}
+
+static bool has_sound_figures(const struct record *record, const struct plan_rung *rung)
+{
+    return record_passed(record, rung->id) || record_failed_in_part(record, rung->id);
+}
+
+static bool is_spoiled(const struct record *record, const struct plan_rung *rung)
+{
+    PLAN_EACH (other, rung->combination ? record->plan.rungs : NULL)
+        if (other->required && fak_equal(other->combination, rung->combination) &&
+            !fak_equal(other->name, rung->name) && !has_sound_figures(record, other))
+            return true;
+    PLAN_EACH (need, rung->combination ? NULL : rung->needs)
+        if (is_spoiled(record, need) && has_sound_figures(record, need))
+            return true;
+    return false;
+}
+
+bool gate_is_spoiled(const struct record *record, const char *id)
+{
+    PLAN_EACH (rung, record->plan.has_instances ? record->plan.rungs : NULL)
+        if (fak_equal(rung->pooled_id, id))
+            return is_spoiled(record, rung);
+    return false;
 }
 
 int gate_exit_code(const cJSON *final_check)

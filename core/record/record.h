@@ -14,6 +14,7 @@
 #define MANIFEST_FILE "manifest.toml"
 #define CHECKSUMS_FILE "SHA256SUMS"
 #define FINAL_CHECK_FILE "final-check.json"
+#define POOLED_FILE "pooled.json"
 #define SUPERSEDED_FOLDER "superseded"
 
 #define WITHHELD_MARK "withheld-" /* in a public copy, in place of a host's name or a path */
@@ -86,6 +87,17 @@ cJSON *record_failed_units(const struct record *record, const char *rung);
 /* Whether its rung passed, or failed in part and not in the unit that it was measured in. */
 bool metric_is_sound(const struct record *record, const char *rung, const cJSON *metric);
 
+/* pool.c. One result for all the repeats of that rung, with the metrics that are sound in any:
+ *   {rung, of, matrix, plugin, status, reason, evidence, run_id, attempts, identity, repeats, runs,
+ *    checks, metrics, notes, caveats, waivers}
+ * `runs` has the ids of the repeats that gave a metric, and `checks` only those that failed. */
+cJSON *result_pooled(const struct record *record, const struct plan_rung *rung);
+/* The record as if each repeated rung had run once and given its pooled result. It is made in
+ * `storage`, unless nothing is repeated. */
+const struct record *record_pooled(const struct record *record, struct record *storage);
+/* Of two results, whether `a` says more about what went wrong than `b`, which may be NULL. */
+bool result_is_worse(const cJSON *a, const cJSON *b);
+
 /* inputs.c. {option: [SHA-256, …]} for {option: paths}; null stands for an absent file. */
 cJSON *inputs_hash(const cJSON *paths, struct failure *failure);
 /* For one member of that. An input that the rung replaced with one of its own `files` has not
@@ -131,6 +143,10 @@ cJSON *gate_decide(const struct record *record);
 /* Whether the run's sound figures may be quoted: it is COMPLETE, or would be if its required rungs
  * had not failed in part. */
 bool gate_allows_quoting(const cJSON *final_check);
+/* Whether another required rung of its combination failed, or that happened to a rung whose figures
+ * it rests on. Its own figures may then not be quoted. `id` may be a pooled id. */
+bool gate_is_spoiled(const struct record *record, const char *id);
+#define SPOILED_TEXT "it rests on a combination in which another required rung did not pass"
 int gate_exit_code(const cJSON *final_check);
 
 #endif

@@ -47,12 +47,17 @@ cJSON *record_failed_units(const struct record *record, const char *rung)
 
 bool record_failed_in_part(const struct record *record, const char *rung)
 {
+    const cJSON *result = fak_json_get(record->results, rung);
     FAK_AUTO_JSON cJSON *failed = record_failed_units(record, rung);
-    return failed != NULL;
+    return failed ||
+           (status_of(result) != STATUS_PASS && fak_json_first(fak_json_get(result, "runs")));
 }
 
 bool metric_is_sound(const struct record *record, const char *rung, const cJSON *metric)
 {
+    if (fak_json_get(fak_json_get(record->results, rung),
+                     "runs")) /* a pooled result has no others */
+        return true;
     FAK_AUTO_JSON cJSON *failed = record_failed_units(record, rung);
     return failed ? is_spared(metric, fak_json_get(record->seals, rung), failed)
                   : record_passed(record, rung);

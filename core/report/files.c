@@ -10,15 +10,25 @@ static char *final_check_json(const struct record *record, const cJSON *final_ch
     return fak_json_pretty(final_check);
 }
 
+char *pooled_json(const struct record *record, const cJSON *final_check)
+{
+    if (record->plan.repeats == 1)
+        return NULL;
+    FAK_AUTO_JSON cJSON *pooled = fak_json("{format: %d, run_id: %s, results: []}", RUN_FORMAT,
+                                           fak_json_text(record->run, "run_id"));
+    PLAN_EACH (rung, record->plan.rungs)
+        if (rung->repeat == 1)
+            fak_json_push(fak_json_edit(pooled, "results"), result_pooled(record, rung));
+    return fak_json_pretty(pooled);
+}
+
 static const struct {
     const char *name;
     char *(*render)(const struct record *record, const cJSON *final_check); /* NULL: no such file */
 } reports[] = {
-    {AUTHORITY_FILE, authority_draft},
-    {FINAL_CHECK_FILE, final_check_json},
-    {"FINAL-CHECK.md", final_check_markdown},
-    {"report.html", report_html},
-    {"junit.xml", report_junit},
+    {AUTHORITY_FILE, authority_draft}, {FINAL_CHECK_FILE, final_check_json},
+    {POOLED_FILE, pooled_json},        {"FINAL-CHECK.md", final_check_markdown},
+    {"report.html", report_html},      {"junit.xml", report_junit},
 };
 
 cJSON *reports_render(const struct record *record, const cJSON *final_check)

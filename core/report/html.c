@@ -3,6 +3,10 @@
 #include "fakrun/chart.h"
 #include "fakrun/display.h"
 
+enum {
+    MOST_ROWS_UNFOLDED = 40
+};
+
 static const char style[] =
     "body{font:15px/1.5 system-ui,sans-serif;color:#1c1c1c;background:#fff;max-width:72rem;"
     "margin:0 auto;padding:1rem;overflow-wrap:anywhere}\n"
@@ -109,6 +113,25 @@ static void put_checks(struct fak_text *out, const cJSON *result)
     put_markup(out, "</table></details>\n");
 }
 
+/* A long one is folded, and a wide one scrolls. */
+static void put_table(struct fak_text *out, const cJSON *table)
+{
+    size_t count = fak_json_size(fak_json_get(table, "rows"));
+    put_markup(out,
+               "<details%s><summary>%s (%g)</summary>"
+               "<div style=\"overflow-x:auto;overflow-wrap:normal\"><table>\n<tr>",
+               count <= MOST_ROWS_UNFOLDED ? " open" : "", fak_json_text(table, "title"),
+               (double)count);
+    FAK_EACH (heading, fak_json_get(table, "headings"))
+        put_markup(out, "<th>%s</th>", heading->valuestring);
+    FAK_EACH (row, fak_json_get(table, "rows")) {
+        put_markup(out, "</tr>\n<tr>");
+        FAK_EACH (cell, row)
+            put_markup(out, "<td>%s</td>", cell->valuestring);
+    }
+    put_markup(out, "</tr>\n</table></div></details>\n");
+}
+
 static void put_charts(struct fak_text *out, const cJSON *result)
 {
     FAK_AUTO_JSON cJSON *charts = charts_for(result);
@@ -141,6 +164,8 @@ static void put_rung(struct fak_text *out, const cJSON *rung, const cJSON *resul
     FAK_EACH (note, fak_json_get(result, "notes"))
         put_markup(out, "<p>Note: %s</p>\n", note->valuestring);
     put_charts(out, result);
+    FAK_EACH (table, fak_json_get(result, "tables"))
+        put_table(out, table);
     put_metrics(out, result);
     put_checks(out, result);
     put_markup(out, "</section>\n");
@@ -174,8 +199,10 @@ static int place_of(const cJSON *result)
     return fak_json_first(fak_json_get(result, "metrics")) ? 1 : 2;
 }
 
-char *report_html(const struct record *record, const cJSON *final_check)
+char *report_html(const struct record *record, const cJSON *whole_check)
 {
+    AUTO_OVERVIEW struct overview overview = overview_of(record, whole_check);
+    const cJSON *final_check = overview.final_check;
     struct fak_text out = {0};
     put_markup(&out,
                "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -188,7 +215,7 @@ char *report_html(const struct record *record, const cJSON *final_check)
     put_overview(&out, final_check);
     for (int place = 0; place <= 2; place++) {
         FAK_EACH (rung, fak_json_get(final_check, "rungs")) {
-            FAK_AUTO_JSON cJSON *result = result_to_show(record, fak_json_text(rung, "rung"));
+            const cJSON *result = fak_json_get(overview.results, fak_json_text(rung, "rung"));
             if (place_of(result) == place)
                 put_rung(&out, rung, result);
         }

@@ -13,8 +13,10 @@ void markdown_preamble(struct fak_text *out, const cJSON *final_check)
                                        fak_json_at(row, 2)->valuestring));
 }
 
-char *final_check_markdown(const struct record *record, const cJSON *final_check)
+char *final_check_markdown(const struct record *record, const cJSON *whole_check)
 {
+    AUTO_OVERVIEW struct overview overview = overview_of(record, whole_check);
+    const cJSON *final_check = overview.final_check;
     struct fak_text out = {0};
     fak_markdown_heading(&out, 1, "%s: %s", fak_json_words(final_check, "name"),
                          fak_json_words(final_check, "status"));
@@ -27,10 +29,9 @@ char *final_check_markdown(const struct record *record, const cJSON *final_check
                                   fak_json_true(rung, "required") ? "yes" : "no",
                                   fak_json_words(rung, "status"), fak_json_words(rung, "evidence"),
                                   fak_figure(fak_json_number(rung, "attempts", 0)).text));
-    FAK_EACH (result, record->results) {
-        FAK_AUTO_JSON cJSON *shown = result_to_show(record, result->string);
+    FAK_EACH (result, overview.results) {
         fak_markdown_heading(&out, 2, "%s", result->string);
-        fak_markdown_result(&out, shown, 3);
+        fak_markdown_result(&out, result, 3);
     }
     return fak_text_take(&out);
 }

@@ -33,10 +33,23 @@ cJSON *result_to_show(const struct record *record, const char *rung);
 /* The class of a metric or a chart: its own, or else its result's. */
 const char *evidence_of(const cJSON *item, const cJSON *result);
 
+/* overview.c. A run as its pages show it: with one row and one result for each rung of the
+ * manifest, however many combinations and repeats that has. */
+struct overview {
+    cJSON *final_check;
+    cJSON *results; /* name: result, as result_to_show gives it */
+};
+
+#define AUTO_OVERVIEW __attribute__((cleanup(overview_free)))
+
+struct overview overview_of(const struct record *record, const cJSON *final_check);
+void overview_free(struct overview *overview);
+
 /* markdown.c */
 void markdown_preamble(struct fak_text *out, const cJSON *final_check);
 char *final_check_markdown(const struct record *record, const cJSON *final_check);
 
+char *pooled_json(const struct record *record, const cJSON *final_check); /* NULL without repeats */
 char *authority_draft(const struct record *record, const cJSON *final_check);
 char *report_html(const struct record *record, const cJSON *final_check);
 char *report_junit(const struct record *record, const cJSON *final_check);

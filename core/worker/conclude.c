@@ -83,9 +83,30 @@ static void plot(const struct fak_point *theirs)
     struct fak_point p;
     copy_sized(&p, sizeof p, theirs, theirs->size);
     if (isfinite(p.x + p.y))
-        worker_send("drawing", fak_json("{series?: %s, label?: %s, x: %p, y: %p}", p.series,
-                                        p.label, coordinate(p.x, p.x_low, p.x_high),
-                                        coordinate(p.y, p.y_low, p.y_high)));
+        worker_send("drawing",
+                    fak_json("{series?: %s, label?: %s, x: %p, y: %p, in_background?: %p}",
+                             p.series, p.label, coordinate(p.x, p.x_low, p.x_high),
+                             coordinate(p.y, p.y_low, p.y_high),
+                             p.in_background ? fak_json("true") : NULL));
+}
+
+static cJSON *texts_of(const char *const *list)
+{
+    cJSON *texts = fak_json("[]");
+    for (; list && *list; list++)
+        fak_json_push(texts, fak_json("%s", *list));
+    return texts;
+}
+
+static void table(const char *title, const char *const *headings)
+{
+    worker_send("table", fak_json("{title: %s, headings: %p, rows: []}", fak_or(title, ""),
+                                  texts_of(headings)));
+}
+
+static void row(const char *const *cells)
+{
+    worker_send("table", texts_of(cells));
 }
 
 static void waived(const char *id, const char *format, ...)
@@ -139,6 +160,8 @@ int step_verify(void)
         .plot = plot,
         .waived = waived,
         .caveat = caveat,
+        .table = table,
+        .row = row,
     });
 }
 

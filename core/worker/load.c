@@ -65,17 +65,20 @@ int step_load(void)
                       fak_json("{name: %s, type: %d, preset?: %s, min?: %g, max: %g, help?: %s, "
                                "choices?: %s, optional: %i, list: %i, name_only: %i, "
                                "min_count: %zu, max_count: %zu, spares_units: %i, "
-                               "shapes_workload: %i, builtins?: %s}",
+                               "shapes_workload: %i, builtins?: %s, bare_if_single: %i, "
+                               "gathers: %i}",
                                row->name, (int)row->type, row->preset, row->min, row->max,
                                row->help, row->choices, row->optional, row->list, row->name_only,
                                (size_t)row->min_count, (size_t)row->max_count, row->spares_units,
-                               row->shapes_workload, row->builtins));
-    cJSON *description =
-        fak_json("{name: %s, summary: %s, version?: %s, versions?: %s, schema: %zu, "
-                 "prepares: %i, emits: %i, protocols?: %s, options: %p}",
-                 worker.rung.name, fak_or(worker.rung.summary, ""), worker.rung.version,
-                 worker.rung.versions, (size_t)worker.rung.schema, worker.rung.prepare != NULL,
-                 worker.rung.emit != NULL, worker.rung.protocols, options);
+                               row->shapes_workload, row->builtins, row->bare_if_single,
+                               row->gathers));
+    cJSON *description = fak_json(
+        "{name: %s, summary: %s, version?: %s, versions?: %s, schema: %zu, "
+        "prepare_ignores_services: %i, prepares: %i, "
+        "emits: %i, protocols?: %s, options: %p}",
+        worker.rung.name, fak_or(worker.rung.summary, ""), worker.rung.version,
+        worker.rung.versions, (size_t)worker.rung.schema, worker.rung.prepare_ignores_services,
+        worker.rung.prepare != NULL, worker.rung.emit != NULL, worker.rung.protocols, options);
     worker_send("description", description);
     return 0;
 }

@@ -15,12 +15,14 @@ static char *sealed_path(const char *rung, const char *file)
     const cJSON *seal = seal_of(rung);
     if (!fak_json_get(fak_json_get(seal, "files"), file))
         return NULL;
+    const char *folder =
+        fak_or(fak_json_text(fak_json_get(worker.job, "folders"), seal->string), seal->string);
     if (fak_json_true(worker.job, "public") && fak_starts_with(file, "private/")) {
-        FAK_AUTO char *name = fak_format("%s/%s", seal->string, file);
+        FAK_AUTO char *name = fak_format("%s/%s", folder, file);
         worker_send("withheld", fak_json("%s", name));
         worker_leave();
     }
-    return rung_file_path(seal->string, file);
+    return rung_file_path(folder, file);
 }
 
 static const char *read_whole(const char *rung, const char *file, size_t *size)
@@ -79,6 +81,7 @@ const struct fak_sealed *sealed_table(void)
         .lines = read_lines,
         .unit = unit,
         .was_simulated = was_simulated,
+        .gathered = fak_or(fak_json_text(worker.job, "gathered"), "[]"),
     };
     return &sealed;
 }

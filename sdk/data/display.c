@@ -157,6 +157,17 @@ static void put_metrics(struct fak_text *out, const cJSON *result, int level)
     }
 }
 
+static void put_table(struct fak_text *out, const cJSON *table, int level)
+{
+    FAK_AUTO const char **headings = fak_json_argv(fak_json_get(table, "headings"));
+    fak_markdown_heading(out, level, "%s", fak_json_words(table, "title"));
+    fak_markdown_table(out, headings);
+    FAK_EACH (row, fak_json_get(table, "rows")) {
+        FAK_AUTO const char **cells = fak_json_argv(row);
+        fak_markdown_row(out, cells);
+    }
+}
+
 void fak_markdown_result(struct fak_text *out, const cJSON *result, int level)
 {
     fak_markdown_paragraph(out, "Status: %s. Evidence: %s. Attempts: %g.",
@@ -169,6 +180,8 @@ void fak_markdown_result(struct fak_text *out, const cJSON *result, int level)
                                fak_json_words(waiver, "detail"));
     FAK_EACH (note, fak_json_get(result, "notes"))
         fak_markdown_paragraph(out, "Note: %s", fak_or(note->valuestring, ""));
+    FAK_EACH (table, fak_json_get(result, "tables"))
+        put_table(out, table, level);
     if (fak_json_size(fak_json_get(result, "metrics")))
         put_metrics(out, result, level);
     if (!fak_json_size(fak_json_get(result, "checks")))

@@ -30,8 +30,8 @@ struct fak_figure fak_figure(double value);
 /* For a metric of result.json: "ttft{case=small}", and "12.5 ms [12.1, 13.2]". */
 char *fak_metric_title(const cJSON *metric);
 char *fak_metric_reading(const cJSON *metric);
-/* Appends a result's status, waivers, notes, metrics and checks, with headings of the given level.
- */
+/* Appends a result's status, waivers, notes, tables, metrics and checks, with headings of the given
+ * level. */
 void fak_markdown_result(struct fak_text *out, const cJSON *result, int level);
 
 struct fak_figure fak_figure_of(const cJSON *object, const char *key); /* of that member */

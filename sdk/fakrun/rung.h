@@ -62,14 +62,23 @@ struct fak_option {
     FAK_SKIP_PADDING;
     /* Of a FAK_FILE: words, separated by commas, that name no file and are passed as they are. */
     const char *builtins;
+    /* Of a list that was once a single value: one value is still stored as itself. */
+    bool bare_if_single;
+    /* Of a FAK_RUNG_ID: it stands for all that rung's combinations and repeats. This rung then runs
+     * once, after them, even if they failed. See `gathered` in fak_sealed. */
+    bool gathers;
+    FAK_SKIP_PADDING;
 };
 
-/* What every step is given. Asking for an option that the table lacks ends the step. */
+/* What every step is given. Asking for an option that the table lacks ends the step. Under a matrix
+ * or repeats, a step sees only its own combination, in which all but its own rung have the ids that
+ * the manifest gives them. */
 struct fak_given {
     size_t size;
     const char *rung;   /* this rung's id */
     const char *run_id; /* empty in prepare */
-    const char *pins;   /* JSON: identity, arms, services, rungs; prepare sees no rung's pins */
+    const char
+        *pins; /* JSON: identity, arms, services, rungs, repeats; prepare sees no rung's pins */
 
     size_t (*count)(const char *option);     /* 0 when unset, else 1 or a list's length */
     const char *(*text)(const char *option); /* NULL when unset */
@@ -252,6 +261,8 @@ struct fak_point {
     const char *series, *label; /* each may be NULL */
     double x, x_low, x_high;
     double y, y_low, y_high;
+    bool in_background; /* a small grey dot that no line joins */
+    FAK_SKIP_PADDING;
 };
 
 /* Sealed files. `rung` is NULL for this rung's own, or the id of a dependency. A public archive
@@ -271,6 +282,11 @@ struct fak_sealed {
     /* Whether a dependency met a simulated arm. What rests on its evidence is then simulated too.
      */
     bool (*was_simulated)(const char *rung);
+    /* JSON, for the options that gather: a list with an item for each combination of each rung,
+     * {rung, of, matrix, status, reason, evidence, metrics, runs, scope, hardware}. The metrics are
+     * the sound ones, pooled over the repeats. `runs` has the ids that `read` takes, and `scope`
+     * the pins that it rests on: {identity, rung, services, arms}. */
+    const char *gathered;
 };
 
 /* verify: a pure function from sealed evidence to checks and metrics. It runs again offline, years
@@ -298,6 +314,9 @@ struct fak_verify {
     void (*waived)(const char *id, const char *detail_format, ...) FAK_PRINTF(2);
     /* A note on an arm. Every later rung that uses the arm shows it beside its own figures. */
     void (*caveat)(const char *arm, const char *format, ...) FAK_PRINTF(2);
+    /* Begins a table for the reports; `row` adds to the latest. Each list ends with NULL. */
+    void (*table)(const char *title, const char *const *headings);
+    void (*row)(const char *const *cells);
 };
 
 /* emit: write the rung's own reports, the same bytes for the same evidence. */
@@ -333,6 +352,10 @@ struct fak_rung {
     /* The protocols that it speaks, separated by commas, or "*" for all. With NULL it speaks chat,
      * and is given no arm that has headers, a query, or another key that it might ignore. */
     const char *protocols;
+    /* Its prepare reads nothing of the services, so one call serves all the combinations of a
+     * matrix that differ only in those. */
+    bool prepare_ignores_services;
+    FAK_SKIP_PADDING;
 };
 
 #define FAK_ENTRY_POINT "fak_rung_entry"

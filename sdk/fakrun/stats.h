@@ -24,6 +24,9 @@ struct fak_estimate fak_paired_difference(const double *a, const double *b, size
 /* The median of a over the median of b, with a bootstrap interval over whole pairs. */
 struct fak_estimate fak_paired_ratio(const double *a, const double *b, size_t n);
 
+/* Student's t for a two-sided 95% interval. */
+double fak_student(size_t freedom);
+
 /* A share of trials, with Wilson's score interval. */
 struct fak_estimate fak_wilson(size_t successes, size_t n);
 /* McNemar's exact two-sided p, from the pairs in which only a, or only b, succeeded. */

@@ -44,6 +44,11 @@ static const char *series_of(const cJSON *point)
     return fak_json_words(point, "series");
 }
 
+static bool is_in_series(const cJSON *point, const char *name)
+{
+    return fak_equal(series_of(point), name) && !fak_json_true(point, "in_background");
+}
+
 static double part_of(const cJSON *point, const char *key, enum part part)
 {
     double value = fak_json_number_at(fak_json_get(point, key), part);
@@ -159,12 +164,12 @@ static void put_series(struct drawing *drawing, const cJSON *series, struct axis
     fak_text_printf(&drawing->svg, "<g fill=\"%s\"><polyline fill=\"none\" stroke=\"%s\" points=\"",
                     colour, colour);
     FAK_EACH (point, drawing->points)
-        if (fak_equal(series_of(point), name))
+        if (is_in_series(point, name))
             fak_text_printf(&drawing->svg, "%.1f,%.1f ", pixel_of(x, point, VALUE),
                             pixel_of(y, point, VALUE));
     fak_text_put(&drawing->svg, "\"/>\n");
     FAK_EACH (point, drawing->points) {
-        if (!fak_equal(series_of(point), name))
+        if (!is_in_series(point, name))
             continue;
         double at_x = pixel_of(x, point, VALUE), at_y = pixel_of(y, point, VALUE);
         fak_text_printf(&drawing->svg,
@@ -190,6 +195,11 @@ static void put_lines(struct drawing *drawing)
     put_text(drawing, -(top + bottom) / 2, MARGIN + 6,
              " text-anchor=\"middle\" transform=\"rotate(-90)\"",
              fak_json_text(drawing->chart, "y_title"));
+    FAK_EACH (point, drawing->points)
+        if (fak_json_true(point, "in_background"))
+            fak_text_printf(&drawing->svg,
+                            "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2\" fill=\"#bbb\"/>\n",
+                            pixel_of(x, point, VALUE), pixel_of(y, point, VALUE));
     FAK_EACH (series, drawing->series)
         put_series(drawing, series, x, y);
 }
@@ -226,7 +236,7 @@ char *fak_chart_svg(const cJSON *chart, const char *caption)
     struct drawing drawing = {{0}, chart, fak_json_get(chart, "points"), series, 4};
     const char *title = fak_json_words(chart, "title");
     FAK_EACH (point, drawing.points)
-        if (!fak_json_get(series, series_of(point)))
+        if (!fak_json_get(series, series_of(point)) && !fak_json_true(point, "in_background"))
             fak_json_set(series, series_of(point),
                          fak_json("%s", colours[fak_json_size(series) % FAK_COUNT(colours)]));
     put_wrapped(&drawing, " font-weight=\"bold\"", title);

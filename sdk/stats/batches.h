@@ -3,7 +3,8 @@
 #define SDK_STATS_BATCHES_H
 
 #include <stdbool.h>
-#include <stddef.h>
+
+#include "fakrun/stats.h"
 
 #define FAK_MOST_BATCHES 32
 #define FAK_Z95 1.959964
@@ -28,6 +29,5 @@ struct fak_reach {
 
 struct fak_reach fak_batches_reach(const double *residuals, size_t clusters,
                                    struct fak_batches batches);
-double fak_student(size_t freedom); /* two-sided, at 95% */
 
 #endif

@@ -76,7 +76,7 @@ def test_a_run_beside_its_own_archive(demo, tmp_path):
     fakrun("pack", demo.folder, "-o", tmp_path / "run.zip", "--public")
     code, comparison = compare(demo.folder, tmp_path / "run.zip", "--fail-on", "ttft{stat=p90}:5%")
     assert (code, {row["verdict"] for row in comparison["metrics"]}) == (0, {"same"})
-    assert len(comparison["limits"]) == 2
+    assert len(comparison["limits"]) == 5
 
 
 def test_what_diff_refuses(measure):

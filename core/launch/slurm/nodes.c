@@ -55,10 +55,10 @@ void slurm_bind_hosts(cJSON *bindings, const struct plan_service *service)
         return;
     for (size_t rank = 0; rank < count; rank++) {
         const char *address = fak_json_words(fak_json_at(nodes, rank), "address");
-        FAK_AUTO char *name = fak_format("%s.host.%zu", service->id, rank);
+        FAK_AUTO char *name = fak_format("%s.host.%zu", service->name, rank);
         fak_json_set(bindings, name, fak_json("%s", address));
         fak_text_item(&all, ",", "%s", address);
     }
-    FAK_AUTO char *name = fak_format("%s.hosts", service->id);
+    FAK_AUTO char *name = fak_format("%s.hosts", service->name);
     fak_json_set(bindings, name, fak_json("%s", all.bytes));
 }

@@ -3,7 +3,7 @@
 #define CORE_TOOLS_CLAIMS_CLAIMS_H
 
 #include "core/audit/audit.h"
-#include "core/tools/claims/index.h"
+#include "core/base/index.h"
 
 /* quantity.c. A number as it is printed, with its unit. */
 struct quantity {

@@ -160,19 +160,23 @@ static bool awaits_plugins(const struct audit *audit)
 static bool artifact_holds(const struct audit *audit, const char *artifact, const char *rung,
                            const char *hash, struct failure *failure)
 {
-    const cJSON *result = fak_json_get(audit->record.results, rung);
+    const cJSON *result = fak_json_get(audit_figures(audit)->results, rung);
     const cJSON *originals = fak_json_get(fak_json_get(audit->record.run, "public"), "originals");
     const char *status = fak_json_words(audit->final_check, "status");
     if (!fak_equal(hash, fak_json_text(audit->listing, artifact)) &&
         !fak_equal(hash, fak_json_text(originals, artifact)))
         return failure_set(failure, "%s no longer has the entry's hash; copy the entry again",
                            artifact);
+    if (fak_equal(artifact, POOLED_FILE) != (fak_json_get(result, "runs") != NULL))
+        return failure_set(failure, "a repeated rung is quoted by its pooled figures, and no other "
+                                    "is; copy the entry again");
     if (status_of(result) == STATUS_UNVERIFIED)
         return failure_set_pending(failure, "%s", fak_json_words(result, "reason"));
-    if (!record_passed(&audit->record, rung) && !record_failed_in_part(&audit->record, rung))
+    if (!record_passed(audit_figures(audit), rung) &&
+        !record_failed_in_part(audit_figures(audit), rung))
         return failure_set(failure, "its rung is %s", fak_json_words(result, "status"));
     if (gate_allows_quoting(audit->final_check))
-        return true;
+        return !gate_is_spoiled(&audit->record, rung) || failure_set(failure, SPOILED_TEXT);
     if (awaits_plugins(audit))
         return failure_set_pending(failure, "not every rung of its run can be recomputed here");
     return failure_set(failure,
@@ -181,11 +185,21 @@ static bool artifact_holds(const struct audit *audit, const char *artifact, cons
                        status);
 }
 
+static bool is_its_combination(const cJSON *entry, const cJSON *result)
+{
+    FAK_AUTO char *values = matrix_text(fak_json_get(result, "matrix"));
+    FAK_AUTO_TEXT struct fak_text escaped = {0};
+    fak_put_markdown(&escaped, values);
+    return !*values || fak_equal(escaped.bytes, fak_json_text(entry, "Combination"));
+}
+
 static const cJSON *figure_in(const struct audit *audit, const char *rung, const cJSON *entry,
                               struct failure *failure)
 {
-    const cJSON *result = fak_json_get(audit->record.results, rung);
-    const cJSON *trusted = fak_json_get(fak_json_get(audit->withheld, rung), "metrics");
+    const cJSON *result = fak_json_get(audit_figures(audit)->results, rung);
+    const char *measured =
+        fak_or(cJSON_GetStringValue(fak_json_first(fak_json_get(result, "runs"))), rung);
+    const cJSON *trusted = fak_json_get(fak_json_get(audit->withheld, measured), "metrics");
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         FAK_AUTO char *title = fak_metric_title(metric);
         FAK_AUTO char *reading = fak_metric_reading(metric);
@@ -195,7 +209,7 @@ static const cJSON *figure_in(const struct audit *audit, const char *rung, const
             continue;
         fak_text_cut(&escaped, 0);
         fak_put_markdown(&escaped, reading);
-        if (!metric_is_sound(&audit->record, rung, metric))
+        if (!metric_is_sound(audit_figures(audit), rung, metric))
             failure_set(failure, "its rung is FAIL, and it is not from a part that passed");
         else if (cJSON_IsFalse(fak_json_get(metric, "quotable")))
             failure_set(failure, "its rung says that this figure may not be quoted");
@@ -205,6 +219,9 @@ static const cJSON *figure_in(const struct audit *audit, const char *rung, const
         else if (!fak_equal(evidence_of(metric, result), fak_json_text(entry, "Evidence")))
             failure_set(failure, "the entry's class of evidence should be %s",
                         evidence_of(metric, result));
+        else if (!is_its_combination(entry, result))
+            failure_set(failure,
+                        "the entry names another combination than its rung's; copy it again");
         else if (fak_json_lists(trusted, title))
             failure_set_pending(failure, "it rests on a file that this public copy withholds");
         return failure->reason ? NULL : metric;
@@ -224,15 +241,19 @@ const cJSON *authority_metric(struct authority *authority, const cJSON *entry,
             return NULL;
         }
     }
-    /* The artifact is LEAD/RUNG/result.json, where a lead to the run may have been put in front. */
+    /* The artifact is LEAD/RUNG/result.json or LEAD/pooled.json, where a lead to the run may have
+     * been put in front. */
     FAK_AUTO char *lead = trimmed(fak_json_text(entry, "Artifact"), "`");
     FAK_AUTO char *hash = trimmed(fak_json_text(entry, "SHA-256"), "`");
+    bool is_pooled = fak_ends_with(lead, POOLED_FILE);
     char *slash = strrchr(lead, '/');
-    if (slash)
+    if (slash && !is_pooled)
         *slash = '\0';
     slash = strrchr(lead, '/');
-    FAK_AUTO char *rung = fak_copy(slash ? slash + 1 : lead);
-    FAK_AUTO char *artifact = fak_format("%s/result.json", rung);
+    FAK_AUTO char *rung = is_pooled ? trimmed(fak_json_words(entry, "Rung"), "`")
+                                    : fak_copy(slash ? slash + 1 : lead);
+    FAK_AUTO char *artifact =
+        is_pooled ? fak_copy(POOLED_FILE) : fak_format("%s/result.json", rung);
     *(slash ? slash : lead) = '\0';
     const struct audit *audit = sound_run(authority, lead, fak_json_text(entry, "Run"), failure);
     return audit && artifact_holds(audit, artifact, rung, hash, failure)

@@ -3,6 +3,7 @@
 #include "core/report/report.h"
 #include "core/tools/diff/diff.h"
 #include "fakrun/display.h"
+#include "fakrun/stats.h"
 
 static void add_differences(cJSON *differences, const char *field, const cJSON *baseline,
                             const cJSON *candidate)
@@ -68,6 +69,7 @@ struct reading {
     double value, below, above;
     double needs_longer; /* 0 unless its run was too short for an interval */
     bool is_lower_bound;
+    double variance, freedom; /* of a mean of repeats whose spread gives its interval; else 0 */
 };
 
 static struct reading reading_of(const cJSON *metric, const char *evidence)
@@ -76,6 +78,12 @@ static struct reading reading_of(const cJSON *metric, const char *evidence)
     struct reading reading = {fak_json_number(metric, "value", NAN), NAN, NAN,
                               fak_json_number(metric, "needs_longer", 0),
                               fak_json_true(metric, "lower_bound")};
+    double deviation = fak_json_number(metric, "deviation", 0),
+           repeats = fak_json_number(metric, "n", 0);
+    if (deviation > 0 && repeats > 1) {
+        reading.variance = deviation * deviation / repeats;
+        reading.freedom = repeats - 1;
+    }
     if (reading.needs_longer > 0)
         return reading;
     if (interval) {
@@ -87,16 +95,10 @@ static struct reading reading_of(const cJSON *metric, const char *evidence)
     return reading;
 }
 
-/* Student's t, two-sided at 95%. Past the table, its first term in 1/n is within 0.02. */
-static double student(size_t freedom)
-{
-    static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447,
-                                   2.365,  2.306, 2.262, 2.228, 2.201, 2.179};
-    return freedom <= FAK_COUNT(table) ? table[freedom - 1] : 1.96 + 2.5 / (double)freedom;
-}
-
 static struct reading mean_of(const struct reading *readings, size_t count)
 {
+    if (count == 1)
+        return *readings;
     struct reading mean = {count ? 0 : NAN};
     for (size_t i = 0; i < count; i++) {
         mean.value += (readings[i].value - mean.value) / (double)(i + 1);
@@ -114,7 +116,17 @@ static double noise_of(const struct reading *baselines, size_t count, double mea
     double n = (double)count, squares = 0;
     for (size_t i = 0; i < count; i++)
         squares += (baselines[i].value - mean) * (baselines[i].value - mean);
-    return count > 1 ? student(count - 1) * sqrt(squares / (n - 1) * (1 + 1 / n)) : NAN;
+    return count > 1 ? fak_student(count - 1) * sqrt(squares / (n - 1) * (1 + 1 / n)) : NAN;
+}
+
+/* Welch's: the repeats of both runs tell of the noise, so it is narrower than their two intervals.
+ */
+static double reach_between_repeats(struct reading a, struct reading b)
+{
+    double variance = a.variance + b.variance;
+    double freedom = variance * variance /
+                     (a.variance * a.variance / a.freedom + b.variance * b.variance / b.freedom);
+    return fak_student((size_t)fmax(freedom, 1)) * sqrt(variance);
 }
 
 /* The two intervals are combined side by side, as independent errors, unless the noise is wider. A
@@ -127,6 +139,8 @@ static struct reading change_of(struct reading baseline, struct reading candidat
         fmax(noise, hypot(candidate.above, baseline.below)),
         isnan(noise) ? fmax(baseline.needs_longer, candidate.needs_longer) : 0,
     };
+    if (baseline.freedom > 0 && candidate.freedom > 0)
+        change.below = change.above = reach_between_repeats(baseline, candidate);
     if (baseline.is_lower_bound)
         change.below = INFINITY;
     if (candidate.is_lower_bound || (baseline.is_lower_bound && !isnan(noise)))
@@ -155,8 +169,9 @@ static void set_change(cJSON *row, const struct reading *baselines, size_t count
     struct reading baseline = mean_of(baselines, count);
     double noise = noise_of(baselines, count, baseline.value);
     /* The same samples twice are not independent: they differ by exactly nothing. */
-    struct reading change = one_run ? (struct reading){candidate.value - baseline.value}
-                                    : change_of(baseline, candidate, noise);
+    struct reading change = one_run && candidate.value == baseline.value
+                                ? (struct reading){0}
+                                : change_of(baseline, candidate, noise);
     double low = change.value - change.below, high = change.value + change.above;
     FAK_AUTO_JSON cJSON *facts =
         fak_json("{baseline: %g, baselines: %zu, candidate: %g, change: %g, ci95?: %p, "
@@ -186,19 +201,20 @@ static bool is_one_measurement(const struct record *a, const struct record *b, c
     return fak_json_equal(ours, theirs);
 }
 
-static cJSON *row_for(const struct runs *runs, const cJSON *result, const cJSON *metric,
-                      char **error)
+static cJSON *row_for(const struct runs *runs, const char *name, const cJSON *result,
+                      const cJSON *metric, char **error)
 {
     const char *rung = result->string, *evidence = evidence_of(metric, result);
     FAK_AUTO char *title = fak_metric_title(metric);
     FAK_AUTO struct reading *readings = fak_alloc(runs->baselines, sizeof *readings);
     struct reading candidate = {NAN, NAN, NAN};
     size_t count = 0;
-    bool one_run = true;
+    bool one_run = true, lacks_repeats = false;
     for (size_t i = 0; i <= runs->baselines; i++) {
         const cJSON *other = metric_in(runs->records[i], rung, title);
         const char *class = evidence_of(other, fak_json_get(runs->records[i]->results, rung));
         one_run &= is_one_measurement(runs->records[0], runs->records[i], rung);
+        lacks_repeats |= fak_json_get(other, "missing_repeats") != NULL;
         if (other && !fak_equal(class, evidence)) {
             fak_fail(
                 error,
@@ -209,11 +225,15 @@ static cJSON *row_for(const struct runs *runs, const cJSON *result, const cJSON 
         if (other && fak_equal(fak_json_text(other, "unit"), fak_json_text(metric, "unit")))
             *(i < runs->baselines ? &readings[count++] : &candidate) = reading_of(other, evidence);
     }
-    cJSON *row = fak_json("{rung: %s, evidence: %s}", rung, evidence);
+    cJSON *row = fak_json("{rung: %s, of?: %s, matrix?: %p, evidence: %s}", rung,
+                          fak_equal(name, rung) ? NULL : name,
+                          fak_json_clone(fak_json_get(result, "matrix")), evidence);
     FAK_AUTO_JSON cJSON *naming =
         fak_json_pick(metric, FAK_LIST("name", "labels", "unit", "better"));
     fak_json_merge(row, naming);
     set_change(row, readings, count, candidate, one_run);
+    if (lacks_repeats)
+        fak_json_set(row, "missing_repeats", fak_json("true"));
     return row;
 }
 
@@ -235,7 +255,8 @@ cJSON *metric_changes(const struct runs *runs, char **error)
                 if (metric_in(runs->records[i], result->string, title) != metric ||
                     came_earlier(runs, i, result->string, title))
                     continue;
-                cJSON *row = row_for(runs, result, metric, error);
+                cJSON *row = row_for(runs, plan_rung(&runs->records[i]->plan, result->string)->name,
+                                     result, metric, error);
                 if (!row)
                     return NULL;
                 fak_json_push(rows, row);

@@ -42,14 +42,16 @@ cJSON *limit_parse(const char *text, char **error)
     return NULL;
 }
 
-static bool matches(const cJSON *limit, const cJSON *row)
+/* A rung's name stands for all its combinations, and a variable of the matrix is a label too. */
+bool limit_matches(const cJSON *limit, const cJSON *row)
 {
+    const char *rung = fak_json_text(limit, "rung");
     bool all = fak_equal(fak_json_text(limit, "name"), fak_json_text(row, "name")) &&
-               fak_equal(fak_or(fak_json_text(limit, "rung"), fak_json_words(row, "rung")),
-                         fak_json_text(row, "rung"));
+               (!rung || fak_equal(rung, fak_json_text(row, "rung")) ||
+                fak_equal(rung, fak_json_text(row, "of")));
     FAK_EACH (label, fak_json_get(limit, "labels"))
-        all &= fak_equal(label->valuestring,
-                         fak_json_text(fak_json_get(row, "labels"), label->string));
+        all &= fak_json_equal(label, fak_json_get(fak_json_get(row, "labels"), label->string)) ||
+               fak_json_equal(label, fak_json_get(fak_json_get(row, "matrix"), label->string));
     return all && fak_json_get(row, "baseline");
 }
 
@@ -84,7 +86,8 @@ static const char *outcome_of(const cJSON *limit, const cJSON *row)
         return "INCONCLUSIVE";
     if (low > ceiling || high < floor)
         return "REGRESSED";
-    return high <= ceiling && low >= floor && !is_open_ended(row) ? "HOLDS" : "INCONCLUSIVE";
+    bool is_whole = !is_open_ended(row) && !fak_json_get(row, "missing_repeats");
+    return high <= ceiling && low >= floor && is_whole ? "HOLDS" : "INCONCLUSIVE";
 }
 
 char *row_title(const cJSON *row)
@@ -116,6 +119,9 @@ static char *detail_of(const cJSON *row)
         return fak_format("%s, but a run was too short for an interval; measure at least %.3g "
                           "times as long, or give several baselines",
                           change, fak_json_number(row, "needs_longer", 0));
+    if (fak_json_get(row, "missing_repeats"))
+        return fak_format(
+            "%s, but only from the repeats that passed; resume the run to add the rest", change);
     if (is_open_ended(row))
         return fak_format("%s, since only a lower bound is known for %s", change,
                           !fak_json_true(row, bound_keys[0])  ? "the candidate"
@@ -144,7 +150,7 @@ cJSON *limit_judge(const cJSON *limit, const cJSON *rows, const cJSON *workloads
 {
     cJSON *judgements = fak_json("[]");
     FAK_EACH (row, rows) {
-        if (!matches(limit, row))
+        if (!limit_matches(limit, row))
             continue;
         FAK_AUTO char *title = row_title(row);
         FAK_AUTO char *detail = detail_of(row);

@@ -11,11 +11,23 @@
 struct copying {
     const struct record *source;
     struct record *copy;
-    const cJSON *redactions;
+    const cJSON *redactions, *new_ids;
     struct catalog *catalog;
 };
 
-static bool copy_redacted(const cJSON *redactions, const char *from, const char *to, char **error)
+static const char *original_id(const struct copying *copying, const struct plan_rung *rung)
+{
+    return copying->source->plan.rungs[rung->index]->id;
+}
+
+static void withhold(const struct copying *copying, cJSON *json)
+{
+    rename_in_json(copying->new_ids, json);
+    redact_json(copying->redactions, json);
+}
+
+static bool copy_redacted(const struct copying *copying, const char *from, const char *to,
+                          char **error)
 {
     FILE *in = fak_make_parents(to, NULL) ? fopen(from, "re") : NULL;
     FILE *out = in ? fopen(to, "we") : NULL;
@@ -26,7 +38,8 @@ static bool copy_redacted(const cJSON *redactions, const char *from, const char 
     for (ssize_t size; ok && (size = getline(&line, &capacity, in)) > 0;) {
         fak_text_cut(&text, 0);
         fak_text_add(&text, line, (size_t)size);
-        redact_text(redactions, &text);
+        rename_in_text(copying->new_ids, &text);
+        redact_text(copying->redactions, &text);
         ok = fwrite(text.bytes, 1, text.size, out) == text.size;
     }
     ok = ok && !ferror(in);
@@ -40,22 +53,21 @@ static bool copy_redacted(const cJSON *redactions, const char *from, const char 
 /* The seal goes on listing the private files, so that whoever is shown them can check them. */
 static bool copy_evidence(const struct copying *copying, const struct plan_rung *rung, char **error)
 {
-    const char *id = rung->id;
-    cJSON *seal = fak_json_clone(fak_json_get(copying->source->seals, id));
+    const char *id = rung->id, *old_id = original_id(copying, rung);
+    cJSON *seal = fak_json_clone(fak_json_get(copying->source->seals, old_id));
     fak_json_set(copying->copy->seals, id, seal);
-    redact_json(copying->redactions, seal);
+    withhold(copying, seal);
     FAK_AUTO_JSON cJSON *binding = seal_binding(copying->copy, rung);
     fak_json_merge(seal, binding);
     FAK_EACH (unit, fak_json_get(seal, "unit_contents"))
         fak_json_remove((cJSON *)unit, "parts"); /* a public copy is never resumed */
     FAK_EACH (file, fak_json_get(seal, "files")) {
-        FAK_AUTO char *from = record_path(copying->source, "%s/%s", id, file->string);
+        FAK_AUTO char *from = record_path(copying->source, "%s/%s", old_id, file->string);
         FAK_AUTO char *to = record_path(copying->copy, "%s/%s", id, file->string);
         struct fak_digest digest;
         if (!fak_starts_with(file->string, "evidence/"))
             continue;
-        if (!copy_redacted(copying->redactions, from, to, error) ||
-            !fak_digest_file(to, &digest, error))
+        if (!copy_redacted(copying, from, to, error) || !fak_digest_file(to, &digest, error))
             return false;
         cJSON_SetValuestring((cJSON *)file, digest.hex);
     }
@@ -74,15 +86,15 @@ static cJSON *figures_of(const cJSON *result)
 /* A link lends verify the private files, until every rung is concluded. */
 static bool conclude(const struct copying *copying, const struct plan_rung *rung, char **error)
 {
-    const char *id = rung->id;
-    FAK_AUTO char *lent = record_path(copying->source, "%s/private", id);
+    const char *id = rung->id, *old_id = original_id(copying, rung);
+    FAK_AUTO char *lent = record_path(copying->source, "%s/private", old_id);
     FAK_AUTO char *link = record_path(copying->copy, "%s/private", id);
     if (symlink(lent, link) != 0)
         return fak_fail(error, "%s: can't write it: %s", link, strerror(errno));
     const char *plugin = copying->source->plan.rungs[rung->index]->plugin;
     AUTO_ASSESSMENT struct assessment found = assess(
         copying->copy, rung, catalog_load(copying->catalog, plugin), copying->copy->folder, NULL);
-    FAK_AUTO_JSON cJSON *before = figures_of(fak_json_get(copying->source->results, id));
+    FAK_AUTO_JSON cJSON *before = figures_of(fak_json_get(copying->source->results, old_id));
     FAK_AUTO_JSON cJSON *after = figures_of(found.result);
     if (fak_json_equal(before, after))
         return record_write_result(copying->copy, id, found.result, error);
@@ -95,16 +107,18 @@ static bool conclude(const struct copying *copying, const struct plan_rung *rung
                     id, fak_text_string(&hidden));
 }
 
-static bool keep_conclusions(const struct copying *copying, const char *id, char **error)
+static bool keep_conclusions(const struct copying *copying, const struct plan_rung *rung,
+                             char **error)
 {
-    FAK_AUTO_JSON cJSON *result = fak_json_clone(fak_json_get(copying->source->results, id));
+    const char *id = rung->id, *old_id = original_id(copying, rung);
+    FAK_AUTO_JSON cJSON *result = fak_json_clone(fak_json_get(copying->source->results, old_id));
     FAK_EACH (name, fak_json_get(result, "files")) {
-        FAK_AUTO char *from = record_path(copying->source, "%s/%s", id, name->valuestring);
+        FAK_AUTO char *from = record_path(copying->source, "%s/%s", old_id, name->valuestring);
         FAK_AUTO char *to = record_path(copying->copy, "%s/%s", id, name->valuestring);
-        if (name->valuestring && !copy_redacted(copying->redactions, from, to, error))
+        if (name->valuestring && !copy_redacted(copying, from, to, error))
             return false;
     }
-    redact_json(copying->redactions, result);
+    withhold(copying, result);
     return record_write_result(copying->copy, id, result, error);
 }
 
@@ -118,6 +132,9 @@ static cJSON *public_facts(const struct audit *source)
         fak_json_set(fak_json_edit(facts, "originals"), name,
                      fak_json_clone(fak_json_get(source->listing, name)));
     }
+    if (fak_json_get(source->listing, POOLED_FILE))
+        fak_json_set(fak_json_edit(facts, "originals"), POOLED_FILE,
+                     fak_json_clone(fak_json_get(source->listing, POOLED_FILE)));
     fak_json_merge(facts, fak_json_get(source->record.run, "public"));
     FAK_EACH (correction, source->corrections)
         fak_json_push_unique(fak_json_edit(facts, "corrected"), fak_json_text(correction, "file"));
@@ -130,11 +147,17 @@ bool public_copy(const struct audit *source, const cJSON *redactions, const char
                  char **error)
 {
     AUTO_RECORD struct record copy = {fak_copy(folder), NULL, fak_json("{}"), fak_json("{}")};
-    struct copying copying = {&source->record, &copy, redactions, source->request.catalog};
+    FAK_AUTO_JSON cJSON *new_ids = new_ids_for(&source->record.plan, redactions);
+    struct copying copying = {&source->record, &copy, redactions, new_ids, source->request.catalog};
     cJSON *run = fak_json_clone(source->record.run);
-    redact_json(redactions, run);
-    record_set_run(&copy, run, NULL);
-    FAK_AUTO char *manifest = flat_manifest(copy.plan.stored);
+    FAK_AUTO char *field = NULL;
+    withhold(&copying, run);
+    if (!record_set_run(&copy, run, &field))
+        return fak_fail(
+            error,
+            "what is withheld spoils %s; drop a --hide, or keep a host or a path with --allow",
+            field);
+    FAK_AUTO char *manifest = flat_manifest(&copy.plan);
     FAK_AUTO char *path = record_path(&copy, MANIFEST_FILE);
     fak_json_set(copy.run, "manifest",
                  fak_json("{path: %s, sha256: %s}", MANIFEST_FILE,
@@ -142,14 +165,16 @@ bool public_copy(const struct audit *source, const cJSON *redactions, const char
     fak_json_set(fak_json_edit(copy.run, "versions"), "reports", fak_json("%d", REPORT_LAYOUT));
     PLAN_EACH (rung, copy.plan.rungs)
         if (!copy_evidence(&copying, rung, error) ||
-            !(fak_json_get(source->withheld, rung->id) ? keep_conclusions(&copying, rung->id, error)
-                                                       : conclude(&copying, rung, error)))
+            !(fak_json_get(source->withheld, original_id(&copying, rung))
+                  ? keep_conclusions(&copying, rung, error)
+                  : conclude(&copying, rung, error)))
             return false;
     PLAN_EACH (rung, copy.plan.rungs) {
         FAK_AUTO char *link = record_path(&copy, "%s/private", rung->id);
         unlink(link);
     }
     fak_json_set(copy.run, "public", public_facts(source));
+    rename_in_json(new_ids, fak_json_edit(copy.run, "public"));
     FAK_AUTO_JSON cJSON *final_check = fak_file_write(path, manifest, strlen(manifest), error)
                                            ? reports_write(&copy, error)
                                            : NULL;

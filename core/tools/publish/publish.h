@@ -18,6 +18,12 @@ cJSON *redactions_for(const struct record *record, const cJSON *hide, const cJSO
 bool redact_text(const cJSON *redactions, struct fak_text *text);
 void redact_json(const cJSON *redactions, cJSON *json);
 
+/* renaming.c. {id: new id} for the combinations with a value that is redacted. The other two put
+ * them in place, also within the ids of rungs, arms and services. */
+cJSON *new_ids_for(const struct plan *plan, const cJSON *redactions);
+void rename_in_text(const cJSON *new_ids, struct fak_text *text);
+void rename_in_json(const cJSON *new_ids, cJSON *json);
+
 /* copy.c. Writes a whole run into an empty folder, from one without problems: the evidence
  * redacted, the conclusions drawn again, and nothing private. A rung that a public source can't
  * recompute keeps its conclusions. */

@@ -1,4 +1,4 @@
-#include "core/tools/claims/index.h"
+#include "core/base/index.h"
 
 #include <search.h>
 
@@ -18,6 +18,13 @@ void index_add(struct index *index, const char *key, cJSON *value)
     index->members = index->members ? index->members : fak_json("{}");
     cJSON_AddItemToObject(index->members, key, value);
     tsearch(value, &index->tree, by_key);
+}
+
+cJSON *index_list(struct index *index, const char *key)
+{
+    if (!index_get(index, key))
+        index_add(index, key, fak_json("[]"));
+    return (cJSON *)index_get(index, key);
 }
 
 static void leave_alone(void *member)
