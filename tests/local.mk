@@ -49,8 +49,9 @@ tests_emulated_libcuda_so_1_LDADD =
 if HAVE_CHECK
 if HAVE_HS
 check_PROGRAMS += tests/unit-tests
-tests_unit_tests_LDADD = kernels/libradix.a $(AGENT) $(SDK) $(CHECK_LIBS)
+tests_unit_tests_LDADD = kernels/libradix.a $(AGENT) $(POINTS) $(CHECK_LIBS)
 tests_unit_tests_SOURCES = tests/unit/main.c tests/unit/suites.h tests/unit/adjudicator.c \
+	plugins/sweep/capacity/probe.c plugins/sweep/capacity/search.c tests/unit/capacity.c \
 	tests/unit/json.c tests/unit/radix.c tests/unit/reply.c tests/unit/session.c \
 	tests/unit/series.c tests/unit/stats.c tests/unit/text.c tests/unit/tokens.c
 endif

@@ -55,9 +55,11 @@ def interleave_rotary(weights: Tensor, heads: int) -> Tensor:
     return weights.reshape(heads, 2, -1, columns).swapaxes(1, 2).reshape(rows, columns)
 
 
-def add_shape(writer: gguf.GGUFWriter, config: Json) -> None:
+def add_shape(writer: gguf.GGUFWriter, config: Json, quantized: bool) -> None:
     writer.add_name(REPOSITORY)
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(
+        gguf.LlamaFileType.MOSTLY_Q8_0 if quantized else gguf.LlamaFileType.ALL_F32
+    )
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -90,7 +92,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, config: Json) -> None:
     writer.add_chat_template(download_json("tokenizer_config.json")["chat_template"])
 
 
-def add_tensors(writer: gguf.GGUFWriter, config: Json) -> None:
+def add_tensors(writer: gguf.GGUFWriter, config: Json, quantized: bool) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for source, stored in read_tensors(download("model.safetensors")):
@@ -99,7 +101,7 @@ def add_tensors(writer: gguf.GGUFWriter, config: Json) -> None:
             raise SystemExit(f"{REPOSITORY}: llama.cpp has no tensor for {source}")
         part = source.split(".")[-2]
         weights = interleave_rotary(stored, heads[part]) if part in heads else stored
-        if weights.ndim == 1:
+        if weights.ndim == 1 or not quantized:
             writer.add_tensor(name, weights)
         else:
             kind = gguf.GGMLQuantizationType.Q8_0
@@ -109,14 +111,17 @@ def add_tensors(writer: gguf.GGUFWriter, config: Json) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the GGUF file to write")
-    output: Path = parser.parse_args().output
+    parser.add_argument("--precision", choices=["q8_0", "f32"], default="q8_0")
+    arguments = parser.parse_args()
+    output: Path = arguments.output
+    quantized: bool = arguments.precision == "q8_0"
 
     config = download_json("config.json")
     unfinished = output.with_suffix(".part")
     writer = gguf.GGUFWriter(unfinished, "llama")
-    add_shape(writer, config)
+    add_shape(writer, config, quantized)
     add_tokenizer(writer, config)
-    add_tensors(writer, config)
+    add_tensors(writer, config, quantized)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -27,7 +27,7 @@ void agentx_refuse_unlocked(const struct fak_prepare *host)
         const char *option, *rule;
         bool is_broken;
     } rules[] = {
-        {"workload", "replays traces", workload_kind(given) != TRACE},
+        {"workload", "replays traces", workload_kind(given, true) != TRACE},
         {"requests", "runs for a time", given->count("requests")},
         {"replay", "recycles its sessions", fak_equal(given->text("replay"), "once")},
         {"think_time", "keeps the recorded waits", !given->flag("think_time")},

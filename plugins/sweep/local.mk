@@ -14,21 +14,43 @@ plugins_sweep_libtraces_a_SOURCES = \
 	plugins/sweep/text/code.c plugins/sweep/text/fit.c plugins/sweep/text/pool.c \
 	plugins/sweep/text/pool.h
 
-plugin_PROGRAMS += plugins/sweep.so
-plugins_sweep_so_LDFLAGS = $(AS_RUNG)
-plugins_sweep_so_LDADD = plugins/sweep/libtraces.a $(ARCHIVE_LIBS) $(CSV_LIBS) $(SDK)
-plugins_sweep_so_SOURCES = \
-	plugins/sweep/agentx.c plugins/sweep/measure.c plugins/sweep/prepare.c plugins/sweep/reset.c plugins/sweep/rung.c \
-	plugins/sweep/sweep.h \
-	plugins/sweep/workload/filler.c plugins/sweep/workload/fixed.c \
+# What the sweep, the capacity search and the frontier share.
+noinst_LIBRARIES += plugins/sweep/libpoints.a
+POINTS = plugins/sweep/libpoints.a plugins/sweep/libtraces.a $(ARCHIVE_LIBS) $(CSV_LIBS) $(SDK)
+plugins_sweep_libpoints_a_SOURCES = \
+	plugins/sweep/options.h plugins/sweep/sweep.h \
+	plugins/sweep/workload/engine.c plugins/sweep/workload/filler.c \
+	plugins/sweep/workload/fixed.c plugins/sweep/workload/measure.c \
 	plugins/sweep/workload/point.c plugins/sweep/workload/point.h \
 	plugins/sweep/workload/queries.c plugins/sweep/workload/replay.c \
-	plugins/sweep/workload/timetable.c plugins/sweep/workload/workload.c \
+	plugins/sweep/workload/reset.c plugins/sweep/workload/timetable.c \
+	plugins/sweep/workload/workload.c \
 	plugins/sweep/judge/acceptance.c plugins/sweep/judge/figures.c plugins/sweep/judge/gaps.c \
-	plugins/sweep/judge/guards.c plugins/sweep/judge/judge.c plugins/sweep/judge/samples.c \
-	plugins/sweep/judge/samples.h plugins/sweep/judge/statistics.c plugins/sweep/judge/notes.c \
+	plugins/sweep/judge/guards.c plugins/sweep/judge/notes.c plugins/sweep/judge/samples.c \
+	plugins/sweep/judge/samples.h plugins/sweep/judge/slo.c plugins/sweep/judge/statistics.c
+
+plugin_PROGRAMS += plugins/sweep.so
+plugins_sweep_so_LDFLAGS = $(AS_RUNG)
+plugins_sweep_so_LDADD = $(POINTS)
+plugins_sweep_so_SOURCES = \
+	plugins/sweep/agentx.c plugins/sweep/points.c plugins/sweep/prepare.c plugins/sweep/rung.c \
+	plugins/sweep/judge/judge.c \
 	plugins/sweep/export/charts.c plugins/sweep/export/emit.c plugins/sweep/export/exports.c \
 	plugins/sweep/export/exports.h plugins/sweep/export/inferencex.c plugins/sweep/export/vllm.c
+
+plugin_PROGRAMS += plugins/capacity.so
+plugins_capacity_so_LDFLAGS = $(AS_RUNG)
+plugins_capacity_so_LDADD = $(POINTS)
+plugins_capacity_so_SOURCES = \
+	plugins/sweep/capacity/capacity.h plugins/sweep/capacity/judge.c \
+	plugins/sweep/capacity/probe.c plugins/sweep/capacity/rung.c plugins/sweep/capacity/search.c
+
+plugin_PROGRAMS += plugins/frontier.so
+plugins_frontier_so_LDFLAGS = $(AS_RUNG)
+plugins_frontier_so_LDADD = $(POINTS)
+plugins_frontier_so_SOURCES = \
+	plugins/sweep/frontier/candidates.c plugins/sweep/frontier/engines.c \
+	plugins/sweep/frontier/frontier.h plugins/sweep/frontier/judge.c plugins/sweep/frontier/rung.c
 
 plugin_PROGRAMS += plugins/fakrun-traces
 plugins_fakrun_traces_SOURCES = plugins/sweep/traces/generate.c plugins/sweep/traces/main.c

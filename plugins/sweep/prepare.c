@@ -3,13 +3,19 @@
 #include "fakrun/load.h"
 #include "plugins/sweep/sweep.h"
 
+/* Returns the highest concurrency. */
 static size_t check_points(const struct fak_prepare *host)
 {
     const struct fak_given *given = host->given;
     size_t highest = 0;
-    for (size_t i = 0; i < given->count("concurrency"); i++)
-        highest = concurrency_at(given, i) > highest ? concurrency_at(given, i) : highest;
-    fak_refuse_repeats(host, "concurrency");
+    for (size_t i = 0; i < (size_t)point_count(given); i++)
+        highest = (size_t)fmax((double)highest, (double)point_at(given, i).concurrency);
+    for (const char *const *list = FAK_LIST("concurrency", "rate", "input_tokens", "output_tokens");
+         *list; list++)
+        fak_refuse_repeats(host, *list);
+    for (const char *const *list = FAK_LIST("input_tokens", "output_tokens"); *list; list++)
+        if (given->count(*list) > 1 && workload_kind(given, is_agentx(given)) != FIXED)
+            host->refuse(*list, "prompts and traces have their own lengths; remove this list");
     return highest;
 }
 
@@ -17,39 +23,19 @@ static void check_combinations(const struct fak_prepare *host)
 {
     const struct fak_given *given = host->given;
     const char *named = given->text("workload");
-    bool traced = workload_kind(given) == TRACE;
-    if (given->count("traces") && (!traced || fak_equal(named, "fixed")))
-        host->refuse("traces", "they go with workload = \"trace\", and without prompts");
-    if (given->count("prompts") && fak_equal(named, "trace"))
-        host->refuse("prompts", "they can't be replayed as a trace; remove one of the two");
+    bool traced = workload_kind(given, is_agentx(given)) == TRACE;
+    workload_check(host, is_agentx(given));
     if (given->count("rate") && traced)
         host->refuse("rate",
                      "a trace has its own timing; remove this, or speed it up with time_scale");
     else if (given->count("rate") && (fak_equal(named, "sessions") || given->count("replay")))
         host->refuse("rate", "a session's turn waits for the reply before it; remove this");
-    if (given->count("replay") && workload_kind(given) == FIXED)
-        host->refuse("replay",
-                     "only traces and conversations are replayed; set workload = \"trace\"");
-    if (given->count("time_scale") && !(traced && given->flag("think_time")))
-        host->refuse("time_scale", "it scales a trace's waits, and there are none; remove it");
-    if (workload_kind(given) == PROMPTS &&
-        !fak_equal(fak_or(given->text("text"), "words"), "words"))
-        host->refuse("text", "prompts have their own text; remove one of the two");
     agentx_refuse_unlocked(host);
     if (given->count("requests") && given->count("duration_s"))
         host->refuse("duration_s", "a point ends by requests or by duration_s; remove one");
     if (fak_equal(given->text("replay"), "once") &&
         given->count("requests") + given->count("duration_s"))
         host->refuse("replay", "\"once\" sends every request; remove requests and duration_s");
-    if (given->number_at("start_range", 0) > given->number_at("start_range", 1))
-        host->refuse("start_range", "give the lower share first");
-    FAK_AUTO_JSON cJSON *extra = fak_json_from(given->text("extra_body"));
-    for (const char *const *key =
-             FAK_LIST("model", "messages", "prompt", "stream", "n", "max_tokens",
-                      "max_completion_tokens", "max_output_tokens");
-         *key; key++)
-        if (fak_json_get(extra, *key))
-            host->refuse("extra_body", "the workload decides \"%s\"; remove it", *key);
 }
 
 static const char *model_of(const cJSON *pins, const cJSON *rung)
@@ -97,20 +83,21 @@ static void announce(const struct fak_prepare *host, const struct workload *work
 {
     const double typical_token_s = 0.02;
     const struct fak_given *given = host->given;
-    double points = (double)given->count("concurrency"), expected_s = points * workload->duration_s;
+    double points = point_count(given), expected_s = points * workload->duration_s;
     if (expected_s > fak_json_number(own, "timeout_s", INFINITY))
         host->refuse("duration_s",
                      "%g points of %g s outlast the rung's timeout_s; raise that, or shorten them",
                      points, workload->duration_s);
     FAK_AUTO_JSON cJSON *corpus = corpus_summary(&workload->corpus);
     double recorded = fak_json_number(corpus, "requests", 0);
-    double tokens = recorded > 0 ? fak_json_number(corpus, "output_tokens", 0) / recorded
-                                 : given->number("output_tokens");
-    for (size_t i = 0; i < given->count("concurrency") && workload->duration_s == 0; i++) {
-        size_t concurrency = concurrency_at(given, i);
-        double requests =
-            workload->once ? recorded : (double)workload_requests(workload, given, concurrency);
-        expected_s += requests / (double)concurrency * tokens * typical_token_s;
+    for (size_t i = 0; i < (size_t)points && workload->duration_s == 0; i++) {
+        struct load_point point = point_at(given, i);
+        point_set_size(&point, given, workload);
+        double requests = workload->once ? recorded : (double)point.requests;
+        double tokens = recorded > 0 ? fak_json_number(corpus, "output_tokens", 0) / recorded
+                                     : (double)point.output_tokens;
+        expected_s += fmax(requests / (double)point.concurrency * tokens * typical_token_s,
+                           point.rate > 0 ? requests / point.rate : 0);
     }
     host->will_take(expected_s);
     for (const char *const *file = FAK_LIST("sweep.json", "sweep.md", "sweep.csv", "sweep.svg");
@@ -123,13 +110,19 @@ int sweep_prepare(const struct fak_prepare *host)
     FAK_AUTO_JSON cJSON *pins = fak_json_from(host->given->pins);
     const cJSON *own = fak_json_get(fak_json_get(pins, "rungs"), host->given->rung);
     FAK_AUTO char *error = NULL;
+    if (point_count(host->given) > MOST_POINTS)
+        return host->refuse("concurrency",
+                            "the lists make %.0f points, and may make %d at most; shorten them",
+                            point_count(host->given), MOST_POINTS);
     if (!fak_reserve_descriptors(check_points(host), &error))
         host->refuse("concurrency", "%s", error);
     check_combinations(host);
     check_baseline(host, pins, own);
     AUTO_WORKLOAD struct workload workload;
     const char *option;
-    if (!workload_load(&workload, host->given, &option, &error))
+    struct extent extent = extent_of(host->given);
+    extent.sends_nothing = true;
+    if (!workload_load(&workload, host->given, extent, &option, &error))
         return host->refuse(option, "%s", error);
     fak_pin(host, "workload", workload_describe(&workload, host->given));
     announce(host, &workload, own);

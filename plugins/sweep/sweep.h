@@ -1,4 +1,5 @@
-/* What the steps of the sweep share: its effective settings, and the names of its evidence. */
+/* What the steps of the sweep share, with each other and with the capacity search and the frontier:
+ * the effective settings, and the names of the evidence. */
 #ifndef PLUGINS_SWEEP_SWEEP_H
 #define PLUGINS_SWEEP_SWEEP_H
 
@@ -7,15 +8,16 @@
 #include "plugins/sweep/prompts/prompts.h"
 #include "plugins/sweep/text/pool.h"
 
-/* {arm, model, engine_version, gpus, workload, calibration, started_at}. `workload` is all that
- * decides the load. */
+#define SWEEP_SCHEMA 3 /* of all three, since they read the same evidence */
+
+/* {arm, model, engine_version, engine, gpus, workload, calibration, started_at}. `workload` is all
+ * that decides the load. */
 #define SETUP_FILE "evidence/setup.json"
 /* Each point is a unit with a folder of its own. */
-#define POINT_NAME "c%zu"
-#define POINT_FILE "evidence/" POINT_NAME "/point.json"
-#define REQUESTS_FILE "evidence/" POINT_NAME "/requests.jsonl"
+#define POINT_FILE "evidence/%s/point.json"
+#define REQUESTS_FILE "evidence/%s/requests.jsonl"
 /* For each request that succeeded, a line of the microseconds between its chunks. */
-#define GAPS_FILE "evidence/" POINT_NAME "/gaps.txt"
+#define GAPS_FILE "evidence/%s/gaps.txt"
 #define ERRORS_FILE "private/errors.jsonl"
 
 /* What is sent, and its times and counts: the options that two compared sweeps must share. */
@@ -28,7 +30,17 @@ enum kind {
     TRACE,
 };
 
+/* The options that only the sweep has. */
+struct extent {
+    bool is_agentx, has_rate;
+    bool is_search; /* a probe's verdict ends it */
+    size_t requests;
+    double duration_s;
+    bool sends_nothing; /* in prepare, which need not make the filler */
+};
+
 struct workload {
+    struct extent extent;
     enum kind kind;
     struct corpus corpus;
     struct prompts prompts; /* played as sessions, they are in the corpus */
@@ -41,19 +53,42 @@ struct workload {
 
 #define AUTO_WORKLOAD __attribute__((cleanup(workload_free)))
 
-enum kind workload_kind(const struct fak_given *given);
+enum kind workload_kind(const struct fak_given *given, bool is_agentx);
+/* Refuses the shared options that contradict each other. */
+void workload_check(const struct fak_prepare *host, bool is_agentx);
 /* On failure, `*option` is the one at fault. */
-bool workload_load(struct workload *workload, const struct fak_given *given, const char **option,
-                   char **error);
+bool workload_load(struct workload *workload, const struct fak_given *given, struct extent extent,
+                   const char **option, char **error);
 cJSON *workload_describe(const struct workload *workload, const struct fak_given *given);
-size_t workload_requests(const struct workload *workload, const struct fak_given *given,
-                         size_t concurrency);
-size_t workload_warmup(const struct workload *workload, const struct fak_given *given,
-                       size_t concurrency);
+/* Unmeasured requests before a point, unless the user says. `rate` is 0 for a closed loop. */
+size_t workload_warmup(const struct workload *workload, size_t concurrency, double rate);
 void workload_free(struct workload *workload);
-size_t concurrency_at(const struct fak_given *given, size_t index);
 double time_scale_of(const struct fak_given *given);           /* 0 without think_time */
 bool is_on(const struct fak_given *given, const char *option); /* one that is true unless set */
+
+/* One load that is measured: a point of a sweep, or a probe of a search. */
+struct load_point {
+    char name[96];   /* of its unit and its folder: "c16", or "c64-r20" */
+    char title[160]; /* in notes: "concurrency 16" */
+    size_t concurrency, input_tokens, output_tokens;
+    double rate; /* 0 in a closed loop */
+    bool labels_rate, labels_input, labels_output, is_probe;
+    double max_error_rate;
+
+    /* Only for the run step. */
+    size_t requests, warmup;
+    double duration_s;
+};
+
+/* points.c. The sweep's, from its lists. */
+#define MOST_POINTS 10000
+#define USUAL_CONCURRENCIES "1,16,32,64"
+struct extent extent_of(const struct fak_given *given);
+double point_count(const struct fak_given *given);
+struct load_point point_at(const struct fak_given *given, size_t index);
+struct load_point point_of_concurrency(const struct fak_given *given, size_t concurrency);
+void point_set_size(struct load_point *point, const struct fak_given *given,
+                    const struct workload *workload);
 
 /* agentx.c. */
 #define AGENTX_DURATION_S 3600
@@ -63,7 +98,6 @@ void agentx_refuse_unlocked(const struct fak_prepare *host);
 void agentx_judge(const struct fak_verify *host, const cJSON *setup);
 
 int sweep_prepare(const struct fak_prepare *host);
-int sweep_run(const struct fak_run *host);
 int sweep_verify(const struct fak_verify *host);
 int sweep_emit(const struct fak_emit *host);
 

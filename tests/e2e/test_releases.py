@@ -131,7 +131,7 @@ def test_every_rung_keeps_its_options(frozen):
     for plugin, options in stored(frozen, "options").items():
         for name, then in options.items():
             option = now[plugin][name]
-            kept = ("type", "preset", "list")
+            kept = ("type", "preset") + (() if option.get("bare_if_single") else ("list",))
             assert [option.get(k) for k in kept] == [then.get(k) for k in kept], (plugin, name)
             assert set(then.get("choices", "").split(",")) <= set(
                 option.get("choices", "").split(",")

@@ -27,16 +27,18 @@ class Page(HTMLParser):
 def test_the_demos_report_stands_alone_and_marks_every_simulated_figure(demo):
     page = Page(demo)
     assert page.texts[0] == "REHEARSAL"
-    assert page.links == [f"#rung-{rung}" for rung in demo.statuses]
+    names = dict.fromkeys(rung.partition("--")[0] for rung in demo.statuses)
+    assert page.links == [f"#rung-{name}" for name in names]
     assert not {"script", "link", "img"} & set(page.tags)
     for title in ("Added latency by case", "Throughput against", "Distribution of the time to"):
         assert any(text.startswith(title) for text in page.texts)
     _, *charts = re.findall("<svg.*?</svg>", page.source, re.DOTALL)
+    once = [rung for rung in demo.statuses if rung in names]
     figures = re.findall('<td class="figure">.*?</td>', page.source)
-    assert len(figures) == sum(len(demo.result(rung)["metrics"]) for rung in demo.statuses)
+    assert len(figures) == sum(len(demo.result(rung)["metrics"]) for rung in once)
     assert len(charts) >= 9
     marked = [f for f in figures if "simulated" in f.lower()]
-    served = ("preflight", "witness", "tax", "sweep-stp", "sweep-mtp")
+    served = ("preflight", "witness", "tax", "frontier", "capacity", "sweep-stp", "sweep-mtp")
     assert len(marked) == sum(len(demo.result(rung)["metrics"]) for rung in served)
     drawn_unasked = 2  # the witness's rates
     assert sum("simulated" in chart.lower() for chart in charts) == drawn_unasked + sum(

@@ -34,6 +34,7 @@ def test_the_readmes_commands_work(serve, tmp_path):
     server = serve(engine(listed="my-model", replies_as="my-model", tpot=0.0001))
     script = "\n".join(lines).replace("http://127.0.0.1:8000", server.url)
     shorter = "fakrun gateways --set count=10 --set throughput_s=0.1"
+    script = script.replace("rung capacity", "rung capacity --max-load 50 --attainment 0.9")
     output = shell(script.replace("fakrun gateways", shorter), tmp_path)
     assert re.findall(r"^(COMPLETE|REHEARSAL)", output, re.M)[:2] == ["REHEARSAL"] * 2
     assert (tmp_path / "my-rung/my-rung.so").exists()

@@ -26,7 +26,7 @@ id = "engine"
 command = ["fakrun", "sim", "--listen", "127.0.0.1:${engine.port}", "--model", "m"]
 ready = "http://127.0.0.1:${engine.port}/health"
 """
-SHORT_DEMO = ["--set=count=8", "--set=concurrency=4", "--set=point_s=0.2"]
+SHORT_DEMO = ["--set=count=8", "--set=concurrency=4", "--set=point_s=0.2", "--set=probe_s=0.3"]
 OUR_GATEWAY = ["fakrun", "gateway", "--listen", "127.0.0.1:@PORT@", "--upstream", "@UPSTREAM@"]
 
 

@@ -4,25 +4,37 @@
 
 #define NORMALISED "e2e_norm_interactivity"
 
-/* {concurrency: {column: value}}, with the columns in the order of their first use. */
+/* {point: {column: value}}, with the columns in the order of their first use. */
 static cJSON *tabulate(const cJSON *result, cJSON *columns)
 {
     cJSON *rows = fak_json("{}");
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         const cJSON *labels = fak_json_get(metric, "labels");
         const char *concurrency = fak_json_text(labels, "concurrency"),
-                   *stat = fak_json_text(labels, "stat");
+                   *stat =
+                       fak_json_text(labels, fak_json_get(labels, "tokens") ? "tokens" : "stat");
         FAK_AUTO char *column =
             fak_format("%s%s%s%s", fak_json_text(metric, "name"), stat ? "_" : "", fak_or(stat, ""),
                        fak_equal(fak_json_text(metric, "unit"), "ms") ? "_ms" : "");
-        if (!fak_json_get(rows, concurrency))
-            fak_json_set(rows, concurrency,
+        const char *point = fak_json_text(metric, "measured_in");
+        if (!fak_json_get(rows, point))
+            fak_json_set(rows, point,
                          fak_json("{concurrency: %s, status: %s, evidence: %s}", concurrency,
                                   fak_json_text(result, "status"),
                                   fak_json_text(result, "evidence")));
-        cJSON *row = fak_json_edit(rows, concurrency);
+        cJSON *row = fak_json_edit(rows, point);
+        for (const char *const *list = FAK_LIST("rate", "input_tokens", "output_tokens"); *list;
+             list++) {
+            FAK_AUTO char *asked =
+                fak_format("%s%s", fak_equal(*list, "rate") ? "" : "asked_", *list);
+            if (!fak_json_get(labels, *list))
+                continue;
+            fak_json_push_unique(columns, asked);
+            fak_json_set(row, asked, fak_json_clone(fak_json_get(labels, *list)));
+        }
         /* Newer columns come last. */
-        if (!fak_equal(column, "requests_unfinished") && !fak_starts_with(column, NORMALISED))
+        if (!fak_equal(column, "requests_unfinished") && !fak_starts_with(column, NORMALISED) &&
+            !fak_equal(column, "slo_attainment"))
             fak_json_push_unique(columns, column);
         fak_json_set(row, column, fak_json_clone(fak_json_get(metric, "value")));
         if (fak_json_true(metric, "lower_bound")) {
@@ -45,6 +57,8 @@ static void emit_csv(const struct fak_emit *host, const cJSON *result)
     fak_json_push_unique(columns, "lower_bounds");
     for (const char *const *stat = FAK_LIST("p50", "p90", "p99", "mean"); *stat; stat++)
         fak_json_push_format(columns, NORMALISED "_%s", *stat);
+    fak_json_push_unique(columns,
+                         slo_is_set(slo_of(host->given, "goodput_")) ? "slo_attainment" : NULL);
     FAK_AUTO char *heading = fak_json_join(columns, ",");
     FAK_AUTO_TEXT struct fak_text csv = {0};
     fak_text_printf(&csv, "%s\n", heading);

@@ -102,8 +102,7 @@ cJSON *exports_of(const struct fak_given *given, const struct point_samples *sam
 {
     cJSON *exports = fak_json("{}");
     for (size_t i = 0; i < FAK_COUNT(formats); i++) {
-        FAK_AUTO char *name =
-            fak_format("%s" POINT_NAME ".json", formats[i].prefix, samples->concurrency);
+        FAK_AUTO char *name = fak_format("%s%s.json", formats[i].prefix, samples->plan.name);
         fak_json_set(exports, name, formats[i].write(given, samples, setup));
     }
     return exports;

@@ -32,7 +32,7 @@ static cJSON *inferencex_common(const struct fak_given *given, const struct poin
     cJSON *out = fak_json(
         "{hw: null, conc: %zu, image: null, model: %s, infmax_model_prefix: null, framework: %s, "
         "precision: %s, spec_decoding: %s, disagg: false, is_multinode: false}",
-        samples->concurrency,
+        samples->plan.concurrency,
         fak_or(fak_json_text(identity, "checkpoint"), fak_json_words(setup, "model")),
         fak_json_text(identity, "engine"), fak_json_text(identity, "quant"),
         isnan(acceptance_length(samples)) ? "none" : "mtp");
@@ -49,8 +49,8 @@ static void put_inferencex_fixed(cJSON *out, const struct fak_given *given,
     double per_s = 1 / samples->window_s;
     FAK_AUTO_JSON cJSON *fields = fak_json(
         "{isl: %g, osl: %g, tput_per_gpu: %g, output_tput_per_gpu: %g, input_tput_per_gpu: %g}",
-        given->count("prompts") ? NAN : given->number("input_tokens"),
-        given->count("prompts") ? NAN : given->number("output_tokens"),
+        given->count("prompts") ? NAN : (double)samples->plan.input_tokens,
+        given->count("prompts") ? NAN : (double)samples->plan.output_tokens,
         (samples->in + samples->out) * per_s / gpus,
         samples->out * per_s / gpus_for(out, "num_decode_gpu", gpus),
         samples->in * per_s / gpus_for(out, "num_prefill_gpu", gpus));

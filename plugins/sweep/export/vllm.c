@@ -113,8 +113,10 @@ cJSON *vllm_result(const struct fak_given *given, const struct point_samples *sa
     fak_text_put(&date, fak_json_words(setup, "started_at"));
     for (const char *const *pair = FAK_LIST("-", "", ":", "", "T", "-", "Z", ""); *pair; pair += 2)
         fak_text_replace(&date, pair[0], pair[1]);
-    bool constant = given->count("rate") && fak_equal(given->text("arrivals"), "constant");
-    FAK_AUTO double *good = good_requests(given, samples, client->ttft, client->tpot, client->e2el);
+    bool constant = samples->plan.rate > 0 && fak_equal(given->text("arrivals"), "constant");
+    struct slo slo = slo_of(given, "goodput_");
+    FAK_AUTO double *good =
+        good_requests(slo, (struct slo_figures){client->ttft, client->tpot, client->e2el}, samples);
     double per_s = 1 / samples->window_s;
     cJSON *out = fak_json(
         "{date: %s, endpoint_type: %s, backend: %s, label: %s, model_id: %s, "
@@ -127,11 +129,11 @@ cJSON *vllm_result(const struct fak_given *given, const struct point_samples *sa
         "max_concurrent_requests: %g, rtfx: 0, fakrun: {follows: %s}}",
         date.bytes, backend_of(setup), backend_of(setup), given->rung,
         fak_json_text(setup, "model"), samples->ok + samples->failed,
-        given->count("rate") ? fak_json("%g", given->number("rate")) : fak_json("'inf'"),
-        constant ? fak_json("'inf'") : fak_json("1"), samples->concurrency, samples->window_s,
+        samples->plan.rate > 0 ? fak_json("%g", samples->plan.rate) : fak_json("'inf'"),
+        constant ? fak_json("'inf'") : fak_json("1"), samples->plan.concurrency, samples->window_s,
         samples->ok, samples->failed, samples->in, samples->out, (double)samples->ok * per_s,
-        good && has_goodput_limits(given) ? rate_of(samples, good).estimate.value : NAN,
-        samples->out * per_s, (samples->in + samples->out) * per_s,
+        good && slo_is_set(slo) ? rate_of(samples, good).estimate.value : NAN, samples->out * per_s,
+        (samples->in + samples->out) * per_s,
         fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", NAN),
         client->name);
     FAK_EACH (stats, times) {

@@ -53,6 +53,23 @@ double acceptance_length(const struct point_samples *samples)
                        : NAN;
 }
 
+bool speculates(const struct fak_given *given, const char *rung,
+                const struct point_samples *samples)
+{
+    return counter_rise(samples, "drafts", "decode") > 0 || !isnan(acceptance_length(samples)) ||
+           is_acceptance_forced(given, rung);
+}
+
+/* A set acceptance length does not depend on the text. A real one does, and filler is no real text.
+ */
+const char *acceptance_of(const struct fak_given *given, const char *rung, const cJSON *setup)
+{
+    if (is_acceptance_forced(given, rung))
+        return "forced";
+    return fak_equal(fak_json_text(fak_json_get(setup, "workload"), "kind"), "prompts") ? "natural"
+                                                                                        : "filler";
+}
+
 /* A step's tokens come in one chunk, or in a burst of chunks. vLLM, which has these counters of its
  * cache, would also have counted any draft. */
 bool may_speculate_unseen(const struct point_samples *samples)

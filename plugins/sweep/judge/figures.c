@@ -7,15 +7,23 @@
 static const char *const stat_names[] = {
     [P50] = "p50", [P90] = "p90", [P99] = "p99", [MEAN] = "mean"};
 
-/* Leaves out a figure that has no value. */
+/* Leaves out a figure that has no value. The only label that it may bring along is `tokens`. */
 static void put(struct frame *frame, struct fak_metric metric, const char *stat,
                 struct fak_statistic statistic)
 {
-    struct fak_figure concurrency = fak_figure((double)frame->concurrency),
+    const struct load_point *plan = frame->plan;
+    FAK_AUTO char *rate = fak_format("%.15g", plan->rate);
+    struct fak_figure concurrency = fak_figure((double)plan->concurrency),
+                      input = fak_figure((double)plan->input_tokens),
+                      output = fak_figure((double)plan->output_tokens),
                       lanes = fak_figure((double)frame->lanes_used);
     const char *const pairs[][2] = {
-        {"concurrency", concurrency.text},
+        {"concurrency", plan->is_probe ? NULL : concurrency.text},
+        {"rate", plan->labels_rate ? rate : NULL},
+        {"input_tokens", plan->labels_input ? input.text : NULL},
+        {"output_tokens", plan->labels_output ? output.text : NULL},
         {"stat", stat},
+        {"tokens", metric.labels ? metric.labels[1] : NULL},
         {"acceptance", frame->acceptance},
         {"achieved_concurrency", frame->lanes_used ? lanes.text : NULL}};
     const char *labels[2 * FAK_COUNT(pairs) + 1] = {0}, **label = labels;
@@ -25,10 +33,9 @@ static void put(struct frame *frame, struct fak_metric metric, const char *stat,
             *label++ = pairs[i][1];
         }
     }
-    FAK_AUTO char *unit = fak_format(POINT_NAME, frame->concurrency);
     metric.size = sizeof metric;
     metric.labels = labels;
-    metric.measured_in = unit;
+    metric.measured_in = plan->is_probe ? NULL : plan->name;
     if (!isfinite(statistic.estimate.value))
         return;
     fak_report_statistic(frame->host, &metric, statistic);
@@ -108,38 +115,11 @@ static void report_latencies(struct frame *frame, const struct point_samples *sa
               &point->e2el_scheduled);
 }
 
-static double limit_of(const struct fak_given *given, const char *option)
-{
-    return given->count(option) ? given->number(option) : INFINITY;
-}
-
-bool has_goodput_limits(const struct fak_given *given)
-{
-    return given->count("goodput_ttft_ms") || given->count("goodput_tpot_ms") ||
-           given->count("goodput_e2el_ms");
-}
-
-/* A reply of one token has no time per token, and is not over that limit. */
-double *good_requests(const struct fak_given *given, const struct point_samples *samples,
-                      fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el)
-{
-    double ttft_ms = limit_of(given, "goodput_ttft_ms"),
-           tpot_ms = limit_of(given, "goodput_tpot_ms"),
-           e2el_ms = limit_of(given, "goodput_e2el_ms"), unknown = 0;
-    FAK_AUTO double *good = fak_alloc(samples->ok, sizeof *good);
-    for (size_t i = 0; i < samples->ok; i++) {
-        const struct fak_timing *timing = &samples->rows[i].timing;
-        if (ttft(timing) > ttft_ms || tpot(timing) > tpot_ms || e2el(timing) > e2el_ms)
-            continue;
-        good[i] = !isfinite(tpot_ms) || !isnan(tpot(timing)) || timing->completion_tokens == 1;
-        unknown += 1 - good[i];
-    }
-    return unknown > FAK_NEGLIGIBLE_SHARE * (double)samples->ok ? NULL : FAK_TAKE(good);
-}
-
-static void put_token_rate(struct frame *frame, const char *name, struct fak_statistic rate,
+/* `tokens` is input, output or total. Each cost is the whole price, over those tokens alone. */
+static void put_token_rate(struct frame *frame, const char *tokens, struct fak_statistic rate,
                            bool is_estimate)
 {
+    FAK_AUTO char *name = fak_format("%s_throughput", tokens);
     FAK_AUTO char *per_gpu = fak_format("%s_per_gpu", name);
     bool headline = fak_equal(name, "output_throughput");
     struct fak_metric metric = {.name = name,
@@ -151,6 +131,15 @@ static void put_token_rate(struct frame *frame, const char *name, struct fak_sta
     metric.name = per_gpu;
     metric.headline = headline;
     put(frame, metric, NULL, fak_statistic_divide(&rate, 1 / frame->gpus, NULL));
+    if (frame->gpus > 0)
+        put(frame,
+            (struct fak_metric){.name = "cost_per_million_tokens",
+                                .labels = FAK_LIST("tokens", tokens),
+                                .better = FAK_LOWER,
+                                .headline = headline,
+                                .unquotable = is_estimate},
+            NULL,
+            fak_statistic_divide(NULL, frame->gpus * frame->gpu_hour_cost / 3600 * 1e6, &rate));
 }
 
 /* Each request gives `request`, and its input or output tokens if asked. */
@@ -169,27 +158,34 @@ static struct fak_statistic weighted_rate(const struct point_samples *samples, d
 static void report_throughputs(struct frame *frame, const struct point_samples *samples,
                                const struct curve_point *point)
 {
-    const struct fak_given *given = frame->host->given;
-    bool queues = samples->open_loop; /* a user would have waited from when a request was due */
-    FAK_AUTO double *good =
-        good_requests(given, samples, queues ? fak_ttft_scheduled_ms : fak_ttft_ms, fak_tpot_ms,
-                      queues ? fak_e2el_scheduled_ms : fak_e2el_ms);
-    put_token_rate(frame, "output_throughput", point->output_throughput, point->chunks_for_tokens);
-    put_token_rate(frame, "input_throughput", weighted_rate(samples, 0, true, false),
-                   samples->unsized);
-    put_token_rate(frame, "total_throughput", weighted_rate(samples, 0, true, true),
+    put_token_rate(frame, "output", point->output_throughput, point->chunks_for_tokens);
+    put_token_rate(frame, "input", weighted_rate(samples, 0, true, false), samples->unsized);
+    put_token_rate(frame, "total", weighted_rate(samples, 0, true, true),
                    samples->unsized || point->chunks_for_tokens);
     struct fak_metric metric = {
         .name = "request_throughput", .unit = "req/s", .better = FAK_HIGHER};
     put(frame, metric, NULL, weighted_rate(samples, 1, false, false));
-    metric.name = "goodput";
-    metric.unquotable = !has_goodput_limits(given);
-    if (good)
-        put(frame, metric, NULL, rate_of(samples, good));
-    else
-        frame->host->note("concurrency %zu: there is no goodput, since replies without a time per "
+}
+
+static void report_goodput(struct frame *frame, const struct point_samples *samples)
+{
+    FAK_AUTO double *good = good_requests(frame->slo, slo_figures_for(samples->open_loop), samples);
+    if (!good) {
+        frame->host->note("%s: there is no goodput, since replies without a time per "
                           "token can't be held to goodput_tpot_ms",
-                          frame->concurrency);
+                          frame->plan->title);
+        return;
+    }
+    put(frame,
+        (struct fak_metric){.name = "goodput",
+                            .unit = "req/s",
+                            .better = FAK_HIGHER,
+                            .unquotable = !slo_is_set(frame->slo)},
+        NULL, rate_of(samples, good));
+    if (slo_is_set(frame->slo))
+        put(frame,
+            (struct fak_metric){.name = "slo_attainment", .better = FAK_HIGHER, .headline = true},
+            NULL, slo_attainment(samples, good));
 }
 
 static void report_counts(struct frame *frame, const struct point_samples *samples)
@@ -236,11 +232,40 @@ static void report_end_to_end_speed(struct frame *frame, const struct curve_poin
                 fak_statistic_divide(NULL, 1000, &point->e2el_per_token.stats[stat]));
 }
 
+static double gpu_hour_cost_of(const struct fak_given *given)
+{
+    FAK_AUTO_JSON cJSON *arms = fak_pinned(given, FAK_LIST("arms"));
+    const cJSON *arm = fak_json_get(arms, given->text("arm"));
+    for (size_t hops = fak_json_size(arms); hops && arm && !fak_json_get(arm, "gpu_hour_cost");
+         hops--)
+        arm = fak_json_get(arms, fak_json_text(arm, "fronts"));
+    return fak_json_number(arm, "gpu_hour_cost", NAN);
+}
+
+struct frame frame_for(const struct fak_verify *host, const cJSON *setup,
+                       const struct point_samples *samples, struct limits *limits)
+{
+    const struct fak_given *given = host->given;
+    struct frame frame = {host,
+                          &samples->plan,
+                          {INFINITY, INFINITY, INFINITY},
+                          .gpus = fak_json_number(setup, "gpus", 0),
+                          .gpu_hour_cost = gpu_hour_cost_of(given),
+                          .limits = limits};
+    if (samples->traced && !samples->open_loop && samples->cluster_span < samples->plan.concurrency)
+        frame.lanes_used = samples->cluster_span;
+    if (speculates(given, given->rung, samples))
+        frame.acceptance = acceptance_of(given, given->rung, setup);
+    return frame;
+}
+
 void figures_report(struct frame frame, const struct point_samples *samples,
                     const struct curve_point *point)
 {
     report_latencies(&frame, samples, point);
     report_throughputs(&frame, samples, point);
+    if (!frame.plan->is_probe)
+        report_goodput(&frame, samples);
     put(&frame,
         (struct fak_metric){.name = "acceptance_length",
                             .unit = "tok",

@@ -26,7 +26,7 @@ static void check(struct guard guard, const char *name, bool ok, const char *for
 static void check(struct guard guard, const char *name, bool ok, const char *format, ...)
 {
     FAK_FORMATTED(detail, format);
-    FAK_AUTO char *id = fak_format(POINT_NAME ".%s", guard.samples->concurrency, name);
+    FAK_AUTO char *id = fak_format("%s.%s", guard.samples->plan.name, name);
     guard.host->check(id, ok, "%s", detail);
 }
 
@@ -49,7 +49,7 @@ static void check_failures(struct guard guard)
     if (abandoned)
         fak_text_printf(&causes, "; given up, because %s", abandoned);
     bool ok = samples->ok && !abandoned &&
-              (double)samples->failed <= max_error_rate_of(guard.host->given) * results;
+              (double)samples->failed <= samples->plan.max_error_rate * results;
     check(guard, "requests_succeeded", ok, "%zu of %g%s%s", samples->ok, results,
           fak_text_string(&causes),
           samples->failed > samples->hung || abandoned ? "; see " ERRORS_FILE : "");
@@ -77,7 +77,7 @@ static void check_rate(struct guard guard, const cJSON *setup)
 {
     const struct point_samples *samples = guard.samples;
     double duration_s = fak_json_number(fak_json_get(setup, "workload"), "duration_s", 0);
-    double due = duration_s * guard.host->given->number("rate"), sent = (double)samples->sent;
+    double due = duration_s * samples->plan.rate, sent = (double)samples->sent;
     if (sent < LEAST_COVERAGE * due - 3 * sqrt(due)) /* less three deviations of a Poisson count */
         check(guard, "rate_kept", false,
               "%zu were sent of about %.0f due; the concurrency caps how many are open",
@@ -102,7 +102,7 @@ static double total_latency_ms(const struct point_samples *samples)
 static void check_concurrency(struct guard guard)
 {
     const struct point_samples *samples = guard.samples;
-    double lanes = (double)samples->concurrency, sent = (double)samples->sent;
+    double lanes = (double)samples->plan.concurrency, sent = (double)samples->sent;
     double lost = samples->lost_lane_ms / 1000 / samples->window_s;
     double peak = fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", 0);
     bool waited = peak < LEAST_COVERAGE * lanes && samples->queued_ms > NOTICEABLE_WAIT_MS * sent &&
@@ -201,9 +201,9 @@ static void check_client(struct guard guard)
           fak_figure(health.mean_lag_ms).text,
           health.bound ? "; give the client more cores or threads" : "");
     if (health.strained && !health.bound)
-        guard.host->note("concurrency %zu: the client was short of CPU at times, which blurs the "
+        guard.host->note("%s: the client was short of CPU at times, which blurs the "
                          "gaps between chunks",
-                         samples->concurrency);
+                         samples->plan.title);
 }
 
 static void check_traffic(struct guard guard)
@@ -227,12 +227,19 @@ static void check_traffic(struct guard guard)
                     : "");
 }
 
+void guards_check_traffic(const struct fak_verify *host, const struct point_samples *samples)
+{
+    check_traffic((struct guard){host, samples});
+}
+
 void guards_check(const struct fak_verify *host, const struct point_samples *samples,
                   const cJSON *setup)
 {
     struct guard guard = {host, samples};
-    check_failures(guard);
-    check_coverage(guard, setup);
+    if (!samples->plan.is_probe) { /* its verdict counts what failed or did not finish */
+        check_failures(guard);
+        check_coverage(guard, setup);
+    }
     check_rate(guard, setup);
     check_concurrency(guard);
     check_warmup(guard);

@@ -10,24 +10,6 @@ struct judging {
     bool any_counters, any_filler, any_too_few;
 };
 
-/* A set acceptance length does not depend on the text. A real one does, and filler is no real text.
- */
-static const char *acceptance_of(const struct judging *judging, const char *rung)
-{
-    if (is_acceptance_forced(judging->host->given, rung))
-        return "forced";
-    return fak_equal(fak_json_text(fak_json_get(judging->setup, "workload"), "kind"), "prompts")
-               ? "natural"
-               : "filler";
-}
-
-static bool speculates(const struct judging *judging, const char *rung,
-                       const struct point_samples *samples)
-{
-    return counter_rise(samples, "drafts", "decode") > 0 || !isnan(acceptance_length(samples)) ||
-           is_acceptance_forced(judging->host->given, rung);
-}
-
 /* Without counters nothing shows which arm speculates, so a ratio always says what its text was. */
 static void compare_point(struct judging *judging, struct frame frame,
                           const struct point_samples *own, const struct curve_point *point)
@@ -35,39 +17,35 @@ static void compare_point(struct judging *judging, struct frame frame,
     const struct fak_given *given = judging->host->given;
     const char *other = given->text("baseline");
     AUTO_SAMPLES struct point_samples samples;
-    if (!samples_load(&samples, judging->host, other, judging->baseline_setup, frame.concurrency)) {
-        judging->host->note("concurrency %zu: \"%s\" has no such point, so there are no ratios",
-                            frame.concurrency, other);
+    if (!samples_load(&samples, judging->host, other, judging->baseline_setup, frame.plan)) {
+        judging->host->note("%s: \"%s\" has no such point, so there are no ratios",
+                            frame.plan->title, other);
         return;
     }
     FAK_AUTO struct curve_point *baseline = curve_point_of(&samples);
-    bool may_speculate = frame.acceptance || speculates(judging, other, &samples) ||
+    bool may_speculate = frame.acceptance || speculates(given, other, &samples) ||
                          may_speculate_unseen(own) || may_speculate_unseen(&samples);
-    if (speculates(judging, other, &samples) &&
+    if (speculates(given, other, &samples) &&
         (!frame.acceptance || fak_equal(frame.acceptance, "forced")))
-        frame.acceptance = acceptance_of(judging, other);
+        frame.acceptance = acceptance_of(given, other, judging->setup);
     if (!frame.acceptance)
-        frame.acceptance = acceptance_of(judging, given->rung);
+        frame.acceptance = acceptance_of(given, given->rung, judging->setup);
     bool distorted = may_speculate && fak_equal(frame.acceptance, "filler");
     judging->any_filler |= distorted;
     figures_report_ratios(frame, point, baseline, distorted);
-    charts_add(&judging->charts, other, judging->baseline_setup, frame.concurrency, baseline);
+    charts_add(&judging->charts, other, judging->baseline_setup, frame.plan, baseline);
 }
 
-static bool judge_point(struct judging *judging, size_t concurrency)
+static bool judge_point(struct judging *judging, const struct load_point *plan)
 {
     const struct fak_verify *host = judging->host;
     AUTO_SAMPLES struct point_samples samples;
-    if (!samples_load(&samples, host, NULL, judging->setup, concurrency))
+    if (!samples_load(&samples, host, NULL, judging->setup, plan))
         return false;
     FAK_AUTO_JSON cJSON *too_short = fak_json("[]");
     struct limits limits = {.too_short = too_short};
-    struct frame frame = {host, concurrency, .gpus = fak_json_number(judging->setup, "gpus", 0),
-                          .limits = &limits};
-    if (samples.traced && !samples.open_loop && samples.cluster_span < concurrency)
-        frame.lanes_used = samples.cluster_span;
-    if (speculates(judging, host->given->rung, &samples))
-        frame.acceptance = acceptance_of(judging, host->given->rung);
+    struct frame frame = frame_for(host, judging->setup, &samples, &limits);
+    frame.slo = slo_of(host->given, "goodput_");
     judging->any_filler |= fak_equal(frame.acceptance, "filler");
     judging->any_counters |=
         samples.counters_flaw || !isnan(counter_rise(&samples, "generated_tokens", "decode"));
@@ -76,7 +54,7 @@ static bool judge_point(struct judging *judging, size_t concurrency)
         host->classify(FAK_SIMULATED);
     guards_check(host, &samples, judging->setup);
     figures_report(frame, &samples, point);
-    charts_add(&judging->charts, host->given->rung, judging->setup, concurrency, point);
+    charts_add(&judging->charts, host->given->rung, judging->setup, plan, point);
     if (judging->baseline_setup)
         compare_point(judging, frame, &samples, point);
     notes_on_point(&frame, &samples, point);
@@ -128,15 +106,28 @@ static void add_notes(const struct judging *judging)
                    fak_fewest_for_quantile(0.5));
 }
 
-/* The concurrencies that were asked for, in their order, and then any other that was measured. */
-static cJSON *list_points(const struct fak_verify *host)
+/* Those that were asked for, in their order, and then any other concurrency that was measured. */
+static void judge_points(struct judging *judging)
 {
-    cJSON *units = fak_json("[]");
-    for (size_t i = 0; i < host->given->count("concurrency"); i++)
-        fak_json_push_format(units, POINT_NAME, concurrency_at(host->given, i));
-    for (size_t i = 0; host->sealed->unit(NULL, i); i++)
-        fak_json_push_unique(units, host->sealed->unit(NULL, i));
-    return units;
+    const struct fak_verify *host = judging->host;
+    FAK_AUTO_JSON cJSON *names = fak_json("[]");
+    size_t measured = 0;
+    for (size_t i = 0; i < (size_t)fmin(point_count(host->given), MOST_POINTS); i++) {
+        struct load_point point = point_at(host->given, i);
+        fak_json_push(names, fak_json("%s", point.name));
+        measured += judge_point(judging, &point);
+    }
+    for (size_t i = 0; host->sealed->unit(NULL, i); i++) {
+        const char *unit = host->sealed->unit(NULL, i);
+        if (fak_json_lists(names, unit))
+            continue;
+        struct load_point point =
+            point_of_concurrency(host->given, strtoul(unit + (*unit == 'c'), NULL, 10));
+        fak_json_push(names, fak_json("%s", unit));
+        measured += fak_equal(point.name, unit) && judge_point(judging, &point);
+    }
+    host->check("all_points_measured", measured == fak_json_size(names), "%zu of %zu", measured,
+                fak_json_size(names));
 }
 
 int sweep_verify(const struct fak_verify *host)
@@ -150,12 +141,7 @@ int sweep_verify(const struct fak_verify *host)
                               other && check_comparable(host, setup, baseline) ? baseline : NULL,
                               {0},
                               fak_json("{}")};
-    size_t measured = 0;
-    FAK_AUTO_JSON cJSON *points = list_points(host);
-    FAK_EACH (unit, points)
-        measured += judge_point(&judging, strtoul(unit->valuestring + strlen("c"), NULL, 10));
-    host->check("all_points_measured", measured == fak_json_size(points), "%zu of %zu", measured,
-                fak_json_size(points));
+    judge_points(&judging);
     agentx_judge(host, setup);
     add_notes(&judging);
     charts_report(&judging.charts, host);

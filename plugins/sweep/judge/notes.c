@@ -8,14 +8,14 @@ static void note(const struct frame *frame, const char *format, ...) FAK_PRINTF(
 static void note(const struct frame *frame, const char *format, ...)
 {
     FAK_FORMATTED(text, format);
-    frame->host->note("concurrency %zu: %s", frame->concurrency, text);
+    frame->host->note("%s: %s", frame->plan->title, text);
 }
 
 void limits_add(struct limits *limits, const char *name, const char *stat,
                 struct fak_statistic statistic)
 {
     bool is_tail = fak_equal(stat, "p90") || fak_equal(stat, "p99");
-    if (fak_ends_with(name, "_per_gpu") || fak_equal(name, "itl"))
+    if (fak_ends_with(name, "_per_gpu") || fak_starts_with(name, "cost_") || fak_equal(name, "itl"))
         return;
     if (statistic.is_lower_bound)
         fak_text_item(&limits->lower_bounds, ", ", "%s%s%s", name, stat ? " " : "",
@@ -40,7 +40,9 @@ static void note_statistics(const struct frame *frame, const struct point_sample
              "%.0f%% of the load was missing while it waited for the last replies, so the "
              "throughputs are below what that load sustains. Make the point longer",
              100 * drain_share(samples));
-    if (*too_short && !point->is_overloaded)
+    FAK_AUTO_JSON cJSON *repeats = fak_pinned(frame->host->given, FAK_LIST("repeats"));
+    bool has_other_intervals = frame->plan->is_probe || cJSON_GetNumberValue(repeats) > 1;
+    if (*too_short && !point->is_overloaded && !has_other_intervals)
         note(frame,
              "the point is too short for intervals of %s, since its requests depend on each other. "
              "Make it at least %g times as long",
@@ -105,6 +107,8 @@ static void note_setting(const struct frame *frame, const struct point_samples *
              "only %zu sessions or requests were played, so the figures are labelled with "
              "that achieved_concurrency",
              frame->lanes_used);
+    if (!isnan(frame->gpu_hour_cost) && frame->gpus == 0)
+        note(frame, "there is no cost, since the arm has gpu_hour_cost but no gpus");
     if (fak_json_number(warmup, "failed", 0) > 0)
         note(frame, "%g of %g warm-up requests failed or were cut off; see " ERRORS_FILE,
              fak_json_number(warmup, "failed", 0), fak_json_number(warmup, "sent", 0));

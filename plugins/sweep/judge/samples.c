@@ -9,7 +9,8 @@
 #define MAX_CLUSTER 1000000000
 #define COUNTERS_SHAPE "[{role: text|null, counters: {*: number}|null, replicas?: bool}]"
 #define POINT_SHAPE                                                                                \
-    "?{sent: count, abandoned: text|null, cache_reset: bool|null, reset_shortfall?: text, "        \
+    "?{sent: count, unsent?: count, abandoned: text|null, cache_reset: bool|null, "                \
+    "reset_shortfall?: text, "                                                                     \
     "warmup: {sent: count, failed: count}, counters_before: " COUNTERS_SHAPE                       \
     ", counters_after: " COUNTERS_SHAPE                                                            \
     ", client: {peak_concurrency: count, threads: [" FAK_STRAIN_SHAPE "]}}"
@@ -26,7 +27,8 @@ cJSON *setup_load(const struct fak_verify *host, const char *rung)
 {
     return fak_evidence_from(
         host, rung, SETUP_FILE,
-        "{model: text, engine_version?: text, gpus: count, started_at: text, forces_length: bool, "
+        "{model: text, engine_version?: text, engine?: {}, gpus: count, "
+        "started_at: text, forces_length: bool, "
         "simulated: bool, calibration: {usable: bool, refused?: bool, opening: [number, number], "
         "least_limit?: count, folds_system?: bool}, "
         "workload: {kind: 'fixed'|'prompts'|'trace', open_loop: bool, duration_s?: number, "
@@ -232,18 +234,18 @@ static bool add_gaps(void *context, const char *line, size_t size)
 }
 
 bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
-                  const cJSON *setup, size_t concurrency)
+                  const cJSON *setup, const struct load_point *plan)
 {
     const cJSON *workload = fak_json_get(setup, "workload");
-    FAK_AUTO char *facts = fak_format(POINT_FILE, concurrency);
-    FAK_AUTO char *requests = fak_format(REQUESTS_FILE, concurrency);
-    FAK_AUTO char *gaps = fak_format(GAPS_FILE, concurrency);
+    FAK_AUTO char *facts = fak_format(POINT_FILE, plan->name);
+    FAK_AUTO char *requests = fak_format(REQUESTS_FILE, plan->name);
+    FAK_AUTO char *gaps = fak_format(GAPS_FILE, plan->name);
     *samples = (struct point_samples){
-        .concurrency = concurrency,
+        .plan = *plan,
         .facts = fak_evidence_from(host, rung, facts, POINT_SHAPE),
         .traced =
             fak_equal(fak_json_text(workload, "kind"), "trace") || fak_json_get(workload, "corpus"),
-        .open_loop = fak_json_true(workload, "open_loop"),
+        .open_loop = fak_json_true(workload, "open_loop") || (plan->is_probe && plan->rate > 0),
         .failures = fak_json("{}"),
         .statuses = fak_json("[]"),
         .schema = host->sealed->schema,

@@ -27,7 +27,7 @@ struct gaps {
 };
 
 struct point_samples {
-    size_t concurrency;
+    struct load_point plan;
     cJSON *facts; /* point.json */
     bool traced, open_loop, simulated;
     struct row *rows;    /* the `ok` requests */
@@ -63,7 +63,7 @@ struct point_samples {
 cJSON *setup_load(const struct fak_verify *host, const char *rung);
 /* False if the point was not finished. */
 bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
-                  const cJSON *setup, size_t concurrency);
+                  const cJSON *setup, const struct load_point *plan);
 /* Of the `ok` requests, and then of those that were cut off. */
 const struct row *row_at(const struct point_samples *samples, size_t index);
 void samples_free(struct point_samples *samples);
@@ -109,26 +109,57 @@ struct fak_statistic rate_of(const struct point_samples *samples, const double *
 /* The share of the load that was missing because the point was waiting for its last replies. */
 double drain_share(const struct point_samples *samples);
 
+/* slo.c. A limit that is not set is infinite. */
+struct slo {
+    double ttft_ms, tpot_ms, e2el_ms;
+};
+
+/* The definitions that a request is held to. */
+struct slo_figures {
+    fak_timing_figure *ttft, *tpot, *e2el;
+};
+
+enum slo_outcome {
+    SLO_MISSED,
+    SLO_MET,
+    SLO_UNKNOWN, /* it has no time per token, and there is a limit on that */
+};
+
+struct slo slo_of(const struct fak_given *given, const char *prefix); /* of PREFIXttft_ms, … */
+bool slo_is_set(struct slo slo);
+char *slo_text(struct slo slo); /* "ttft within 200 ms and tpot within 20 ms" */
+/* In an open loop, a user would have waited from when the request was due. */
+struct slo_figures slo_figures_for(bool open_loop);
+enum slo_outcome slo_judge(struct slo slo, struct slo_figures figures,
+                           const struct fak_timing *timing);
+/* The largest share of a limit that the request took. */
+double slo_use(struct slo slo, struct slo_figures figures, const struct fak_timing *timing);
+/* For each `ok` request, 1 if it meets the SLO and else 0. NULL if that is unknown for too many. */
+double *good_requests(struct slo slo, struct slo_figures figures,
+                      const struct point_samples *samples);
+/* The share of all requests due that met it, from that list. */
+struct fak_statistic slo_attainment(const struct point_samples *samples, const double *good);
+
 /* figures.c. How a point's metrics are labelled and counted. */
+struct limits;
+
 struct frame {
     const struct fak_verify *host;
-    size_t concurrency;
-    size_t lanes_used;      /* if a trace had too few sessions to fill them all; else 0 */
-    const char *acceptance; /* natural, forced or filler; NULL when nothing speculates */
-    double gpus;
+    const struct load_point *plan;
+    struct slo slo;
+    size_t lanes_used;          /* if a trace had too few sessions to fill them all; else 0 */
+    const char *acceptance;     /* natural, forced or filler; NULL when nothing speculates */
+    double gpus, gpu_hour_cost; /* the price is NaN if the arm has none */
     struct limits *limits;
 };
 
+struct frame frame_for(const struct fak_verify *host, const cJSON *setup,
+                       const struct point_samples *samples, struct limits *limits);
 void figures_report(struct frame frame, const struct point_samples *samples,
                     const struct curve_point *point);
 /* `distorted`: the text was filler, and one of the two may have speculated. */
 void figures_report_ratios(struct frame frame, const struct curve_point *point,
                            const struct curve_point *baseline, bool distorted);
-bool has_goodput_limits(const struct fak_given *given);
-/* For each request, 1 if it is within the goodput_* limits by these three definitions, and else 0.
- * NULL if that is unknown for too many. */
-double *good_requests(const struct fak_given *given, const struct point_samples *samples,
-                      fak_timing_figure *ttft, fak_timing_figure *tpot, fak_timing_figure *e2el);
 
 /* notes.c. What limits a point's figures is collected as they are reported. */
 struct limits {
@@ -149,6 +180,10 @@ const char *filler_name(const cJSON *setup); /* words, code or file; NULL for re
 
 /* acceptance.c. Whether that rung's engine is set to a synthetic acceptance length. */
 bool is_acceptance_forced(const struct fak_given *given, const char *rung);
+bool speculates(const struct fak_given *given, const char *rung,
+                const struct point_samples *samples);
+const char *acceptance_of(const struct fak_given *given, const char *rung,
+                          const cJSON *setup);                 /* its label */
 double acceptance_length(const struct point_samples *samples); /* NaN if the counters show none */
 /* Whether the streams look like speculation, where no counters rule it out. */
 bool may_speculate_unseen(const struct point_samples *samples);
@@ -156,6 +191,7 @@ bool may_speculate_unseen(const struct point_samples *samples);
 /* guards.c. */
 void guards_check(const struct fak_verify *host, const struct point_samples *samples,
                   const cJSON *setup);
+void guards_check_traffic(const struct fak_verify *host, const struct point_samples *samples);
 
 /* export/exports.c. {file name: document} in other tools' formats. */
 cJSON *exports_of(const struct fak_given *given, const struct point_samples *samples,
@@ -168,8 +204,8 @@ struct charts {
     size_t count;
 };
 
-void charts_add(struct charts *charts, const char *rung, const cJSON *setup, size_t concurrency,
-                const struct curve_point *point);
+void charts_add(struct charts *charts, const char *rung, const cJSON *setup,
+                const struct load_point *plan, const struct curve_point *point);
 void charts_report(struct charts *charts, const struct fak_verify *host);
 
 #endif

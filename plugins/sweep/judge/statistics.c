@@ -151,7 +151,7 @@ double drain_share(const struct point_samples *samples)
         const struct fak_timing *timing = &row_at(samples, i)->timing;
         double end_ms =
             fmin(timing->sent_ns / 1e6 + fak_latency_ms(timing), samples->window_end_ms);
-        idle_ms -= fmax(end_ms - last_ms, 0) / (double)samples->concurrency;
+        idle_ms -= fmax(end_ms - last_ms, 0) / (double)samples->plan.concurrency;
     }
     return !samples->traced && idle_ms > NOTICEABLE_DRAIN_MS ? idle_ms / samples->window_end_ms : 0;
 }

@@ -28,19 +28,19 @@ static void solve(double rows[FEATURE_COUNT][FEATURE_COUNT + 1], double *solutio
 }
 
 /* Returns the mean square of what it leaves unexplained. */
-static double fit_with(const struct probe *probes, size_t count, double pull, double *weights)
+static double fit_with(const struct text_probe *probes, size_t count, double pull, double *weights)
 {
     double rows[FEATURE_COUNT][FEATURE_COUNT + 1] = {{0}}, squares = 0;
     for (size_t i = 0; i < FEATURE_COUNT; i++) {
         rows[i][i] = pull;
         rows[i][FEATURE_COUNT] = pull * usual_weights[i];
-        for (const struct probe *probe = probes; probe < probes + count; probe++)
+        for (const struct text_probe *probe = probes; probe < probes + count; probe++)
             for (size_t j = 0; j <= FEATURE_COUNT; j++)
                 rows[i][j] +=
                     probe->features[i] * (j < FEATURE_COUNT ? probe->features[j] : probe->tokens);
     }
     solve(rows, weights);
-    for (const struct probe *probe = probes; probe < probes + count; probe++) {
+    for (const struct text_probe *probe = probes; probe < probes + count; probe++) {
         double miss = probe->tokens;
         for (size_t i = 0; i < FEATURE_COUNT; i++)
             miss -= weights[i] * probe->features[i];
@@ -50,7 +50,7 @@ static double fit_with(const struct probe *probes, size_t count, double pull, do
 }
 
 /* The pull is the probes' noise over the variance of a weight, which is about a quarter. */
-double weights_fit(const struct probe *probes, size_t count, double *weights)
+double weights_fit(const struct text_probe *probes, size_t count, double *weights)
 {
     double noise = fit_with(probes, count, 1e-3, weights);
     fit_with(probes, count, fmax(4 * noise, NO_SPREAD), weights);

@@ -60,12 +60,12 @@ double pool_tokens(const struct pool *pool, size_t first, size_t count);
 /* fit.c. */
 extern const double usual_weights[FEATURE_COUNT];
 
-struct probe {
+struct text_probe {
     double features[FEATURE_COUNT], tokens;
 };
 
 /* Returns the mean square of what the features leave unexplained. */
-double weights_fit(const struct probe *probes, size_t count, double *weights);
+double weights_fit(const struct text_probe *probes, size_t count, double *weights);
 
 /* code.c. Source, logs, JSON and prose, the same bytes every time. */
 struct fak_text code_text(void);

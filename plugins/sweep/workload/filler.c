@@ -127,7 +127,7 @@ static void weigh_pool(struct calibration *calibration)
 {
     const struct filler *filler = calibration->filler;
     struct pool *pool = filler->pool;
-    struct probe probes[TEXT_PROBES];
+    struct text_probe probes[TEXT_PROBES];
     double weights[FEATURE_COUNT];
     size_t asked = 0;
     while (asked < TEXT_PROBES &&

@@ -13,10 +13,9 @@ struct source {
     double rate, due_s;
 };
 
-static size_t length_of(struct source *source, const char *option)
+static size_t length_of(struct source *source, size_t longest)
 {
     const struct fak_given *given = source->point->host->given;
-    size_t longest = (size_t)given->integer(option);
     size_t shortest = (size_t)fmax(1, ceil((double)longest * given->number("range_ratio")));
     return shortest + fak_random_below(&source->lengths, longest - shortest + 1);
 }
@@ -29,8 +28,8 @@ static struct sweep_request *make_request(struct source *source)
     uint64_t key = mix(point->salt + point->warming, count ? point->sent / count : point->sent);
     if (count)
         return request_prompt(point, key, fak_json_clone(source->prompts[point->sent % count]), 0);
-    size_t in = length_of(source, "input_tokens");
-    return request_fixed(point, key, in, length_of(source, "output_tokens"));
+    size_t in = length_of(source, point->plan.input_tokens);
+    return request_fixed(point, key, in, length_of(source, point->plan.output_tokens));
 }
 
 static double next_gap_s(struct source *source)
@@ -47,7 +46,7 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     struct source *source = context;
     struct point *point = source->point;
     int64_t due_ns = source->rate > 0 ? point->start_ns + (int64_t)(source->due_s * 1e9) : now_ns;
-    *wake_ns = point_watch_warmup(point, now_ns);
+    *wake_ns = point_watch(point, now_ns);
     if (!point_may_send(point, due_ns > now_ns ? due_ns : now_ns) ||
         !point_has_free_lane(point, now_ns))
         return NULL;
@@ -76,18 +75,21 @@ static cJSON *run_phase(struct point *point, bool warming, size_t budget)
     fak_random_order(&(struct fak_random){seed}, order, count);
     FAK_EACH (prompt, point->workload->prompts.requests)
         prompts[order[at++]] = prompt;
-    double rate = given->number("rate");
+    double rate = point->plan.rate;
     rate = warming && rate > 0 ? fmax(rate, LEAST_WARMUP_RATE) : rate;
     struct source source = {point, {seed}, {~seed}, prompts, count, rate, 0};
     point_begin_phase(point, warming, budget);
-    return fak_load_send(point->load, &(struct fak_queries){&source, next, done});
+    cJSON *report = fak_load_send(point->load, &(struct fak_queries){&source, next, done});
+    for (; rate > 0 && point->unsent < MOST_UNSENT &&
+           point_missed(point, point->start_ns + (int64_t)(source.due_s * 1e9));
+         point->unsent++)
+        source.due_s += next_gap_s(&source);
+    return report;
 }
 
 cJSON *fixed_run(struct point *point, const struct phases *phases)
 {
-    const struct fak_given *given = point->host->given;
-    cJSON_Delete(
-        run_phase(point, true, workload_warmup(point->workload, given, point->concurrency)));
+    cJSON_Delete(run_phase(point, true, point->plan.warmup));
     phases->between(phases->context);
-    return run_phase(point, false, workload_requests(point->workload, given, point->concurrency));
+    return run_phase(point, false, point->plan.requests);
 }

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "fakrun/clock.h"
-#include "fakrun/timing.h"
 
 enum {
     FEWEST_TO_GIVE_UP = 10,
@@ -14,15 +13,18 @@ enum {
 #define HOPELESS_ERROR_RATE 0.1
 #define STRAGGLER_TIMES_LONGEST 10
 #define LEAST_PATIENCE_S 2.0
+#define LAST_MOMENT_NS                                                                             \
+    (50 * FAK_NS_PER_MS) /* the client may wake too late for what is due in it                     \
+                          */
 
 void point_begin_phase(struct point *point, bool warming, size_t budget)
 {
     point->warming = warming;
     point->budget = budget;
     point->sent = point->tokens = point->failed = point->silent_in_a_row = 0;
-    point->start_ns = point->active_ns = fak_now_ns();
+    point->start_ns = point->active_ns = point->replied_ns = fak_now_ns();
     point->longest_ns = 0;
-    double duration_s = point->workload->duration_s;
+    double duration_s = point->plan.duration_s;
     point->stop_ns =
         warming || duration_s == 0 ? FAK_NEVER : point->start_ns + (int64_t)(duration_s * 1e9);
 }
@@ -35,24 +37,22 @@ bool point_may_send(const struct point *point, int64_t now_ns)
 /* A single lane that hangs has no other request to be judged against, so it gets a second. */
 static int64_t second_lane_ns(const struct point *point)
 {
-    bool is_alone = point->warming && point->concurrency == 1 && !point->longest_ns;
+    bool is_alone = point->warming && point->plan.concurrency == 1 && !point->longest_ns;
     return is_alone ? point->start_ns + (int64_t)(LEAST_PATIENCE_S * 1e9) : FAK_NEVER;
 }
 
 bool point_has_free_lane(const struct point *point, int64_t now_ns)
 {
-    return point->open < point->concurrency + (now_ns >= second_lane_ns(point));
+    return point->open < point->plan.concurrency + (now_ns >= second_lane_ns(point));
 }
 
 /* The last few may take ten times as long as any other did. Until then the server may be compiling
  * its kernels, so it gets as long as the point itself has. */
-int64_t point_watch_warmup(struct point *point, int64_t now_ns)
+static int64_t watch_warmup(struct point *point, int64_t now_ns)
 {
-    if (!point->warming || !point->open)
-        return FAK_NEVER;
     if (now_ns < second_lane_ns(point) && second_lane_ns(point) != FAK_NEVER)
         return second_lane_ns(point);
-    double duration_s = point->workload->duration_s;
+    double duration_s = point->plan.duration_s;
     bool are_last_few = point->sent == point->budget && point->longest_ns &&
                         (point->open == 1 || 4 * point->open <= point->sent);
     if (!are_last_few && duration_s == 0)
@@ -74,6 +74,40 @@ static int64_t closing_ns(const struct point *point)
     return point->stop_ns == FAK_NEVER
                ? FAK_NEVER
                : point->stop_ns + (int64_t)(point->host->given->number("grace_s") * 1e9);
+}
+
+/* A probe ends when its server has gone silent, and waits only so long for its last replies. */
+static int64_t watch_probe(struct point *point, int64_t now_ns)
+{
+    double patience_s = fmax(STRAGGLER_TIMES_LONGEST * fak_seconds(point->longest_ns),
+                             point->host->given->number("grace_s"));
+    int64_t silent_ns =
+        point->longest_ns ? point->replied_ns + (int64_t)(patience_s * 1e9) : FAK_NEVER;
+    if (now_ns >= silent_ns && now_ns < point->stop_ns)
+        point->stop_ns = now_ns;
+    if (now_ns < point->stop_ns)
+        return silent_ns < point->stop_ns ? silent_ns : point->stop_ns;
+    if (now_ns < closing_ns(point))
+        return closing_ns(point);
+    fak_load_cut_off(point->load);
+    return FAK_NEVER;
+}
+
+int64_t point_watch(struct point *point, int64_t now_ns)
+{
+    if (!point->open) {
+        point->replied_ns = now_ns;
+        return FAK_NEVER;
+    }
+    return point->warming         ? watch_warmup(point, now_ns)
+           : point->plan.is_probe ? watch_probe(point, now_ns)
+                                  : FAK_NEVER;
+}
+
+bool point_missed(const struct point *point, int64_t due_ns)
+{
+    return !point->plan.is_probe && point->stop_ns != FAK_NEVER &&
+           due_ns < point->stop_ns - LAST_MOMENT_NS;
 }
 
 struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_request,
@@ -98,14 +132,14 @@ static void record_gaps(const struct point *point, const struct fak_reply *reply
         fak_text_add(&line, gap, (size_t)snprintf(gap, sizeof gap, i > 1 ? " %lld" : "%lld", us));
     }
     fak_text_put(&line, "\n");
-    FAK_AUTO char *file = fak_format(GAPS_FILE, point->concurrency);
+    FAK_AUTO char *file = fak_format(GAPS_FILE, point->plan.name);
     point->host->append(file, line.bytes, line.size);
 }
 
-static void record(const struct point *point, const struct sweep_request *sweep_request,
+static void record(struct point *point, const struct sweep_request *sweep_request,
                    const struct fak_reply *reply, bool unfinished)
 {
-    FAK_AUTO char *file = fak_format(REQUESTS_FILE, point->concurrency);
+    FAK_AUTO char *file = fak_format(REQUESTS_FILE, point->plan.name);
     struct fak_timing timing = fak_timing_of(reply, point->start_ns, sweep_request->query.due_ns);
     cJSON *own =
         fak_json("{index: %zu, cluster: %zu, in: %zu, out: %lld, blocks: %zu, "
@@ -117,18 +151,22 @@ static void record(const struct point *point, const struct sweep_request *sweep_
     fak_record(point->host, file, fak_timing_write(&timing, own));
     if (reply->outcome == FAK_OK)
         record_gaps(point, reply);
+    if (point->is_enough && point->is_enough(point->observer, sweep_request->index, &timing) &&
+        fak_now_ns() < point->stop_ns)
+        point->stop_ns = fak_now_ns();
 }
 
 /* A point of a set size is finished unless the engine is gone. One without is not worth its hour
  * once it is sure to fail. */
 static void count_failure(struct point *point, const struct fak_reply *reply)
 {
-    size_t enough = point->concurrency > FEWEST_TO_GIVE_UP ? point->concurrency : FEWEST_TO_GIVE_UP;
+    size_t enough =
+        point->plan.concurrency > FEWEST_TO_GIVE_UP ? point->plan.concurrency : FEWEST_TO_GIVE_UP;
     double results = (double)(point->sent - point->open);
-    double limit = fmax(max_error_rate_of(point->host->given), HOPELESS_ERROR_RATE);
+    double limit = fmax(point->plan.max_error_rate, HOPELESS_ERROR_RATE);
     if (point->failed++ < ERRORS_KEPT)
         fak_record(point->host, ERRORS_FILE,
-                   fak_json("{concurrency: %zu, warmup: %i, error: %s}", point->concurrency,
+                   fak_json("{concurrency: %zu, warmup: %i, error: %s}", point->plan.concurrency,
                             point->warming, reply->error));
     if (reply->outcome == FAK_UNREACHABLE || reply->outcome == FAK_TIMEOUT)
         point->silent_in_a_row++;
@@ -166,21 +204,20 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
     report_reply(point, sweep_request, reply);
     if (!point->warming)
         record(point, sweep_request, reply, unfinished);
-    point->active_ns = now_ns;
+    point->active_ns = point->replied_ns = now_ns;
     if (reply->outcome == FAK_OK || (point->warming && reply->unshown_tokens)) {
         point->silent_in_a_row = 0;
         point->longest_ns = reply->end_ns > point->longest_ns ? reply->end_ns : point->longest_ns;
     } else if (!unfinished) {
         count_failure(point, reply);
     }
-    bool timed = point->stop_ns != FAK_NEVER;
-    host->progress(timed ? (size_t)fak_seconds(now_ns - point->start_ns) + 1
-                         : point->sent - point->open,
-                   timed                       ? (size_t)point->workload->duration_s + 2
-                   : point->budget == SIZE_MAX ? 0
-                                               : point->budget,
-                   "%sconcurrency %zu, %zu sent", point->warming ? "warming up " : "",
-                   point->concurrency, point->sent);
+    bool timed = point->stop_ns != FAK_NEVER && !point->plan.is_probe;
+    host->progress(
+        timed ? (size_t)fak_seconds(now_ns - point->start_ns) + 1 : point->sent - point->open,
+        timed                       ? (size_t)point->plan.duration_s + 2
+        : point->budget == SIZE_MAX ? 0
+                                    : point->budget,
+        "%s%s, %zu sent", point->warming ? "warming up " : "", point->plan.title, point->sent);
     free(sweep_request->parts);
     free(sweep_request->session_token);
     cJSON_Delete(sweep_request->recorded);

@@ -4,6 +4,7 @@
 
 #include "fakrun/load.h"
 #include "fakrun/random.h"
+#include "fakrun/timing.h"
 #include "plugins/sweep/sweep.h"
 
 /* filler.c. Text to build prompts from, and what this server counts for it. */
@@ -35,12 +36,18 @@ void tag_write(char tag[TAG_SIZE], uint64_t key);
 uint64_t mix(uint64_t a, uint64_t b);
 
 /* point.c. */
+#define MOST_UNSENT 100000000 /* that are counted */
+
 struct point {
     const struct fak_run *host;
     const struct fak_arm *arm;
     const struct workload *workload;
     const struct filler *filler;
-    size_t concurrency;
+    struct load_point plan;
+    /* It is shown each measured request as it ends, and returns true to end the point. May be NULL.
+     */
+    bool (*is_enough)(void *observer, size_t index, const struct fak_timing *timing);
+    void *observer;
     uint64_t salt; /* of all its text: no other point, arm, attempt or run has the same */
     const cJSON *extra_body;
     size_t least_out; /* a smaller limit is raised to this */
@@ -49,7 +56,8 @@ struct point {
     /* The phase under way. */
     bool warming;
     size_t budget, sent, open, failed, silent_in_a_row, tokens;
-    int64_t start_ns, stop_ns;
+    size_t unsent; /* they were due, but the point ended first */
+    int64_t start_ns, stop_ns, replied_ns;
     int64_t active_ns, longest_ns; /* the latest sending or reply, and the longest success */
     const char *abandoned;         /* why the point was given up, or NULL */
 };
@@ -70,8 +78,11 @@ struct sweep_request {
 void point_begin_phase(struct point *point, bool warming, size_t budget);
 bool point_may_send(const struct point *point, int64_t now_ns);
 bool point_has_free_lane(const struct point *point, int64_t now_ns);
-/* Cuts off warm-up requests that hang. Returns when to call it again, or FAK_NEVER. */
-int64_t point_watch_warmup(struct point *point, int64_t now_ns);
+/* Cuts off the requests of a warm-up or a probe that hang. Returns when to call it again, or
+ * FAK_NEVER. */
+int64_t point_watch(struct point *point, int64_t now_ns);
+/* Whether a request that is due then, and was not sent, counts as `unsent`. */
+bool point_missed(const struct point *point, int64_t due_ns);
 /* Counts the request as sent, and as due at `due_ns`. */
 struct fak_query *point_launch(struct point *point, struct sweep_request *sweep_request,
                                int64_t due_ns);
@@ -100,5 +111,16 @@ struct phases {
 cJSON *fixed_run(struct point *point, const struct phases *phases);
 cJSON *replay_run(struct point *point, const struct phases *phases);
 cJSON *timetable_run(struct point *point, const struct phases *phases);
+
+/* engine.c. What the server says of itself: {name, checkpoint, precision, context_length,
+ * batch_limit, is_local}, as far as it does. */
+cJSON *engine_describe(const struct fak_run *host, const struct fak_arm *arm);
+
+/* measure.c. Opens the arm, learns its tokenizer and records the setup. `measure` then gets a point
+ * that lacks only its plan. */
+int measure_with(const struct fak_run *host, struct extent extent,
+                 int (*measure)(struct point point));
+/* Runs the point, and records it. Returns POINT_FILE's document, or NULL after `fail`. */
+cJSON *measure_point(struct point point);
 
 #endif

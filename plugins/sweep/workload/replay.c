@@ -55,7 +55,7 @@ static bool is_finished(const struct session *session)
  * its own, as soon as the last has no agent left to start. */
 static void start_agents(struct replay *replay, int64_t now_ns)
 {
-    while (replay->running < replay->point->concurrency) {
+    while (replay->running < replay->point->plan.concurrency) {
         struct session *session = replay->lanes[replay->newest].session;
         if (session && session_start_agent(session, now_ns)) {
             replay->running++;
@@ -86,7 +86,7 @@ static int64_t lane_wait_ns(struct replay *replay, struct lane *lane, int64_t no
     if (session->primer_count)
         return 0;
     if (!session->ready_count || session->priming || (point->warming && !lane->warmup_left) ||
-        (session->trace->open_loop && session->open == point->concurrency))
+        (session->trace->open_loop && session->open == point->plan.concurrency))
         return FAK_NEVER;
     int64_t wait_ns = session_wait_ns(session, now_ns);
     int64_t cap_ns = point->warming                               ? 0
@@ -151,7 +151,7 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     struct point *point = replay->point;
     struct lane *first = NULL;
     int64_t wait_ns = FAK_NEVER;
-    *wake_ns = point_watch_warmup(point, now_ns);
+    *wake_ns = point_watch(point, now_ns);
     if (replay->is_untimed && point_may_send(point, now_ns))
         start_agents(replay, now_ns);
     for (size_t i = 0; i < replay->lane_count && point_may_send(point, now_ns); i++) {
@@ -238,7 +238,7 @@ static struct replay replay_new(struct point *point, size_t warmup)
     for (size_t i = 0; i < workload->corpus.count && (workload->once || !workload->has_sessions);
          i++)
         replay.order[i] = i;
-    size_t lanes = workload->has_sessions ? point->concurrency : 1;
+    size_t lanes = workload->has_sessions ? point->plan.concurrency : 1;
     for (size_t i = 0; i < lanes; i++)
         FAK_PUSH(replay.lanes, replay.lane_count)->warmup_left =
             workload->has_sessions ? warmup / lanes + (i < warmup % lanes) : SIZE_MAX;
@@ -271,7 +271,7 @@ static void hand_over(struct replay *replay)
 cJSON *replay_run(struct point *point, const struct phases *phases)
 {
     const struct workload *workload = point->workload;
-    size_t warmup = workload_warmup(workload, point->host->given, point->concurrency);
+    size_t warmup = point->plan.warmup;
     struct replay replay = replay_new(point, warmup);
     struct fak_queries source = {&replay, next, done};
     point_begin_phase(point, true, warmup && workload->has_sessions ? SIZE_MAX : warmup);
@@ -283,8 +283,7 @@ cJSON *replay_run(struct point *point, const struct phases *phases)
         point->salt = mix(point->salt, 1);
     }
     phases->between(phases->context);
-    point_begin_phase(point, false,
-                      workload_requests(workload, point->host->given, point->concurrency));
+    point_begin_phase(point, false, point->plan.requests);
     hand_over(&replay);
     cJSON *report = fak_load_send(point->load, &source);
     replay_free(&replay);

@@ -7,10 +7,33 @@
 
 #define SESSIONS_DURATION_S 1800
 
-size_t concurrency_at(const struct fak_given *given, size_t index)
-{
-    return (size_t)given->number_at("concurrency", index);
-}
+const char *const workload_options[] = {
+    "requests",
+    "duration_s",
+    "grace_s",
+    "warmup",
+    "seed",
+    "extra_body",
+    "input_tokens",
+    "output_tokens",
+    "range_ratio",
+    "rate",
+    "arrivals",
+    "replay",
+    "think_time",
+    "start_range",
+    "idle_cap_s",
+    "global_idle_cap_s",
+    "max_context",
+    "prompt_max_tokens",
+    "tag_prompts",
+    "time_scale",
+    "min_output_tokens",
+    "keep_prompt_models",
+    "generated_scale",
+    "preset",
+    NULL,
+};
 
 double time_scale_of(const struct fak_given *given)
 {
@@ -24,14 +47,40 @@ bool is_on(const struct fak_given *given, const char *option)
     return !given->count(option) || given->flag(option);
 }
 
-enum kind workload_kind(const struct fak_given *given)
+enum kind workload_kind(const struct fak_given *given, bool is_agentx)
 {
     const char *named = given->text("workload");
     if (given->count("prompts") || fak_equal(named, "prompts") || fak_equal(named, "sessions"))
         return PROMPTS;
-    return given->count("traces") || fak_equal(named, "trace") || (!named && is_agentx(given))
-               ? TRACE
-               : FIXED;
+    return given->count("traces") || fak_equal(named, "trace") || (!named && is_agentx) ? TRACE
+                                                                                        : FIXED;
+}
+
+void workload_check(const struct fak_prepare *host, bool is_agentx)
+{
+    const struct fak_given *given = host->given;
+    const char *named = given->text("workload");
+    enum kind kind = workload_kind(given, is_agentx);
+    if (given->count("traces") && (kind != TRACE || fak_equal(named, "fixed")))
+        host->refuse("traces", "they go with workload = \"trace\", and without prompts");
+    if (given->count("prompts") && fak_equal(named, "trace"))
+        host->refuse("prompts", "they can't be replayed as a trace; remove one of the two");
+    if (given->count("replay") && kind == FIXED)
+        host->refuse("replay",
+                     "only traces and conversations are replayed; set workload = \"trace\"");
+    if (given->count("time_scale") && !(kind == TRACE && given->flag("think_time")))
+        host->refuse("time_scale", "it scales a trace's waits, and there are none; remove it");
+    if (kind == PROMPTS && !fak_equal(fak_or(given->text("text"), "words"), "words"))
+        host->refuse("text", "prompts have their own text; remove one of the two");
+    if (given->number_at("start_range", 0) > given->number_at("start_range", 1))
+        host->refuse("start_range", "give the lower share first");
+    FAK_AUTO_JSON cJSON *extra = fak_json_from(given->text("extra_body"));
+    for (const char *const *key =
+             FAK_LIST("model", "messages", "prompt", "stream", "n", "max_tokens",
+                      "max_completion_tokens", "max_output_tokens");
+         *key; key++)
+        if (fak_json_get(extra, *key))
+            host->refuse("extra_body", "the workload decides \"%s\"; remove it", *key);
 }
 
 static bool generate_traces(struct corpus *corpus, const struct fak_given *given, char **error)
@@ -93,7 +142,7 @@ static bool check_traces(struct workload *workload, const struct fak_given *give
                 return fak_fail(error, "a row has %s, which only the protocol \"chat\" can send",
                                 fak_protocol_lacks(protocol, trace->texts[text].request));
     }
-    return workload->has_sessions || !is_agentx(given) ||
+    return workload->has_sessions || !workload->extent.is_agentx ||
            fak_fail(error, "AgentX replays WEKA sessions; give those, or remove the preset");
 }
 
@@ -112,11 +161,13 @@ static bool load_prompts(struct workload *workload, const struct fak_given *give
 
 static bool load_text(struct workload *workload, const struct fak_given *given, char **error)
 {
-    const char *name = fak_or(given->text("text"), is_agentx(given) ? "code" : "words");
+    const char *name = fak_or(given->text("text"), workload->extent.is_agentx ? "code" : "words");
     FAK_AUTO_TEXT struct fak_text text = {0};
     FAK_AUTO char *problem = NULL;
     if (fak_equal(name, "words"))
         return true;
+    if (fak_equal(name, "code") && workload->extent.sends_nothing)
+        return (workload->text = fak_copy(name)) != NULL;
     if (fak_equal(name, "code"))
         text = code_text();
     else if (!fak_file_read_text(name, POOL_MAX_BYTES, &text, error))
@@ -126,11 +177,11 @@ static bool load_text(struct workload *workload, const struct fak_given *given, 
     return pool_init(&workload->pool, &text, &problem) || fak_fail(error, "%s:%s", name, problem);
 }
 
-bool workload_load(struct workload *workload, const struct fak_given *given, const char **option,
-                   char **error)
+bool workload_load(struct workload *workload, const struct fak_given *given, struct extent extent,
+                   const char **option, char **error)
 {
-    *workload =
-        (struct workload){.kind = workload_kind(given), .duration_s = given->number("duration_s")};
+    *workload = (struct workload){extent, workload_kind(given, extent.is_agentx),
+                                  .duration_s = extent.duration_s};
     *option = "text";
     if (workload->kind != PROMPTS && !load_text(workload, given, error))
         return false;
@@ -142,32 +193,19 @@ bool workload_load(struct workload *workload, const struct fak_given *given, con
         return false;
     if (workload->kind != TRACE && !workload->has_sessions)
         return true;
-    bool unlimited = !given->count("requests") && !given->count("duration_s");
+    bool unlimited = !extent.requests && extent.duration_s == 0 && !extent.is_search;
     workload->once = given->count("replay")
                          ? fak_equal(given->text("replay"), "once")
                          : unlimited && (!workload->has_sessions || workload->kind == PROMPTS);
     if (unlimited && !workload->once)
-        workload->duration_s = is_agentx(given) ? AGENTX_DURATION_S : SESSIONS_DURATION_S;
+        workload->duration_s = extent.is_agentx ? AGENTX_DURATION_S : SESSIONS_DURATION_S;
     return true;
 }
 
-size_t workload_requests(const struct workload *workload, const struct fak_given *given,
-                         size_t concurrency)
+size_t workload_warmup(const struct workload *workload, size_t concurrency, double rate)
 {
-    if (given->count("requests"))
-        return (size_t)given->integer("requests");
-    if (workload->once || workload->duration_s > 0)
-        return SIZE_MAX;
-    return concurrency < 2 ? 16 : 10 * concurrency;
-}
-
-size_t workload_warmup(const struct workload *workload, const struct fak_given *given,
-                       size_t concurrency)
-{
-    if (given->count("warmup"))
-        return (size_t)given->integer("warmup");
-    if (given->count("rate")) /* the concurrency is only a cap, and may be far above the load */
-        return (size_t)fmin(2 * (double)concurrency, fmax(ceil(given->number("rate")), 2));
+    if (rate > 0) /* the concurrency is only a cap, and may be far above the load */
+        return (size_t)fmin(2 * (double)concurrency, fmax(ceil(rate), 2));
     if (workload->kind != TRACE)
         return 2 * concurrency;
     return workload->has_sessions && !workload->once ? 10 * concurrency : 0;
@@ -181,7 +219,7 @@ cJSON *workload_describe(const struct workload *workload, const struct fak_given
     bool is_untimed = workload->corpus.count && workload->corpus.traces->is_untimed;
     bool paced = workload->kind == TRACE
                      ? !workload->has_sessions && !is_untimed && given->flag("think_time")
-                     : given->count("rate") > 0;
+                     : workload->extent.has_rate;
     cJSON *description =
         fak_json("{kind: %s, route: %s, open_loop: %i, text?: %s}", kinds[workload->kind],
                  fak_protocol_pinned(given, given->text("arm"))->name, paced, workload->text);

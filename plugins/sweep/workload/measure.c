@@ -41,31 +41,34 @@ static cJSON *settled_counters(const struct point *point, const cJSON *before)
     }
 }
 
-static uint64_t salt_for(const struct fak_run *host, size_t concurrency)
+static uint64_t salt_for(const struct fak_run *host, const char *point)
 {
-    FAK_AUTO char *name = fak_format("%s %s %lld %zu", host->given->run_id, host->given->rung,
-                                     (long long)host->attempt, concurrency);
+    FAK_AUTO char *name = fak_format("%s %s %lld %s", host->given->run_id, host->given->rung,
+                                     (long long)host->attempt, point);
     FAK_AUTO char *digits = fak_format("%.16s", fak_digest(name, strlen(name)).hex);
     return strtoull(digits, NULL, 16);
 }
 
-static int measure_point(struct point point)
+cJSON *measure_point(struct point point)
 {
     const struct fak_run *host = point.host;
     const struct fak_given *given = host->given;
     FAK_AUTO char *error = NULL;
     FAK_AUTO_LOAD struct fak_load *load =
-        fak_load_new(point.arm, point.concurrency, (size_t)given->integer("threads"), &error);
-    if (!load)
-        return given->fail("%s", error);
+        fak_load_new(point.arm, point.plan.concurrency, (size_t)given->integer("threads"), &error);
+    if (!load) {
+        given->fail("%s", error);
+        return NULL;
+    }
     bool resets = given->count("reset_cache") ? given->flag("reset_cache") : point.arm->managed;
     point.load = load;
-    point.salt = salt_for(host, point.concurrency);
+    point.salt = salt_for(host, point.plan.name);
     FAK_AUTO char *shortfall = NULL;
     cJSON *was_reset = resets ? fak_json("%i", caches_reset(point.arm, &shortfall)) : NULL;
     struct measurement measurement = {
-        point, fak_json("{concurrency: %zu, cache_reset: %p, reset_shortfall?: %s}",
-                        point.concurrency, was_reset, shortfall)};
+        point, fak_json("{concurrency: %zu, rate?: %g, cache_reset: %p, reset_shortfall?: %s}",
+                        point.plan.concurrency, point.plan.rate > 0 ? point.plan.rate : NAN,
+                        was_reset, shortfall)};
     struct phases phases = {after_warmup, &measurement};
     cJSON *facts = measurement.facts;
     const struct corpus *corpus = &point.workload->corpus;
@@ -77,11 +80,11 @@ static int measure_point(struct point point)
                  settled_counters(&measurement.point, fak_json_get(facts, "counters_before")));
     fak_json_set(facts, "sent", fak_json("%zu", measurement.point.sent));
     fak_json_set(facts, "abandoned", fak_json("%s", measurement.point.abandoned));
-    FAK_AUTO char *file = fak_format(POINT_FILE, point.concurrency);
-    FAK_AUTO char *unit = fak_format(POINT_NAME, point.concurrency);
-    fak_record(host, file, facts);
-    host->commit(unit);
-    return 0;
+    if (measurement.point.unsent)
+        fak_json_set(facts, "unsent", fak_json("%zu", measurement.point.unsent));
+    FAK_AUTO char *file = fak_format(POINT_FILE, point.plan.name);
+    fak_record(host, file, fak_json_clone(facts));
+    return facts;
 }
 
 /* The arm's own count, or else the one that a rung which describes its deployment has pinned. */
@@ -105,11 +108,13 @@ static void record_setup(const struct point *point)
     FAK_AUTO_WIRE struct fak_wire wire = fak_query_encode(&query, point->arm);
     FAK_AUTO char *version = fak_engine_version(point->arm, VERSION_TIMEOUT_S);
     fak_record(point->host, SETUP_FILE,
-               fak_json("{arm: %s, model: %s, engine_version: %s, gpus: %lld, started_at: %s, "
+               fak_json("{arm: %s, model: %s, engine_version: %s, engine: %p, gpus: %lld, "
+                        "started_at: %s, "
                         "workload: %p, forces_length: %i, simulated: %i, "
                         "calibration: {usable: %i, refused: %i, per_word: %g, per_message: %g, "
                         "opening: [%g, %g], least_limit: %zu, folds_system: %i}}",
-                        point->arm->id, point->arm->model, version, (long long)gpus_of(point),
+                        point->arm->id, point->arm->model, version,
+                        engine_describe(point->host, point->arm), (long long)gpus_of(point),
                         fak_date_now().text, workload_describe(point->workload, point->host->given),
                         wire.forced_tokens > 0, point->arm->simulated, filler->calibrated,
                         filler->refused, filler->per_word, filler->per_message, filler->opening[0],
@@ -117,13 +122,14 @@ static void record_setup(const struct point *point)
     point->host->commit(NULL);
 }
 
-int sweep_run(const struct fak_run *host)
+int measure_with(const struct fak_run *host, struct extent extent,
+                 int (*measure)(struct point point))
 {
     const struct fak_given *given = host->given;
     AUTO_WORKLOAD struct workload workload;
     FAK_AUTO char *error = NULL;
     const char *option;
-    if (!workload_load(&workload, given, &option, &error))
+    if (!workload_load(&workload, given, extent, &option, &error))
         return given->fail("%s", error);
     const struct fak_arm *arm = host->open_arm(given->text("arm"), NULL);
     if (!arm)
@@ -145,11 +151,5 @@ int sweep_run(const struct fak_run *host)
         host->say("the trace lasts %.0f s at each point; time_scale or duration_s shortens that",
                   span_s);
     record_setup(&point);
-    for (size_t i = 0; i < given->count("concurrency"); i++) {
-        point.concurrency = concurrency_at(given, i);
-        FAK_AUTO char *unit = fak_format(POINT_NAME, point.concurrency);
-        if (!host->committed(unit) && measure_point(point) != 0)
-            return -1;
-    }
-    return 0;
+    return measure(point);
 }
