@@ -277,6 +277,10 @@ def test_fakrun_and_vllm_bench_serve_agree_on_one_server_at_once(
     ours += ["--prompts", tmp_path / "prompts.jsonl"]
     ours += ["--extra-body", json.dumps(extra)]
     theirs += " --extra-body " + json.dumps(extra, separators=(",", ":"))
+    sample = request | extra | {"model": "m", "stream": True}
+    stream = fetch(vllm + "/v1/chat/completions", sample, {"Content-Type": "application/json"}).data
+    chunks_with_text = len(re.findall(b'"content":"[^"]', stream))
+    assert (0 < chunks_with_text <= 32) == (ending == "EOS tokens")
     before = counter(vllm, "prompt_tokens_total")
     with subprocess.Popen([VLLM, *theirs.split()], cwd=tmp_path, env=os.environ | ENV) as bench:
         assert eventually(lambda: counter(vllm, "prompt_tokens_total") > before, 300)
@@ -285,8 +289,6 @@ def test_fakrun_and_vllm_bench_serve_agree_on_one_server_at_once(
     assert done.failed_checks("sweep") == {f"c{concurrency}.no_other_traffic"}, done
     peer = json.loads((tmp_path / "peer.json").read_text())
     assert value(done, "output_tokens") == peer["total_output_tokens"] == requests * output_tokens
-    silent = re.search(r"(\d+) replies ended in tokens without text", done.notes("sweep"))
-    assert (int(silent[1]) > 0.9 * requests if silent else False) == (ending != "text")
     counted = counter(vllm, "prompt_tokens_total") - before
     assert value(done, "input_tokens") + peer["total_input_tokens"] == counted
     ratios = {
