@@ -167,19 +167,14 @@ bool gate_allows_quoting(const cJSON *final_check)
            fak_json_true(final_check, "sound_figures_quotable");
 }
 
-static bool has_sound_figures(const struct record *record, const struct plan_rung *rung)
-{
-    return record_passed(record, rung->id) || record_failed_in_part(record, rung->id);
-}
-
 static bool is_spoiled(const struct record *record, const struct plan_rung *rung)
 {
     PLAN_EACH (other, rung->combination ? record->plan.rungs : NULL)
         if (other->required && fak_equal(other->combination, rung->combination) &&
-            !fak_equal(other->name, rung->name) && !has_sound_figures(record, other))
+            !fak_equal(other->name, rung->name) && !record_has_sound_figures(record, other->id))
             return true;
     PLAN_EACH (need, rung->combination ? NULL : rung->needs)
-        if (is_spoiled(record, need) && has_sound_figures(record, need))
+        if (is_spoiled(record, need) && record_has_sound_figures(record, need->id))
             return true;
     return false;
 }

@@ -84,6 +84,8 @@ cJSON *units_to_blame(const cJSON *checks, const cJSON *seal);
  * unit. The second gives those failed units, and NULL for any other rung. */
 bool record_failed_in_part(const struct record *record, const char *rung);
 cJSON *record_failed_units(const struct record *record, const char *rung);
+/* Whether it passed, or failed only in part. */
+bool record_has_sound_figures(const struct record *record, const char *rung);
 /* Whether its rung passed, or failed in part and not in the unit that it was measured in. */
 bool metric_is_sound(const struct record *record, const char *rung, const cJSON *metric);
 

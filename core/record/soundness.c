@@ -53,6 +53,11 @@ bool record_failed_in_part(const struct record *record, const char *rung)
            (status_of(result) != STATUS_PASS && fak_json_first(fak_json_get(result, "runs")));
 }
 
+bool record_has_sound_figures(const struct record *record, const char *rung)
+{
+    return record_passed(record, rung) || record_failed_in_part(record, rung);
+}
+
 bool metric_is_sound(const struct record *record, const char *rung, const cJSON *metric)
 {
     if (fak_json_get(fak_json_get(record->results, rung),

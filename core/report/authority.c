@@ -138,7 +138,7 @@ static void put_rung(struct draft *draft, const cJSON *result, bool is_spoiled)
     struct fak_text *out = &draft->out;
     const struct record *record = draft->record;
     fak_markdown_heading(out, 2, "%s: %s", result->string, fak_json_words(result, "status"));
-    if (status_of(result) != STATUS_PASS && !record_failed_in_part(record, result->string)) {
+    if (!record_has_sound_figures(record, result->string)) {
         fak_markdown_paragraph(out, "This %s supports no figure: %s",
                                fak_json_get(result, "matrix") ? "combination" : "optional rung",
                                fak_json_words(result, "reason"));

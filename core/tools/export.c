@@ -85,7 +85,7 @@ static void add_rung(cJSON *rows, const struct columns *columns, const struct re
         if (!fak_equal(rung->pooled_id, first->pooled_id))
             continue;
         FAK_AUTO_JSON cJSON *result = result_to_show(record, rung->id);
-        bool is_sound = record_passed(record, rung->id) || record_failed_in_part(record, rung->id);
+        bool is_sound = record_has_sound_figures(record, rung->id);
         add_rows(rows, columns, result, rung->name,
                  rung->repeat ? rung->repeat : record->plan.repeats == 1,
                  may_quote && is_sound && !rung->repeat);

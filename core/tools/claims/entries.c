@@ -172,8 +172,7 @@ static bool artifact_holds(const struct audit *audit, const char *artifact, cons
                                     "is; copy the entry again");
     if (status_of(result) == STATUS_UNVERIFIED)
         return failure_set_pending(failure, "%s", fak_json_words(result, "reason"));
-    if (!record_passed(audit_figures(audit), rung) &&
-        !record_failed_in_part(audit_figures(audit), rung))
+    if (!record_has_sound_figures(audit_figures(audit), rung))
         return failure_set(failure, "its rung is %s", fak_json_words(result, "status"));
     if (gate_allows_quoting(audit->final_check))
         return !gate_is_spoiled(&audit->record, rung) || failure_set(failure, SPOILED_TEXT);
