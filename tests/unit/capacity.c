@@ -41,7 +41,8 @@ struct server {
     size_t stalled_probe; /* the number of one in which it stops for two seconds, or 0 */
     double client_limit;  /* the load above which the client is busy, or 0 */
     struct fak_random random;
-    size_t halved_from; /* the number of a probe from which it is half as fast, or 0 */
+    size_t slower_from; /* the number of a probe from which it takes longer, or 0 */
+    double slower_by;   /* the share by which it then does */
 };
 
 static double spread(struct server *server, double mean)
@@ -67,8 +68,8 @@ static struct verdict try_load(struct server *server, const struct search *searc
     FAK_AUTO double *free_at = fak_alloc(server->places, sizeof *free_at);
     FAK_AUTO double *lanes = fak_alloc(plan->concurrency, sizeof *lanes);
     bool stalls = plan->requests == SIZE_MAX && search->probe_count == server->stalled_probe;
-    bool is_halved = server->halved_from && search->probe_count >= server->halved_from;
-    double due_ms = 0, service_ms = server->service_ms * (is_halved ? 2 : 1);
+    bool is_slower = server->slower_from && search->probe_count >= server->slower_from;
+    double due_ms = 0, service_ms = server->service_ms * (1 + is_slower * server->slower_by);
     for (size_t i = 0; i < plan->requests; i++) {
         double *lane = earliest(lanes, plan->rate > 0 ? 1 : plan->concurrency),
                *place = earliest(free_at, server->places), open = 0;
@@ -111,7 +112,7 @@ static struct bracket find(struct search *search, struct server server, cJSON *o
         trial->verdict = try_load(&server, search, trial);
     struct bracket bracket = search_bracket(search, false);
     ck_assert(bracket.pass && bracket.failure);
-    ck_assert_int_eq(search_failed_control(search) != NULL, server.halved_from != 0);
+    ck_assert_int_eq(search_failed_control(search) != NULL, server.slower_by >= 1);
     if (getenv("FAKRUN_PRINT_COVERAGE"))
         printf("%zu places, %g ms: %g to %g in %zu probes\n", server.places, server.service_ms,
                bracket.pass->load, bracket.failure->load, search->probe_count);
@@ -181,10 +182,18 @@ START_TEST(one_stall_does_not_decide_the_answer)
 START_TEST(a_server_that_slows_down_for_good_fails_its_control)
 {
     struct search search;
-    find(&search, (struct server){100, 100, .halved_from = 3},
+    find(&search, (struct server){100, 100, .slower_from = 3, .slower_by = 1},
          fak_json("{search: 'concurrency', e2el_ms: 150}"));
-    ck_assert_double_eq(search_failed_control(&search)->load,
+    ck_assert_double_lt(search_failed_control(&search)->load,
                         search_bracket(&search, false).pass->load);
+}
+
+START_TEST(a_server_that_slows_down_a_little_passes_the_second_control)
+{
+    struct search search;
+    find(&search, (struct server){512, 100, 0.02, .slower_from = 4, .slower_by = 0.12},
+         fak_json("{search: 'concurrency', e2el_ms: 200}"));
+    ck_assert_int_eq(search_second_control(&search)->verdict.cause, NO_CAUSE);
 }
 
 START_TEST(a_busy_client_is_told_from_a_full_server)
@@ -209,6 +218,7 @@ void add_capacity_tests(TCase *tests)
     tcase_add_loop_test(tests, a_limit_far_below_saturation_is_found, 0, 6);
     tcase_add_loop_test(tests, a_random_queue_lies_near_its_formula, 0, 20);
     tcase_add_test(tests, one_stall_does_not_decide_the_answer);
+    tcase_add_test(tests, a_server_that_slows_down_a_little_passes_the_second_control);
     tcase_add_test(tests, a_server_that_slows_down_for_good_fails_its_control);
     tcase_add_test(tests, a_busy_client_is_told_from_a_full_server);
     tcase_add_test(tests, a_clear_pass_takes_as_many_requests_as_in_mlperf);

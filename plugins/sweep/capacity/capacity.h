@@ -85,6 +85,8 @@ struct probe probe_for(const struct search *search, const struct trial *trial);
 struct bracket search_bracket(const struct search *search, bool only_clear);
 /* The control, if it shows that the server broke during the search. Otherwise NULL. */
 const struct trial *search_failed_control(const struct search *search);
+/* The control at a lower load, which follows one that failed; or NULL. */
+const struct trial *search_second_control(const struct search *search);
 double search_most_load(const struct search *search);
 
 int capacity_verify(const struct fak_verify *host);

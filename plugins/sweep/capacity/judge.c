@@ -182,9 +182,15 @@ static void report_capacity(const struct fak_verify *host, const struct search *
                     .labels = acceptance ? FAK_LIST("acceptance", acceptance) : NULL,
                     .unit = search->by_rate ? "req/s" : "", .better = FAK_HIGHER, .headline = true,
                     .unquotable = !clear.pass, .is_lower_bound = !is_bounded);
+    const struct trial *control = search_second_control(search);
+    double low = clear.pass && is_bounded ? clear.pass->load : NAN;
+    if (control)
+        host->note("%g passed, but failed when it was tried again, so the server's speed changed "
+                   "during the search. The bracket starts at %g, which it still takes; use repeats",
+                   control->control_for->load, control->load);
     fak_report(
         host, &metric,
-        (struct fak_estimate){answer->load, clear.pass && is_bounded ? clear.pass->load : NAN,
+        (struct fak_estimate){answer->load, control && low > control->load ? control->load : low,
                               clear.failure ? clear.failure->load : NAN, answer->verdict.judged});
     metric.name = search->by_rate ? "min_failing_rate" : "min_failing_concurrency";
     metric.headline = false;
@@ -241,11 +247,12 @@ int capacity_verify(const struct fak_verify *host)
                                                               : ", with evenly spaced arrivals");
     const struct trial *control = search_failed_control(&search);
     if (control) {
-        host->check("server_recovered", false,
-                    "the server no longer takes a load that passed before (%s: %s). It may have "
-                    "crashed; see its log, and set max_load below the load that broke it",
-                    control->plan.title,
-                    control->verdict.failed ? "requests fail" : "replies are far slower");
+        host->check(
+            "server_recovered", false,
+            "the server now fails well below a load that passed before (%s: %s). It may have "
+            "crashed; see its log, and set max_load below the load that broke it",
+            control->plan.title,
+            control->verdict.failed ? "requests fail" : "replies are far slower");
     } else if (bracket.pass) {
         host->check("least_load_passes", true, "%s passes", bracket.pass->plan.title);
         judge_bracket(host, &search, setup);

@@ -9,6 +9,7 @@
 #define SCOUT_GAIN 1.5   /* and so has one that gains less throughput */
 #define BELOW_THE_SCOUTS 0.975
 #define STEP_TO_A_CLEAR_FAILURE 1.25
+#define SECOND_CONTROL_SHARE (2.0 / 3)
 #define MOST_RATE 20000.0
 #define MOST_CONCURRENCY 4096.0
 
@@ -18,7 +19,7 @@ enum {
     FEWEST_SCOUT_REQUESTS = 8,
     PASSES_THAT_CAST_DOUBT = 3,
     FAILURES_THAT_CAST_DOUBT = 3,
-    MOST_CONTROLS = 2, /* one may fail by a stall */
+    MOST_CONTROLS = 2,
     FEWEST_LANES = 256,
     MOST_LANES = 16384,
     SPARE_LANES = 8, /* times those that the rate needs */
@@ -241,9 +242,18 @@ const struct trial *search_failed_control(const struct search *search)
     return 2 * now.misses >= now.judged || now.latency_s > 2 * before.latency_s ? control : NULL;
 }
 
+const struct trial *search_second_control(const struct search *search)
+{
+    const struct trial *control = control_of(search);
+    return control && control[-1].control_for ? control : NULL;
+}
+
+/* At its limit, a server that has become a little slower fails as badly as one that broke. So the
+ * second control has a lower load. */
 static struct trial *add_control(struct search *search, const struct trial *pass)
 {
-    struct trial *control = add_trial(search, false, pass->load);
+    double lower = rounded(search, SECOND_CONTROL_SHARE * pass->load);
+    struct trial *control = add_trial(search, false, control_of(search) ? lower : pass->load);
     control->control_for = pass;
     return control;
 }
@@ -256,7 +266,7 @@ struct trial *search_next(struct search *search)
         return add_trial(search, true, search->scouts[search->scout_count - 1].load * SCOUT_STEP);
     const struct trial *control = control_of(search);
     if (control)
-        return search_failed_control(search) && !control[-1].control_for
+        return search_failed_control(search) && !search_second_control(search)
                    ? add_control(search, control->control_for)
                    : NULL;
     if (search->scouts->verdict.throughput == 0)
