@@ -31,7 +31,8 @@ recipedir = $(manifestdir)/recipes
 dist_recipe_DATA = manifests/recipes/glm52-h200-stp.yaml manifests/recipes/glm52-h200-mtp.yaml
 dist_doc_DATA = README.md LICENSE
 manualdir = $(docdir)/docs
-dist_manual_DATA = docs/architecture.md docs/battery.md docs/commands.md docs/contributing.md \
+dist_manual_DATA = docs/answers.md docs/diagnosis.md docs/export.md \
+	docs/architecture.md docs/battery.md docs/commands.md docs/contributing.md \
 	docs/dsa.md docs/floors.md docs/install.md docs/limits.md docs/llmd.md docs/manifests.md \
 	docs/metrics.md docs/options.md docs/performance.md docs/programs.md docs/publishing.md \
 	docs/quoting.md docs/report.png docs/runs.md docs/sdk.md docs/servers.md docs/swebench.md \

@@ -17,8 +17,11 @@ sdk_libfakrun_a_SOURCES = \
 	sdk/client/client_health.c sdk/client/counters.c sdk/client/exchange.c sdk/client/exchange.h \
 	sdk/client/figures.c sdk/client/load.c sdk/client/refusal.c sdk/client/relay.c \
 	sdk/client/script.c sdk/client/script.h sdk/client/tap.c sdk/client/timing.c sdk/client/unfinished.c \
+	sdk/client/gauges.c sdk/client/nvml.c sdk/client/nvml.h sdk/client/prometheus.c \
+	sdk/client/prometheus.h sdk/client/sampler.c \
 	sdk/compat/chat_client.c sdk/compat/series_draws.c \
-	sdk/rung/chart.c sdk/rung/footprint.c sdk/rung/reuse.c sdk/rung/steps.c
+	sdk/rung/chart.c sdk/rung/drawing.c sdk/rung/drawing.h sdk/rung/timeline.c \
+	sdk/rung/footprint.c sdk/rung/reuse.c sdk/rung/steps.c
 pkginclude_HEADERS = \
 	sdk/fakrun/calls.h sdk/fakrun/chart.h sdk/fakrun/chat.h sdk/fakrun/clock.h \
 	sdk/fakrun/counters.h sdk/fakrun/csv.h sdk/fakrun/digest.h sdk/fakrun/display.h sdk/fakrun/embed.h \
@@ -27,7 +30,7 @@ pkginclude_HEADERS = \
 	sdk/fakrun/reuse.h sdk/fakrun/rung.h sdk/fakrun/server.h sdk/fakrun/simulated.h \
 	sdk/fakrun/span.h sdk/fakrun/sse.h sdk/fakrun/stats.h sdk/fakrun/steps.h sdk/fakrun/strain.h \
 	sdk/fakrun/footprint.h sdk/fakrun/lanes.h sdk/fakrun/tap.h sdk/fakrun/text.h sdk/fakrun/url.h \
-	sdk/fakrun/query.h sdk/fakrun/series.h sdk/fakrun/timing.h sdk/fakrun/transfer.h
+	sdk/fakrun/query.h sdk/fakrun/sampler.h sdk/fakrun/series.h sdk/fakrun/timing.h sdk/fakrun/transfer.h
 
 # Its paths are relative, so that the prefix can move.
 pkgconfigdir = $(libdir)/pkgconfig

@@ -36,6 +36,10 @@ tests_plugins_no_entry_so_LDFLAGS = $(AS_RUNG)
 tests_cuda_libcuda_so_1_SOURCES = tests/fixtures/fake_cuda.c
 tests_cuda_libcuda_so_1_LDFLAGS = $(AS_RUNG)
 
+check_PROGRAMS += tests/nvml/libnvidia-ml.so.1
+tests_nvml_libnvidia_ml_so_1_SOURCES = tests/fixtures/fake_nvml.c
+tests_nvml_libnvidia_ml_so_1_LDFLAGS = $(AS_RUNG)
+
 check_PROGRAMS += tests/dsa-driver tests/emulated/libcuda.so.1
 tests_dsa_driver_SOURCES = tools/dsa-driver/main.c plugins/dsa/memory.c
 tests_dsa_driver_LDADD = kernels/libdsa.a -lm
@@ -52,7 +56,7 @@ check_PROGRAMS += tests/unit-tests
 tests_unit_tests_LDADD = kernels/libradix.a $(AGENT) $(POINTS) $(CHECK_LIBS)
 tests_unit_tests_SOURCES = tests/unit/main.c tests/unit/suites.h tests/unit/adjudicator.c \
 	plugins/sweep/capacity/probe.c plugins/sweep/capacity/search.c tests/unit/capacity.c \
-	tests/unit/json.c tests/unit/radix.c tests/unit/reply.c tests/unit/session.c \
+	tests/unit/answers.c tests/unit/json.c tests/unit/radix.c tests/unit/reply.c tests/unit/session.c \
 	tests/unit/series.c tests/unit/stats.c tests/unit/text.c tests/unit/tokens.c
 endif
 endif

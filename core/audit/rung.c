@@ -95,6 +95,21 @@ static bool is_same_version(const struct plugin *plugin, const cJSON *seal)
     return fak_equal(library.hex, fak_json_text(sealed, "sha256"));
 }
 
+/* What verify had said before it ended stands, and the stored result only adds to that. */
+static void keep_what_was_said(cJSON *whole, const cJSON *found)
+{
+    for (const char *const *key = FAK_LIST("notes", "charts", "tables"); *key; key++) {
+        cJSON *items = fak_json_clone(fak_json_get(found, *key));
+        size_t said = fak_json_size(items), index = 0;
+        if (!items)
+            continue;
+        FAK_EACH (item, fak_json_get(whole, *key))
+            if (index++ >= said)
+                fak_json_push(items, fak_json_clone(item));
+        fak_json_set(whole, *key, items);
+    }
+}
+
 /* Completes a result that ended at a withheld file with the rest of the stored one, and names what
  * it took on trust. */
 static void take_on_trust(const struct subject *subject, struct assessment *found)
@@ -122,6 +137,8 @@ static void take_on_trust(const struct subject *subject, struct assessment *foun
     FAK_AUTO_JSON cJSON *certain = fak_json_pick(
         found->result, FAK_LIST("format", "rung", "plugin", "run_id", "attempts", "identity"));
     fak_json_merge(whole, certain);
+    if (found->findings)
+        keep_what_was_said(whole, found->result);
     if (fak_equal(fak_json_text(found->result, "evidence"), "simulated"))
         fak_json_set(whole, "evidence", fak_json("'simulated'"));
     bool may_pass =
@@ -193,6 +210,12 @@ static cJSON *recompute(const struct subject *subject, const struct plugin *plug
         assess(&as_stored, subject->rung, plugin, writes ? audit->fresh : NULL, NULL);
     if (found.withheld)
         take_on_trust(subject, &found);
+    if (found.withheld && found.findings && !found.emitted->child) {
+        assessment_emit(&found, &as_stored, subject->rung, plugin, writes ? audit->fresh : NULL);
+        if (fak_json_size(found.emitted) == fak_json_size(fak_json_get(found.result, "files")))
+            fak_json_set(fak_json_edit(audit->withheld, subject->rung->id), "reports_recomputed",
+                         fak_json("true"));
+    }
     if (is_earlier) {
         fak_json_push(audit->earlier, fak_json("%s", subject->rung->id));
         compare_result(audit, subject->rung->id, subject->result_name, subject->stored,

@@ -162,8 +162,20 @@ static cJSON *put_arms(struct fak_text *toml, const cJSON *flags, cJSON *setting
     return FAK_TAKE(ids);
 }
 
-static bool put_arm_option(struct fak_text *toml, const struct fak_option *option, const cJSON *ids)
+static bool takes_several_arms(const struct plugin *plugin)
 {
+    for (const struct fak_option *option = plugin->options; option->name; option++)
+        if (option_names_arms(option) && option_is_list(option))
+            return true;
+    return false;
+}
+
+static bool put_arm_option(struct fak_text *toml, const struct plugin *plugin,
+                           const struct fak_option *option, const cJSON *ids)
+{
+    if (fak_json_size(ids) > 1 && option->optional && !option_is_list(option) &&
+        takes_several_arms(plugin))
+        return true;
     size_t fewest = option->min_count ? option->min_count : !option->optional;
     if (fak_json_size(ids) < fewest)
         return fak_complain(false, COMMAND, "give --url %zu time%s: %s", fewest,
@@ -190,7 +202,7 @@ char *manifest_for(const struct plugin *plugin, const cJSON *flags, const cJSON 
                        fak_json_clone(fak_json_get(flags, "timeout-s"))));
     for (const struct fak_option *option = plugin->options; option && option->name; option++) {
         const cJSON *value = fak_json_get(flags, fak_json_words(names, option->name));
-        if (option_names_arms(option) && !put_arm_option(&toml, option, ids))
+        if (option_names_arms(option) && !put_arm_option(&toml, plugin, option, ids))
             return NULL;
         if (value)
             put_option(&toml, option, value);

@@ -79,13 +79,16 @@ static void print_figures(const cJSON *result)
         if (fak_json_true(metric, "headline") && (int)strlen(title) > width)
             width = (int)strlen(title);
     }
-    if (!width && !fak_json_first(fak_json_get(result, "notes")) &&
-        !fak_json_first(fak_json_get(result, "tables")))
+    bool has_table = false;
+    FAK_EACH (table, fak_json_get(result, "tables"))
+        has_table |= !fak_json_true(table, "is_detail");
+    if (!width && !fak_json_first(fak_json_get(result, "notes")) && !has_table)
         return;
     printf("\n");
     print_line("%s (%s):", result->string, fak_json_text(result, "evidence"));
     FAK_EACH (table, fak_json_get(result, "tables"))
-        print_table(table);
+        if (!fak_json_true(table, "is_detail"))
+            print_table(table);
     FAK_EACH (metric, fak_json_get(result, "metrics")) {
         FAK_AUTO char *title = fak_metric_title(metric);
         FAK_AUTO char *reading = fak_metric_reading(metric);

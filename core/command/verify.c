@@ -113,11 +113,14 @@ void print_findings(const struct audit *audit)
     FAK_EACH (note, audit->notes)
         print_line("note: %s", note->valuestring);
     FAK_EACH (rung, audit->withheld) {
-        FAK_AUTO char *checks = fak_json_join(fak_json_get(rung, "checks"), ", ");
-        FAK_AUTO char *metrics = fak_json_join(fak_json_get(rung, "metrics"), ", ");
-        print_line("%s: not recomputed, since %s is withheld: %s%s%s%sits reports", rung->string,
-                   fak_json_text(rung, "file"), checks, *checks ? ", " : "", metrics,
-                   *metrics ? ", " : "");
+        FAK_AUTO_TEXT struct fak_text trusted = {0};
+        for (const char *const *key = FAK_LIST("checks", "metrics"); *key; key++)
+            FAK_EACH (name, fak_json_get(rung, *key))
+                fak_text_item(&trusted, ", ", "%s", name->valuestring);
+        if (!fak_json_true(rung, "reports_recomputed") || !trusted.size)
+            fak_text_item(&trusted, ", ", "its reports");
+        print_line("%s: not recomputed, since %s is withheld: %s", rung->string,
+                   fak_json_text(rung, "file"), trusted.bytes);
     }
     print_corrections(audit->corrections);
     size_t count = 0;

@@ -18,7 +18,7 @@
 struct step;
 
 struct step_request {
-    const char *name; /* load, prepare, run, verify or emit */
+    const char *name; /* load, prepare, run, verify, emit or rows */
     const struct plugin *plugin;
     cJSON *job; /* taken over */
     double timeout_s;

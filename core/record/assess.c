@@ -20,6 +20,15 @@ void assessment_free(struct assessment *assessment)
     cJSON_Delete(assessment->emitted);
     failure_free(&assessment->failure);
     free(assessment->withheld);
+    cJSON_Delete(assessment->findings);
+}
+
+static struct subject subject_of(const struct record *record, const struct plan_rung *rung,
+                                 const struct plugin *plugin)
+{
+    const cJSON *seal = fak_json_get(record->seals, rung->id);
+    return (struct subject){record, rung, seal, plugin,
+                            arm_observations_simulated(fak_json_get(seal, "arms"))};
 }
 
 static cJSON *bare_result(const struct subject *subject, enum status status, const char *reason,
@@ -184,16 +193,19 @@ static cJSON *result_of(const struct subject *subject, const struct step *verify
     return result;
 }
 
-static void emit(struct assessment *assessment, const struct subject *subject,
-                 const cJSON *findings, const char *folder, const cJSON *inputs)
+static void emit(struct assessment *assessment, const struct subject *subject, const char *folder,
+                 const cJSON *inputs)
 {
+    if (!fak_json_true(subject->plugin->description, "emits"))
+        return;
     AUTO_STEP struct step step =
         take_step(subject, "emit",
                   fak_json("{result: %p, findings: %p, reports_folder: %s, inputs: %p}",
-                           fak_json_clone(assessment->result), fak_json_clone(findings), folder,
-                           fak_json_clone(inputs)));
+                           fak_json_clone(assessment->result), fak_json_clone(assessment->findings),
+                           folder, fak_json_clone(inputs)));
     failure_copy(&assessment->failure, &step.failure);
-    assessment->withheld = fak_copy(cJSON_GetStringValue(step_last(&step, "withheld")));
+    if (!assessment->withheld)
+        assessment->withheld = fak_copy(cJSON_GetStringValue(step_last(&step, "withheld")));
     FAK_EACH (file, step_all(&step, "file")) {
         const char *name = fak_json_text(file, "name");
         FAK_AUTO char *path = fak_format("%s/%s/%s", fak_or(folder, ""), subject->rung->id, name);
@@ -209,12 +221,10 @@ static void emit(struct assessment *assessment, const struct subject *subject,
 struct assessment assess(const struct record *record, const struct plan_rung *rung,
                          const struct plugin *plugin, const char *folder, const cJSON *inputs)
 {
-    const cJSON *seal = fak_json_get(record->seals, rung->id);
-    const cJSON *stopped = fak_json_get(seal, "stopped");
-    struct subject subject = {record, rung, seal, plugin,
-                              arm_observations_simulated(fak_json_get(seal, "arms"))};
+    struct subject subject = subject_of(record, rung, plugin);
+    const cJSON *stopped = fak_json_get(subject.seal, "stopped");
     struct assessment assessment = {.emitted = fak_json("{}")};
-    if (!seal_is_assessed(seal)) {
+    if (!seal_is_assessed(subject.seal)) {
         enum status status = status_of(stopped);
         bool harmless =
             status == STATUS_PENDING || status == STATUS_BLOCKED || status == STATUS_STALE;
@@ -229,8 +239,9 @@ struct assessment assess(const struct record *record, const struct plan_rung *ru
     if (!verify.failure.reason) {
         assessment.result = result_of(&subject, &verify);
         assessment.withheld = fak_copy(cJSON_GetStringValue(step_last(&verify, "withheld")));
-        if (!assessment.withheld && fak_json_true(plugin->description, "emits"))
-            emit(&assessment, &subject, step_last(&verify, "findings"), folder, inputs);
+        assessment.findings = fak_json_clone(step_last(&verify, "findings"));
+        if (!assessment.withheld)
+            emit(&assessment, &subject, folder, inputs);
     }
     if (assessment.failure.reason) {
         cJSON_Delete(assessment.result);
@@ -239,4 +250,26 @@ struct assessment assess(const struct record *record, const struct plan_rung *ru
             fak_or(fak_json_text(stopped, "reason"), assessment.failure.reason), "plan");
     }
     return assessment;
+}
+
+void assessment_emit(struct assessment *assessment, const struct record *record,
+                     const struct plan_rung *rung, const struct plugin *plugin, const char *folder)
+{
+    struct subject subject = subject_of(record, rung, plugin);
+    FAK_AUTO char *gathered = gathered_by(record, rung);
+    FAK_AUTO_JSON cJSON *stored = fak_json_clone(fak_json_get(assessment->result, "files"));
+    subject.gathered = gathered;
+    fak_json_set(assessment->result, "files", fak_json("[]"));
+    emit(assessment, &subject, folder, NULL);
+    FAK_EACH (name, stored)
+        fak_json_push_unique(fak_json_edit(assessment->result, "files"), name->valuestring);
+}
+
+bool rows_write(const struct record *record, const struct plan_rung *rung,
+                const struct plugin *plugin, const char *kind, const char *file, char **error)
+{
+    struct subject subject = subject_of(record, rung, plugin);
+    AUTO_STEP struct step step =
+        take_step(&subject, "rows", fak_json("{kind: %s, rows_file: %s}", kind, file));
+    return !step.failure.reason || fak_fail(error, "%s: %s", rung->id, step.failure.reason);
 }

@@ -129,6 +129,7 @@ struct assessment {
     cJSON *emitted; /* file: SHA-256 */
     struct failure failure;
     char *withheld; /* the private file at which verify ended, so that `result` is only its start */
+    cJSON *findings; /* what verify had handed over, or NULL */
 };
 
 #define AUTO_ASSESSMENT __attribute__((cleanup(assessment_free)))
@@ -138,7 +139,13 @@ struct assessment {
  * `plugin` is used only if the seal is assessed. */
 struct assessment assess(const struct record *record, const struct plan_rung *rung,
                          const struct plugin *plugin, const char *folder, const cJSON *inputs);
+/* Runs emit for one that verify left unfinished, once its result has been completed. */
+void assessment_emit(struct assessment *assessment, const struct record *record,
+                     const struct plan_rung *rung, const struct plugin *plugin, const char *folder);
 void assessment_free(struct assessment *assessment);
+/* Has the plugin write its rows of that kind to `file`, as JSON Lines. */
+bool rows_write(const struct record *record, const struct plan_rung *rung,
+                const struct plugin *plugin, const char *kind, const char *file, char **error);
 
 /* gate.c. final-check.json, from the results. */
 cJSON *gate_decide(const struct record *record);

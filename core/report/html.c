@@ -138,11 +138,18 @@ static void put_charts(struct fak_text *out, const cJSON *result)
     if (!fak_json_first(charts))
         return;
     put_markup(out, "<div class=\"grid\">\n");
+    FAK_AUTO_TEXT struct fak_text timelines = {0};
     FAK_EACH (chart, charts) {
         FAK_AUTO char *svg = fak_chart_svg(chart, meaning_of(evidence_of(chart, result)));
-        fak_text_put(out, svg);
+        if (fak_equal(fak_json_text(chart, "kind"), "timeline"))
+            fak_text_printf(&timelines,
+                            "<div style=\"overflow-x:auto\">"
+                            "<svg style=\"min-width:40rem;max-width:58rem\"%s</div>\n",
+                            svg + strlen("<svg"));
+        else
+            fak_text_put(out, svg);
     }
-    put_markup(out, "</div>\n");
+    fak_text_printf(out, "</div>\n%s", fak_text_string(&timelines));
 }
 
 static void put_rung(struct fak_text *out, const cJSON *rung, const cJSON *result)

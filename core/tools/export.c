@@ -148,22 +148,39 @@ cJSON *export_table(const struct record *record)
     return fak_json("{columns: %p, rows: %p}", names, rows);
 }
 
+void export_csv_header(struct fak_text *out, const cJSON *columns)
+{
+    FAK_AUTO const char **header = fak_json_argv(columns);
+    fak_csv_row(out, header);
+}
+
+void export_csv_row(struct fak_text *out, const cJSON *columns, const cJSON *row)
+{
+    FAK_AUTO_JSON cJSON *texts = fak_json("[]");
+    FAK_EACH (column, columns) {
+        const cJSON *value = fak_json_get(row, column->valuestring);
+        FAK_AUTO char *text = value ? fak_json_spell(value) : NULL;
+        fak_json_push(texts, cJSON_CreateString(fak_or(text, "")));
+    }
+    FAK_AUTO const char **cells = fak_json_argv(texts);
+    fak_csv_row(out, cells);
+}
+
+void export_json_row(struct fak_text *out, const cJSON *columns, const cJSON *row)
+{
+    FAK_AUTO_JSON cJSON *whole = fak_json("{}");
+    FAK_EACH (column, columns)
+        fak_json_set(whole, column->valuestring,
+                     fak_json_clone(fak_json_get(row, column->valuestring)));
+    fak_json_write(out, whole);
+}
+
 char *export_csv(const cJSON *table)
 {
-    const cJSON *columns = fak_json_get(table, "columns");
-    FAK_AUTO const char **header = fak_json_argv(columns);
     struct fak_text csv = {0};
-    fak_csv_row(&csv, header);
-    FAK_EACH (row, fak_json_get(table, "rows")) {
-        FAK_AUTO_JSON cJSON *texts = fak_json("[]");
-        FAK_EACH (column, columns) {
-            const cJSON *value = fak_json_get(row, column->valuestring);
-            FAK_AUTO char *text = value ? fak_json_spell(value) : NULL;
-            fak_json_push(texts, fak_json("%s", fak_or(text, "")));
-        }
-        FAK_AUTO const char **cells = fak_json_argv(texts);
-        fak_csv_row(&csv, cells);
-    }
+    export_csv_header(&csv, fak_json_get(table, "columns"));
+    FAK_EACH (row, fak_json_get(table, "rows"))
+        export_csv_row(&csv, fak_json_get(table, "columns"), row);
     return fak_text_take(&csv);
 }
 
@@ -172,12 +189,8 @@ char *export_json(const cJSON *table)
     struct fak_text json = {0};
     fak_text_put(&json, "[");
     FAK_EACH (row, fak_json_get(table, "rows")) {
-        FAK_AUTO_JSON cJSON *whole = fak_json("{}");
-        FAK_EACH (column, fak_json_get(table, "columns"))
-            fak_json_set(whole, column->valuestring,
-                         fak_json_clone(fak_json_get(row, column->valuestring)));
         fak_text_put(&json, "\n");
-        fak_json_write(&json, whole);
+        export_json_row(&json, fak_json_get(table, "columns"), row);
         fak_text_put(&json, row->next ? "," : "\n");
     }
     fak_text_put(&json, "]\n");

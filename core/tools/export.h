@@ -8,5 +8,9 @@
 cJSON *export_table(const struct record *record);
 char *export_csv(const cJSON *table);
 char *export_json(const cJSON *table); /* an array of objects, each with every column */
+/* Their parts, for a table that is too long to hold. */
+void export_csv_header(struct fak_text *out, const cJSON *columns);
+void export_csv_row(struct fak_text *out, const cJSON *columns, const cJSON *row);
+void export_json_row(struct fak_text *out, const cJSON *columns, const cJSON *row);
 
 #endif

@@ -1,4 +1,4 @@
-/* The tables of the two steps that draw conclusions: verify and emit. */
+/* The tables of the steps that read sealed evidence: verify, emit and rows. */
 #include <math.h>
 #include <stdio.h>
 
@@ -26,12 +26,17 @@ static bool check(const char *id, bool ok, const char *format, ...)
     return ok;
 }
 
+static double to_digits(double value, int count)
+{
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.*g", count, value);
+    return value == floor(value) ? value : strtod(digits, NULL);
+}
+
 /* Twelve digits are more than any measurement has, and fewer than two maths libraries differ in. */
 static double rounded(double value)
 {
-    char digits[32];
-    snprintf(digits, sizeof digits, "%.12g", value);
-    return value == floor(value) ? value : strtod(digits, NULL);
+    return to_digits(value, 12);
 }
 
 static void metric(const struct fak_metric *theirs)
@@ -62,6 +67,13 @@ static void chart(const struct fak_chart *theirs)
 {
     struct fak_chart c;
     copy_sized(&c, sizeof c, theirs, theirs->size);
+    if (c.kind == FAK_TIMELINE) {
+        worker_send("drawing", fak_json("{title: %s, kind: 'timeline', start_s: %g, step_s: %g, "
+                                        "evidence?: %s, points: []}",
+                                        fak_or(c.title, ""), c.start_s, c.step_s > 0 ? c.step_s : 1,
+                                        class_name(c.evidence)));
+        return;
+    }
     worker_send("drawing", fak_json("{title: %s, kind: %s, x_title?: %s, y_title?: %s, log_x?: %p, "
                                     "log_y?: %p, tight_y?: %p, evidence?: %s, points: []}",
                                     fak_or(c.title, ""), c.kind == FAK_BARS ? "bars" : "lines",
@@ -90,6 +102,22 @@ static void plot(const struct fak_point *theirs)
                              p.in_background ? fak_json("true") : NULL));
 }
 
+static void line(const char *panel, const char *series, const double *values, size_t count)
+{
+    cJSON *list = fak_json("[]");
+    for (size_t i = 0; i < count; i++)
+        fak_json_push(list, fak_json("%g", isfinite(values[i]) ? to_digits(values[i], 4) : NAN));
+    worker_send("drawing",
+                fak_json("{panel: %s, series?: %s, values: %p}", fak_or(panel, ""), series, list));
+}
+
+static void mark(const char *label, double from_s, double to_s)
+{
+    if (isfinite(from_s + to_s))
+        worker_send("drawing", fak_json("{label: %s, from_s: %g, to_s: %g}", fak_or(label, ""),
+                                        rounded(from_s), rounded(to_s)));
+}
+
 static cJSON *texts_of(const char *const *list)
 {
     cJSON *texts = fak_json("[]");
@@ -102,6 +130,12 @@ static void table(const char *title, const char *const *headings)
 {
     worker_send("table", fak_json("{title: %s, headings: %p, rows: []}", fak_or(title, ""),
                                   texts_of(headings)));
+}
+
+static void details(const char *title, const char *const *headings)
+{
+    worker_send("table", fak_json("{title: %s, is_detail: true, headings: %p, rows: []}",
+                                  fak_or(title, ""), texts_of(headings)));
 }
 
 static void row(const char *const *cells)
@@ -144,9 +178,9 @@ static void hand_over(const char *findings)
     worker_send("findings", fak_json("%s", findings));
 }
 
-int step_verify(void)
+static struct fak_verify verify_table(void)
 {
-    return worker.rung.verify(&(struct fak_verify){
+    return (struct fak_verify){
         .size = sizeof(struct fak_verify),
         .given = given_table(),
         .sealed = sealed_table(),
@@ -162,7 +196,36 @@ int step_verify(void)
         .caveat = caveat,
         .table = table,
         .row = row,
-    });
+        .details = details,
+        .line = line,
+        .mark = mark,
+    };
+}
+
+int step_verify(void)
+{
+    struct fak_verify host = verify_table();
+    return worker.rung.verify(&host);
+}
+
+static FILE *rows_file;
+
+static void write_row(const char *json)
+{
+    fprintf(rows_file, "%s\n", json);
+}
+
+/* They go through a file, since there may be millions. */
+int step_rows(void)
+{
+    struct fak_verify reader = verify_table();
+    if (!(rows_file = fopen(job_text("rows_file"), "we")))
+        return worker_fail("can't write %s", job_text("rows_file"));
+    int outcome = worker.rung.rows(
+        &(struct fak_rows){sizeof(struct fak_rows), &reader, job_text("kind"), write_row});
+    bool failed = ferror(rows_file);
+    return fclose(rows_file) != 0 || failed ? worker_fail("can't write %s", job_text("rows_file"))
+                                            : outcome;
 }
 
 static bool save(const char *path, const void *bytes, size_t size, char **error)

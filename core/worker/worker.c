@@ -100,7 +100,7 @@ static int take_step(const char *name)
     } steps[] = {
         {"load", step_load, false},   {"prepare", step_prepare, false},
         {"run", step_measure, false}, {"verify", step_verify, true},
-        {"emit", step_emit, true},
+        {"emit", step_emit, true},    {"rows", step_rows, true},
     };
     for (size_t i = 0; i < FAK_COUNT(steps); i++) {
         if (!fak_equal(steps[i].name, name))

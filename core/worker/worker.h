@@ -43,6 +43,7 @@ int step_prepare(void);
 int step_measure(void);
 int step_verify(void);
 int step_emit(void);
+int step_rows(void);
 
 void units_open(void);
 void units_touch(const char *file);

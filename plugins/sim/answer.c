@@ -114,6 +114,31 @@ static cJSON *repeat_reply(const cJSON *messages)
     return *text ? fak_json("{content: %s}", text) : NULL;
 }
 
+/* Asked for "the secret code", it finds the one that the prompt gave. */
+static cJSON *recall_reply(const cJSON *messages)
+{
+    static const char opening[] = "The secret code is ";
+    const char *asked = fak_json_words(last_message(messages, "user"), "content");
+    FAK_AUTO char *joined = *asked ? NULL : message_text(last_message(messages, "user"));
+    const char *code = strstr(joined ? joined : asked, opening);
+    if (!code || !strstr(code, "What is the secret code"))
+        return NULL;
+    FAK_AUTO char *sentence =
+        fak_copy_bytes(code, strlen(opening) + strcspn(code + strlen(opening), " \n"));
+    return fak_json("{content: %s}", sentence);
+}
+
+static bool is_mistaken(struct sim *sim)
+{
+    return (double)fak_random_below(&sim->random, 1 << 30) < sim->mistake_share * (1 << 30);
+}
+
+static bool is_corrupt(struct sim *sim)
+{
+    return sim->corrupt_one_in && sim->engine.running + sim->engine.waiting >= sim->corrupt_above &&
+           ++sim->crowded % sim->corrupt_one_in == 0;
+}
+
 static void fit(struct answer *answer, size_t max_tokens, bool runs_on)
 {
     size_t wanted = max_tokens ? max_tokens : DEFAULT_FILLER_TOKENS;
@@ -129,8 +154,13 @@ struct answer answer_for(struct sim *sim, const cJSON *request, size_t max_token
     const cJSON *messages = fak_json_get(request, "messages");
     FAK_AUTO_JSON cJSON *reply = fak_json_clone(script_reply(&sim->script, messages));
     reply = reply ? reply : call_reply(request);
+    reply = reply ? reply : recall_reply(messages);
     reply = reply ? reply : repeat_reply(messages);
-    struct answer answer = {.finish_reason = "stop"};
+    struct answer answer = {.finish_reason = "stop", .is_corrupt = is_corrupt(sim)};
+    if (reply && (answer.is_corrupt || is_mistaken(sim))) {
+        cJSON_Delete(reply);
+        reply = fak_json("{content: 'I do not know.'}");
+    }
     add_text(&answer, "reasoning_content", fak_json_text(reply, "reasoning"));
     add_text(&answer, "content", fak_json_text(reply, "content"));
     size_t index = 0;
@@ -144,6 +174,8 @@ struct answer answer_for(struct sim *sim, const cJSON *request, size_t max_token
 
 cJSON *answer_delta(const struct answer *answer, size_t token)
 {
+    if (answer->is_corrupt)
+        return fak_json("{content: '!'}");
     if (token < answer->scripted)
         return fak_json_clone(answer->deltas[token]);
     FAK_AUTO char *word = token ? fak_format(" %s", fak_words[token % FAK_WORD_COUNT])

@@ -32,6 +32,7 @@ static void pass_place_on(struct sim *sim, int64_t free_ns)
         return;
     }
     leave_queue(next);
+    sim->engine.held_tokens += next->output.prefill.tokens;
     if (free_ns + next->output.prefill.duration_ns > next->due_ns)
         next->due_ns = free_ns + next->output.prefill.duration_ns;
     struct timeval wait = fak_time_until(next->due_ns);
@@ -42,10 +43,12 @@ static void free_generation(void *context)
 {
     struct generation *generation = context;
     int64_t now_ns = fak_now_ns();
-    if (generation->is_waiting)
+    if (generation->is_waiting) {
         leave_queue(generation);
-    else
+    } else {
+        generation->sim->engine.held_tokens -= generation->output.prefill.tokens;
         pass_place_on(generation->sim, generation->due_ns < now_ns ? generation->due_ns : now_ns);
+    }
     event_free(generation->timer);
     answer_free(&generation->output.answer);
     cJSON_Delete(generation->output.envelope);
@@ -172,6 +175,7 @@ void generation_start(struct sim *sim, const struct api *api, struct fak_exchang
     }
     if (sim->engine.running < sim->engine.batch_limit) {
         sim->engine.running++;
+        sim->engine.held_tokens += prefill.tokens;
         advance(generation);
         return;
     }

@@ -32,6 +32,13 @@ static const struct fak_usage usage = {
              .numeric = true},
             {"silent-tail", "SHARE", "the share of a reply's last tokens that have no text", "0",
              .numeric = true},
+            {"corrupt-one-in", "N", "turn one reply in N into garbage, as a faulty engine does",
+             .numeric = true},
+            {"corrupt-above", "N", "but only while more requests than this are open", "0",
+             .numeric = true},
+            {"mistake-share", "SHARE",
+             "the share of questions that it answers wrongly, at any load", "0", .numeric = true},
+            {"seed", "N", "for those mistakes", "0", .numeric = true},
             {"role", "ROLE", "in a disaggregated deployment: prefill, decode, sidecar or router"},
             {"prefill", "ADDR", "a router's prefill engine", .repeats = true},
             {"decode", "ADDR", "a router's sidecar, or a sidecar's engine", .repeats = true},
@@ -150,6 +157,7 @@ static struct engine engine_for(const cJSON *flags)
         .draft_tokens = (size_t)fmin(fak_json_number(flags, "draft-tokens", 0), 64),
         .batch_limit = (size_t)fmin(fak_json_number(flags, "batch-limit", INFINITY), 1e15),
         .queue_limit = (size_t)fmin(fak_json_number(flags, "queue-limit", INFINITY), 1e15),
+        .cache_tokens = (size_t)fmin(fak_json_number(flags, "cache-tokens", 0), 1e15),
         .gives_kv = fak_equal(fak_json_text(flags, "role"), "prefill"),
         .takes_kv = fak_equal(fak_json_text(flags, "role"), "decode"),
     };
@@ -167,6 +175,10 @@ int main(int argc, char **argv)
         .model = fak_json_text(flags, "model"),
         .api_key = key_name ? getenv(key_name) : NULL,
         .silent_share = fak_json_number(flags, "silent-tail", 0),
+        .mistake_share = fak_json_number(flags, "mistake-share", 0),
+        .corrupt_one_in = (size_t)fmin(fak_json_number(flags, "corrupt-one-in", 0), 1e15),
+        .corrupt_above = (size_t)fmin(fak_json_number(flags, "corrupt-above", 0), 1e15),
+        .random = {(uint64_t)fmin(fak_json_number(flags, "seed", 0), 1e15)},
         .engine = engine_for(flags),
     };
     if (key_name && fak_is_empty(sim.api_key))
@@ -174,8 +186,9 @@ int main(int argc, char **argv)
     TAILQ_INIT(&sim.queue);
     if (!sim.engine.batch_limit)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "--batch-limit must be at least 1");
-    if (sim.silent_share > 1)
-        return fak_complain(FAK_EXIT_USAGE, usage.command, "--silent-tail must be from 0 to 1");
+    if (sim.silent_share > 1 || sim.mistake_share > 1)
+        return fak_complain(FAK_EXIT_USAGE, usage.command, "--%s must be from 0 to 1",
+                            sim.silent_share > 1 ? "silent-tail" : "mistake-share");
     double length = sim.engine.acceptance_length;
     if (length != 0 && (length < 1 || length > (double)sim.engine.draft_tokens + 1))
         return fak_complain(FAK_EXIT_USAGE, usage.command,
@@ -189,8 +202,7 @@ int main(int argc, char **argv)
     if (role && !sim.engine.gives_kv && !sim.engine.takes_kv)
         return fak_complain(FAK_EXIT_USAGE, usage.command,
                             "--role is prefill, decode, sidecar or router");
-    sim.engine.cache =
-        fak_radix_new((size_t)fmin(fak_json_number(flags, "cache-tokens", 0), 1e15), FAK_TRIM_ENDS);
+    sim.engine.cache = fak_radix_new(sim.engine.cache_tokens, FAK_TRIM_ENDS);
     sim.loop = fak_loop_new();
     bool served =
         (!replies || script_load(&sim.script, replies, &error)) &&

@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "fakrun/random.h"
 #include "fakrun/relay.h"
 #include "kernels/radix/radix.h"
 
@@ -29,7 +30,8 @@ struct engine {
     size_t batch_limit, queue_limit; /* of the requests that run, and that wait */
     size_t running, waiting, finished, prompt_tokens, cached_tokens, generated_tokens, drafts,
         accepted_tokens, transferred_tokens;
-    bool gives_kv, takes_kv; /* its role is prefill, or decode */
+    size_t cache_tokens, held_tokens; /* its size, and the prompts of the requests that run */
+    bool gives_kv, takes_kv;          /* its role is prefill, or decode */
 };
 
 struct prefill {
@@ -54,7 +56,9 @@ struct sim {
     struct event_base *loop;
     const char *model;
     const char *api_key; /* NULL when none is asked for */
-    double silent_share;
+    double silent_share, mistake_share;
+    size_t corrupt_one_in, corrupt_above, crowded; /* `crowded` replies began above that load */
+    struct fak_random random;
     struct engine engine;
     struct script script;
     uint64_t requests;
@@ -74,6 +78,7 @@ struct answer {
     size_t scripted, tokens; /* `tokens` counts the filler too */
     size_t spoken;           /* the tokens after these have no text */
     const char *finish_reason;
+    bool is_corrupt; /* every token is then "!" */
 };
 
 struct answer answer_for(struct sim *sim, const cJSON *request, size_t max_tokens);

@@ -14,7 +14,7 @@ plugins_sweep_libtraces_a_SOURCES = \
 	plugins/sweep/text/code.c plugins/sweep/text/fit.c plugins/sweep/text/pool.c \
 	plugins/sweep/text/pool.h
 
-# What the sweep, the capacity search and the frontier share.
+# What the sweep, the capacity search, the frontier and the accuracy rung share.
 noinst_LIBRARIES += plugins/sweep/libpoints.a
 POINTS = plugins/sweep/libpoints.a plugins/sweep/libtraces.a $(ARCHIVE_LIBS) $(CSV_LIBS) $(SDK)
 plugins_sweep_libpoints_a_SOURCES = \
@@ -24,7 +24,17 @@ plugins_sweep_libpoints_a_SOURCES = \
 	plugins/sweep/workload/point.c plugins/sweep/workload/point.h \
 	plugins/sweep/workload/queries.c plugins/sweep/workload/replay.c \
 	plugins/sweep/workload/reset.c plugins/sweep/workload/timetable.c \
-	plugins/sweep/workload/workload.c \
+	plugins/sweep/workload/workload.c plugins/sweep/workload/canaries.c \
+	plugins/sweep/workload/forced.c plugins/sweep/workload/inserted.c \
+	plugins/sweep/workload/keys.c \
+	plugins/sweep/answers/answers.h plugins/sweep/answers/chance.c \
+	plugins/sweep/answers/grade.c plugins/sweep/answers/questions.c \
+	plugins/sweep/diagnosis/diagnosis.c plugins/sweep/diagnosis/diagnosis.h \
+	plugins/sweep/diagnosis/energy.c plugins/sweep/diagnosis/ledger.c \
+	plugins/sweep/diagnosis/progress.c plugins/sweep/diagnosis/ranks.c \
+	plugins/sweep/diagnosis/rows.c plugins/sweep/diagnosis/servers.c \
+	plugins/sweep/diagnosis/slowest.c plugins/sweep/diagnosis/timeline.c \
+	plugins/sweep/judge/canaries.c plugins/sweep/judge/rows.c \
 	plugins/sweep/judge/acceptance.c plugins/sweep/judge/figures.c plugins/sweep/judge/gaps.c \
 	plugins/sweep/judge/guards.c plugins/sweep/judge/notes.c plugins/sweep/judge/samples.c \
 	plugins/sweep/judge/samples.h plugins/sweep/judge/slo.c plugins/sweep/judge/statistics.c
@@ -44,6 +54,13 @@ plugins_capacity_so_LDADD = $(POINTS)
 plugins_capacity_so_SOURCES = \
 	plugins/sweep/capacity/capacity.h plugins/sweep/capacity/judge.c \
 	plugins/sweep/capacity/probe.c plugins/sweep/capacity/rung.c plugins/sweep/capacity/search.c
+
+plugin_PROGRAMS += plugins/accuracy.so
+plugins_accuracy_so_LDFLAGS = $(AS_RUNG)
+plugins_accuracy_so_LDADD = $(POINTS)
+plugins_accuracy_so_SOURCES = \
+	plugins/sweep/accuracy/accuracy.h plugins/sweep/accuracy/judge.c \
+	plugins/sweep/accuracy/measure.c plugins/sweep/accuracy/rung.c
 
 plugin_PROGRAMS += plugins/frontier.so
 plugins_frontier_so_LDFLAGS = $(AS_RUNG)

@@ -85,6 +85,22 @@
      .min = LEAST_PEAK_TOKENS, .max = MAX_PROMPT_TOKENS, .shapes_workload = true,                  \
      .help = "their longest context"}
 
+#define CANARY_OPTIONS                                                                             \
+    {.name = "canaries", .type = FAK_FILE, .optional = true, .builtins = "generated,none",         \
+     .shapes_workload = true,                                                                      \
+     .help = "requests with known answers, sent within the load: generated, a file of prompt "     \
+             "and expect, or none (the default)"},                                                 \
+    {.name = "canary_share", .type = FAK_NUMBER, .optional = true, .min = 0.0001, .max = 1,        \
+     .shapes_workload = true,                                                                      \
+     .help = "their share of the requests; by default 0.05"},                                      \
+    {.name = "canary_max_tokens", .type = FAK_INT, .optional = true, .min = 1,                     \
+     .max = MAX_PROMPT_TOKENS, .shapes_workload = true,                                            \
+     .help = "the longest reply to one; by default the workload's output length, and at least "    \
+             "64"},                                                                                \
+    {.name = "abort_share", .type = FAK_NUMBER, .optional = true, .max = 0.5,                      \
+     .shapes_workload = true,                                                                      \
+     .help = "the share of requests that the client aborts in mid-stream"}
+
 #define CLIENT_OPTIONS                                                                             \
     {.name = "forced_acceptance", .type = FAK_BOOL, .preset = "false",                             \
      .help = "the engine is set to a synthetic acceptance length"},                                \

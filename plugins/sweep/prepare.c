@@ -63,6 +63,9 @@ static void check_baseline(const struct fak_prepare *host, const cJSON *pins, co
     if (!fak_equal(fak_or(fak_json_text(ours, "text"), "words"),
                    fak_or(fak_json_text(theirs, "text"), "words")))
         host->refuse("baseline", "\"%s\" has another workload; give both the same text", id);
+    if (!fak_equal(fak_or(fak_json_text(ours, "canaries"), "none"),
+                   fak_or(fak_json_text(theirs, "canaries"), "none")))
+        host->refuse("baseline", "\"%s\" has another workload; give both the same canaries", id);
     if (fak_protocol_pinned(host->given, fak_json_words(ours, "arm")) !=
         fak_protocol_pinned(host->given, fak_json_words(theirs, "arm")))
         host->refuse("baseline", "the arm of \"%s\" has another protocol; give both the same", id);

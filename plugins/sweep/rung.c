@@ -94,6 +94,7 @@ static const struct fak_option options[] = {
      .type = FAK_RUNG_ID,
      .optional = true,
      .help = "another sweep of the same workload, to give ratios to"},
+    CANARY_OPTIONS,
     CLIENT_OPTIONS,
     {.name = "export_fields",
      .type = FAK_TABLE,
@@ -127,4 +128,4 @@ FAK_RUNG(.name = "sweep",
          .summary = "Throughput against interactivity, over a range of concurrency",
          .schema = SWEEP_SCHEMA, .options = options, .prepare = sweep_prepare, .run = run,
          .verify = sweep_verify, .emit = sweep_emit, .version = "3", .versions = "1,2,3",
-         .protocols = "*", .prepare_ignores_services = true);
+         .protocols = "*", .rows = sweep_rows, .prepare_ignores_services = true);

@@ -185,4 +185,4 @@ static int prepare(const struct fak_prepare *host)
 
 FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 4,
          .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
-         .emit = tax_emit, .version = "3", .versions = "1,2,3", .protocols = "*");
+         .emit = tax_emit, .rows = tax_rows, .version = "3", .versions = "1,2,3", .protocols = "*");

@@ -179,6 +179,7 @@ cJSON *baseline_gate(const struct fak_verify *host, const cJSON *measured, const
 
 int tax_run(const struct fak_run *host);
 int tax_verify(const struct fak_verify *host);
+int tax_rows(const struct fak_rows *host);
 int tax_emit(const struct fak_emit *host);
 
 #endif

@@ -64,13 +64,26 @@ bool fak_date_not_before(const char *date)
     return !(lag_s > day_s);
 }
 
+double fak_wall_seconds(int64_t moment_ns)
+{
+    return fak_seconds(steady_wall_ns() - (fak_now_ns() - moment_ns));
+}
+
+struct fak_date fak_date_of(double seconds)
+{
+    const double year_10000_s = 253402300800;
+    struct fak_date date = {""};
+    struct tm parts;
+    if (seconds >= 0 && seconds < year_10000_s)
+        strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%SZ",
+                 gmtime_r(&(time_t){(time_t)seconds}, &parts));
+    return date;
+}
+
 struct fak_date fak_date_now(void)
 {
-    struct fak_date date;
-    struct tm parts;
     time_t now = steady_wall_ns() / FAK_NS_PER_S;
-    strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
-    return date;
+    return fak_date_of((double)now);
 }
 
 double fak_date_seconds(const char *date)

@@ -2,24 +2,18 @@
 
 #include <math.h>
 
-#include "fakrun/chat.h"
-#include "fakrun/url.h"
+#include "sdk/client/prometheus.h"
 
-#define SCRAPE_TIMEOUT_S 10.0
-#define POSITION "position=\""
 #define MOST_POSITIONS 64
 #define LEAST_COUNTED 0.95
-#define MOST_COUNTED 1e30 /* so that no sum overflows */
 
 enum {
-    MOST_REDIRECTS = 3,
     FURTHER_LOOKS = 5, /* at a page, to see whether replicas answer in turn */
 };
 
-/* Whole names, because a counter's `_created` sibling holds a timestamp. Routers and collectors
- * write `_` for the colon. */
+/* Whole names, because a counter's `_created` sibling holds a timestamp. */
 static const struct {
-    const char *series, *counter, *label;
+    const char *series, *counter, *source;
 } known[] = {
     {"vllm:generation_tokens_total", "generated_tokens"},
     {"sglang:generation_tokens_total", "generated_tokens"},
@@ -36,75 +30,57 @@ static const struct {
     {"vllm:spec_decode_num_draft_tokens_total", "draft_tokens"},
     {"vllm:spec_decode_num_accepted_tokens_total", "accepted_tokens"},
     {"vllm:spec_decode_num_verified_tokens_total", "verified_tokens"},
-    {"vllm:spec_decode_num_accepted_tokens_per_pos_total", NULL, POSITION},
-    {"vllm:prompt_tokens_by_source_total", "computed_tokens", "source=\"local_compute\""},
-    {"vllm:prompt_tokens_by_source_total", "transferred_tokens", "source=\"external_kv_transfer\""},
+    {"vllm:spec_decode_num_accepted_tokens_per_pos_total"},
+    {"vllm:prompt_tokens_by_source_total", "computed_tokens", "local_compute"},
+    {"vllm:prompt_tokens_by_source_total", "transferred_tokens", "external_kv_transfer"},
     {"vllm:external_prefix_cache_queries_total", "external_queries"},
     {"vllm:external_prefix_cache_hits_total", "external_hits"},
 };
 
-/* A label's value may hold braces, spaces and escaped quotes. */
-static const char *past_labels(const char *at)
+/* NULL if the line has other labels, or a position that no draft has. */
+static char *counter_for(size_t row, const struct metric_line *line)
 {
-    if (*at != '{')
-        return at;
-    for (bool quoted = false; *at && (quoted || *at != '}'); at++) {
-        quoted ^= *at == '"';
-        at += *at == '\\' && at[1];
-    }
-    return *at ? at + 1 : at;
-}
-
-static bool is_named(const char *name, size_t size, const char *series)
-{
-    for (size_t i = 0; i < size; i++)
-        if (name[i] != series[i] && !(name[i] == '_' && series[i] == ':'))
-            return false;
-    return !series[size];
-}
-
-/* NULL for a position that no draft has. */
-static char *counter_for(const char *counter, const char *line)
-{
-    size_t position = counter ? 0 : strtoul(strstr(line, POSITION) + strlen(POSITION), NULL, 10);
-    return counter || position >= MOST_POSITIONS ? fak_copy(counter)
-                                                 : fak_format(FAK_ACCEPTED_AT, position);
+    const char *counter = known[row].counter, *source = known[row].source;
+    FAK_AUTO char *label =
+        counter && !source ? NULL : fak_line_label(line, source ? "source" : "position");
+    if (counter)
+        return !source || fak_equal(label, source) ? fak_copy(counter) : NULL;
+    size_t position = label ? strtoul(label, NULL, 10) : MOST_POSITIONS;
+    return position < MOST_POSITIONS ? fak_format(FAK_ACCEPTED_AT, position) : NULL;
 }
 
 cJSON *fak_counters_parse(const char *text)
 {
-    FAK_AUTO char *copy = fak_copy(text);
-    char *page = copy;
     cJSON *counters = fak_json("{}");
-    for (char *line; (line = strsep(&page, "\n"));) {
-        line += strspn(line, " \t");
-        size_t name_size = strcspn(line, "{ \t");
+    for (struct metric_line line; text && fak_line_next(&text, &line);) {
         for (size_t i = 0; i < FAK_COUNT(known); i++) {
-            if (!is_named(line, name_size, known[i].series) ||
-                (known[i].label && !strstr(line, known[i].label)))
-                continue;
-            const char *figure = past_labels(line + name_size + strspn(line + name_size, " \t"));
-            char *end;
-            double value = strtod(figure, &end);
-            FAK_AUTO char *name = counter_for(known[i].counter, line);
-            if (name && end > figure && value >= 0 && value <= MOST_COUNTED)
+            FAK_AUTO char *name =
+                fak_line_is(&line, known[i].series) ? counter_for(i, &line) : NULL;
+            if (name)
                 fak_json_set(counters, name,
-                             fak_json("%g", fak_json_number(counters, name, 0) + value));
+                             fak_json("%g", fak_json_number(counters, name, 0) + line.value));
         }
     }
     return counters;
 }
 
-static cJSON *scrape(const struct fak_arm *arm, const char *url, int redirects)
+/* A power meter's process is no engine, so its start says nothing. */
+static cJSON *scrape(const struct fak_arm *arm, const char *url)
 {
-    FAK_AUTO_PAGE struct fak_page page =
-        fak_http_get(url, fak_arm_access_to(arm, url), SCRAPE_TIMEOUT_S);
-    FAK_AUTO char *target = page.status / 100 == 3 && page.location && redirects < MOST_REDIRECTS
-                                ? fak_url_redirected(url, page.location)
-                                : NULL;
-    if (target)
-        return scrape(arm, target, redirects + 1);
-    return page.status == 200 && !page.error ? fak_counters_parse(page.body.bytes) : NULL;
+    FAK_AUTO char *place = fak_copy(url);
+    FAK_AUTO char *page = fak_scrape(arm, &place);
+    cJSON *counters = page ? fak_counters_parse(page) : NULL;
+    if (counters && fak_is_meter_page(page))
+        fak_json_remove(counters, "started");
+    return counters;
+}
+
+const char *fak_metrics_url(const char *entry, char **role)
+{
+    size_t role_size = fak_starts_with(entry, "http") ? 0 : strcspn(entry, "=");
+    if (role)
+        *role = role_size ? fak_copy_bytes(entry, role_size) : NULL;
+    return entry + role_size + (role_size && entry[role_size]);
 }
 
 /* One server's counters never fall, and it has one start. */
@@ -115,7 +91,7 @@ static bool has_replicas(const struct fak_arm *arm, const char *url, const cJSON
         total += counter->valuedouble;
     FAK_AUTO_JSON cJSON *latest = fak_json_clone(counters);
     for (int look = 0; look < FURTHER_LOOKS && total > 0; look++) {
-        cJSON *next = scrape(arm, url, 0);
+        cJSON *next = scrape(arm, url);
         bool differs =
             next && !fak_json_equal(fak_json_get(latest, "started"), fak_json_get(next, "started"));
         FAK_EACH (counter, next)
@@ -132,10 +108,9 @@ cJSON *fak_counters_read(const struct fak_arm *arm)
 {
     cJSON *pages = fak_json("[]");
     for (const char *const *entry = arm->metrics_urls; *entry; entry++) {
-        size_t role_size = fak_starts_with(*entry, "http") ? 0 : strcspn(*entry, "=");
-        FAK_AUTO char *role = role_size ? fak_copy_bytes(*entry, role_size) : NULL;
-        const char *url = *entry + role_size + !!role;
-        cJSON *counters = scrape(arm, url, 0);
+        FAK_AUTO char *role = NULL;
+        const char *url = fak_metrics_url(*entry, &role);
+        cJSON *counters = scrape(arm, url);
         cJSON *replicas = has_replicas(arm, url, counters) ? fak_json("true") : NULL;
         fak_json_push(
             pages, fak_json("{role: %s, counters: %p, replicas?: %p}", role, counters, replicas));

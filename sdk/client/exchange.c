@@ -13,6 +13,7 @@ struct exchange {
     struct fak_reply reply;
     struct fak_transfer *transfer;
     int64_t started_at_ns, forced_tokens, max_tokens;
+    size_t aborts_after;
 };
 
 static void on_send(void *context, int64_t now_ns)
@@ -48,6 +49,8 @@ static bool on_body(void *context, const char *bytes, size_t size, int64_t now_n
         fak_reply_feed(reply, bytes, size, after_ns > reply->now_ns ? after_ns : reply->now_ns);
     if (reply->chunks)
         fak_transfer_use_kernel_time(exchange->transfer, false);
+    if (exchange->aborts_after && reply->chunks >= exchange->aborts_after && !reply->finish_reason)
+        return fak_reply_fail(reply, FAK_TRUNCATED, "the client aborted it, as it was asked to");
     return go_on;
 }
 
@@ -145,6 +148,7 @@ struct fak_transfer *fak_query_start(struct fak_http *http, const struct fak_arm
     FAK_AUTO_JSON cJSON *lines = FAK_ARM_KEY(arm, session_headers) ? fak_json("[]") : NULL;
     FAK_AUTO const char **headers =
         lines ? headers_for(arm, query, wire->protocol->headers, lines) : NULL;
+    exchange->aborts_after = query->aborts_after;
     exchange->forced_tokens = wire->forced_tokens;
     exchange->max_tokens = wire->max_tokens ? wire->max_tokens : wire->forced_tokens;
     fak_reply_begin(&exchange->reply);

@@ -129,3 +129,26 @@ double fak_e2el_scheduled_ms(const struct fak_timing *timing)
 {
     return fak_queued_ms(timing) + fak_e2el_ms(timing);
 }
+
+static double to_the_microsecond(double ms)
+{
+    return round(ms * 1000) / 1000;
+}
+
+cJSON *fak_timing_row(const struct fak_timing *timing, cJSON *own)
+{
+    bool ok = timing->outcome == FAK_OK, is_counted = ok && !(timing->warnings & FAK_UNCOUNTABLE);
+    FAK_AUTO_JSON cJSON *columns = fak_json(
+        "{outcome: %s, http_status: %g, sent_s: %g, queued_ms: %g, ttft_ms: %g, tpot_ms: %g, "
+        "e2el_ms: %g, latency_ms: %g, input_tokens: %g, output_tokens: %g, cached_tokens: %g}",
+        fak_outcome_name(timing->outcome), timing->status > 0 ? timing->status : NAN,
+        round(timing->sent_ns / 1e3) / 1e6, to_the_microsecond(fak_queued_ms(timing)),
+        to_the_microsecond(timing->chunks > 0 ? fak_ttft_ms(timing) : NAN),
+        to_the_microsecond(is_counted ? fak_tpot_ms(timing) : NAN),
+        to_the_microsecond(ok ? fak_e2el_ms(timing) : NAN),
+        to_the_microsecond(fak_latency_ms(timing)),
+        timing->prompt_tokens > 0 ? timing->prompt_tokens : NAN,
+        is_counted ? timing->completion_tokens : NAN, timing->cached_tokens);
+    fak_json_merge(own, columns);
+    return own;
+}

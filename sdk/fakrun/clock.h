@@ -25,6 +25,9 @@ struct fak_date {
 /* The wall clock, for labels only: "2026-12-25T09:30:00Z". A process reads that clock once and
  * counts on from there, so its dates stay in order when the clock steps. */
 struct fak_date fak_date_now(void);
+/* The same clock at a moment of the monotonic one, in seconds since 1970. */
+double fak_wall_seconds(int64_t moment_ns);
+struct fak_date fak_date_of(double seconds); /* empty if that is no time */
 /* Moves this process's dates on to `date`, if they are behind it. False, changing nothing, if by
  * more than a day. NULL does nothing. */
 bool fak_date_not_before(const char *date);

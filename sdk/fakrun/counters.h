@@ -9,6 +9,11 @@
 
 #define FAK_ACCEPTED_AT "accepted_at_%zu" /* the counter of a draft's position, from 0 */
 
+/* The URL in an entry of an arm's `metrics_urls`. `*role`, if asked for, is its role or NULL. */
+const char *fak_metrics_url(const char *entry, char **role);
+/* Whether a page is a power meter's, and tells of no engine. */
+bool fak_is_meter_page(const char *text);
+
 /* {counter: value}: each known series of one page, summed over all its labels. */
 cJSON *fak_counters_parse(const char *text);
 /* [{role, counters}] for the arm's pages; `counters` is null for one that could not be read. A page

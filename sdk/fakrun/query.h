@@ -47,6 +47,10 @@ struct fak_query {
     /* For an arm's session headers. With 0, the request is a session of its own. */
     uint64_t session;
     const char *session_token; /* that of the session's last reply, to send back; or NULL */
+
+    /* The client hangs up after so many chunks, and the reply is then FAK_TRUNCATED. 0 for never.
+     */
+    size_t aborts_after;
 };
 
 /* A request's body. */

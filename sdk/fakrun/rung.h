@@ -242,8 +242,9 @@ struct fak_metric {
 };
 
 enum fak_chart_kind {
-    FAK_LINES, /* each series joins its points, in order */
-    FAK_BARS,  /* a bar for each point's label, as long as its y */
+    FAK_LINES,    /* each series joins its points, in order */
+    FAK_BARS,     /* a bar for each point's label, as long as its y */
+    FAK_TIMELINE, /* panels on one axis of time; it takes `line` and `mark` in place of `plot` */
 };
 
 struct fak_chart {
@@ -253,6 +254,8 @@ struct fak_chart {
     bool log_x, log_y;
     bool tight_y;               /* the y axis of lines need not reach zero */
     enum fak_evidence evidence; /* 0 for the rung's own class */
+    /* Of a timeline: its start in seconds since 1970, or 0; and how long each value stands for. */
+    double start_s, step_s;
 };
 
 /* The ends of a 95% interval are left equal when there is none. A point with a NaN is left out. */
@@ -266,7 +269,8 @@ struct fak_point {
 };
 
 /* Sealed files. `rung` is NULL for this rung's own, or the id of a dependency. A public archive
- * lacks the private ones: there, verify ends at its first read of one, so read them last. */
+ * lacks the private ones: there, verify ends at its first read of one, so read them last. If it
+ * has handed over by then, emit still runs. */
 struct fak_sealed {
     size_t size;
     uint32_t schema; /* of the plugin that wrote this rung's evidence */
@@ -317,6 +321,20 @@ struct fak_verify {
     /* Begins a table for the reports; `row` adds to the latest. Each list ends with NULL. */
     void (*table)(const char *title, const char *const *headings);
     void (*row)(const char *const *cells);
+    /* As `table`, for details that the terminal leaves out. */
+    void (*details)(const char *title, const char *const *headings);
+    /* Add to the latest timeline: a line in the panel of that title, where NaN is a gap; and a
+     * stretch that is shaded across all panels, in seconds from the start. */
+    void (*line)(const char *panel, const char *series, const double *values, size_t count);
+    void (*mark)(const char *label, double from_s, double to_s);
+};
+
+/* rows: list raw records for `fakrun export`. It is as pure as verify, and is no part of a run. */
+struct fak_rows {
+    size_t size;
+    const struct fak_verify *verify; /* to read the evidence with; what it is told is dropped */
+    const char *kind;                /* "requests" or "timeline"; list none of any other */
+    void (*row)(const char *json);   /* an object of texts, numbers, booleans and nulls */
 };
 
 /* emit: write the rung's own reports, the same bytes for the same evidence. */
@@ -356,6 +374,7 @@ struct fak_rung {
      * matrix that differ only in those. */
     bool prepare_ignores_services;
     FAK_SKIP_PADDING;
+    int (*rows)(const struct fak_rows *host); /* may be NULL */
 };
 
 #define FAK_ENTRY_POINT "fak_rung_entry"

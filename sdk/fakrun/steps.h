@@ -46,6 +46,9 @@ bool fak_check_arms_differ(const struct fak_verify *host, const cJSON *a, const 
 void fak_note_protocol(const struct fak_verify *host, const char *arm, bool forces);
 void fak_hand_over(const struct fak_verify *host, cJSON *findings);
 
+/* Lists one row for `fakrun export`. */
+void fak_list_row(const struct fak_rows *host, cJSON *row);
+
 void fak_emit_json(const struct fak_emit *host, const char *file, const cJSON *document);
 /* Writes a JSON report: the rung's id, status, evidence class and identity, the members of `body`,
  * and then its notes, checks and metrics. */

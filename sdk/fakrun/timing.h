@@ -68,6 +68,9 @@ fak_timing_figure fak_queued_ms; /* from the moment at which it was due to sendi
 /* From the moment at which it was due, so they include its wait in the client. */
 fak_timing_figure fak_ttft_scheduled_ms, fak_e2el_scheduled_ms;
 
+/* Sets the columns that every row of `fakrun export --requests` has on `own`, and returns that. */
+cJSON *fak_timing_row(const struct fak_timing *timing, cJSON *own);
+
 bool fak_is_over_limit(double tokens, double limit);
 
 /* unfinished.c. A request that was cut off shows only that its figures are at least so much. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "fakrun/display.h"
+#include "sdk/rung/drawing.h"
 
 enum {
     WIDTH = 380,
@@ -35,9 +36,6 @@ struct drawing {
     cJSON *series; /* {name: colour}, in order of appearance */
     double top;    /* of what is not yet drawn */
 };
-
-static const char *const colours[] = {"#1f5fa8", "#b35900", "#1b7f5c", "#a3358f",
-                                      "#6b6b00", "#b3261e", "#00788c", "#555555"};
 
 static const char *series_of(const cJSON *point)
 {
@@ -102,9 +100,7 @@ static double pixel_of(struct axis axis, const cJSON *point, enum part part)
 static void put_text(struct drawing *drawing, double x, double y, const char *attributes,
                      const char *text)
 {
-    fak_text_printf(&drawing->svg, "<text x=\"%.1f\" y=\"%.1f\"%s>", x, y, attributes);
-    fak_put_html(&drawing->svg, fak_or(text, ""));
-    fak_text_put(&drawing->svg, "</text>\n");
+    fak_svg_text(&drawing->svg, x, y, attributes, text);
 }
 
 static void put_wrapped(struct drawing *drawing, const char *attributes, const char *text)
@@ -147,9 +143,7 @@ static void put_grid(struct drawing *drawing, struct axis axis, bool upright, do
         double position = axis.step * round(axis.low / axis.step + tick) + 0.0;
         double at = pixel_at(axis, position),
                value = axis.logarithmic ? pow(10, position) : position;
-        FAK_AUTO char *number = fabs(value) >= 1e6   ? fak_format("%.4gM", value / 1e6)
-                                : fabs(value) >= 1e4 ? fak_format("%.4gk", value / 1e3)
-                                                     : fak_format("%.6g", value);
+        FAK_AUTO char *number = fak_tick_text(value);
         fak_text_printf(&drawing->svg, "<path d=\"M%.1f %.1f%c%.1f\" stroke=\"%s\"/>",
                         upright ? at : start, upright ? start : at, upright ? 'V' : 'H', end,
                         value == 0 ? "#999" : "#e6e6e6");
@@ -232,13 +226,15 @@ static void put_bars(struct drawing *drawing)
 
 char *fak_chart_svg(const cJSON *chart, const char *caption)
 {
+    if (fak_equal(fak_json_text(chart, "kind"), "timeline"))
+        return fak_timeline_svg(chart, caption);
     FAK_AUTO_JSON cJSON *series = fak_json("{}");
     struct drawing drawing = {{0}, chart, fak_json_get(chart, "points"), series, 4};
     const char *title = fak_json_words(chart, "title");
     FAK_EACH (point, drawing.points)
         if (!fak_json_get(series, series_of(point)) && !fak_json_true(point, "in_background"))
             fak_json_set(series, series_of(point),
-                         fak_json("%s", colours[fak_json_size(series) % FAK_COUNT(colours)]));
+                         fak_json("%s", fak_series_colour(fak_json_size(series))));
     put_wrapped(&drawing, " font-weight=\"bold\"", title);
     put_wrapped(&drawing, " fill=\"#555\"", caption);
     put_legend(&drawing);
@@ -246,16 +242,5 @@ char *fak_chart_svg(const cJSON *chart, const char *caption)
         put_bars(&drawing);
     else
         put_lines(&drawing);
-
-    FAK_AUTO char *body = fak_text_take(&drawing.svg);
-    fak_text_printf(
-        &drawing.svg,
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %.0f\" role=\"img\" "
-        "font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n<title>",
-        WIDTH, drawing.top + MARGIN);
-    fak_put_html(&drawing.svg, title);
-    fak_text_printf(&drawing.svg,
-                    "</title>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%s</svg>\n",
-                    body);
-    return fak_text_take(&drawing.svg);
+    return fak_svg_finish(&drawing.svg, title, WIDTH, drawing.top + MARGIN);
 }

@@ -201,3 +201,10 @@ void fak_emit_markdown(const struct fak_emit *host, const char *file, struct fak
     fak_markdown_result(opening, result, 2);
     host->write(file, opening->bytes, opening->size);
 }
+
+void fak_list_row(const struct fak_rows *host, cJSON *row)
+{
+    FAK_AUTO char *text = fak_json_compact(row);
+    host->row(text);
+    cJSON_Delete(row);
+}

@@ -1,7 +1,8 @@
-/* A page's counters are finite, and a page given twice counts twice. */
+/* A page's counters are finite, and a page given twice counts twice, but for its GPUs. */
 #include <math.h>
 
 #include "fakrun/counters.h"
+#include "sdk/client/prometheus.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const char *bytes, size_t size)
@@ -15,5 +16,12 @@ int LLVMFuzzerTestOneInput(const char *bytes, size_t size)
         HOLDS(isfinite(value));
         HOLDS(fabs(fak_json_number(twice, counter->string, NAN) - 2 * value) <= value * 1e-9);
     }
+    FAK_AUTO_JSON cJSON *ranks = fak_ranks_parse(page);
+    FAK_EACH (rank, ranks)
+        FAK_EACH (field, rank)
+            HOLDS(isfinite(cJSON_GetNumberValue(field)));
+    FAK_AUTO_JSON cJSON *meter = fak_meter_parse(page);
+    FAK_AUTO_JSON cJSON *again = fak_meter_parse(doubled);
+    HOLDS(fak_json_equal(meter, again));
     return 0;
 }

@@ -1,5 +1,6 @@
 """Runs the real binary, and reads what it leaves."""
 
+import csv
 import hashlib
 import json
 import os
@@ -129,6 +130,15 @@ class Run:
 
     def resume(self, *arguments, **how):
         return Run(self.folder, *(arguments or self.arguments[:1]), "--resume", **how)
+
+    def export(self, *flags):
+        done = fakrun("export", self.folder, *flags)
+        assert done.returncode == 0, done.output
+        return list(csv.DictReader(done.stdout.splitlines()))
+
+    def table(self, rung, title):
+        (found,) = (table for table in self.result(rung)["tables"] if table["title"] == title)
+        return [dict(zip(found["headings"], row, strict=True)) for row in found["rows"]]
 
     def verify(self, *arguments, **how):
         return fakrun("verify", self.folder, *arguments, **how)

@@ -7,6 +7,7 @@ int main(void)
         void (*add)(TCase *tests);
     } cases[] = {
         {"adjudicator", add_adjudicator_tests},
+        {"answers", add_answers_tests},
         {"capacity", add_capacity_tests},
         {"json", add_json_tests},
         {"radix", add_radix_tests},

@@ -9,6 +9,7 @@
 #define ADD_TABLE(tests, test, table) tcase_add_loop_test(tests, test, 0, (int)FAK_COUNT(table))
 
 void add_adjudicator_tests(TCase *tests);
+void add_answers_tests(TCase *tests);
 void add_capacity_tests(TCase *tests);
 void add_json_tests(TCase *tests);
 void add_radix_tests(TCase *tests);

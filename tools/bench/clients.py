@@ -20,6 +20,7 @@ class Client:
     program: Path
     arguments: str
     median_ttft_ms: Callable[[Path], float]
+    canary_share: float = 0  # of the requests; each has one token, and is not timed
 
     def command(self, **values: object) -> list[str]:
         words = shlex.split(self.arguments)
@@ -44,17 +45,24 @@ def guidellm_ttft(folder: Path) -> float:
     return float(metrics["time_to_first_token_ms"]["successful"]["median"])
 
 
+SWEEP = (
+    "rung sweep --url http://127.0.0.1:{port} --concurrency {streams} --requests {requests}"
+    " --warmup 0 --input-tokens 32 --output-tokens 100 --out run"
+)
 CLIENTS = {
     "bare reader": Client(
         BUILD / "tools/bench/bare-reader",
         "{port} {streams} {requests}",
         lambda folder: float((folder / "output").read_text()),
     ),
-    "fakrun": Client(
+    "fakrun": Client(BUILD / "fakrun", SWEEP, fakrun_ttft),
+    "fakrun, canaries and 32 ranks": Client(
         BUILD / "fakrun",
-        "rung sweep --url http://127.0.0.1:{port} --concurrency {streams} --requests {requests}"
-        " --warmup 0 --input-tokens 32 --output-tokens 100 --out run",
+        SWEEP
+        + " --canaries generated --canary-share 0.05 --canary-max-tokens 1"
+        + "".join(f" --metrics-url http://127.0.0.1:{{port}}/rank{rank}" for rank in range(32)),
         fakrun_ttft,
+        canary_share=0.05,
     ),
     "aiperf": Client(
         CACHE / "aiperf/bin/aiperf",

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import select
 import signal
@@ -96,7 +97,8 @@ def trial(client: Client, streams: int, rounds: int = 3, busy: bool = False) -> 
     requests, gap_ms = streams * rounds, 40 if streams >= 1000 else 10
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        serve = [str(BUILD / "tools/bench/server"), str(gap_ms), str(requests)]
+        timed = requests - math.ceil(requests * client.canary_share)
+        serve = [str(BUILD / "tools/bench/server"), str(gap_ms), str(timed)]
         server = stack.enter_context(started(serve, SERVER_CORE, None))
         port = await_word(server, None)[1]
         if busy:
@@ -120,7 +122,7 @@ def trial(client: Client, streams: int, rounds: int = 3, busy: bool = False) -> 
             output = (folder / "output").read_text(errors="replace")[-2000:]
             raise RuntimeError(f"{client.program.name}: {problem}\n{output}") from problem
         flagged = "client-bound" in (folder / "output").read_text(errors="replace")
-    rate = requests * TOKENS / (cpu_after - cpu_before)
+    rate = timed * TOKENS / (cpu_after - cpu_before)
     return Trial(error_ms, rate, startup_s, memory_mb, flagged)
 
 

@@ -27,6 +27,7 @@
 
 enum {
     TOKENS = 100,
+    METRIC_LINES = 700,
     KEPT_BYTES = 8192, /* of a request; the rest is only counted */
 };
 
@@ -86,10 +87,24 @@ static void send_token(struct client *client)
         free(client);
 }
 
+/* About as long as vLLM's page, most of which is histograms. */
+static void send_metrics(const struct client *client)
+{
+    static struct fak_text page;
+    for (int line = 0; !page.size || (line && line < METRIC_LINES); line++)
+        fak_text_printf(&page, "vllm:%s{engine=\"0\",le=\"%d.0\",model_name=\"m\"} 0.0\n",
+                        line ? "e2e_request_latency_seconds_bucket" : "num_requests_waiting", line);
+    dprintf(client->fd, "HTTP/1.1 200 OK\r\nContent-Length: %zu\r\n\r\n%s", page.size, page.bytes);
+}
+
 static void answer(struct client *client)
 {
     static const char models[] =
         "{\"object\":\"list\",\"data\":[{\"id\":\"m\",\"object\":\"model\"}]}";
+    if (fak_starts_with(client->request, "GET /rank")) {
+        send_metrics(client);
+        return;
+    }
     if (!fak_starts_with(client->request, "POST /v1/chat")) {
         dprintf(
             client->fd,

@@ -90,5 +90,6 @@ const struct trial *search_second_control(const struct search *search);
 double search_most_load(const struct search *search);
 
 int capacity_verify(const struct fak_verify *host);
+int capacity_rows(const struct fak_rows *host);
 
 #endif

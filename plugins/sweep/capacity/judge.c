@@ -3,23 +3,24 @@
 
 #include "fakrun/display.h"
 #include "plugins/sweep/capacity/capacity.h"
+#include "plugins/sweep/diagnosis/diagnosis.h"
 
 #define WIDEST_BRACKET 1.05
 
 struct reading {
     struct probe *probe;
-    double index, sent;
+    size_t sent;
 };
 
-static const char *add_request(void *context, const struct fak_timing *timing)
+static const char *add_request(void *context, const struct row *row)
 {
     struct reading *reading = context;
     struct probe *probe = reading->probe;
-    if (!(reading->index >= 0 && reading->index < reading->sent) ||
-        ((size_t)reading->index < probe->count &&
-         probe->requests[(size_t)reading->index].has_ended))
+    if (row->index >= reading->sent ||
+        (row->index < probe->count && probe->requests[row->index].has_ended))
         return "\"index\" is out of range, or repeated";
-    probe_add(probe, (size_t)reading->index, timing);
+    if (!is_inserted(row))
+        probe_add(probe, row->index, &row->timing);
     return NULL;
 }
 
@@ -33,12 +34,9 @@ static bool replay_trial(const struct fak_verify *host, const struct search *sea
         fak_json_number(samples.facts, "rate", 0) != trial->plan.rate ||
         fak_json_number(samples.facts, "concurrency", 0) != (double)trial->plan.concurrency)
         return false;
-    FAK_AUTO char *file = fak_format(REQUESTS_FILE, trial->plan.name);
-    struct reading reading = {&probe, 0, (double)samples.sent};
-    const struct fak_member own[] = {{"index", &reading.index}, {0}};
     if (samples.sent)
-        fak_timings_read(host, NULL, file,
-                         &(struct fak_timing_reader){own, true, add_request, &reading});
+        rows_read(host, NULL, trial->plan.name, add_request,
+                  &(struct reading){&probe, samples.sent});
     if (samples.simulated)
         host->classify(FAK_SIMULATED);
     trial->verdict = probe_verdict(&probe, samples.facts);
@@ -222,6 +220,9 @@ static void judge_bracket(const struct fak_verify *host, const struct search *se
     guards_check(host, &samples, setup);
     figures_report(frame, &samples, point);
     notes_on_point(&frame, &samples, point);
+    FAK_AUTO_JSON cJSON *tables = fak_json("{}");
+    diagnosis_report(frame, &samples, point, tables);
+    tables_report(host, tables);
     fak_text_free(&limits.lower_bounds);
     if (fak_equal(frame.acceptance, "filler"))
         host->note("filler text distorts speculation, so this does not hold for real traffic; give "
@@ -229,6 +230,20 @@ static void judge_bracket(const struct fak_verify *host, const struct search *se
     AUTO_SAMPLES struct point_samples above = {0};
     if (bracket.failure && samples_load(&above, host, NULL, setup, &bracket.failure->plan))
         guards_check_traffic(host, &above);
+}
+
+/* Wrong answers at any load fail the search. Only the probe that gives the capacity has figures. */
+static void judge_answers(const struct fak_verify *host, const struct search *search,
+                          const cJSON *setup, cJSON *grades)
+{
+    const struct trial *answer = search_failed_control(search) ? NULL : answer_of(search);
+    for (size_t i = 0; i < search->probe_count && canary_share_of(host->given) > 0; i++) {
+        AUTO_SAMPLES struct point_samples samples;
+        struct limits limits = {0};
+        samples_load(&samples, host, NULL, setup, &search->probes[i].plan);
+        canaries_judge(frame_for(host, setup, &samples, &limits), &samples, grades,
+                       &search->probes[i] == answer);
+    }
 }
 
 int capacity_verify(const struct fak_verify *host)
@@ -259,6 +274,23 @@ int capacity_verify(const struct fak_verify *host)
     } else {
         explain_failure(host, bracket.failure ? bracket.failure : search.scouts, slo);
     }
+    FAK_AUTO_JSON cJSON *grades = fak_json("{}");
+    judge_answers(host, &search, setup, grades);
     notes_on_workload(host, setup);
+    host->hand_over("");
+    canaries_regrade(host, grades);
+    return 0;
+}
+
+int capacity_rows(const struct fak_rows *host)
+{
+    FAK_AUTO_JSON cJSON *setup = setup_load(host->verify, NULL);
+    struct search search = search_new(host->verify->given);
+    for (struct trial *trial;
+         (trial = search_next(&search)) && replay_trial(host->verify, &search, trial, setup);) {
+        AUTO_SAMPLES struct point_samples samples;
+        samples_load(&samples, host->verify, NULL, setup, &trial->plan);
+        rows_list(host, &samples);
+    }
     return 0;
 }

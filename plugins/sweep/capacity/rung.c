@@ -64,6 +64,7 @@ static const struct fak_option options[] = {
      .help = "fixed: the reply's length"},
     RANGE_RATIO_OPTION,
     TRAFFIC_OPTIONS,
+    CANARY_OPTIONS,
     CLIENT_OPTIONS,
     {0},
 };
@@ -83,6 +84,9 @@ static int prepare(const struct fak_prepare *host)
         host->refuse("arrivals", "only a search by rate has arrivals; remove this");
     if (fak_equal(given->text("replay"), "once"))
         host->refuse("replay", "a probe runs until its verdict is clear; remove this");
+    if (canary_share_of(given) + given->number("abort_share") > MOST_INSERTED)
+        host->refuse("canary_share", "canaries and aborts do not count toward the SLO, so they may "
+                                     "be half of the requests at most");
     AUTO_WORKLOAD struct workload workload;
     FAK_AUTO char *error = NULL;
     const char *option;
@@ -158,4 +162,4 @@ static int emit(const struct fak_emit *host)
 FAK_RUNG(.name = "capacity", .summary = "The highest rate or concurrency that stays within an SLO",
          .schema = SWEEP_SCHEMA, .options = options, .prepare = prepare, .run = run,
          .verify = capacity_verify, .emit = emit, .version = "1", .versions = "1", .protocols = "*",
-         .prepare_ignores_services = true);
+         .rows = capacity_rows, .prepare_ignores_services = true);

@@ -81,6 +81,7 @@ static struct trial *add_trial(struct search *search, bool is_scout, double load
                  .input_tokens = (size_t)given->integer("input_tokens"),
                  .output_tokens = (size_t)given->integer("output_tokens"),
                  .is_probe = true,
+                 .is_scout = is_scout,
                  .max_error_rate = 1 - given->number("attainment"),
                  .requests =
                      is_scout ? (size_t)fmax(SCOUT_ROUNDS * load, FEWEST_SCOUT_REQUESTS) : SIZE_MAX,

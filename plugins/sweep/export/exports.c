@@ -18,7 +18,8 @@ cJSON *describe(const struct point_samples *samples, fak_timing_figure *figure)
     FAK_AUTO double *values = fak_alloc(samples->ok, sizeof *values);
     size_t n = 0;
     for (size_t i = 0; i < samples->ok; i++)
-        n += !isnan(values[n] = figure(&samples->rows[i].timing));
+        n +=
+            !is_inserted(&samples->rows[i]) && !isnan(values[n] = figure(&samples->rows[i].timing));
     return describe_numbers(values, n);
 }
 
@@ -85,6 +86,8 @@ cJSON *times_between(const struct point_samples *samples, fak_timing_figure *fir
     struct gaps gaps = gaps_copy(&samples->gaps);
     for (size_t i = 0; i < samples->ok; i++) {
         const struct fak_timing *timing = &samples->rows[i].timing;
+        if (is_inserted(&samples->rows[i]))
+            continue;
         if (fak_ttft_ms(timing) > first(timing))
             gaps_add(&gaps, (fak_ttft_ms(timing) - first(timing)) * 1000);
         if (last(timing) > timing->last_token_ns / 1e6)

@@ -77,7 +77,8 @@ static cJSON *nested(const struct point_samples *samples, fak_timing_figure *fig
     FAK_AUTO double *inverses = fak_alloc(samples->ok, sizeof *inverses);
     size_t n = 0;
     for (size_t i = 0; i < samples->ok; i++)
-        n += isfinite(inverses[n] = factor / figure(&samples->rows[i].timing)) != 0;
+        n += !is_inserted(&samples->rows[i]) &&
+             isfinite(inverses[n] = factor / figure(&samples->rows[i].timing));
     FAK_AUTO_JSON cJSON *spread = describe_numbers(inverses, n);
     fak_json_set(out, "std", fak_json("%g", fak_json_number(spread, "std", NAN)));
     return out;

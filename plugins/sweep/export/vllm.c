@@ -87,6 +87,8 @@ static void put_lists(cJSON *out, const struct point_samples *samples, const str
     cJSON *latencies = fak_json("[]"), *waits = fak_json("[]");
     for (size_t i = 0; i < samples->ok; i++) {
         const struct fak_timing *timing = &samples->rows[i].timing;
+        if (is_inserted(&samples->rows[i]))
+            continue;
         bool was_due = samples->open_loop || samples->traced;
         fak_json_push(latencies, fak_json("%g", client->e2el(timing) / 1000));
         fak_json_push(

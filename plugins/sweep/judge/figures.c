@@ -7,9 +7,9 @@
 static const char *const stat_names[] = {
     [P50] = "p50", [P90] = "p90", [P99] = "p99", [MEAN] = "mean"};
 
-/* Leaves out a figure that has no value. The only label that it may bring along is `tokens`. */
-static void put(struct frame *frame, struct fak_metric metric, const char *stat,
-                struct fak_statistic statistic)
+/* It may bring two labels along. */
+void figures_put(struct frame *frame, struct fak_metric metric, const char *stat,
+                 struct fak_statistic statistic)
 {
     const struct load_point *plan = frame->plan;
     FAK_AUTO char *rate = fak_format("%.15g", plan->rate);
@@ -17,13 +17,17 @@ static void put(struct frame *frame, struct fak_metric metric, const char *stat,
                       input = fak_figure((double)plan->input_tokens),
                       output = fak_figure((double)plan->output_tokens),
                       lanes = fak_figure((double)frame->lanes_used);
+    const char *own[4] = {0};
+    for (size_t i = 0; metric.labels && metric.labels[i] && i < FAK_COUNT(own); i++)
+        own[i] = metric.labels[i];
     const char *const pairs[][2] = {
         {"concurrency", plan->is_probe ? NULL : concurrency.text},
         {"rate", plan->labels_rate ? rate : NULL},
         {"input_tokens", plan->labels_input ? input.text : NULL},
         {"output_tokens", plan->labels_output ? output.text : NULL},
         {"stat", stat},
-        {"tokens", metric.labels ? metric.labels[1] : NULL},
+        {own[0], own[1]},
+        {own[2], own[3]},
         {"acceptance", frame->acceptance},
         {"achieved_concurrency", frame->lanes_used ? lanes.text : NULL}};
     const char *labels[2 * FAK_COUNT(pairs) + 1] = {0}, **label = labels;
@@ -50,8 +54,8 @@ static struct fak_statistic exactly(double value)
 static void put_value(struct frame *frame, const char *name, const char *unit,
                       enum fak_better better, double value)
 {
-    put(frame, (struct fak_metric){.name = name, .unit = unit, .better = better}, NULL,
-        exactly(value));
+    figures_put(frame, (struct fak_metric){.name = name, .unit = unit, .better = better}, NULL,
+                exactly(value));
 }
 
 static void put_times(struct frame *frame, struct fak_metric metric,
@@ -62,8 +66,10 @@ static void put_times(struct frame *frame, struct fak_metric metric,
     metric.better = FAK_LOWER;
     for (enum stat stat = 0; stat < STAT_COUNT; stat++) {
         metric.headline = headline && stat == P50;
-        put(frame, metric, stat_names[stat], times->stats[stat]);
+        figures_put(frame, metric, stat_names[stat], times->stats[stat]);
     }
+    metric.headline = false;
+    figures_put(frame, metric, "max", times->max);
 }
 
 static struct distribution describe_itl(const struct gaps *gaps, const struct curve_point *point)
@@ -77,6 +83,8 @@ static struct distribution describe_itl(const struct gaps *gaps, const struct cu
             .needs_longer = point->tpot.stats[stat].needs_longer,
             .too_few = stat != MEAN && gaps->n < fak_fewest_for_quantile(stat_fractions[stat])};
     }
+    itl.max = (struct fak_statistic){{gaps->n ? gaps->longest / 1000 : NAN, NAN, NAN, gaps->n},
+                                     .is_lower_bound = point->e2el.max.is_lower_bound};
     return itl;
 }
 
@@ -97,13 +105,13 @@ static void report_latencies(struct frame *frame, const struct point_samples *sa
               &point->e2el);
     put_times(frame, (struct fak_metric){.name = "itl"}, &itl);
     for (enum stat stat = 0; stat < STAT_COUNT && !buffered; stat++)
-        put(frame,
-            (struct fak_metric){.name = "interactivity",
-                                .unit = "tok/s",
-                                .better = FAK_HIGHER,
-                                .headline = stat == P50,
-                                .unquotable = point->chunks_for_tokens},
-            stat_names[stat], fak_statistic_divide(NULL, 1000, &point->tpot.stats[stat]));
+        figures_put(frame,
+                    (struct fak_metric){.name = "interactivity",
+                                        .unit = "tok/s",
+                                        .better = FAK_HIGHER,
+                                        .headline = stat == P50,
+                                        .unquotable = point->chunks_for_tokens},
+                    stat_names[stat], fak_statistic_divide(NULL, 1000, &point->tpot.stats[stat]));
     if (!samples->open_loop)
         return;
     put_times(frame,
@@ -127,12 +135,13 @@ static void put_token_rate(struct frame *frame, const char *tokens, struct fak_s
                                 .better = FAK_HIGHER,
                                 .headline = headline && frame->gpus <= 0,
                                 .unquotable = is_estimate};
-    put(frame, metric, NULL, rate);
+    figures_put(frame, metric, NULL, rate);
     metric.name = per_gpu;
     metric.headline = headline;
-    put(frame, metric, NULL, fak_statistic_divide(&rate, 1 / frame->gpus, NULL));
+    figures_put(frame, metric, NULL, fak_statistic_divide(&rate, 1 / frame->gpus, NULL));
     if (frame->gpus > 0)
-        put(frame,
+        figures_put(
+            frame,
             (struct fak_metric){.name = "cost_per_million_tokens",
                                 .labels = FAK_LIST("tokens", tokens),
                                 .better = FAK_LOWER,
@@ -164,7 +173,7 @@ static void report_throughputs(struct frame *frame, const struct point_samples *
                    samples->unsized || point->chunks_for_tokens);
     struct fak_metric metric = {
         .name = "request_throughput", .unit = "req/s", .better = FAK_HIGHER};
-    put(frame, metric, NULL, weighted_rate(samples, 1, false, false));
+    figures_put(frame, metric, NULL, weighted_rate(samples, 1, false, false));
 }
 
 static void report_goodput(struct frame *frame, const struct point_samples *samples)
@@ -176,16 +185,28 @@ static void report_goodput(struct frame *frame, const struct point_samples *samp
                           frame->plan->title);
         return;
     }
-    put(frame,
-        (struct fak_metric){.name = "goodput",
-                            .unit = "req/s",
-                            .better = FAK_HIGHER,
-                            .unquotable = !slo_is_set(frame->slo)},
-        NULL, rate_of(samples, good));
+    figures_put(frame,
+                (struct fak_metric){.name = "goodput",
+                                    .unit = "req/s",
+                                    .better = FAK_HIGHER,
+                                    .unquotable = !slo_is_set(frame->slo)},
+                NULL, rate_of(samples, good));
     if (slo_is_set(frame->slo))
-        put(frame,
+        figures_put(
+            frame,
             (struct fak_metric){.name = "slo_attainment", .better = FAK_HIGHER, .headline = true},
             NULL, slo_attainment(samples, good));
+}
+
+/* The counters include the prompts of canaries and aborts, which are no part of the workload. */
+static double hit_rate_of(const struct point_samples *samples)
+{
+    double hits = counter_rise(samples, "cache_hits", "prefill") - samples->inserted_cached,
+           queries = counter_rise(samples, "cache_queries", "prefill") - samples->inserted_in;
+    if (!samples->inserted)
+        return hits / queries;
+    return samples->inserted < samples->sent && queries > 0 && hits >= 0 ? fmin(hits / queries, 1)
+                                                                         : NAN;
 }
 
 static void report_counts(struct frame *frame, const struct point_samples *samples)
@@ -197,9 +218,10 @@ static void report_counts(struct frame *frame, const struct point_samples *sampl
     put_value(frame, "requests_ok", "", FAK_NEITHER, (double)samples->ok);
     put_value(frame, "requests_failed", "", FAK_LOWER, (double)samples->failed);
     put_value(frame, "requests_unfinished", "", FAK_LOWER, (double)samples->unfinished);
-    put(frame, (struct fak_metric){.name = "input_tokens", .unquotable = samples->unsized}, NULL,
-        exactly(samples->in));
-    put(frame,
+    figures_put(frame, (struct fak_metric){.name = "input_tokens", .unquotable = samples->unsized},
+                NULL, exactly(samples->in));
+    figures_put(
+        frame,
         (struct fak_metric){.name = "output_tokens", .unquotable = samples->chunks_for_tokens},
         NULL, exactly(samples->out));
     put_value(frame, "cached_tokens", "", FAK_NEITHER, samples->ok ? samples->cached : NAN);
@@ -207,9 +229,9 @@ static void report_counts(struct frame *frame, const struct point_samples *sampl
               samples->traced       ? samples->hit_blocks / samples->blocks
               : samples->has_filler ? 0
                                     : NAN);
-    put_value(frame, "cache_hit_rate", "", FAK_HIGHER,
-              counter_rise(samples, "cache_hits", "prefill") /
-                  counter_rise(samples, "cache_queries", "prefill"));
+    put_value(frame, "cache_hit_rate", "", FAK_HIGHER, hit_rate_of(samples));
+    if (frame->host->given->number("abort_share") > 0)
+        put_value(frame, "requests_aborted", "", FAK_NEITHER, (double)samples->aborted);
     put_value(frame, "achieved_concurrency", "", FAK_NEITHER,
               fak_json_number(client, "peak_concurrency", NAN));
     put_value(frame, "achieved_rate", "req/s", FAK_NEITHER,
@@ -223,7 +245,8 @@ static void report_end_to_end_speed(struct frame *frame, const struct curve_poin
 {
     for (enum stat stat = 0; stat < STAT_COUNT; stat++)
         if (!point->e2el_per_token.stats[stat].is_lower_bound)
-            put(frame,
+            figures_put(
+                frame,
                 (struct fak_metric){.name = "e2e_norm_interactivity",
                                     .unit = "tok/s",
                                     .better = FAK_HIGHER,
@@ -266,12 +289,12 @@ void figures_report(struct frame frame, const struct point_samples *samples,
     report_throughputs(&frame, samples, point);
     if (!frame.plan->is_probe)
         report_goodput(&frame, samples);
-    put(&frame,
-        (struct fak_metric){.name = "acceptance_length",
-                            .unit = "tok",
-                            .better = FAK_HIGHER,
-                            .unquotable = fak_equal(frame.acceptance, "filler")},
-        NULL, exactly(acceptance_length(samples)));
+    figures_put(&frame,
+                (struct fak_metric){.name = "acceptance_length",
+                                    .unit = "tok",
+                                    .better = FAK_HIGHER,
+                                    .unquotable = fak_equal(frame.acceptance, "filler")},
+                NULL, exactly(acceptance_length(samples)));
     report_end_to_end_speed(&frame, point);
     frame.acceptance = NULL; /* speculation changes none of these */
     report_counts(&frame, samples);
@@ -282,7 +305,7 @@ static void put_ratio(struct frame *frame, struct fak_metric metric, const char 
 {
     metric.unit = "x";
     metric.headline = metric.better == FAK_HIGHER && (!stat || fak_equal(stat, "p50"));
-    put(frame, metric, stat, fak_statistic_divide(above, 1, below));
+    figures_put(frame, metric, stat, fak_statistic_divide(above, 1, below));
 }
 
 void figures_report_ratios(struct frame frame, const struct curve_point *point,

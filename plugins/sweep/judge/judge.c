@@ -1,12 +1,12 @@
 #include <math.h>
 
-#include "plugins/sweep/judge/samples.h"
+#include "plugins/sweep/diagnosis/diagnosis.h"
 
 struct judging {
     const struct fak_verify *host;
     const cJSON *setup, *baseline_setup; /* the latter only if it is comparable */
     struct charts charts;
-    cJSON *exports;
+    cJSON *exports, *tables, *grades;
     bool any_counters, any_filler, any_too_few;
 };
 
@@ -58,6 +58,8 @@ static bool judge_point(struct judging *judging, const struct load_point *plan)
     if (judging->baseline_setup)
         compare_point(judging, frame, &samples, point);
     notes_on_point(&frame, &samples, point);
+    canaries_judge(frame, &samples, judging->grades, true);
+    diagnosis_report(frame, &samples, point, judging->tables);
     judging->any_too_few |= limits.has_too_few;
     fak_text_free(&limits.lower_bounds);
     FAK_AUTO_JSON cJSON *exports =
@@ -106,16 +108,16 @@ static void add_notes(const struct judging *judging)
                    fak_fewest_for_quantile(0.5));
 }
 
-/* Those that were asked for, in their order, and then any other concurrency that was measured. */
-static void judge_points(struct judging *judging)
+/* Those that were asked for, in their order, and then any other concurrency that was measured. A
+ * unit that is no point gets one without a name. */
+static struct load_point *points_to_judge(const struct fak_verify *host, size_t *count)
 {
-    const struct fak_verify *host = judging->host;
     FAK_AUTO_JSON cJSON *names = fak_json("[]");
-    size_t measured = 0;
+    struct load_point *points = NULL;
+    *count = 0;
     for (size_t i = 0; i < (size_t)fmin(point_count(host->given), MOST_POINTS); i++) {
-        struct load_point point = point_at(host->given, i);
-        fak_json_push(names, fak_json("%s", point.name));
-        measured += judge_point(judging, &point);
+        *FAK_PUSH(points, *count) = point_at(host->given, i);
+        fak_json_push(names, fak_json("%s", points[i].name));
     }
     for (size_t i = 0; host->sealed->unit(NULL, i); i++) {
         const char *unit = host->sealed->unit(NULL, i);
@@ -124,10 +126,18 @@ static void judge_points(struct judging *judging)
         struct load_point point =
             point_of_concurrency(host->given, strtoul(unit + (*unit == 'c'), NULL, 10));
         fak_json_push(names, fak_json("%s", unit));
-        measured += fak_equal(point.name, unit) && judge_point(judging, &point);
+        *FAK_PUSH(points, *count) = fak_equal(point.name, unit) ? point : (struct load_point){""};
     }
-    host->check("all_points_measured", measured == fak_json_size(names), "%zu of %zu", measured,
-                fak_json_size(names));
+    return points;
+}
+
+static void judge_points(struct judging *judging)
+{
+    size_t count, measured = 0;
+    FAK_AUTO struct load_point *points = points_to_judge(judging->host, &count);
+    for (size_t i = 0; i < count; i++)
+        measured += *points[i].name && judge_point(judging, &points[i]);
+    judging->host->check("all_points_measured", measured == count, "%zu of %zu", measured, count);
 }
 
 int sweep_verify(const struct fak_verify *host)
@@ -136,15 +146,31 @@ int sweep_verify(const struct fak_verify *host)
     const char *other = given->text("baseline");
     FAK_AUTO_JSON cJSON *setup = setup_load(host, NULL);
     FAK_AUTO_JSON cJSON *baseline = other ? setup_load(host, other) : NULL;
-    struct judging judging = {host,
-                              setup,
-                              other && check_comparable(host, setup, baseline) ? baseline : NULL,
-                              {0},
-                              fak_json("{}")};
+    FAK_AUTO_JSON cJSON *tables = fak_json("{}");
+    FAK_AUTO_JSON cJSON *grades = fak_json("{}");
+    struct judging judging = {
+        host,  setup,          other && check_comparable(host, setup, baseline) ? baseline : NULL,
+        {0},   fak_json("{}"), tables,
+        grades};
     judge_points(&judging);
     agentx_judge(host, setup);
     add_notes(&judging);
     charts_report(&judging.charts, host);
+    tables_report(host, tables);
     fak_hand_over(host, fak_json("{setup: %p, exports: %p}", FAK_TAKE(setup), judging.exports));
+    canaries_regrade(host, grades);
+    return 0;
+}
+
+int sweep_rows(const struct fak_rows *host)
+{
+    FAK_AUTO_JSON cJSON *setup = setup_load(host->verify, NULL);
+    size_t count;
+    FAK_AUTO struct load_point *points = points_to_judge(host->verify, &count);
+    for (size_t i = 0; i < count; i++) {
+        AUTO_SAMPLES struct point_samples samples = {0};
+        if (*points[i].name && samples_load(&samples, host->verify, NULL, setup, &points[i]))
+            rows_list(host, &samples);
+    }
     return 0;
 }

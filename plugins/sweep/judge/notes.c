@@ -3,9 +3,7 @@
 
 #include "plugins/sweep/judge/samples.h"
 
-static void note(const struct frame *frame, const char *format, ...) FAK_PRINTF(2);
-
-static void note(const struct frame *frame, const char *format, ...)
+void note_on(const struct frame *frame, const char *format, ...)
 {
     FAK_FORMATTED(text, format);
     frame->host->note("%s: %s", frame->plan->title, text);
@@ -15,7 +13,8 @@ void limits_add(struct limits *limits, const char *name, const char *stat,
                 struct fak_statistic statistic)
 {
     bool is_tail = fak_equal(stat, "p90") || fak_equal(stat, "p99");
-    if (fak_ends_with(name, "_per_gpu") || fak_starts_with(name, "cost_") || fak_equal(name, "itl"))
+    if (fak_ends_with(name, "_per_gpu") || fak_starts_with(name, "cost_") ||
+        fak_equal(name, "itl") || fak_equal(stat, "max"))
         return;
     if (statistic.is_lower_bound)
         fak_text_item(&limits->lower_bounds, ", ", "%s%s%s", name, stat ? " " : "",
@@ -33,95 +32,100 @@ static void note_statistics(const struct frame *frame, const struct point_sample
     const struct limits *limits = frame->limits;
     FAK_AUTO char *too_short = fak_json_join(limits->too_short, ", ");
     if (point->is_overloaded)
-        note(frame, "the server did not keep up with the rate, and its queue kept growing. So ttft "
-                    "and e2el depend on the point's length, and are not quotable");
+        note_on(frame,
+                "the server did not keep up with the rate, and its queue kept growing. So ttft "
+                "and e2el depend on the point's length, and are not quotable");
     else if (drain_share(samples) > 0.1)
-        note(frame,
-             "%.0f%% of the load was missing while it waited for the last replies, so the "
-             "throughputs are below what that load sustains. Make the point longer",
-             100 * drain_share(samples));
+        note_on(frame,
+                "%.0f%% of the load was missing while it waited for the last replies, so the "
+                "throughputs are below what that load sustains. Make the point longer",
+                100 * drain_share(samples));
     FAK_AUTO_JSON cJSON *repeats = fak_pinned(frame->host->given, FAK_LIST("repeats"));
     bool has_other_intervals = frame->plan->is_probe || cJSON_GetNumberValue(repeats) > 1;
     if (*too_short && !point->is_overloaded && !has_other_intervals)
-        note(frame,
-             "the point is too short for intervals of %s, since its requests depend on each other. "
-             "Make it at least %g times as long",
-             too_short, limits->needs_longer);
+        note_on(
+            frame,
+            "the point is too short for intervals of %s, since its requests depend on each other. "
+            "Make it at least %g times as long",
+            too_short, limits->needs_longer);
     if (samples->ok && samples->clusters < FAK_FEWEST_FOR_INTERVAL)
-        note(frame, "an interval takes %d sessions or requests, and the point has %zu",
-             FAK_FEWEST_FOR_INTERVAL, samples->clusters);
+        note_on(frame, "an interval takes %d sessions or requests, and the point has %zu",
+                FAK_FEWEST_FOR_INTERVAL, samples->clusters);
     if (limits->lower_bounds.size && samples->cut_count)
-        note(frame,
-             "%zu requests were unfinished or timed out, so these are only lower bounds: %s. A "
-             "longer grace_s or request_timeout_s lets them finish",
-             samples->cut_count, limits->lower_bounds.bytes);
+        note_on(frame,
+                "%zu requests were unfinished or timed out, so these are only lower bounds: %s. A "
+                "longer grace_s or request_timeout_s lets them finish",
+                samples->cut_count, limits->lower_bounds.bytes);
     bool slower = false;
     for (enum stat stat = 0; stat < STAT_COUNT; stat++)
         slower |= point->slower_unfinished[stat];
     if (slower)
-        note(frame, "unfinished replies were slower than the rest, so the statistics of tpot, itl "
-                    "and interactivity that they would change are withheld");
+        note_on(frame,
+                "unfinished replies were slower than the rest, so the statistics of tpot, itl "
+                "and interactivity that they would change are withheld");
 }
 
 static void note_tokens(const struct frame *frame, const struct point_samples *samples,
                         const struct curve_point *point)
 {
     if (isnan(samples->out))
-        note(frame,
-             "%zu replies had no usage, and chunks that hold several tokens. Their tokens are "
-             "unknown, so every figure made from output tokens is withheld",
-             samples->uncounted);
+        note_on(frame,
+                "%zu replies had no usage, and chunks that hold several tokens. Their tokens are "
+                "unknown, so every figure made from output tokens is withheld",
+                samples->uncounted);
     else if (samples->uncounted)
-        note(frame, "%zu replies had no usage, so their chunks were counted as tokens%s",
-             samples->uncounted,
-             samples->chunks_for_tokens ? "; figures made from them are not quotable" : "");
+        note_on(frame, "%zu replies had no usage, so their chunks were counted as tokens%s",
+                samples->uncounted,
+                samples->chunks_for_tokens ? "; figures made from them are not quotable" : "");
     if (samples->unsized)
-        note(frame,
-             "the server did not count %zu prompts, so figures made from input tokens are %s",
-             samples->unsized, isnan(samples->in) ? "withheld" : "estimates, and not quotable");
+        note_on(frame,
+                "the server did not count %zu prompts, so figures made from input tokens are %s",
+                samples->unsized, isnan(samples->in) ? "withheld" : "estimates, and not quotable");
     if (point->tpot_is_unknown && !isnan(samples->out))
-        note(frame,
-             "in %zu of %zu replies the stream does not show when the counted tokens were made, "
-             "as with reasoning that is never sent, so tpot and interactivity are withheld",
-             samples->untimed, samples->ok);
+        note_on(frame,
+                "in %zu of %zu replies the stream does not show when the counted tokens were made, "
+                "as with reasoning that is never sent, so tpot and interactivity are withheld",
+                samples->untimed, samples->ok);
     if (samples->hidden_out > 0)
-        note(frame,
-             "%.0f of the tokens were reasoning that the server never sent. They count in "
-             "throughput, and their time is part of ttft, not of tpot",
-             samples->hidden_out);
+        note_on(frame,
+                "%.0f of the tokens were reasoning that the server never sent. They count in "
+                "throughput, and their time is part of ttft, not of tpot",
+                samples->hidden_out);
     if (samples->silent_tails)
-        note(frame,
-             "%zu replies ended in tokens without text, so their tpot and e2el run to the chunk "
-             "with the finish_reason",
-             samples->silent_tails);
+        note_on(frame,
+                "%zu replies ended in tokens without text, so their tpot and e2el run to the chunk "
+                "with the finish_reason",
+                samples->silent_tails);
     if (samples->ok && 2 * samples->buffered > samples->ok)
-        note(frame, "the replies came buffered, so tpot and itl are no decode times, and there is "
-                    "no interactivity");
+        note_on(frame,
+                "the replies came buffered, so tpot and itl are no decode times, and there is "
+                "no interactivity");
 }
 
 static void note_setting(const struct frame *frame, const struct point_samples *samples)
 {
     const cJSON *facts = samples->facts, *warmup = fak_json_get(facts, "warmup");
     if (frame->lanes_used)
-        note(frame,
-             "only %zu sessions or requests were played, so the figures are labelled with "
-             "that achieved_concurrency",
-             frame->lanes_used);
+        note_on(frame,
+                "only %zu sessions or requests were played, so the figures are labelled with "
+                "that achieved_concurrency",
+                frame->lanes_used);
     if (!isnan(frame->gpu_hour_cost) && frame->gpus == 0)
-        note(frame, "there is no cost, since the arm has gpu_hour_cost but no gpus");
+        note_on(frame, "there is no cost, since the arm has gpu_hour_cost but no gpus");
     if (fak_json_number(warmup, "failed", 0) > 0)
-        note(frame, "%g of %g warm-up requests failed or were cut off; see " ERRORS_FILE,
-             fak_json_number(warmup, "failed", 0), fak_json_number(warmup, "sent", 0));
+        note_on(frame, "%g of %g warm-up requests failed or were cut off; see " ERRORS_FILE,
+                fak_json_number(warmup, "failed", 0), fak_json_number(warmup, "sent", 0));
     if (samples->counters_flaw)
-        note(frame,
-             "the metrics page is not one server's: %s. No figure or verdict is taken from it, so "
-             "other traffic would have gone unseen; name each replica's page in metrics_urls",
-             samples->counters_flaw);
+        note_on(
+            frame,
+            "the metrics page is not one server's: %s. No figure or verdict is taken from it, so "
+            "other traffic would have gone unseen; name each replica's page in metrics_urls",
+            samples->counters_flaw);
     if (fak_json_text(facts, "reset_shortfall"))
-        note(frame, "%s", fak_json_text(facts, "reset_shortfall"));
+        note_on(frame, "%s", fak_json_text(facts, "reset_shortfall"));
     else if (cJSON_IsFalse(fak_json_get(facts, "cache_reset")) &&
              frame->host->given->flag("reset_cache"))
-        note(frame, "the engine refused to reset its cache; vLLM needs VLLM_SERVER_DEV_MODE=1");
+        note_on(frame, "the engine refused to reset its cache; vLLM needs VLLM_SERVER_DEV_MODE=1");
 }
 
 void notes_on_point(const struct frame *frame, const struct point_samples *samples,
@@ -217,6 +221,11 @@ void notes_on_workload(const struct fak_verify *host, const cJSON *setup)
     if (!fak_json_get(workload, "prompts") && !fak_json_true(setup, "forces_length"))
         host->note("lengths were not forced, so replies may be shorter than asked");
     note_adaptations(host, setup);
+    if (host->given->number("abort_share") > 0)
+        host->note(
+            "the client aborted %g%% of the requests in mid-stream. They count in no latency "
+            "or throughput, so the server did more work than those show",
+            100 * host->given->number("abort_share"));
     if (fak_json_get(corpus, "without_output"))
         host->note("%g rows have no output_length, and asked for output_tokens",
                    fak_json_number(corpus, "without_output", 0));

@@ -6,22 +6,13 @@
 #include "fakrun/strain.h"
 
 #define STATUSES_NAMED 4
-#define MAX_CLUSTER 1000000000
 #define COUNTERS_SHAPE "[{role: text|null, counters: {*: number}|null, replicas?: bool}]"
 #define POINT_SHAPE                                                                                \
     "?{sent: count, unsent?: count, abandoned: text|null, cache_reset: bool|null, "                \
-    "reset_shortfall?: text, "                                                                     \
+    "reset_shortfall?: text, started_s@3: number, canaries?: {count: count, most_idle: count}, "   \
     "warmup: {sent: count, failed: count}, counters_before: " COUNTERS_SHAPE                       \
     ", counters_after: " COUNTERS_SHAPE                                                            \
     ", client: {peak_concurrency: count, threads: [" FAK_STRAIN_SHAPE "]}}"
-
-/* The sweep's own members of a line of REQUESTS_FILE. */
-struct request {
-    struct point_samples *samples;
-    double cluster, in, out, blocks, hit_blocks;
-    bool overflow, unfinished;
-    uint32_t schema;
-};
 
 cJSON *setup_load(const struct fak_verify *host, const char *rung)
 {
@@ -49,14 +40,14 @@ static void add_prompt(struct point_samples *samples, struct row *row)
     if (!(timing->prompt_tokens > 0)) {
         samples->unsized++;
         timing->prompt_tokens = row->asked_in > 0 ? row->asked_in : NAN;
-    } else if (row->asked_in > 0) {
+    } else if (row->asked_in > 0 && !is_inserted(row)) {
         samples->sized++;
         samples->asked_in += row->asked_in;
         samples->counted_in += timing->prompt_tokens;
     }
     samples->in += timing->prompt_tokens;
     samples->cached += timing->cached_tokens;
-    samples->has_filler |= row->asked_in > 0;
+    samples->has_filler |= row->asked_in > 0 && !is_inserted(row);
 }
 
 static void add_reply(struct point_samples *samples, struct row *row)
@@ -78,7 +69,9 @@ static void add_reply(struct point_samples *samples, struct row *row)
     samples->disputed_out += fabs(disputed);
     samples->streamed_out += timing->completion_tokens - disputed;
     samples->uncounted += uncounted;
-    samples->chunks_for_tokens += uncounted && !at_limit;
+    samples->chunks_for_tokens += uncounted && !at_limit && !is_inserted(row);
+    if (is_inserted(row))
+        return;
     samples->untimed += timing->chunks > 1 && isnan(fak_tpot_ms(timing));
     samples->silent_tails += fak_e2el_ms(timing) > timing->last_token_ns / 1e6 &&
                              timing->completion_tokens > timing->chunks + 1;
@@ -87,9 +80,23 @@ static void add_reply(struct point_samples *samples, struct row *row)
     samples->buffered += timing->warnings & FAK_BUFFERED || !timing->streamed;
 }
 
+static void add_inserted(struct point_samples *samples, const struct row *row)
+{
+    const struct fak_timing *timing = &row->timing;
+    samples->inserted++;
+    samples->inserted_ok += timing->outcome == FAK_OK;
+    samples->canaries += row->is_canary;
+    samples->aborted += was_aborted(row);
+    if (timing->chunks > 0)
+        samples->inserted_in += timing->prompt_tokens > 0 ? timing->prompt_tokens : row->asked_in;
+    samples->inserted_cached += fmax(timing->cached_tokens, 0);
+}
+
 static void add_failure(struct point_samples *samples, const struct row *row)
 {
     samples->unseen_out += row->asked_out;
+    if (was_aborted(row))
+        return;
     samples->unfinished += row->unfinished;
     if (row->timing.outcome == FAK_TIMEOUT)
         *FAK_PUSH(samples->cut_off, samples->cut_count) = *row;
@@ -104,54 +111,35 @@ static void add_failure(struct point_samples *samples, const struct row *row)
     fak_json_count(samples->failures, fak_outcome_name(row->timing.outcome));
 }
 
-static const char *add_request(void *context, const struct fak_timing *timing)
+static const char *add_request(void *context, const struct row *stored)
 {
-    const struct request *request = context;
-    struct point_samples *samples = request->samples;
-    if (request->cluster < 0 || request->cluster > MAX_CLUSTER)
-        return "\"cluster\" is out of range";
-    struct row row = {*timing, request->in, request->out, (size_t)request->cluster,
-                      request->unfinished};
+    struct point_samples *samples = context;
+    struct row row = *stored;
+    const struct fak_timing *timing = &stored->timing;
     samples->sent++;
     samples->cluster_span =
         row.cluster < samples->cluster_span ? samples->cluster_span : row.cluster + 1;
     samples->simulated |= timing->simulated;
-    samples->overflows += request->overflow;
+    samples->overflows += row.overflow;
     samples->queued_ms += fak_queued_ms(timing);
     samples->last_due_ms = fmax(samples->last_due_ms, timing->due_ns / 1e6);
     samples->last_sent_ms = fmax(samples->last_sent_ms, timing->sent_ns / 1e6);
     samples->last_output_ms =
         fmax(samples->last_output_ms, timing->sent_ns / 1e6 + fak_e2el_ms(timing));
+    if (is_inserted(&row))
+        add_inserted(samples, &row);
     if (timing->outcome != FAK_OK) {
         add_failure(samples, &row);
         return NULL;
     }
-    if (request->schema < 3 && fak_is_over_limit(timing->completion_tokens, request->out))
+    if (samples->schema < 3 && fak_is_over_limit(timing->completion_tokens, row.asked_out))
         row.timing.warnings |= FAK_OVER_LIMIT;
     add_prompt(samples, &row);
     add_reply(samples, &row);
-    samples->blocks += request->blocks;
-    samples->hit_blocks += request->hit_blocks;
+    samples->blocks += row.blocks;
+    samples->hit_blocks += row.hit_blocks;
     *FAK_PUSH(samples->rows, samples->ok) = row;
     return NULL;
-}
-
-static void read_requests(struct point_samples *samples, const struct fak_verify *host,
-                          const char *rung, const char *file)
-{
-    struct request request = {samples, .schema = host->sealed->schema};
-    const struct fak_member own[] = {
-        {"cluster", &request.cluster},
-        {"in", &request.in},
-        {"out", &request.out},
-        {"blocks", &request.blocks},
-        {"hit_blocks", &request.hit_blocks},
-        {"overflow", .flag = &request.overflow, .optional = true},
-        {"unfinished", .flag = &request.unfinished, .optional = true},
-        {0},
-    };
-    fak_timings_read(host, rung, file,
-                     &(struct fak_timing_reader){own, true, add_request, &request});
 }
 
 static void measure_window(struct point_samples *samples)
@@ -226,11 +214,13 @@ static bool add_gaps(void *context, const char *line, size_t size)
 {
     struct gaps_reading *reading = context;
     struct point_samples *samples = reading->samples;
-    const struct fak_timing *timing =
-        reading->row < samples->ok ? &samples->rows[reading->row++].timing : NULL;
-    return gaps_add_line(
-        &samples->gaps, line,
-        timing ? (timing->sent_ns - reading->first_sent_ns + timing->first_token_ns) / 1000 : NAN);
+    const struct row *row = reading->row < samples->ok ? &samples->rows[reading->row++] : NULL;
+    const struct fak_timing *timing = row ? &row->timing : NULL;
+    return (row && is_inserted(row)) ||
+           gaps_add_line(
+               &samples->gaps, line,
+               timing ? (timing->sent_ns - reading->first_sent_ns + timing->first_token_ns) / 1000
+                      : NAN);
 }
 
 bool samples_load(struct point_samples *samples, const struct fak_verify *host, const char *rung,
@@ -254,7 +244,7 @@ bool samples_load(struct point_samples *samples, const struct fak_verify *host, 
     if (!samples->facts)
         return false;
     if (sent)
-        read_requests(samples, host, rung, requests);
+        rows_read(host, rung, plan->name, add_request, samples);
     if (sent != samples->sent)
         fak_evidence_fault(host, facts, "\"sent\" is not the number of lines in %s", requests);
     if (!fak_json_first(fak_json_get(fak_json_get(samples->facts, "client"), "threads")))

@@ -12,9 +12,19 @@
 struct row {
     struct fak_timing timing; /* first, so that the two pointers convert */
     double asked_in, asked_out;
-    size_t cluster;
-    bool unfinished;
+    size_t index, cluster;
+    double blocks, hit_blocks;
+    /* Of a session's request, else NaN. A server is known by a router's token, if it gives one. */
+    double turn, reusable, idle_ms, server, last_server;
+    bool unfinished, overflow;
+    bool is_canary, is_to_abort; /* they count in throughput, and in no latency */
 };
+
+bool is_inserted(const struct row *row);
+bool was_aborted(const struct row *row);
+/* Gives each line of a point's REQUESTS_FILE. `each` returns NULL, or what is wrong with it. */
+void rows_read(const struct fak_verify *host, const char *rung, const char *point,
+               const char *(*each)(void *context, const struct row *row), void *context);
 
 /* Exact counts of gaps, in whole microseconds: there are too many to keep one by one. */
 struct gaps {
@@ -33,6 +43,8 @@ struct point_samples {
     struct row *rows;    /* the `ok` requests */
     struct row *cut_off; /* those that were unfinished at the close, or timed out */
     size_t sent, ok, cut_count;
+    size_t inserted, inserted_ok, canaries, aborted; /* among those sent */
+    double inserted_in, inserted_cached;             /* their prompts' tokens */
     size_t failed, unfinished, hung; /* a hung request is among both of the others */
     cJSON *failures;                 /* outcome: count */
     cJSON *statuses;                 /* of the first few kinds of refusal */
@@ -92,7 +104,7 @@ extern const double spread_fractions[SPREAD_COUNT], stat_fractions[STAT_COUNT];
 /* A value is NaN where it is withheld. */
 struct distribution {
     struct fak_estimate quantiles[SPREAD_COUNT];
-    struct fak_statistic stats[STAT_COUNT];
+    struct fak_statistic stats[STAT_COUNT], max;
 };
 
 struct curve_point {
@@ -134,7 +146,8 @@ enum slo_outcome slo_judge(struct slo slo, struct slo_figures figures,
                            const struct fak_timing *timing);
 /* The largest share of a limit that the request took. */
 double slo_use(struct slo slo, struct slo_figures figures, const struct fak_timing *timing);
-/* For each `ok` request, 1 if it meets the SLO and else 0. NULL if that is unknown for too many. */
+/* For each `ok` request, 1 if it meets the SLO and else 0. NULL if that is unknown for too many.
+ * A canary gets the share of the others that meet it. */
 double *good_requests(struct slo slo, struct slo_figures figures,
                       const struct point_samples *samples);
 /* The share of all requests due that met it, from that list. */
@@ -155,6 +168,9 @@ struct frame {
 
 struct frame frame_for(const struct fak_verify *host, const cJSON *setup,
                        const struct point_samples *samples, struct limits *limits);
+/* Reports a metric with the point's labels. It leaves out one that has no value. */
+void figures_put(struct frame *frame, struct fak_metric metric, const char *stat,
+                 struct fak_statistic statistic);
 void figures_report(struct frame frame, const struct point_samples *samples,
                     const struct curve_point *point);
 /* `distorted`: the text was filler, and one of the two may have speculated. */
@@ -169,6 +185,7 @@ struct limits {
     bool has_too_few;
 };
 
+void note_on(const struct frame *frame, const char *format, ...) FAK_PRINTF(2);
 void limits_add(struct limits *limits, const char *name, const char *stat,
                 struct fak_statistic statistic);
 void notes_on_point(const struct frame *frame, const struct point_samples *samples,
@@ -178,8 +195,7 @@ bool is_generated(const struct fak_given *given,
                   const cJSON *setup);       /* its sessions are invented */
 const char *filler_name(const cJSON *setup); /* words, code or file; NULL for real prompts */
 
-/* acceptance.c. Whether that rung's engine is set to a synthetic acceptance length. */
-bool is_acceptance_forced(const struct fak_given *given, const char *rung);
+/* acceptance.c. */
 bool speculates(const struct fak_given *given, const char *rung,
                 const struct point_samples *samples);
 const char *acceptance_of(const struct fak_given *given, const char *rung,
@@ -187,6 +203,16 @@ const char *acceptance_of(const struct fak_given *given, const char *rung,
 double acceptance_length(const struct point_samples *samples); /* NaN if the counters show none */
 /* Whether the streams look like speculation, where no counters rule it out. */
 bool may_speculate_unseen(const struct point_samples *samples);
+
+/* canaries.c. A point's answers. `grades` gathers, for each point, what its replies must bear out.
+ */
+void canaries_judge(struct frame frame, const struct point_samples *samples, cJSON *grades,
+                    bool reports_figures);
+/* It reads private files, so it comes last. */
+void canaries_regrade(const struct fak_verify *host, const cJSON *grades);
+/* For each request by its index, 'r' for right, 'w' for wrong, or 0. */
+char *canaries_grades_by_request(const struct fak_verify *host,
+                                 const struct point_samples *samples);
 
 /* guards.c. */
 void guards_check(const struct fak_verify *host, const struct point_samples *samples,

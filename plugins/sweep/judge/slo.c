@@ -61,24 +61,32 @@ double *good_requests(struct slo slo, struct slo_figures figures,
                       const struct point_samples *samples)
 {
     FAK_AUTO double *good = fak_alloc(samples->ok, sizeof *good);
-    double unknown = 0;
+    double unknown = 0, met = 0, own = (double)(samples->ok - samples->inserted_ok);
     for (size_t i = 0; i < samples->ok; i++) {
+        if (is_inserted(&samples->rows[i]))
+            continue;
         enum slo_outcome outcome = slo_judge(slo, figures, &samples->rows[i].timing);
-        good[i] = outcome == SLO_MET;
+        met += good[i] = outcome == SLO_MET;
         unknown += outcome == SLO_UNKNOWN;
     }
-    return unknown > FAK_NEGLIGIBLE_SHARE * (double)samples->ok ? NULL : FAK_TAKE(good);
+    for (size_t i = 0; i < samples->ok; i++)
+        if (is_inserted(&samples->rows[i]))
+            good[i] = met / own;
+    return unknown > FAK_NEGLIGIBLE_SHARE * own ? NULL : FAK_TAKE(good);
 }
 
 /* Misses come in bursts, which the series' interval allows for. Where there are hardly any it has
  * no width, and Wilson's is the wider. */
 struct fak_statistic slo_attainment(const struct point_samples *samples, const double *good)
 {
-    size_t due = samples->sent + (size_t)fak_json_integer(samples->facts, "unsent", 0), met = 0,
-           count = 0;
+    size_t due = samples->sent - samples->inserted +
+                 (size_t)fak_json_integer(samples->facts, "unsent", 0),
+           met = 0, count = 0;
     FAK_AUTO double *above = fak_alloc(samples->cluster_span, sizeof *above);
     FAK_AUTO double *below = fak_alloc(samples->cluster_span, sizeof *below);
     for (size_t i = 0; i < samples->ok; i++) {
+        if (is_inserted(&samples->rows[i]))
+            continue;
         above[samples->rows[i].cluster] += good[i];
         below[samples->rows[i].cluster]++;
         met += good[i] > 0;
@@ -90,7 +98,7 @@ struct fak_statistic slo_attainment(const struct point_samples *samples, const d
     }
     struct fak_statistic share = {fak_wilson(met, due)},
                          series = fak_series_rate(above, below, count);
-    double scale = (double)samples->ok / (double)due;
+    double scale = (double)(samples->ok - samples->inserted_ok) / (double)due;
     if (series.needs_longer > 0)
         return (struct fak_statistic){{share.estimate.value, NAN, NAN, due}, series.needs_longer};
     share.estimate.low = fmin(share.estimate.low, series.estimate.low * scale);

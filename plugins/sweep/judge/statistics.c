@@ -21,7 +21,7 @@ struct values {
 
 static void add_value(struct values *values, const struct row *row, double value)
 {
-    if (!isnan(value))
+    if (!isnan(value) && !is_inserted(row))
         *FAK_PUSH(values->known, values->n) = (struct fak_sample){value, row->cluster};
 }
 
@@ -51,6 +51,12 @@ static struct distribution describe_values(const struct point_samples *samples,
             if (stat == MEAN ? i == SPREAD_COUNT : stat_fractions[stat] == fraction)
                 out.stats[stat] = all[i];
     }
+    out.max =
+        (struct fak_statistic){{NAN, NAN, NAN, values.n}, .is_lower_bound = values.bound_count};
+    for (size_t i = 0; i < values.n + values.bound_count && values.n; i++)
+        out.max.estimate.value =
+            fmax(out.max.estimate.value,
+                 i < values.n ? values.known[i].value : values.bounds[i - values.n]);
     free(values.known);
     free(values.bounds);
     return out;
@@ -64,6 +70,8 @@ static struct distribution describe_time(const struct point_samples *samples,
     struct values values = values_of(samples, figure);
     for (size_t i = 0; i < samples->cut_count && samples->ok; i++) {
         const struct fak_timing *timing = &samples->cut_off[i].timing;
+        if (is_inserted(&samples->cut_off[i]))
+            continue;
         if (to_first_token && timing->chunks > 0)
             add_value(&values, &samples->cut_off[i], figure(timing));
         else
@@ -85,8 +93,10 @@ static struct distribution describe_time_per_token(const struct point_samples *s
         return describe_values(samples, (struct values){0});
     struct values values = values_of(samples, e2el_per_token_ms);
     for (size_t i = 0; i < samples->cut_count && samples->ok; i++)
-        *FAK_PUSH(values.bounds, values.bound_count) =
-            fak_latency_ms(&samples->cut_off[i].timing) / fmax(samples->cut_off[i].asked_out, 1);
+        if (!is_inserted(&samples->cut_off[i]))
+            *FAK_PUSH(values.bounds, values.bound_count) =
+                fak_latency_ms(&samples->cut_off[i].timing) /
+                fmax(samples->cut_off[i].asked_out, 1);
     return describe_values(samples, values);
 }
 
@@ -123,6 +133,7 @@ static void describe_tpot(const struct point_samples *samples, struct curve_poin
         if ((point->slower_unfinished[stat] = with_them.stats[stat].estimate.value > most))
             point->tpot.stats[stat] = (struct fak_statistic){FAK_EXACTLY(NAN)};
     }
+    point->tpot.max.is_lower_bound = with_them.max.estimate.value > point->tpot.max.estimate.value;
     for (size_t i = 0; i < SPREAD_COUNT; i++)
         if (with_them.quantiles[i].value > point->tpot.quantiles[i].value * (1 + MOST_PACE_CHANGE))
             point->tpot.quantiles[i] = FAK_EXACTLY(NAN);

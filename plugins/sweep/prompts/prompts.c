@@ -26,10 +26,16 @@ static bool read_limit(cJSON *request, const char *key, size_t line, char **erro
     if (tokens < 1 || tokens > MAX_PROMPT_TOKENS || tokens != floor(tokens))
         return fak_fail(error,
                         "%zu: \"%s\" is %.40s; give a whole number from 1 to %d, or leave it out "
-                        "for prompt_max_tokens",
+                        "for the rung's own limit",
                         line, key, written, MAX_PROMPT_TOKENS);
     fak_json_set(request, key, fak_json("%g", tokens));
     return true;
+}
+
+bool row_read_limits(cJSON *request, size_t line, char **error)
+{
+    return read_limit(request, "max_tokens", line, error) &&
+           read_limit(request, "max_completion_tokens", line, error);
 }
 
 /* A dataset's row ends with the answer, and a model asked after that has nothing to add. A request
@@ -104,8 +110,7 @@ static bool add_row(struct prompts *prompts, const cJSON *row, size_t line, char
                         "%zu: \"messages\" must be a list with a user's message in it; or give a "
                         "\"prompt\", or ShareGPT's \"conversations\"",
                         line);
-    if (!read_limit(request, "max_tokens", line, error) ||
-        !read_limit(request, "max_completion_tokens", line, error))
+    if (!row_read_limits(request, line, error))
         return false;
     const char *lacked = fak_protocol_lacks(prompts->protocol, request);
     if (lacked)

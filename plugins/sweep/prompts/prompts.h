@@ -26,6 +26,8 @@ bool prompts_read(struct prompts *prompts, const char *path, const struct fak_te
                   char **error);
 cJSON *prompts_describe(const struct prompts *prompts);
 void prompts_free(struct prompts *prompts);
+/* Makes a request's limits on its reply whole numbers. An error starts with "LINE: ". */
+bool row_read_limits(cJSON *request, size_t line, char **error);
 
 /* rows.c. A row as a chat request, with only the fields that a request has. The other columns are
  * added to `unsent`. `*is_recorded`: it is a conversation of a data set, with its answers. */

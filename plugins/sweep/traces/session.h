@@ -19,8 +19,11 @@ struct session {
     bool cut_short;
     uint32_t next_start; /* in an open loop: the first turn that may still start an agent */
     struct agent_state {
-        cJSON *history; /* of one with text of its own: the messages so far */
-        char *token;    /* a router's, from its last reply */
+        cJSON *history;       /* of one with text of its own: the messages so far */
+        char *token;          /* a router's, from its last reply */
+        size_t turns;         /* that it has sent, or that were before the session's start */
+        size_t prompt_tokens; /* of its last request, as the server counted them */
+        int64_t replied_ns;
     } * agents;
     int64_t active_ns; /* when it last heard from the server */
 };

@@ -45,6 +45,14 @@ static bool runs_on_nodes(const struct fak_given *given)
     return false;
 }
 
+bool engine_may_be_local(const struct fak_run *host, const struct fak_arm *arm)
+{
+    const char *address = strstr(arm->url, "://") + strlen("://");
+    bool is_loopback = fak_starts_with(address, "127.") || fak_starts_with(address, "[::1]") ||
+                       fak_starts_with(address, "localhost");
+    return (arm->managed || (is_loopback && !arm->fronts)) && !runs_on_nodes(host->given);
+}
+
 /* Only an arm that declares a setup is asked for more than its list of models. */
 cJSON *engine_describe(const struct fak_run *host, const struct fak_arm *arm)
 {

@@ -23,11 +23,13 @@ static size_t length_of(struct source *source, size_t longest)
 static struct sweep_request *make_request(struct source *source)
 {
     struct point *point = source->point;
-    size_t count = source->prompt_count;
+    size_t count = source->prompt_count, own = point->sent - point->inserted;
+    if (is_inserted_next(point))
+        return request_inserted(point);
     /* One tag for a whole pass over the prompts, so that they still share their prefixes. */
-    uint64_t key = mix(point->salt + point->warming, count ? point->sent / count : point->sent);
+    uint64_t key = mix(point->salt + point->warming, count ? own / count : own);
     if (count)
-        return request_prompt(point, key, fak_json_clone(source->prompts[point->sent % count]), 0);
+        return request_prompt(point, key, fak_json_clone(source->prompts[own % count]), 0);
     size_t in = length_of(source, point->plan.input_tokens);
     return request_fixed(point, key, in, length_of(source, point->plan.output_tokens));
 }

@@ -11,6 +11,7 @@
 enum {
     SETTLE_US = 50000, /* an engine counts a request a moment after answering it */
     SETTLE_TRIES = 20,
+    SHORTEST_INSERTED = 128, /* tokens of a prompt that goes between recorded ones */
 };
 
 struct measurement {
@@ -21,11 +22,29 @@ struct measurement {
 static void after_warmup(void *context)
 {
     struct measurement *measurement = context;
-    const struct point *point = &measurement->point;
+    struct point *point = &measurement->point;
     fak_json_set(measurement->facts, "warmup",
                  fak_json("{sent: %zu, failed: %zu}", point->sent, point->failed));
     usleep(SETTLE_US);
     fak_json_set(measurement->facts, "counters_before", fak_counters_read(point->arm));
+    point->sampler = fak_sampler_new(point->arm, engine_may_be_local(point->host, point->arm));
+}
+
+static void record_lines(const struct point *point, const char *file, const struct fak_text *lines)
+{
+    if (lines->size)
+        point->host->append(file, lines->bytes, lines->size);
+}
+
+static void record_samples(const struct point *point)
+{
+    FAK_AUTO_TEXT struct fak_text server = {0};
+    FAK_AUTO_TEXT struct fak_text energy = {0};
+    FAK_AUTO char *server_file = fak_format(SERVER_FILE, point->plan.name);
+    FAK_AUTO char *energy_file = fak_format(ENERGY_FILE, point->plan.name);
+    fak_sampler_finish(point->sampler, &server, &energy);
+    record_lines(point, server_file, &server);
+    record_lines(point, energy_file, &energy);
 }
 
 static cJSON *settled_counters(const struct point *point, const cJSON *before)
@@ -63,6 +82,17 @@ cJSON *measure_point(struct point point)
     bool resets = given->count("reset_cache") ? given->flag("reset_cache") : point.arm->managed;
     point.load = load;
     point.salt = salt_for(host, point.plan.name);
+    if (point.workload->kind == FIXED) {
+        double mean_share = (1 + given->number("range_ratio")) / 2;
+        point.usual_in = (size_t)ceil((double)point.plan.input_tokens * mean_share);
+        point.usual_out = (size_t)ceil((double)point.plan.output_tokens * mean_share);
+    }
+    __attribute__((cleanup(canaries_free))) struct canaries *canaries = point.canaries =
+        canary_share_of(given) > 0 && !point.plan.is_scout
+            ? canaries_new(&point, salt_for(host, "keys"))
+            : NULL;
+    if (canaries)
+        canaries_ask_first(&point);
     FAK_AUTO char *shortfall = NULL;
     cJSON *was_reset = resets ? fak_json("%i", caches_reset(point.arm, &shortfall)) : NULL;
     struct measurement measurement = {
@@ -78,6 +108,11 @@ cJSON *measure_point(struct point point)
                                             : fixed_run)(&measurement.point, &phases));
     fak_json_set(facts, "counters_after",
                  settled_counters(&measurement.point, fak_json_get(facts, "counters_before")));
+    record_samples(&measurement.point);
+    if (canaries)
+        fak_json_set(facts, "canaries", canaries_ask_again(&measurement.point));
+    fak_json_set(facts, "started_s",
+                 fak_json("%g", round(1000 * fak_wall_seconds(measurement.point.start_ns)) / 1000));
     fak_json_set(facts, "sent", fak_json("%zu", measurement.point.sent));
     fak_json_set(facts, "abandoned", fak_json("%s", measurement.point.abandoned));
     if (measurement.point.unsent)
@@ -122,6 +157,25 @@ static void record_setup(const struct point *point)
     point->host->commit(NULL);
 }
 
+/* Real prompts have no count before they are sent, so a token is taken to be four bytes. */
+static void set_usual_lengths(struct point *point)
+{
+    const struct workload *workload = point->workload;
+    FAK_AUTO_JSON cJSON *corpus = corpus_summary(&workload->corpus);
+    double count = fak_json_number(corpus, "requests", 0),
+           in = fak_json_number(corpus, "input_tokens", 0),
+           out = fak_json_number(corpus, "output_tokens", 0);
+    FAK_EACH (request, workload->prompts.requests) {
+        FAK_AUTO char *messages = fak_json_compact(fak_json_get(request, "messages"));
+        count++;
+        in += (double)strlen(messages) / 4;
+        out +=
+            fak_json_number(request, "max_tokens", point->host->given->number("prompt_max_tokens"));
+    }
+    point->usual_in = (size_t)fmax(in / fmax(count, 1), SHORTEST_INSERTED);
+    point->usual_out = (size_t)fmax(out / fmax(count, 1), 1);
+}
+
 int measure_with(const struct fak_run *host, struct extent extent,
                  int (*measure)(struct point point))
 {
@@ -150,6 +204,8 @@ int measure_with(const struct fak_run *host, struct extent extent,
     if (workload.once && span_s > LONG_TRACE_S)
         host->say("the trace lasts %.0f s at each point; time_scale or duration_s shortens that",
                   span_s);
+    if (workload.kind != FIXED && canary_share_of(given) + given->number("abort_share") > 0)
+        set_usual_lengths(&point);
     record_setup(&point);
     return measure(point);
 }

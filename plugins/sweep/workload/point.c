@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "fakrun/clock.h"
+#include "fakrun/digest.h"
 
 enum {
     FEWEST_TO_GIVE_UP = 10,
@@ -27,6 +28,9 @@ void point_begin_phase(struct point *point, bool warming, size_t budget)
     double duration_s = point->plan.duration_s;
     point->stop_ns =
         warming || duration_s == 0 ? FAK_NEVER : point->start_ns + (int64_t)(duration_s * 1e9);
+    inserted_begin(point);
+    if (!warming)
+        fak_sampler_start(point->sampler, point->start_ns);
 }
 
 bool point_may_send(const struct point *point, int64_t now_ns)
@@ -136,6 +140,31 @@ static void record_gaps(const struct point *point, const struct fak_reply *reply
     point->host->append(file, line.bytes, line.size);
 }
 
+/* A router's token names the server, so it is stored as a number that names nothing. */
+static double server_number(const struct point *point, const char *token)
+{
+    return token ? (double)(mix(point->salt,
+                                strtoull(fak_digest(token, strlen(token)).hex + 48, NULL, 16)) >>
+                            32)
+                 : NAN;
+}
+
+/* Returns the members that only some requests have. */
+static cJSON *particulars_of(const struct point *point, const struct sweep_request *request,
+                             const struct fak_reply *reply)
+{
+    if (request->is_inserted)
+        return request->canary ? fak_json("{canary: true}") : fak_json("{abort: true}");
+    struct reuse reuse = request->reuse;
+    double idle_ms = round(fmax(fak_ms(reply->sent_at_ns - reuse.idle_since_ns), 0));
+    return reuse.turn ? fak_json("{turn: %zu, reusable: %zu, idle_ms?: %g, server?: %g, "
+                                 "last_server?: %g}",
+                                 reuse.turn, reuse.tokens, reuse.idle_since_ns ? idle_ms : NAN,
+                                 server_number(point, reply->session_token),
+                                 server_number(point, request->session_token))
+                      : NULL;
+}
+
 static void record(struct point *point, const struct sweep_request *sweep_request,
                    const struct fak_reply *reply, bool unfinished)
 {
@@ -148,10 +177,15 @@ static void record(struct point *point, const struct sweep_request *sweep_reques
                  (long long)sweep_request->query.max_tokens, sweep_request->blocks,
                  sweep_request->hit_blocks, fak_is_overflow(reply) ? fak_json("true") : NULL,
                  unfinished ? fak_json("true") : NULL);
+    FAK_AUTO_JSON cJSON *particulars = particulars_of(point, sweep_request, reply);
+    fak_json_merge(own, particulars);
     fak_record(point->host, file, fak_timing_write(&timing, own));
     if (reply->outcome == FAK_OK)
         record_gaps(point, reply);
-    if (point->is_enough && point->is_enough(point->observer, sweep_request->index, &timing) &&
+    if (point->canaries)
+        canaries_take_reply(point, sweep_request, reply);
+    if (point->is_enough && !sweep_request->is_inserted &&
+        point->is_enough(point->observer, sweep_request->index, &timing) &&
         fak_now_ns() < point->stop_ns)
         point->stop_ns = fak_now_ns();
 }
@@ -193,6 +227,14 @@ static void report_reply(const struct point *point, const struct sweep_request *
                          own);
 }
 
+void request_free(struct sweep_request *sweep_request)
+{
+    free(sweep_request->parts);
+    free(sweep_request->session_token);
+    cJSON_Delete(sweep_request->recorded);
+    free(sweep_request);
+}
+
 void point_finish_request(struct point *point, struct sweep_request *sweep_request,
                           const struct fak_reply *reply)
 {
@@ -201,14 +243,17 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
     bool unfinished = reply->outcome == FAK_TIMEOUT && now_ns >= closing_ns(point);
     point->open--;
     point->tokens += reply->completion_tokens > 0 ? (size_t)reply->completion_tokens : 0;
-    report_reply(point, sweep_request, reply);
+    bool was_aborted =
+        sweep_request->query.aborts_after && reply->outcome == FAK_TRUNCATED && reply->chunks;
+    if (!was_aborted)
+        report_reply(point, sweep_request, reply);
     if (!point->warming)
         record(point, sweep_request, reply, unfinished);
     point->active_ns = point->replied_ns = now_ns;
     if (reply->outcome == FAK_OK || (point->warming && reply->unshown_tokens)) {
         point->silent_in_a_row = 0;
         point->longest_ns = reply->end_ns > point->longest_ns ? reply->end_ns : point->longest_ns;
-    } else if (!unfinished) {
+    } else if (!unfinished && !was_aborted) {
         count_failure(point, reply);
     }
     bool timed = point->stop_ns != FAK_NEVER && !point->plan.is_probe;
@@ -218,8 +263,5 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
         : point->budget == SIZE_MAX ? 0
                                     : point->budget,
         "%s%s, %zu sent", point->warming ? "warming up " : "", point->plan.title, point->sent);
-    free(sweep_request->parts);
-    free(sweep_request->session_token);
-    cJSON_Delete(sweep_request->recorded);
-    free(sweep_request);
+    request_free(sweep_request);
 }

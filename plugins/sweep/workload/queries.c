@@ -78,6 +78,7 @@ struct fak_query query_for(const struct point *point, size_t out)
                               .stream = true,
                               .forces_length = point->workload->kind != PROMPTS,
                               .settings_first = true,
+                              .keeps_text = canaries_need_all_text(point->canaries),
                               .extra = point->extra_body};
 }
 
@@ -94,6 +95,34 @@ struct sweep_request *request_fixed(const struct point *point, uint64_t key, siz
 {
     struct writer writer = begin(point, key, in, out);
     put_passage(&writer, FAK_USER, mix(key, 1), (double)in);
+    return writer.sweep_request;
+}
+
+static void put_sentence(struct writer *writer, const char *text)
+{
+    const double bytes_a_token = 3.5;
+    put(writer, text, strlen(text));
+    writer->tokens += (double)strlen(text) / bytes_a_token;
+}
+
+struct sweep_request *request_recall(const struct point *point, uint64_t key, double depth,
+                                     const char *fact, const char *question)
+{
+    const double question_tokens = 20;
+    struct writer writer = begin(point, key, point->usual_in, 1);
+    put_passage(&writer, FAK_USER, mix(key, 1), depth * (double)point->usual_in);
+    put_sentence(&writer, fact);
+    put_passage(&writer, FAK_USER, mix(key, 2), (double)point->usual_in - question_tokens);
+    put_sentence(&writer, question);
+    return writer.sweep_request;
+}
+
+struct sweep_request *request_words(const struct point *point, const char *words)
+{
+    struct writer writer = begin(point, 0, 0, 1);
+    open_message(&writer, FAK_USER);
+    put_sentence(&writer, words);
+    writer.sweep_request->in = (size_t)writer.tokens;
     return writer.sweep_request;
 }
 
@@ -186,11 +215,11 @@ struct sweep_request *request_turn(const struct point *point, uint64_t key,
     struct sweep_request *request = writer.sweep_request;
     request->hit_blocks = put_prompt(&writer, trace, first, trace_key, seen);
     request->blocks = blocks;
+    request->reuse.tokens =
+        count ? trace->turns[turn->after].in
+              : (size_t)fmin((double)request->hit_blocks * trace->block_tokens, turn->in);
     if (point->workload->corpus.counts_tokens) {
-        size_t hits = request->hit_blocks * trace->block_tokens;
-        request->hit_blocks = count             ? trace->turns[turn->after].in
-                              : hits < turn->in ? hits
-                                                : turn->in;
+        request->hit_blocks = request->reuse.tokens;
         request->blocks = turn->in;
     }
     for (const struct turn *before = first; count--; before = later[count]) {

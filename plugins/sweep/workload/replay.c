@@ -9,6 +9,7 @@ struct lane {
     struct session *session;
     size_t warmup_left;
     bool has_started;
+    bool is_lent; /* to a canary or an abort, for which its session waits */
 };
 
 struct replay {
@@ -16,7 +17,8 @@ struct replay {
     struct lane *lanes;
     size_t lane_count;
     size_t *order, sessions; /* traces in the order of playing, and how many have begun */
-    size_t clusters;         /* that those have */
+    size_t latest_cluster;
+    size_t clusters; /* that those have */
     /* Of traces without times: the agents that run, and the lane whose session starts the next. */
     bool is_untimed;
     size_t running, newest;
@@ -76,12 +78,12 @@ static void start_agents(struct replay *replay, int64_t now_ns)
 static int64_t lane_wait_ns(struct replay *replay, struct lane *lane, int64_t now_ns)
 {
     const struct point *point = replay->point;
-    if (lane->session && is_finished(lane->session))
+    if (lane->session && !lane->is_lent && is_finished(lane->session))
         session_free(FAK_TAKE(lane->session));
     if (!lane->session && !replay->is_untimed)
         begin_session(replay, lane, now_ns);
     struct session *session = lane->session;
-    if (!session || session->cut_short)
+    if (!session || session->cut_short || lane->is_lent)
         return FAK_NEVER;
     if (session->primer_count)
         return 0;
@@ -116,8 +118,47 @@ static struct sweep_request *request_text(const struct point *point, struct sess
     size_t pass = session->number / point->workload->corpus.count;
     struct sweep_request *sweep_request =
         request_prompt(point, mix(~point->salt, pass), request, turn->out ? turn->out : 1);
-    sweep_request->query.keeps_text = turn->first_follower != NOBODY;
+    sweep_request->query.keeps_text |= turn->first_follower != NOBODY;
+    sweep_request->reuse.tokens = text->is_whole ? 0 : session->agents[turn->agent].prompt_tokens;
     return sweep_request;
+}
+
+/* It borrows a session's lane or an agent's place, so that the concurrency holds. A trace with
+ * times of its own is not held up. */
+static struct fak_query *launch_inserted(struct replay *replay, struct lane *lane)
+{
+    struct sweep_request *sweep_request = request_inserted(replay->point);
+    if (replay->point->workload->has_sessions) {
+        sweep_request->cluster = lane->session->first_cluster;
+        sweep_request->lane = (size_t)(lane - replay->lanes) + 1;
+        lane->is_lent = true;
+    } else {
+        sweep_request->cluster = replay->latest_cluster;
+    }
+    replay->running += replay->is_untimed;
+    return point_launch(replay->point, sweep_request, fak_now_ns());
+}
+
+static void finish_inserted(struct replay *replay, struct sweep_request *sweep_request,
+                            const struct fak_reply *reply)
+{
+    replay->running -= replay->is_untimed;
+    if (sweep_request->lane) {
+        struct lane *lane = &replay->lanes[sweep_request->lane - 1];
+        lane->is_lent = false;
+        lane->session->skipped_ns -= fak_now_ns() - sweep_request->query.due_ns;
+    }
+    point_finish_request(replay->point, sweep_request, reply);
+}
+
+static size_t count_turn(struct session *session, uint32_t index)
+{
+    const struct trace *trace = session->trace;
+    struct agent_state *agent = &session->agents[trace->turns[index].agent];
+    if (!agent->turns && !trace->open_loop)
+        for (uint32_t earlier = 0; earlier < index; earlier++)
+            agent->turns += trace->turns[earlier].agent == trace->turns[index].agent;
+    return ++agent->turns;
 }
 
 static struct fak_query *launch(struct replay *replay, struct lane *lane, int64_t due_ns)
@@ -138,7 +179,10 @@ static struct fak_query *launch(struct replay *replay, struct lane *lane, int64_
                            point->warming || !turn->out ? 1 : turn->out, session->seen_blocks);
     sweep_request->session = session;
     sweep_request->turn = index;
+    sweep_request->reuse.turn = count_turn(session, index);
+    sweep_request->reuse.idle_since_ns = session->agents[turn->agent].replied_ns;
     sweep_request->cluster = session->first_cluster + (session->trace->open_loop ? turn->agent : 0);
+    replay->latest_cluster = sweep_request->cluster;
     sweep_request->query.session = mix(key, turn->agent) | 1;
     sweep_request->query.session_token = sweep_request->session_token =
         fak_copy(session->agents[turn->agent].token);
@@ -152,8 +196,11 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     struct lane *first = NULL;
     int64_t wait_ns = FAK_NEVER;
     *wake_ns = point_watch(point, now_ns);
-    if (replay->is_untimed && point_may_send(point, now_ns))
+    if (replay->is_untimed && point_may_send(point, now_ns)) {
+        if (is_inserted_next(point) && replay->running < point->plan.concurrency)
+            return launch_inserted(replay, NULL);
         start_agents(replay, now_ns);
+    }
     for (size_t i = 0; i < replay->lane_count && point_may_send(point, now_ns); i++) {
         int64_t lane_ns = lane_wait_ns(replay, &replay->lanes[i], now_ns);
         first = lane_ns < wait_ns ? &replay->lanes[i] : first;
@@ -170,7 +217,9 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
     }
     replay->fires_at_once = false;
     if (wait_ns <= 0)
-        return launch(replay, first, now_ns + wait_ns);
+        return is_inserted_next(point) && !replay->is_untimed
+                   ? launch_inserted(replay, first)
+                   : launch(replay, first, now_ns + wait_ns);
     if (point_may_send(point, now_ns + wait_ns) && now_ns + wait_ns < *wake_ns)
         *wake_ns = now_ns + wait_ns;
     return NULL;
@@ -182,6 +231,8 @@ static bool take_reply(struct session *session, const struct turn *turn,
 {
     struct agent_state *agent = &session->agents[turn->agent];
     const char *said = fak_text_string(&reply->content);
+    agent->replied_ns = reply->sent_at_ns + reply->end_ns;
+    agent->prompt_tokens = reply->prompt_tokens > 0 ? (size_t)reply->prompt_tokens : 0;
     if (reply->session_token) {
         free(agent->token);
         agent->token = fak_copy(reply->session_token);
@@ -200,6 +251,10 @@ static void done(void *context, struct fak_query *query, const struct fak_reply 
     struct point *point = replay->point;
     struct sweep_request *sweep_request = (struct sweep_request *)query;
     struct session *session = sweep_request->session;
+    if (sweep_request->is_inserted) {
+        finish_inserted(replay, sweep_request, reply);
+        return;
+    }
     bool goes_on = take_reply(session, &session->trace->turns[sweep_request->turn], reply);
     session->open--;
     session->active_ns = reply->sent_at_ns + reply->end_ns;

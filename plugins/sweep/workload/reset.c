@@ -30,8 +30,12 @@ static cJSON *engines_of(const struct fak_arm *arm)
 {
     cJSON *bases = fak_json("[]");
     for (const char *const *entry = arm->metrics_urls; *entry; entry++) {
-        const char *url = fak_starts_with(*entry, "http") ? *entry : strchrnul(*entry, '=');
-        url += *url == '=';
+        const char *url = fak_metrics_url(*entry, NULL);
+        FAK_AUTO_PAGE struct fak_page page =
+            arm->metrics_urls[1] ? fak_http_get(url, fak_arm_access_to(arm, url), LOOK_TIMEOUT_S)
+                                 : (struct fak_page){0};
+        if (fak_is_meter_page(fak_text_string(&page.body)))
+            continue;
         const char *end = fak_ends_with(url, "/metrics") ? strrchr(url, '/') : fak_url_path(url);
         FAK_AUTO char *base = fak_format("%.*s/v1", (int)(end - url), url);
         fak_json_push_unique(bases, base);

@@ -50,12 +50,17 @@ static struct fak_query *next(void *context, int64_t now_ns, int64_t *wake_ns)
         *wake_ns = due_ns < *wake_ns ? due_ns : *wake_ns;
         return NULL;
     }
-    move_on(source);
-    struct sweep_request *sweep_request =
-        request_fixed(point, mix(point->salt + point->warming, point->sent), arrival->in,
-                      point->warming || !arrival->out ? 1 : arrival->out);
+    struct sweep_request *sweep_request;
+    if (is_inserted_next(point)) {
+        sweep_request = request_inserted(point);
+    } else {
+        move_on(source);
+        sweep_request =
+            request_fixed(point, mix(point->salt + point->warming, point->sent), arrival->in,
+                          point->warming || !arrival->out ? 1 : arrival->out);
+        sweep_request->blocks = arrival->in;
+    }
     sweep_request->cluster = point->sent;
-    sweep_request->blocks = arrival->in;
     return point_launch(point, sweep_request, due_ns);
 }
 

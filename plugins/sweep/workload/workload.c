@@ -6,6 +6,7 @@
 #include "plugins/sweep/sweep.h"
 
 #define SESSIONS_DURATION_S 1800
+#define USUAL_CANARY_SHARE 0.05
 
 const char *const workload_options[] = {
     "requests",
@@ -32,6 +33,9 @@ const char *const workload_options[] = {
     "keep_prompt_models",
     "generated_scale",
     "preset",
+    "canary_share",
+    "canary_max_tokens",
+    "abort_share",
     NULL,
 };
 
@@ -40,6 +44,13 @@ double time_scale_of(const struct fak_given *given)
     return !given->flag("think_time")   ? 0
            : given->count("time_scale") ? given->number("time_scale")
                                         : 1;
+}
+
+double canary_share_of(const struct fak_given *given)
+{
+    if (fak_equal(fak_or(given->text("canaries"), "none"), "none"))
+        return 0;
+    return given->count("canary_share") ? given->number("canary_share") : USUAL_CANARY_SHARE;
 }
 
 bool is_on(const struct fak_given *given, const char *option)
@@ -54,6 +65,17 @@ enum kind workload_kind(const struct fak_given *given, bool is_agentx)
         return PROMPTS;
     return given->count("traces") || fak_equal(named, "trace") || (!named && is_agentx) ? TRACE
                                                                                         : FIXED;
+}
+
+void refuse_fixed_fields(const struct fak_prepare *host)
+{
+    FAK_AUTO_JSON cJSON *extra = fak_json_from(host->given->text("extra_body"));
+    for (const char *const *key =
+             FAK_LIST("model", "messages", "prompt", "stream", "n", "max_tokens",
+                      "max_completion_tokens", "max_output_tokens");
+         *key; key++)
+        if (fak_json_get(extra, *key))
+            host->refuse("extra_body", "the workload decides \"%s\"; remove it", *key);
 }
 
 void workload_check(const struct fak_prepare *host, bool is_agentx)
@@ -74,13 +96,16 @@ void workload_check(const struct fak_prepare *host, bool is_agentx)
         host->refuse("text", "prompts have their own text; remove one of the two");
     if (given->number_at("start_range", 0) > given->number_at("start_range", 1))
         host->refuse("start_range", "give the lower share first");
-    FAK_AUTO_JSON cJSON *extra = fak_json_from(given->text("extra_body"));
-    for (const char *const *key =
-             FAK_LIST("model", "messages", "prompt", "stream", "n", "max_tokens",
-                      "max_completion_tokens", "max_output_tokens");
-         *key; key++)
-        if (fak_json_get(extra, *key))
-            host->refuse("extra_body", "the workload decides \"%s\"; remove it", *key);
+    for (const char *const *name = FAK_LIST("canary_share", "canary_max_tokens"); *name; name++)
+        if (given->count(*name) && !given->count("canaries"))
+            host->refuse(*name, "there are no canaries; set canaries = \"generated\", or a file");
+    bool plays_on = kind == TRACE || fak_equal(named, "sessions") || given->count("replay");
+    double inserted = canary_share_of(given) + given->number("abort_share");
+    if (inserted > 1 || (plays_on && inserted > MOST_INSERTED))
+        host->refuse(given->count("canary_share") ? "canary_share" : "abort_share",
+                     "canaries and aborts may together be %s the requests at most; lower it",
+                     plays_on ? "half of a replay's" : "all");
+    refuse_fixed_fields(host);
 }
 
 static bool generate_traces(struct corpus *corpus, const struct fak_given *given, char **error)
@@ -177,11 +202,25 @@ static bool load_text(struct workload *workload, const struct fak_given *given, 
     return pool_init(&workload->pool, &text, &problem) || fak_fail(error, "%s:%s", name, problem);
 }
 
+static bool load_canaries(struct workload *workload, const struct fak_given *given, char **error)
+{
+    if (canary_share_of(given) == 0)
+        return true;
+    if (is_acceptance_forced(given, given->rung))
+        return fak_fail(error, FORCED_ANSWERS "; set canaries = \"none\"");
+    return fak_equal(given->text("canaries"), "generated") ||
+           questions_read(&workload->canaries, given->text("canaries"),
+                          fak_protocol_pinned(given, given->text("arm")), error);
+}
+
 bool workload_load(struct workload *workload, const struct fak_given *given, struct extent extent,
                    const char **option, char **error)
 {
     *workload = (struct workload){extent, workload_kind(given, extent.is_agentx),
                                   .duration_s = extent.duration_s};
+    *option = "canaries";
+    if (!load_canaries(workload, given, error))
+        return false;
     *option = "text";
     if (workload->kind != PROMPTS && !load_text(workload, given, error))
         return false;
@@ -232,6 +271,10 @@ cJSON *workload_describe(const struct workload *workload, const struct fak_given
         fak_json_set(description, "corpus", corpus_summary(&workload->corpus));
     if (workload->kind == PROMPTS)
         fak_json_set(description, "prompts", prompts_describe(&workload->prompts));
+    if (canary_share_of(given) > 0)
+        fak_json_set(description, "canaries",
+                     workload->canaries.count ? questions_describe(&workload->canaries)
+                                              : fak_json("'generated'"));
     return description;
 }
 
@@ -239,6 +282,7 @@ void workload_free(struct workload *workload)
 {
     corpus_free(&workload->corpus);
     prompts_free(&workload->prompts);
+    questions_free(&workload->canaries);
     pool_free(&workload->pool);
     free(workload->text);
 }

@@ -1,0 +1,16 @@
+/* What the drawings of charts share. */
+#ifndef SDK_RUNG_DRAWING_H
+#define SDK_RUNG_DRAWING_H
+
+#include "fakrun/json.h"
+
+const char *fak_series_colour(size_t index);
+void fak_svg_text(struct fak_text *svg, double x, double y, const char *attributes,
+                  const char *text);
+char *fak_tick_text(double value); /* "20k" */
+/* The whole picture around `body`, which it frees. */
+char *fak_svg_finish(struct fak_text *body, const char *title, int width, double height);
+
+char *fak_timeline_svg(const cJSON *chart, const char *caption);
+
+#endif
