@@ -3,6 +3,7 @@
 #include "core/manifest/manifest.h"
 #include "core/options/keys.h"
 #include "core/plan/deferred.h"
+#include "core/plan/pages.h"
 #include "core/process/process.h"
 
 enum {
@@ -47,11 +48,10 @@ static void check_metrics_urls(struct manifest *manifest, const cJSON *arm)
 {
     FAK_EACH (entry, fak_json_get(arm, "metrics_urls")) {
         FAK_AUTO char *text = manifest_trial_text(manifest, entry);
-        bool has_role = fak_starts_with(text, "prefill=") || fak_starts_with(text, "decode=");
-        if (text && !is_url(has_role ? strchr(text, '=') + 1 : text))
-            mistake_in(
-                manifest, "arm", arm, "metrics_urls",
-                "write each of \"metrics_urls\" as URL, prefill=URL or decode=URL, with http://");
+        FAK_AUTO char *error = NULL;
+        AUTO_PAGES struct pages pages = {0};
+        if (text && !pages_read(text, &pages, &error))
+            mistake_in(manifest, "arm", arm, "metrics_urls", "%s", error);
     }
 }
 

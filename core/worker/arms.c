@@ -1,6 +1,7 @@
 /* Opens arms for a plugin, and tells the parent what it met there. */
 #include <math.h>
 
+#include "core/plan/pages.h"
 #include "core/process/port.h"
 #include "core/process/service.h"
 #include "core/worker/worker.h"
@@ -19,7 +20,7 @@ struct open_arm {
     struct fak_arm shown; /* first, so that the two pointers convert */
     struct open_arm *behind;
     struct service gateway;
-    cJSON *reported;
+    cJSON *reported, *pages;
 };
 
 static struct open_arm **arms;
@@ -160,23 +161,35 @@ static bool probe(struct open_arm *arm, struct failure *failure)
     return true;
 }
 
+static bool list_pages(struct open_arm *arm, const cJSON *stated, struct failure *failure)
+{
+    FAK_AUTO_JSON cJSON *entries = fak_json("[]");
+    FAK_EACH (entry, stated) {
+        FAK_AUTO char *error = NULL;
+        AUTO_PAGES struct pages pages;
+        if (!pages_read(entry->valuestring, &pages, &error))
+            return failure_set(failure, "arm \"%s\": %s", arm->shown.id, error);
+        pages_list(&pages, pages.host, entries);
+    }
+    FAK_AUTO char *usual = fak_url_beside(arm->shown.url, "/metrics");
+    if (!stated)
+        fak_json_push_unique(entries, usual);
+    arm->pages = FAK_TAKE(entries);
+    arm->shown.metrics_urls = (const char *const *)worker_keep((char *)fak_json_argv(arm->pages));
+    return true;
+}
+
 /* What an arm does not state about its engine, it has from the arm behind it. */
-static void describe_engine(struct open_arm *arm, const cJSON *keys)
+static bool describe_engine(struct open_arm *arm, const cJSON *keys, struct failure *failure)
 {
     const struct fak_arm *behind = arm->behind ? &arm->behind->shown : NULL;
     const cJSON *stated = fak_json_get(keys, "metrics_urls");
     arm->shown.gpus = fak_json_integer(keys, "gpus", behind ? behind->gpus : 0);
     arm->shown.managed = behind ? behind->managed : fak_json_true(keys, "managed");
-    if (behind && !stated) {
-        arm->shown.metrics_urls = behind->metrics_urls;
-        return;
-    }
-    const char **url = fak_alloc(fak_json_size(stated) + 2, sizeof *url);
-    arm->shown.metrics_urls = (const char *const *)worker_keep((char *)url);
-    FAK_EACH (item, stated)
-        *url++ = item->valuestring;
-    if (!stated)
-        *url = worker_keep(fak_url_beside(arm->shown.url, "/metrics"));
+    if (!behind || stated)
+        return list_pages(arm, stated, failure);
+    arm->shown.metrics_urls = behind->metrics_urls;
+    return true;
 }
 
 static struct open_arm *open_chain(const char *id, const char *upstream, struct failure *failure)
@@ -202,8 +215,7 @@ static struct open_arm *open_chain(const char *id, const char *upstream, struct 
     if (failure->reason)
         return NULL;
     arm->shown.supervisor = arm->gateway.process.keeper;
-    describe_engine(arm, keys);
-    return probe(arm, failure) ? arm : NULL;
+    return describe_engine(arm, keys, failure) && probe(arm, failure) ? arm : NULL;
 }
 
 const struct fak_arm *arm_open(const char *id, const char *upstream)
