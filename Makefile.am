@@ -28,7 +28,8 @@ dist_manifest_DATA = manifests/demo.toml manifests/endpoint.toml manifests/glm52
 	manifests/llama-cpp.toml manifests/agent-policy.json manifests/demo-difficulty.json \
 	manifests/swebench-fixture.toml manifests/fixture-replies.jsonl manifests/glm52-llmd-h200.toml
 recipedir = $(manifestdir)/recipes
-dist_recipe_DATA = manifests/recipes/glm52-h200-stp.yaml manifests/recipes/glm52-h200-mtp.yaml
+dist_recipe_DATA = manifests/recipes/glm52-h200-stp.yaml manifests/recipes/glm52-h200-mtp.yaml \
+	manifests/recipes/cpu-stp.yaml manifests/recipes/cpu-mtp.yaml
 dist_doc_DATA = README.md LICENSE
 manualdir = $(docdir)/docs
 dist_manual_DATA = docs/answers.md docs/diagnosis.md docs/export.md \

@@ -34,7 +34,7 @@ plugins_fakrun_sim_SOURCES = \
 	plugins/sim/api/chat.c plugins/sim/api/messages.c plugins/sim/api/responses.c \
 	plugins/sim/answer.c plugins/sim/disaggregation.c \
 	plugins/sim/engine.c plugins/sim/generation.c plugins/sim/main.c \
-	plugins/sim/message.c plugins/sim/script.c plugins/sim/sim.h
+	plugins/sim/message.c plugins/sim/ranks.c plugins/sim/script.c plugins/sim/sim.h
 
 include plugins/sweep/local.mk
 include plugins/tax/local.mk
@@ -115,7 +115,8 @@ endif
 if HAVE_FYAML
 RECIPES = \
 	plugins/llmd/deployment.c plugins/llmd/lint.c plugins/llmd/llmd.h plugins/llmd/master.c \
-	plugins/llmd/plan.c plugins/llmd/router.c plugins/llmd/rules.h plugins/llmd/rules_engine.c \
+	plugins/llmd/plan.c plugins/llmd/ports.c \
+	plugins/llmd/router.c plugins/llmd/rules.h plugins/llmd/rules_engine.c \
 	plugins/llmd/rules_master.c plugins/llmd/rules_recipe.c plugins/llmd/runtime.c \
 	plugins/llmd/yaml.c
 
@@ -127,7 +128,8 @@ plugins_llmd_so_SOURCES = $(RECIPES) plugins/llmd/rung.c plugins/llmd/service.c
 plugin_PROGRAMS += plugins/fakrun-llmd
 plugins_fakrun_llmd_LDADD = $(FYAML_LIBS) $(SDK)
 plugins_fakrun_llmd_SOURCES = $(RECIPES) \
-	plugins/llmd/import.c plugins/llmd/main.c plugins/llmd/reference.c plugins/llmd/serve.c
+	plugins/llmd/import.c plugins/llmd/main.c plugins/llmd/reference.c plugins/llmd/serve.c \
+	plugins/llmd/trial.c
 endif
 
 plugin_PROGRAMS += plugins/llmd-witness.so

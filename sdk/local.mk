@@ -7,7 +7,7 @@ sdk_libfakrun_a_SOURCES = \
 	sdk/stats/batches.c sdk/stats/batches.h sdk/stats/resample.c sdk/stats/series.c \
 	sdk/stats/resample.h sdk/stats/stats.c \
 	sdk/net/arrival.c sdk/net/arrival.h sdk/net/http.c sdk/net/http_get.c sdk/net/server.c \
-	sdk/net/sse.c sdk/net/upload.c sdk/net/upload.h \
+	sdk/net/cluster.c sdk/net/sse.c sdk/net/upload.c sdk/net/upload.h \
 	sdk/protocols/calls.c sdk/protocols/chat.c sdk/protocols/chunk_template.c \
 	sdk/protocols/chunk_template.h sdk/protocols/engine.c sdk/protocols/protocol.h \
 	sdk/protocols/completions.c sdk/protocols/decode.c sdk/protocols/messages.c \
@@ -23,7 +23,7 @@ sdk_libfakrun_a_SOURCES = \
 	sdk/rung/chart.c sdk/rung/drawing.c sdk/rung/drawing.h sdk/rung/timeline.c \
 	sdk/rung/footprint.c sdk/rung/reuse.c sdk/rung/steps.c
 pkginclude_HEADERS = \
-	sdk/fakrun/calls.h sdk/fakrun/chart.h sdk/fakrun/chat.h sdk/fakrun/clock.h \
+	sdk/fakrun/calls.h sdk/fakrun/chart.h sdk/fakrun/chat.h sdk/fakrun/clock.h sdk/fakrun/cluster.h \
 	sdk/fakrun/counters.h sdk/fakrun/csv.h sdk/fakrun/digest.h sdk/fakrun/display.h sdk/fakrun/embed.h \
 	sdk/fakrun/file.h sdk/fakrun/flags.h sdk/fakrun/http.h sdk/fakrun/json.h sdk/fakrun/load.h \
 	sdk/fakrun/memory.h sdk/fakrun/random.h sdk/fakrun/relay.h sdk/fakrun/reply.h \

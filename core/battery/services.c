@@ -188,4 +188,7 @@ void services_close(struct battery *battery)
         failure_free(&slot->failure);
     }
     free(FAK_TAKE(battery->slots));
+    for (const struct launcher *const *launcher = launchers; *launcher; launcher++)
+        if ((*launcher)->finish)
+            (*launcher)->finish();
 }

@@ -48,7 +48,8 @@ struct launcher {
                   struct failure *failure);
     bool (*alive)(struct service *service, struct failure *failure);
     void (*stop)(struct service *service);
-    double news_s; /* how long after its clients it may learn that a service has died */
+    void (*finish)(void); /* after the run's last service has stopped. May be NULL */
+    double news_s;        /* how long after its clients it may learn that a service has died */
 
     /* Reports what a job lacks, and then queues it. `submit` returns the exit code. NULL if it runs
      * no jobs. */

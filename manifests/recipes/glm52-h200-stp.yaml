@@ -1,9 +1,12 @@
 # GLM-5.2-FP8 on H200s: one prefill and one decode engine, each DEP16 on two nodes, without MTP.
 #
 # Where it departs from the public recipe, and why:
-# - Utilization is 0.80, not 0.935 and 0.95: across nodes the NVSHMEM heap needs 16 GiB beside it.
+# - Each rank has a port, as in llm-d's own guide, so that the picker can reach a rank's cache.
+# - The context is fixed, a little above the manifest's max_context: `auto` differs at each start.
+# - Prefill's utilization is 0.80: across nodes its NVSHMEM heap needs 16 GiB beside it. Decode's
+#   deepep_v2 runs on NCCL, 2.30.4 or later, and has no such heap, so it has vLLM's own 0.92.
 # - Decode batches 256 tokens, not 64: 64 sequences with three drafts each need that many. Both arms
-#   have it, so that they differ in speculation alone. The queue's depth follows from it.
+#   have it, so that they differ in speculation alone.
 # - Both roles name the block size and the MoE backend, so that their KV has one layout.
 # - Prefill does not set VLLM_USE_V2_MODEL_RUNNER to 0, with which vLLM 0.35.0 does not start.
 # - Replies tell their cached tokens, which the sweep reports.
@@ -18,6 +21,7 @@ plugins:
   - { type: prefill-filter }
   - { type: decode-filter }
   - { type: prefix-cache-scorer }
+  - { type: session-affinity-scorer, parameters: { strategy: session_id } }
   - { type: queue-scorer }
   - { type: active-request-scorer }
   - { type: max-score-picker }
@@ -25,10 +29,11 @@ plugins:
 dataLayer: { discovery: { pluginRef: nodes } }
 
 schedulingProfiles:
-  - name: prefill # a session returns to the engine that holds its prefix
+  - name: prefill # a session returns to the rank that holds its prefix
     plugins:
       - { pluginRef: prefill-filter }
       - { pluginRef: prefix-cache-scorer, weight: 3 }
+      - { pluginRef: session-affinity-scorer, weight: 3 }
       - { pluginRef: queue-scorer, weight: 2 }
       - { pluginRef: active-request-scorer, weight: 2 }
       - { pluginRef: max-score-picker }
@@ -41,8 +46,9 @@ schedulingProfiles:
 prefill:
   tp: 1
   enable-expert-parallel: true
+  load-balancing: per-rank
   extra-args: >-
-    --kv-cache-dtype fp8 --block-size 256 --max-model-len auto --moe-backend deep_gemm
+    --kv-cache-dtype fp8 --block-size 256 --max-model-len 540672 --moe-backend deep_gemm
     --gpu-memory-utilization 0.80 --enable-prompt-tokens-details
     --all2all-backend deepep_high_throughput --max-num-batched-tokens 2048
   env:
@@ -55,10 +61,10 @@ prefill:
 decode:
   tp: 1
   enable-expert-parallel: true
+  load-balancing: per-rank
   extra-args: >-
-    --kv-cache-dtype fp8 --block-size 256 --max-model-len auto --moe-backend deep_gemm
-    --gpu-memory-utilization 0.80 --enable-prompt-tokens-details --language-model-only
+    --kv-cache-dtype fp8 --block-size 256 --max-model-len 540672 --moe-backend deep_gemm
+    --gpu-memory-utilization 0.92 --enable-prompt-tokens-details --language-model-only
     --all2all-backend deepep_v2 --max-num-batched-tokens 256 --max-num-seqs 64
   env:
-    NVSHMEM_QP_DEPTH: "514"
     <<: *both

@@ -2,6 +2,8 @@
 
 #include "plugins/llmd/llmd.h"
 
+#define BALANCINGS "per-rank,hybrid"
+
 enum {
     MOST_COUNT = 512, /* of nodes, workers, or GPUs in a node */
     MOST_WORDS = 4096,
@@ -89,6 +91,10 @@ static bool read_role(const struct source *recipe, struct role *role, char **err
                             line_of(variable));
     role->expert_parallel =
         !fak_json_get(keys, "enable-expert-parallel") || is_on(keys, "enable-expert-parallel");
+    const cJSON *balancing = fak_json_get(keys, "load-balancing");
+    if (balancing && !fak_is_among(balancing->valuestring, BALANCINGS))
+        return fak_fail(error, "%s:%d: load-balancing is per-rank or hybrid", recipe->path,
+                        line_of(balancing));
     const char *config = flag_value(role->words, "--speculative-config");
     role->speculation = fak_json_from(config);
     role->draft_tokens =
@@ -125,6 +131,9 @@ static bool set_count(int *count, double value, const char *role, const char *wh
 static bool read_topology(struct deployment *deployment, char **error)
 {
     struct role *roles = deployment->roles;
+    const char *balancing = fak_json_words(deployment->settings, "load-balancing");
+    if (*balancing && !fak_is_among(balancing, BALANCINGS))
+        return fak_fail(error, "--load-balancing is per-rank or hybrid");
     for (struct role *role = roles; role < roles + ROLES; role++) {
         FAK_AUTO char *flag = fak_format("%s-nodes", role->name);
         role->stated = fak_json_get(deployment->keys, role->name);
@@ -145,6 +154,9 @@ static bool read_topology(struct deployment *deployment, char **error)
         role->span = role->nodes / role->workers;
         role->dp_size =
             role->expert_parallel ? role->span * deployment->gpus_per_node / role->tp : 1;
+        role->per_rank =
+            role->expert_parallel &&
+            fak_equal(fak_or(balancing, fak_json_words(role->keys, "load-balancing")), "per-rank");
         deployment->nodes += role->nodes;
     }
     deployment->gpus = deployment->nodes * deployment->gpus_per_node;
@@ -173,6 +185,16 @@ bool deployment_load(struct deployment *deployment, const char *recipe, const cJ
                                fak_or(fak_json_text(deployment->entry, "image"),
                                       fak_json_words(deployment->recipe.root, "image")));
     return read_topology(deployment, error);
+}
+
+int local_ranks(const struct deployment *deployment, const struct role *role)
+{
+    return role->expert_parallel ? deployment->gpus_per_node / role->tp : 1;
+}
+
+bool runs_on_cpu(const cJSON *settings)
+{
+    return fak_is_among(fak_json_text(settings, "runtime"), "cpu,cpu-replicas");
 }
 
 void deployment_free(struct deployment *deployment)

@@ -4,7 +4,7 @@
 #include "plugins/llmd/llmd.h"
 
 #define POINT_S 3600
-#define LOAD_S 1800
+#define LOAD_S 2700
 
 /* As a TOML string in which no variable is expanded. */
 static char *literal(const char *text)
@@ -37,15 +37,19 @@ static void put_deployment(struct fak_text *out, const struct deployment *arm, c
                     "           \"--router-dir\", \"${router_dir}\"]\n"
                     "ready = \"http://${%s.host.%d}:8090/\"\nstartup_s = %d\ntimeout_s = %d\n",
                     id, id, arm->nodes, recipe, master, entry, id, item, id, prefill, LOAD_S,
-                    3 * LOAD_S);
+                    LOAD_TIMEOUT_S);
     fak_text_printf(
-        out, "\n[[arm]]\nid = \"%s\"\nurl = \"http://${%s.host.%d}:8080/v1\"\nmetrics_urls = [\n",
+        out,
+        "\n[[arm]]\nid = \"%s\"\nurl = \"http://${%s.host.%d}:8080/v1\"\nsession_header = "
+        "\"x-session-id\"\nmetrics_urls = [\n",
         id, id, prefill);
     for (int rank = 0; rank < arm->nodes; rank++) {
         const struct role *role = &arm->roles[rank >= prefill];
+        int ports = ports_on(arm, rank);
+        FAK_AUTO char *last = ports > 1 ? fak_format("-%d", 8200 + ports - 1) : NULL;
         if (role->expert_parallel || (rank >= prefill ? rank - prefill : rank) % role->span == 0)
-            fak_text_printf(out, "    \"%s=http://${%s.host.%d}:8200/metrics\",\n", role->name, id,
-                            rank);
+            fak_text_printf(out, "    \"%s=http://${%s.host.%d}:8200%s/metrics\",\n", role->name,
+                            id, rank, fak_or(last, ""));
     }
     fak_text_put(out, "]\n");
 }
@@ -64,7 +68,9 @@ static void put_sweep(struct fak_text *out, const struct deployment *deployment,
         fak_text_printf(out, "input_tokens = %g\noutput_tokens = %g\n",
                         number_in(lengths, "isl", 0), number_in(lengths, "osl", 0));
     else
-        fak_text_printf(out, "workload = \"trace\"\ntraces = \"${traces}\"\nduration_s = %d\n",
+        fak_text_printf(out,
+                        "workload = \"trace\"\ntraces = \"${traces}\"\ngenerated_scale = "
+                        "\"real\"\nduration_s = %d\n",
                         POINT_S);
     if (baseline)
         fak_text_printf(out, "baseline = \"sweep-%s\"\n", baseline);

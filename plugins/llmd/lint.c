@@ -15,8 +15,11 @@ void add_finding(struct linting *linting, const struct source *source, int line,
     const struct rule *rule = linting->rule;
     fak_json_push(linting->findings,
                   fak_json("{rule: %s, severity: %s, file: %s, line: %d, reason: %s, remedy: %s}",
-                           rule->name, rule->is_error ? "error" : "warning", source->path, line,
-                           reason, rule->remedy));
+                           rule->name,
+                           rule->is_error  ? "error"
+                           : rule->is_note ? "note"
+                                           : "warning",
+                           source->path, line, reason, rule->remedy));
 }
 
 void in_recipe(struct linting *linting, int line, const char *format, ...)
@@ -104,7 +107,7 @@ const cJSON *lint_blocker(const cJSON *findings, bool strict)
 {
     FAK_EACH (finding, findings)
         if (!fak_json_get(finding, "waived") &&
-            (strict || fak_equal(fak_json_text(finding, "severity"), "error")))
+            fak_is_among(fak_json_text(finding, "severity"), strict ? "error,warning" : "error"))
             return finding;
     return NULL;
 }

@@ -3,6 +3,8 @@
 #ifndef PLUGINS_LLMD_LLMD_H
 #define PLUGINS_LLMD_LLMD_H
 
+#include <sys/types.h>
+
 #include "fakrun/json.h"
 
 /* yaml.c. Every scalar is read as text, and every node knows its line. */
@@ -24,6 +26,8 @@ bool is_on(const cJSON *table, const char *key);
 cJSON *yaml_typed(const cJSON *node);
 
 /* deployment.c */
+#define LOAD_TIMEOUT_S 5400
+
 enum {
     PREFILL,
     DECODE,
@@ -40,6 +44,7 @@ struct role {
     int nodes, workers, tp;
     int span, dp_size; /* the nodes and the data-parallel ranks of one worker */
     bool expert_parallel;
+    bool per_rank; /* each data-parallel rank has a port, and the router chooses among them */
 };
 
 struct deployment {
@@ -59,6 +64,9 @@ struct deployment {
 bool deployment_load(struct deployment *deployment, const char *recipe, const cJSON *settings,
                      char **error);
 void deployment_free(struct deployment *deployment);
+int local_ranks(const struct deployment *deployment, const struct role *role); /* on one node */
+/* Whether vLLM's CPU build and vllm-router stand in for the GPUs and for llm-d's own programs. */
+bool runs_on_cpu(const cJSON *settings);
 
 /* The last mention of a flag, spelled with - or _; its value, "" if it has none; and as a number.
  */
@@ -72,8 +80,8 @@ bool master_load(struct deployment *deployment, const char *path, const char *en
 double setting_in(const cJSON *stated, const char *name, double fallback);
 char *path_beside(const char *file, const char *name);
 
-/* plan.c */
-#define ENVOY_BREAKER 40000
+/* ports.c */
+#define PORT_ROOM 20 /* nodes that can share a machine */
 
 struct site {
     const cJSON *hosts;             /* each node's address */
@@ -84,6 +92,7 @@ struct site {
 enum port {
     ENGINE_PORT,
     SIDECAR_PORT,
+    SUPERVISOR_PORT, /* of an engine with a port for each rank */
     FRONT_PORT,
     READY_PORT,
     PICKER_PORT,
@@ -92,10 +101,18 @@ enum port {
     ADMIN_PORT,
 };
 
-int port_of(const struct site *site, enum port port, int rank);
+/* On the node `rank`. An engine and a sidecar have `ports_on` ports in a row, from this one. */
+int port_of(const struct deployment *deployment, const struct site *site, enum port port, int rank);
+int ports_on(const struct deployment *deployment, int rank);
 const char *host_of(const struct site *site, int rank);
+const struct role *role_of(const struct deployment *deployment, int rank);
+
+/* plan.c */
+#define ENVOY_BREAKER 40000
+
 /* {model, gpus, files, nodes: [{rank, role, kv_role, dp_address, start_rank, processes: [{name,
- * argv, env, ready, timeout_s}]}]}. A `ready` is a URL, or HOST:PORT for a connection alone. */
+ * argv, env, ready, timeout_s}]}], stand_ins?}. A `ready` is a URL, or HOST:PORT for a connection
+ * alone. */
 cJSON *plan_make(const struct deployment *deployment, const struct site *site, char **error);
 /* With names that stand for the hosts, the interface and the folder. */
 cJSON *plan_on_paper(const struct deployment *deployment, char **error);
@@ -110,11 +127,34 @@ cJSON *router_files(const struct deployment *deployment, const struct site *site
 cJSON *runtime_command(const struct deployment *deployment, const struct site *site,
                        const cJSON *plan, int rank, const cJSON *process);
 
+char *program_path(const cJSON *settings, const cJSON *process);
+/* A command that exits with 0 if a router's program can start there, or else with one of these. */
+enum {
+    FILES_UNSEEN = 99,
+    CANNOT_EXECUTE = 126,
+    NOT_FOUND = 127,
+};
+
+cJSON *runtime_trial(const struct deployment *deployment, const struct site *site,
+                     const cJSON *process);
+/* The command that removes what the runtime keeps on a node after its processes, or NULL. */
+cJSON *runtime_leftovers(const struct deployment *deployment);
+
+/* trial.c. Finds what would stop a router's program, before the model loads. Returns why, or NULL.
+ */
+char *trial_objection(const struct deployment *deployment, const struct site *site,
+                      const cJSON *process);
+pid_t spawn(const cJSON *command);                             /* 0 if it can't be started */
+char *take_container_id(const char *folder, const char *name); /* or NULL */
+
 /* Why these settings can't start it, or NULL. */
 char *runtime_objection(const cJSON *settings, const char *image);
 
 /* service.c. Why a manifest's service would not deploy what was linted, or NULL. */
 char *service_objection(const struct deployment *deployment, const cJSON *service);
+
+/* Sets those of its flags that change the plan, and that the rung has no option for. */
+void service_lend_settings(const cJSON *service, cJSON *settings);
 
 /* lint.c. [{rule, severity, file, line, reason, remedy, waived}] */
 cJSON *lint(const struct deployment *deployment);

@@ -15,9 +15,15 @@
     {"prefill-nodes", "N", "by default the master's, or 1", .numeric = true},                      \
     {"decode-nodes", "N", "by default the master's, or 1", .numeric = true},                       \
     {"gpus-per-node", "N", "by default the master's, or 8", .numeric = true},                      \
+    {"load-balancing", "MODE", "per-rank or hybrid, for both roles; by default the recipe's"},     \
     {"model", "NAME", "the name that is served"},                                                  \
     {"image", "IMAGE", "the container's image"}
-#define WEIGHTS_FLAG {"weights", "DIR", "the model's folder; by default its name"}
+#define START_FLAGS                                                                                \
+    {"weights", "DIR", "the model's folder; by default its name"},                                 \
+    {"load-timeout", "S", "how long vLLM may take to load it; by default 5400", .numeric = true},  \
+    {"runtime", "KIND", "bare, docker or pyxis; sim for a rehearsal; cpu for vLLM's CPU build "    \
+                        "behind vllm-router, or cpu-replicas for that without the KV transfer",    \
+     "bare"}
 #define JSON_FLAG {"json", NULL, "print it as JSON"}
 /* clang-format on */
 
@@ -55,7 +61,7 @@ static int command_plan(const struct deployment *deployment, char **error)
     FAK_AUTO_JSON cJSON *plan = plan_on_paper(deployment, error);
     if (!plan || fak_json_true(deployment->settings, "json"))
         return plan ? print_json(plan) : FAK_EXIT_USAGE;
-    printf("%d nodes, %d GPUs\n", deployment->nodes, deployment->gpus);
+    printf("%d nodes, %g GPUs\n", deployment->nodes, fak_json_number(plan, "gpus", 0));
     FAK_EACH (arm, fak_json_get(plan, "arms")) {
         FAK_AUTO char *text = fak_json_compact(arm);
         printf("arm: %s\n", text);
@@ -137,7 +143,7 @@ static const struct command {
       .summary = "Prints each node's commands, environment and files.",
       .example = "fakrun llmd plan recipe.yaml --prefill-nodes 2 --decode-nodes 2 --model "
                  "zai-org/GLM-5.2-FP8",
-      .flags = (const struct fak_flag[]){DEPLOYMENT_FLAGS, WEIGHTS_FLAG, JSON_FLAG, {0}}}},
+      .flags = (const struct fak_flag[]){DEPLOYMENT_FLAGS, START_FLAGS, JSON_FLAG, {0}}}},
     {command_lint,
      {.command = "fakrun llmd lint",
       .operand = "RECIPE",
@@ -175,9 +181,11 @@ static const struct command {
                .numeric = true},
               {"hosts", "LIST", "every node, prefill's first, with commas between",
                .required = true},
-              {"runtime", "KIND", "bare, docker, pyxis, or sim for a rehearsal", "bare"},
               DEPLOYMENT_FLAGS,
-              WEIGHTS_FLAG,
+              START_FLAGS,
+              {"vllm", "PROGRAM", "by default vllm"},
+              {"files-dir", "DIR",
+               "for the router's files; by default in the run's folder, or else in TMPDIR"},
               {"router-dir", "DIR", "holds epp, pd-sidecar and envoy"},
               {"mount", "FROM:TO", "one more for the containers", .repeats = true},
               {"base-port", "N", "use ports from here on, so that nodes can share a machine",

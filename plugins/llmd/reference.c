@@ -102,6 +102,19 @@ static void compare(cJSON *differences, const cJSON *plan, const char *role, con
                                                 fak_json_text(theirs, item->string)));
 }
 
+/* False unless the name says a role, and the manifest starts an engine. */
+static bool compare_named(cJSON *differences, const cJSON *plan, const char *name,
+                          const cJSON *manifest)
+{
+    const char *role = strstr(name, "prefill")  ? "prefill"
+                       : strstr(name, "decode") ? "decode"
+                                                : NULL;
+    FAK_AUTO_JSON cJSON *theirs = role ? find_engine(manifest) : NULL;
+    if (theirs)
+        compare(differences, plan, role, theirs);
+    return theirs != NULL;
+}
+
 cJSON *reference_differences(const cJSON *plan, const cJSON *paths, char **error)
 {
     FAK_AUTO_JSON cJSON *differences = fak_json("[]");
@@ -111,17 +124,16 @@ cJSON *reference_differences(const cJSON *plan, const cJSON *paths, char **error
         if (!source_read(&source, path->valuestring, error))
             return NULL;
         FAK_EACH (document, source.documents) {
-            const cJSON *metadata = fak_json_get(document, "metadata");
-            const char *name =
-                fak_or(fak_json_text(fak_json_get(metadata, "labels"), "llm-d.ai/role"),
-                       fak_json_words(metadata, "name"));
-            const char *role = strstr(name, "prefill")  ? "prefill"
-                               : strstr(name, "decode") ? "decode"
-                                                        : NULL;
-            FAK_AUTO_JSON cJSON *theirs = role ? find_engine(document) : NULL;
-            if (theirs)
-                compare(differences, plan, role, theirs);
-            found |= theirs != NULL;
+            const cJSON *metadata = fak_json_get(document, "metadata"),
+                        *roles = fak_json_get(fak_json_get(document, "spec"), "roles");
+            FAK_EACH (role, roles) /* of a DisaggregatedSet */
+                found |= compare_named(differences, plan, fak_json_words(role, "name"), role);
+            if (!roles)
+                found |= compare_named(
+                    differences, plan,
+                    fak_or(fak_json_text(fak_json_get(metadata, "labels"), "llm-d.ai/role"),
+                           fak_json_words(metadata, "name")),
+                    document);
         }
         if (!found)
             return FAK_FAIL_NULL(

@@ -25,15 +25,21 @@ static cJSON *endpoints(const cJSON *nodes)
 {
     cJSON *list = fak_json("[]");
     FAK_EACH (node, nodes) {
-        if (!fak_json_integer(node, "port", 0))
-            continue;
-        FAK_AUTO char *name =
-            fak_format("%s-%g", fak_json_words(node, "role"), fak_json_number(node, "rank", 0));
-        FAK_AUTO char *port = fak_json_compact(fak_json_get(node, "port"));
-        fak_json_push(list, fak_json("{name: %s, namespace: 'inferencex', address: %s, port: %s, "
-                                     "labels: {llm-d.ai/role: %s}}",
-                                     name, fak_json_text(node, "host"), port,
-                                     fak_json_text(node, "role")));
+        int64_t first = fak_json_integer(node, "port", 0),
+                ports = fak_json_integer(node, "ports", 1);
+        for (int64_t i = 0; i < ports && first; i++) {
+            FAK_AUTO_TEXT struct fak_text name = {0};
+            fak_text_printf(&name, "%s-%g", fak_json_words(node, "role"),
+                            fak_json_number(node, "rank", 0));
+            if (ports > 1)
+                fak_text_printf(&name, "-rank-%d", (int)i);
+            FAK_AUTO char *port = fak_format("%d", (int)(first + i));
+            fak_json_push(list,
+                          fak_json("{name: %s, namespace: 'inferencex', address: %s, port: %s, "
+                                   "labels: {llm-d.ai/role: %s}}",
+                                   name.bytes, fak_json_text(node, "host"), port,
+                                   fak_json_text(node, "role")));
+        }
     }
     return list;
 }
@@ -50,7 +56,7 @@ static cJSON *breakers(void)
         ENVOY_BREAKER, ENVOY_BREAKER, ENVOY_BREAKER);
 }
 
-static cJSON *listener(const struct site *site)
+static cJSON *listener(const struct deployment *deployment, const struct site *site)
 {
     cJSON *picking = fak_json(
         "{grpc_service: {envoy_grpc: {cluster_name: 'picker'}}, message_timeout: '1000s', "
@@ -68,10 +74,10 @@ static cJSON *listener(const struct site *site)
         TYPE("filters.network.http_connection_manager.v3.HttpConnectionManager"));
     return fak_json("{name: 'front', address: %p, filter_chains: [{filters: ["
                     "{name: 'envoy.filters.network.http_connection_manager', typed_config: %p}]}]}",
-                    address("0.0.0.0", port_of(site, FRONT_PORT, 0)), manager);
+                    address("0.0.0.0", port_of(deployment, site, FRONT_PORT, 0)), manager);
 }
 
-static cJSON *envoy_config(const struct site *site)
+static cJSON *envoy_config(const struct deployment *deployment, const struct site *site)
 {
     return fak_json(
         "{admin: {address: %p}, static_resources: {listeners: [%p], clusters: ["
@@ -82,14 +88,15 @@ static cJSON *envoy_config(const struct site *site)
         "typed_extension_protocol_options: {envoy.extensions.upstreams.http.v3.HttpProtocolOptions:"
         " {explicit_http_config: {http2_protocol_options: {}}, @type: %s}}, load_assignment: "
         "{cluster_name: 'picker', endpoints: [{lb_endpoints: [{endpoint: {address: %p}}]}]}}]}}",
-        address("127.0.0.1", port_of(site, ADMIN_PORT, 0)), listener(site), breakers(), breakers(),
-        TYPE("upstreams.http.v3.HttpProtocolOptions"),
-        address("127.0.0.1", port_of(site, PICKER_PORT, 0)));
+        address("127.0.0.1", port_of(deployment, site, ADMIN_PORT, 0)), listener(deployment, site),
+        breakers(), breakers(), TYPE("upstreams.http.v3.HttpProtocolOptions"),
+        address("127.0.0.1", port_of(deployment, site, PICKER_PORT, 0)));
 }
 
 cJSON *router_files(const struct deployment *deployment, const struct site *site,
                     const cJSON *nodes)
 {
     return fak_json("{epp.yaml: %p, endpoints.yaml: {endpoints: %p}, envoy.yaml: %p}",
-                    picker_config(deployment, site), endpoints(nodes), envoy_config(site));
+                    picker_config(deployment, site), endpoints(nodes),
+                    envoy_config(deployment, site));
 }

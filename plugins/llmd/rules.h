@@ -17,6 +17,7 @@ struct rule {
     void (*check_role)(struct linting *linting, const struct role *role);
     void (*check)(struct linting *linting, const struct deployment *deployment);
     const char *const *flags; /* for a check that several rules share */
+    bool is_note;             /* it stops nothing, even with --strict */
 };
 
 /* Each ends with {0}. */

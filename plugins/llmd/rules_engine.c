@@ -33,8 +33,7 @@ static void queue_depth(struct linting *linting, const struct role *role)
     const cJSON *stated = fak_json_get(role->env, "NVSHMEM_QP_DEPTH");
     double depth = number_in(role->env, "NVSHMEM_QP_DEPTH", NVSHMEM_OWN_DEPTH),
            needed = 2 * (flag_number(role->words, BATCH, NAN) + 1);
-    if ((fak_equal(backend, "deepep_low_latency") || fak_equal(backend, "deepep_v2")) &&
-        depth < needed)
+    if (fak_equal(backend, "deepep_low_latency") && depth < needed)
         in_recipe(linting, stated ? line_of(stated) : line_at(role, BATCH),
                   "%s's NVSHMEM_QP_DEPTH is %g, and its batch needs %g", role->name, depth, needed);
 }
@@ -56,7 +55,10 @@ static void memory_heap(struct linting *linting, const struct role *role)
     double heap = strtod(size, NULL) / (strpbrk(size, "Gg")   ? 1
                                         : strpbrk(size, "Mm") ? 1024
                                                               : 0x1p30);
-    if (role->expert_parallel && role->nodes > role->workers && (1 - share) * card < heap)
+    bool uses_nvshmem = fak_is_among(flag_value(role->words, "--all2all-backend"),
+                                     "deepep_low_latency,deepep_high_throughput");
+    if (uses_nvshmem && role->expert_parallel && role->nodes > role->workers &&
+        (1 - share) * card < heap)
         in_recipe(linting, line_at(role, UTILIZATION),
                   "%s's utilization of %g leaves %.1f of %g GiB, and the NVSHMEM heap takes %g",
                   role->name, share, (1 - share) * card, card, heap);
@@ -113,14 +115,20 @@ static void inline_json(struct linting *linting, const struct role *role)
 
 static void owned_flag(struct linting *linting, const struct role *role)
 {
-    for (const char *const *flag = FAK_LIST(
-             "--port", "--host", "--tensor-parallel-size", "--data-parallel-size",
-             "--data-parallel-size-local", "--data-parallel-start-rank", "--data-parallel-address",
-             "--data-parallel-rpc-port", "--kv-transfer-config", "-tp", "-dp", "--headless");
+    for (const char *const *flag =
+             FAK_LIST("--port", "--host", "--tensor-parallel-size", "--data-parallel-size",
+                      "--data-parallel-size-local", "--data-parallel-start-rank",
+                      "--data-parallel-address", "--data-parallel-rpc-port",
+                      "--data-parallel-supervisor-port", "--data-parallel-multi-port-external-lb",
+                      "--kv-transfer-config", "-tp", "-dp", "--headless");
          *flag; flag++)
         if (flag_word(role->words, *flag))
             in_recipe(linting, line_at(role, *flag),
                       "%s sets %s, which the plan sets for each node", role->name, *flag);
+    if (role->per_rank && flag_number(role->words, "--api-server-count", 1) != 1)
+        in_recipe(linting, line_at(role, "--api-server-count"),
+                  "%s sets --api-server-count, but with a port for each rank it must be 1",
+                  role->name);
     const cJSON *host = fak_json_get(role->env, "VLLM_NIXL_SIDE_CHANNEL_HOST");
     if (host)
         in_recipe(linting, line_of(host), "%s sets %s, which differs from node to node", role->name,
@@ -250,6 +258,16 @@ static void context_fit(struct linting *linting, const struct role *role)
     }
 }
 
+static void auto_context(struct linting *linting, const struct role *role)
+{
+    if (fak_is_among(flag_value(role->words, "--max-model-len"), "auto,-1"))
+        in_recipe(
+            linting, line_at(role, "--max-model-len"),
+            "%s's context is fitted to the free memory at each start, so a resumed run may take "
+            "it for another server",
+            role->name);
+}
+
 static void divisibility(struct linting *linting, const struct role *role)
 {
     const char *reason = indivisible(linting->deployment, role);
@@ -277,5 +295,6 @@ const struct rule engine_rules[] = {
     {"graph-memory", false, "lower " UTILIZATION, graph_memory},
     {"graph-size", false, "size it for one data-parallel rank", graph_size},
     {"model-runner", false, "remove it, or waive this for an older image", model_runner},
+    {"auto-context", false, "give a fixed length", auto_context, .is_note = true},
     {0},
 };

@@ -43,6 +43,8 @@ static void follow_references(struct linting *linting, const cJSON *node)
 static void plugin_ref(struct linting *linting, const struct deployment *deployment)
 {
     const cJSON *root = deployment->recipe.root;
+    if (runs_on_cpu(deployment->settings))
+        return;
     follow_references(linting, root);
     if (!fak_json_get(fak_json_get(fak_json_get(root, "dataLayer"), "discovery"), "pluginRef"))
         in_recipe(linting, line_of(fak_json_get(root, "dataLayer")),
@@ -63,6 +65,8 @@ static void not_disaggregated(struct linting *linting, const struct deployment *
 {
     const cJSON *root = deployment->recipe.root, *plugins = fak_json_get(root, "plugins"),
                 *profiles = fak_json_get(root, "schedulingProfiles");
+    if (runs_on_cpu(deployment->settings))
+        return;
     if (!find_by(plugins, "type", "disagg-profile-handler") &&
         !find_by(plugins, "type", "pd-profile-handler"))
         in_recipe(linting, line_of(plugins), "there is no disagg-profile-handler");
@@ -102,8 +106,9 @@ static void foreign_key(struct linting *linting, const struct deployment *deploy
                           "dataLayer", "saturationDetector", "flowControl", "parser", "prefill",
                           "decode", "slurm", "image"));
     for (size_t i = 0; i < ROLES; i++)
-        require_keys(linting, &deployment->recipe, deployment->roles[i].keys,
-                     FAK_LIST("tp", "enable-expert-parallel", "extra-args", "env"));
+        require_keys(
+            linting, &deployment->recipe, deployment->roles[i].keys,
+            FAK_LIST("tp", "enable-expert-parallel", "load-balancing", "extra-args", "env"));
     require_keys(linting, &deployment->master, deployment->entry,
                  FAK_LIST("image", "model", "model-prefix", "runner", "precision", "framework",
                           "multinode", "disagg", "router", "kv-p2p-transfer", "scenarios"));

@@ -6,7 +6,8 @@
 #define PLAN_FILE "evidence/plan.json"
 #define LINT_FILE "evidence/lint.json"
 #define LINT_SHAPE                                                                                 \
-    "[{rule: text, severity: 'error'|'warning', file: text, line: int, reason: text, remedy: "     \
+    "[{rule: text, severity: 'error'|'warning'|'note', file: text, line: int, reason: text, "      \
+    "remedy: "                                                                                     \
     "text, waived?: text}]"
 
 static const struct fak_option options[] = {
@@ -45,6 +46,11 @@ static const struct fak_option options[] = {
      .min = 1,
      .help = "by default the master's, or 8"},
     {.name = "image", .type = FAK_TEXT, .optional = true, .help = "the container's image"},
+    {.name = "load_balancing",
+     .type = FAK_TEXT,
+     .optional = true,
+     .choices = "per-rank,hybrid",
+     .help = "for both roles; by default the recipe's"},
     {.name = "speculates",
      .type = FAK_BOOL,
      .optional = true,
@@ -61,9 +67,13 @@ static cJSON *settings_of(const struct fak_given *given)
 {
     FAK_AUTO_JSON cJSON *pins = fak_json_from(given->pins);
     FAK_AUTO_JSON cJSON *waivers = fak_json_from(given->text("waive"));
-    cJSON *settings = fak_json("{master: %s, entry: %s, image: %s, model: %s, waive: []}",
-                               given->text("master"), given->text("entry"), given->text("image"),
-                               fak_json_text(fak_json_get(pins, "identity"), "model"));
+    cJSON *settings = fak_json(
+        "{master: %s, entry: %s, image: %s, model: %s, waive: [], load-balancing?: %s}",
+        given->text("master"), given->text("entry"), given->text("image"),
+        fak_json_text(fak_json_get(pins, "identity"), "model"), given->text("load_balancing"));
+    FAK_EACH (service, fak_json_get(pins, "services"))
+        if (fak_json_lists(fak_json_get(service, "needs"), given->rung))
+            service_lend_settings(service, settings);
     for (const char *const *name =
              FAK_LIST("item", "prefill_nodes", "decode_nodes", "gpus_per_node");
          *name; name++) {
@@ -142,7 +152,7 @@ static void pin_gpus(const struct fak_prepare *host, double gpus, const cJSON *l
 {
     const char *arm = host->given->text("arm");
     fak_pin(host, "gpu_count", fak_json("%g", gpus));
-    if (!arm)
+    if (!arm || gpus == 0)
         return;
     FAK_AUTO_JSON cJSON *stated = fak_pinned(host->given, FAK_LIST("arms", arm, "gpus"));
     if (stated && cJSON_IsNumber(stated) && stated->valuedouble != gpus)
@@ -192,7 +202,8 @@ static int run(const struct fak_run *host)
 
 static int verify(const struct fak_verify *host)
 {
-    FAK_AUTO_JSON cJSON *plan = fak_evidence_json(host, PLAN_FILE, "{gpus: count}");
+    FAK_AUTO_JSON cJSON *plan =
+        fak_evidence_json(host, PLAN_FILE, "{gpus: count, stand_ins?: text}");
     FAK_AUTO_JSON cJSON *findings = fak_evidence_json(host, LINT_FILE, LINT_SHAPE);
     const cJSON *blocker = lint_blocker(findings, host->given->flag("strict"));
     FAK_AUTO char *objection = blocker ? finding_text(blocker) : NULL;
@@ -205,6 +216,8 @@ static int verify(const struct fak_verify *host)
         else if (finding != blocker)
             host->note("%s", text);
     }
+    if (fak_json_get(plan, "stand_ins"))
+        host->caveat(host->given->text("arm"), "%s", fak_json_text(plan, "stand_ins"));
     host->metric(FAK_METRIC(.name = "gpus", .value = fak_json_number(plan, "gpus", 0)));
     return 0;
 }

@@ -3,14 +3,13 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <ifaddrs.h>
-#include <netdb.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "fakrun/clock.h"
+#include "fakrun/cluster.h"
 #include "fakrun/file.h"
 #include "fakrun/flags.h"
 #include "fakrun/http.h"
@@ -42,14 +41,6 @@ static volatile sig_atomic_t stop_asked;
 static void ask_to_stop(int number)
 {
     stop_asked = 1;
-}
-
-/* 0 if it can't be started. */
-static pid_t spawn(const cJSON *command)
-{
-    FAK_AUTO char **argv = (char **)fak_json_argv(command);
-    pid_t pid;
-    return posix_spawnp(&pid, fak_or(argv[0], ""), NULL, NULL, argv, environ) == 0 ? pid : 0;
 }
 
 static bool all_running(struct children *children)
@@ -109,24 +100,39 @@ static bool start(struct children *children, const cJSON *process, const cJSON *
     return await(children, process, ready);
 }
 
+/* A simulated process has no supervisor and no page of an administrator. */
+static char *ready_url(const struct deployment *deployment, const struct site *site, int rank,
+                       const cJSON *process)
+{
+    const char *name = fak_json_text(process, "name"), *ready = fak_json_text(process, "ready");
+    if (!fak_equal(fak_json_text(deployment->settings, "runtime"), "sim") || !ready ||
+        fak_equal(name, "sidecar"))
+        return fak_copy(ready);
+    return fak_format(
+        "%s:%d", host_of(site, rank),
+        port_of(deployment, site, fak_equal(name, "vllm") ? ENGINE_PORT : FRONT_PORT, rank));
+}
+
 static void report_ready(void *context, struct fak_exchange *exchange)
 {
     fak_exchange_json(exchange, 200, fak_json("{ready: true}"));
 }
 
 /* The router's node answers on its ready port once every engine and sidecar of every node does. */
-static void announce(struct children *children, const struct site *site, const cJSON *plan,
-                     int rank)
+static void announce(struct children *children, const struct deployment *deployment,
+                     const struct site *site, const cJSON *plan, int rank)
 {
-    FAK_EACH (node, fak_json_get(plan, "nodes"))
-        FAK_EACH (process, fak_json_integer(node, "rank", 0) == rank
-                               ? NULL
-                               : fak_json_get(node, "processes"))
-            if (!await(children, process, fak_json_text(process, "ready")))
+    FAK_EACH (node, fak_json_get(plan, "nodes")) {
+        int other = (int)fak_json_integer(node, "rank", 0);
+        FAK_EACH (process, other == rank ? NULL : fak_json_get(node, "processes")) {
+            FAK_AUTO char *ready = ready_url(deployment, site, other, process);
+            if (!await(children, process, ready))
                 return;
+        }
+    }
     struct event_base *loop = fak_loop_new();
     FAK_AUTO char *address =
-        fak_format("%s:%d", host_of(site, rank), port_of(site, READY_PORT, rank));
+        fak_format("%s:%d", host_of(site, rank), port_of(deployment, site, READY_PORT, rank));
     struct fak_server *server = fak_server_new(loop, address, report_ready, NULL, &children->error);
     while (server && all_running(children)) {
         event_base_loopexit(loop, &(struct timeval){0, PAUSE_US});
@@ -134,15 +140,6 @@ static void announce(struct children *children, const struct site *site, const c
     }
     fak_server_free(server);
     event_base_free(loop);
-}
-
-static char *take_container_id(const char *folder, const char *name)
-{
-    FAK_AUTO char *path = fak_format("%s/%s.cid", folder, name);
-    FAK_AUTO_TEXT struct fak_text id = {0};
-    fak_file_read(path, 4096, &id, NULL);
-    unlink(path);
-    return id.size ? fak_text_take(&id) : NULL;
 }
 
 /* A container outlives its client. One call names them all, so that the daemon finishes the work
@@ -185,31 +182,10 @@ static void end_all(struct children *children)
     }
 }
 
-/* The router's programs start after the model has loaded: too late to learn that one is absent. */
-static bool is_installed(struct children *children, const struct deployment *deployment,
-                         const struct site *site, const cJSON *process)
-{
-    const int not_found = 127;
-    const char *name = fak_json_words(process, "name"),
-               *program = cJSON_GetStringValue(fak_json_first(fak_json_get(process, "argv")));
-    FAK_AUTO_JSON cJSON *trial = fak_json("{name: %s, argv: [%s, '--help']}", name, program);
-    FAK_AUTO_JSON cJSON *command = runtime_command(deployment, site, NULL, 0, trial);
-    int status = 0;
-    pid_t pid = spawn(command);
-    if (pid)
-        waitpid(pid, &status, 0);
-    free(take_container_id(site->folder, name));
-    return !WIFEXITED(status) || WEXITSTATUS(status) != not_found ||
-           fak_fail(&children->error,
-                    "%s is not installed; give the folder that holds it as --router-dir", program);
-}
-
 static void run_node(struct children *children, const struct deployment *deployment,
                      const struct site *site, const cJSON *plan, int rank)
 {
     bool simulated = fak_equal(fak_json_text(deployment->settings, "runtime"), "sim");
-    FAK_AUTO char *front =
-        fak_format("%s:%d", host_of(site, rank), port_of(site, FRONT_PORT, rank));
     FAK_EACH (file, fak_json_get(plan, "files")) {
         FAK_AUTO char *path = fak_format("%s/%s", site->folder, file->string);
         if (!fak_file_write_json(path, file, &children->error))
@@ -219,17 +195,16 @@ static void run_node(struct children *children, const struct deployment *deploym
         fak_json_get(fak_json_at(fak_json_get(plan, "nodes"), (size_t)rank), "processes");
     FAK_EACH (process, simulated ? NULL : processes)
         if (process != fak_json_first(processes) &&
-            !is_installed(children, deployment, site, process))
+            (children->error = trial_objection(deployment, site, process)))
             return;
     FAK_EACH (process, processes) {
         FAK_AUTO_JSON cJSON *command = runtime_command(deployment, site, plan, rank, process);
-        bool has_no_admin = simulated && fak_equal(fak_json_text(process, "name"), "envoy");
-        if (command && !start(children, process, command,
-                              has_no_admin ? front : fak_json_text(process, "ready")))
+        FAK_AUTO char *ready = ready_url(deployment, site, rank, process);
+        if (command && !start(children, process, command, ready))
             return;
     }
     if (rank == deployment->roles[PREFILL].nodes)
-        announce(children, site, plan, rank);
+        announce(children, deployment, site, plan, rank);
     while (all_running(children))
         usleep(PAUSE_US);
 }
@@ -239,15 +214,14 @@ static cJSON *resolve_hosts(const char *list, char **error)
 {
     FAK_AUTO_JSON cJSON *hosts = fak_json("[]");
     FAK_AUTO char *names = fak_copy(list);
-    for (char *rest = names, *name; (name = strsep(&rest, ","));) {
-        struct addrinfo *found;
-        if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) != 0)
-            return FAK_FAIL_NULL(error, "--hosts: \"%s\" has no IPv4 address", name);
-        fak_json_push_format(hosts, "%s",
-                             inet_ntoa(((struct sockaddr_in *)found->ai_addr)->sin_addr));
-        freeaddrinfo(found);
-    }
-    return FAK_TAKE(hosts);
+    for (char *rest = names, *name; (name = strsep(&rest, ","));)
+        fak_json_push(hosts, fak_json("%s", name));
+    FAK_AUTO_JSON cJSON *addresses = fak_node_addresses(hosts);
+    FAK_EACH (address, addresses)
+        if (inet_addr(address->valuestring) == INADDR_NONE)
+            return FAK_FAIL_NULL(error, "--hosts: \"%s\" has no IPv4 address",
+                                 address->valuestring);
+    return FAK_TAKE(addresses);
 }
 
 static char *interface_with(const char *host)
@@ -263,6 +237,13 @@ static char *interface_with(const char *host)
     return name;
 }
 
+/* A job may have a /tmp of its own, which Docker's daemon does not see. */
+static const char *parent_of_files(const cJSON *settings)
+{
+    return fak_or(fak_json_text(settings, "files-dir"),
+                  fak_or(getenv(FAK_PRIVATE_FOLDER_VARIABLE), fak_or(getenv("TMPDIR"), "/tmp")));
+}
+
 int serve(const struct deployment *deployment)
 {
     const cJSON *settings = deployment->settings;
@@ -274,7 +255,7 @@ int serve(const struct deployment *deployment)
                             fak_or(error, "--rank counts this deployment's nodes from 0"));
     struct site site = {hosts, .base_port = (int)fak_json_integer(settings, "base-port", 0)};
     FAK_AUTO char *interface = interface_with(host_of(&site, rank));
-    FAK_AUTO char *folder = fak_format("%s/fakrun-llmd-XXXXXX", fak_or(getenv("TMPDIR"), "/tmp"));
+    FAK_AUTO char *folder = fak_format("%s/fakrun-llmd-XXXXXX", parent_of_files(settings));
     if (!interface)
         return fak_complain(FAK_EXIT_USAGE, COMMAND,
                             "rank %d is at \"%s\" in --hosts, which is no address of this machine",
@@ -298,6 +279,8 @@ int serve(const struct deployment *deployment)
     rmdir(folder);
     end_all(&children);
     finish_removal(removal, remover);
+    FAK_AUTO_JSON cJSON *leftovers = runtime_leftovers(deployment);
+    finish_removal(leftovers, leftovers ? spawn(leftovers) : 0);
     error = children.error;
     return error ? fak_complain(plan ? FAK_EXIT_FAILED : FAK_EXIT_USAGE, COMMAND, "rank %d: %s",
                                 rank, error)

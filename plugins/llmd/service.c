@@ -26,6 +26,15 @@ static char *topology_objection(const struct deployment *deployment, const cJSON
     return NULL;
 }
 
+void service_lend_settings(const cJSON *service, cJSON *settings)
+{
+    const cJSON *command = fak_json_get(service, "command");
+    double timeout_s = flag_number(command, "--load-timeout", 0);
+    fak_json_set(settings, "runtime", fak_json("%s", known_value(command, "--runtime")));
+    if (timeout_s > 0)
+        fak_json_set(settings, "load-timeout", fak_json("%g", timeout_s));
+}
+
 char *service_objection(const struct deployment *deployment, const cJSON *service)
 {
     const cJSON *command = fak_json_get(service, "command");
@@ -41,6 +50,9 @@ char *service_objection(const struct deployment *deployment, const cJSON *servic
         names_recipe |= fak_equal(basename(word->valuestring), recipe);
     if (!names_recipe)
         return fak_format("it does not deploy %s; give both one recipe", recipe);
+    if (!fak_equal(fak_or(flag_value(command, "--load-balancing"), ""),
+                   fak_json_words(deployment->settings, "load-balancing")))
+        return fak_copy("its --load-balancing is not this rung's load_balancing; make them agree");
     FAK_AUTO_JSON cJSON *settings =
         fak_json("{runtime: %s, weights: %s, router-dir: %s}",
                  fak_or(known_value(command, "--runtime"), "bare"),

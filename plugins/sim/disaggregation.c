@@ -4,10 +4,12 @@
 #include <event2/http.h>
 
 #include "fakrun/chat.h"
+#include "fakrun/digest.h"
 #include "fakrun/span.h"
 #include "plugins/sim/sim.h"
 
 #define PREFILLER_HEADER "x-prefiller-host-port"
+#define SESSION_HEADER "x-session-id"
 
 struct proxy {
     struct fak_upstream *decoders;
@@ -115,32 +117,49 @@ static void serve_sidecar(void *context, struct fak_exchange *exchange)
         fak_relay(proxy->decoders, exchange, NULL, NULL);
 }
 
-/* In turns, where llm-d's picker would score caches and queues. */
+static uint64_t hash_of(const char *text)
+{
+    return strtoull(fak_digest(text, strlen(text)).hex + 48, NULL, 16);
+}
+
+/* A session keeps its prefill engine, and all else goes in turns. llm-d's picker would also score
+ * caches and queues. */
 static void serve_router(void *context, struct fak_exchange *exchange)
 {
     struct proxy *proxy = context;
     size_t turn = proxy->turns++, prefillers = fak_json_size(proxy->prefillers);
+    const char *session = fak_exchange_header(exchange, SESSION_HEADER);
     if (prefillers)
-        evhttp_add_header((struct evkeyvalq *)exchange->headers, PREFILLER_HEADER,
-                          fak_json_at(proxy->prefillers, turn % prefillers)->valuestring);
+        evhttp_add_header(
+            (struct evkeyvalq *)exchange->headers, PREFILLER_HEADER,
+            fak_json_at(proxy->prefillers, (session ? hash_of(session) : turn) % prefillers)
+                ->valuestring);
     fak_relay(&proxy->decoders[turn % proxy->decoder_count], exchange, NULL, NULL);
 }
 
+/* A sidecar with a port for each rank stands before as many engines, on ports in a row too. */
 bool proxy_serve(const char *name, const cJSON *flags, char **error)
 {
     FAK_AUTO_HTTP struct fak_http *http = fak_http_new(NULL);
     FAK_AUTO_JSON cJSON *bases = fak_json("[]");
-    struct proxy proxy = {.prefillers = fak_json_get(flags, "prefill")};
-    FAK_EACH (address, fak_json_get(flags, "decode"))
-        fak_json_push_format(bases, "http://%s/v1", address->valuestring);
+    FAK_AUTO struct fak_upstream *decoders = NULL;
+    bool routes = fak_equal(fak_json_text(flags, "role"), "router");
+    size_t count = 0, ports = !routes && fak_json_true(flags, "port-per-rank")
+                                  ? (size_t)fak_json_integer(flags, "ranks", 1)
+                                  : 1;
+    FAK_EACH (address, fak_json_get(flags, "decode")) {
+        for (size_t i = 0; i < ports; i++) {
+            FAK_AUTO char *own = address_after(address->valuestring, i);
+            fak_json_push_format(bases, "http://%s/v1", own);
+        }
+    }
     FAK_EACH (base, bases)
-        *FAK_PUSH(proxy.decoders, proxy.decoder_count) =
-            (struct fak_upstream){http, base->valuestring};
-    FAK_AUTO struct fak_upstream *decoders = proxy.decoders;
+        *FAK_PUSH(decoders, count) = (struct fak_upstream){http, base->valuestring};
     if (!decoders)
         return fak_fail(error, "this role needs --decode HOST:PORT");
-    return fak_serve(fak_http_loop(http), name, fak_json_text(flags, "listen"),
-                     fak_equal(fak_json_text(flags, "role"), "router") ? serve_router
-                                                                       : serve_sidecar,
-                     &proxy, error);
+    FAK_AUTO struct proxy *proxies = fak_alloc(ports, sizeof *proxies);
+    for (size_t i = 0; i < ports; i++)
+        proxies[i] = (struct proxy){decoders + i, count - i, 0, fak_json_get(flags, "prefill")};
+    return ports_serve(fak_http_loop(http), name, fak_json_text(flags, "listen"), ports,
+                       routes ? serve_router : serve_sidecar, proxies, sizeof *proxies, error);
 }

@@ -78,22 +78,21 @@ static void put_series(struct fak_text *out, const char *name, const char *label
                     fak_ends_with(name, "_total") ? "counter" : "gauge", name, labels, value);
 }
 
-char *engine_metrics(const struct engine *engine, const char *model)
+void engine_metrics(struct fak_text *out, const struct engine *engine, const char *model,
+                    size_t rank)
 {
-    struct fak_text out = {0};
     FAK_AUTO_TEXT struct fak_text labels = {0};
-    fak_text_put(&labels, "engine=\"0\",model_name=");
+    fak_text_printf(&labels, "engine=\"%zu\",model_name=", rank);
     fak_json_write_string(&labels, model, strlen(model));
-    put_series(&out, "num_requests_running", labels.bytes, engine->running);
-    put_series(&out, "num_requests_waiting", labels.bytes, engine->waiting);
-    fak_text_printf(
-        &out, "# TYPE vllm:kv_cache_usage_perc gauge\nvllm:kv_cache_usage_perc{%s} %g\n",
+    put_series(out, "num_requests_running", labels.bytes, engine->running);
+    put_series(out, "num_requests_waiting", labels.bytes, engine->waiting);
+    fak_text_printf(out, "# TYPE vllm:kv_cache_usage_perc gauge\nvllm:kv_cache_usage_perc{%s} %g\n",
         labels.bytes, fmin((double)engine->held_tokens / fmax((double)engine->cache_tokens, 1), 1));
-    put_series(&out, "request_success_total", labels.bytes, engine->finished);
-    put_series(&out, "prompt_tokens_total", labels.bytes, engine->prompt_tokens);
-    put_series(&out, "generation_tokens_total", labels.bytes, engine->generated_tokens);
-    put_series(&out, "prefix_cache_queries_total", labels.bytes, engine->prompt_tokens);
-    put_series(&out, "prefix_cache_hits_total", labels.bytes, engine->cached_tokens);
+    put_series(out, "request_success_total", labels.bytes, engine->finished);
+    put_series(out, "prompt_tokens_total", labels.bytes, engine->prompt_tokens);
+    put_series(out, "generation_tokens_total", labels.bytes, engine->generated_tokens);
+    put_series(out, "prefix_cache_queries_total", labels.bytes, engine->prompt_tokens);
+    put_series(out, "prefix_cache_hits_total", labels.bytes, engine->cached_tokens);
     const struct {
         const char *name;
         size_t tokens;
@@ -101,16 +100,15 @@ char *engine_metrics(const struct engine *engine, const char *model)
                     engine->prompt_tokens - engine->cached_tokens - engine->transferred_tokens},
                    {"local_cache_hit", engine->cached_tokens},
                    {"external_kv_transfer", engine->transferred_tokens}};
-    fak_text_put(&out, "# TYPE vllm:prompt_tokens_by_source_total counter\n");
+    fak_text_put(out, "# TYPE vllm:prompt_tokens_by_source_total counter\n");
     for (size_t i = 0; i < FAK_COUNT(sources); i++)
-        fak_text_printf(&out, "vllm:prompt_tokens_by_source_total{%s,source=\"%s\"} %zu.0\n",
+        fak_text_printf(out, "vllm:prompt_tokens_by_source_total{%s,source=\"%s\"} %zu.0\n",
                         labels.bytes, sources[i].name, sources[i].tokens);
     if (engine->acceptance_length > 0) {
-        put_series(&out, "spec_decode_num_drafts_total", labels.bytes, engine->drafts);
-        put_series(&out, "spec_decode_num_draft_tokens_total", labels.bytes,
+        put_series(out, "spec_decode_num_drafts_total", labels.bytes, engine->drafts);
+        put_series(out, "spec_decode_num_draft_tokens_total", labels.bytes,
                    engine->drafts * engine->draft_tokens);
-        put_series(&out, "spec_decode_num_accepted_tokens_total", labels.bytes,
+        put_series(out, "spec_decode_num_accepted_tokens_total", labels.bytes,
                    engine->accepted_tokens);
     }
-    return fak_text_take(&out);
 }

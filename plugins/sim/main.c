@@ -5,6 +5,8 @@
 #include "fakrun/simulated.h"
 #include "plugins/sim/sim.h"
 
+#define MOST_RANKS 512
+
 static const struct fak_usage usage = {
     .command = "fakrun sim",
     .summary =
@@ -39,6 +41,9 @@ static const struct fak_usage usage = {
             {"mistake-share", "SHARE",
              "the share of questions that it answers wrongly, at any load", "0", .numeric = true},
             {"seed", "N", "for those mistakes", "0", .numeric = true},
+            {"ranks", "N", "data-parallel ranks, each with its own cache and batch", "1",
+             .numeric = true},
+            {"port-per-rank", NULL, "give each rank a port, in place of choosing the least loaded"},
             {"role", "ROLE", "in a disaggregated deployment: prefill, decode, sidecar or router"},
             {"prefill", "ADDR", "a router's prefill engine", .repeats = true},
             {"decode", "ADDR", "a router's sidecar, or a sidecar's engine", .repeats = true},
@@ -105,27 +110,30 @@ static bool is_authorised(const struct sim *sim, const struct fak_exchange *exch
             fak_equal(header + strlen("Bearer "), sim->api_key));
 }
 
-static void serve_metrics(const struct sim *sim, struct fak_exchange *exchange)
+static void serve_metrics(const struct ranks *ranks, struct fak_exchange *exchange)
 {
-    FAK_AUTO char *page = engine_metrics(&sim->engine, sim->model);
+    FAK_AUTO char *page = ranks_metrics(ranks);
     fak_exchange_add_header(exchange, "Content-Type", "text/plain; version=0.0.4");
     fak_exchange_reply(exchange, 200, page, strlen(page));
 }
 
-static void reset_cache(struct sim *sim, struct fak_exchange *exchange)
+static void reset_cache(const struct ranks *ranks, struct fak_exchange *exchange)
 {
-    fak_radix_clear(sim->engine.cache);
+    for (size_t i = 0; i < ranks->count; i++)
+        fak_radix_clear(ranks->sims[ranks->first + i].engine.cache);
     fak_exchange_json(exchange, 200, fak_json("{success: true}"));
 }
 
 static void handle(void *context, struct fak_exchange *exchange)
 {
-    struct sim *sim = context;
+    struct ranks *ranks = context;
+    ranks->turns += api_at(exchange->path) != NULL;
+    struct sim *sim = ranks_least_loaded(ranks);
     fak_exchange_add_header(exchange, FAK_SIMULATED_HEADER, "1");
     if (fak_equal(exchange->path, "/health"))
         fak_exchange_json(exchange, 200, fak_json("{status: 'ok', simulated: true}"));
     else if (fak_equal(exchange->path, "/metrics"))
-        serve_metrics(sim, exchange);
+        serve_metrics(ranks, exchange);
     else if (!is_authorised(sim, exchange))
         fak_exchange_error(exchange, 401, "invalid_api_key", "the bearer key is missing or wrong");
     else if (fak_equal(exchange->path, "/v1/models"))
@@ -135,7 +143,7 @@ static void handle(void *context, struct fak_exchange *exchange)
                                    sim->model, FAK_SIMULATED_MARK));
     else if (fak_equal(exchange->path, "/reset_prefix_cache") &&
              fak_equal(exchange->method, "POST"))
-        reset_cache(sim, exchange);
+        reset_cache(ranks, exchange);
     else if (!api_at(exchange->path))
         fak_exchange_error(exchange, 404, "no_route", "there is no route %s", exchange->path);
     else if (!fak_equal(exchange->method, "POST"))
@@ -163,6 +171,27 @@ static struct engine engine_for(const cJSON *flags)
     };
 }
 
+/* Each rank starts as a copy of `sim`. */
+static bool serve_ranks(const struct sim *sim, const cJSON *flags, char **error)
+{
+    size_t count = (size_t)fak_json_integer(flags, "ranks", 1),
+           ports = fak_json_true(flags, "port-per-rank") ? count : 1;
+    FAK_AUTO struct sim *sims = fak_alloc(count, sizeof *sims);
+    FAK_AUTO struct ranks *behind = fak_alloc(ports, sizeof *behind);
+    for (size_t i = 0; i < count; i++) {
+        sims[i] = *sim;
+        sims[i].engine.cache = fak_radix_new(sim->engine.cache_tokens, FAK_TRIM_ENDS);
+        TAILQ_INIT(&sims[i].queue);
+    }
+    for (size_t i = 0; i < ports; i++)
+        behind[i] = (struct ranks){sims, i, count / ports};
+    bool served = ports_serve(sim->loop, usage.command, fak_json_text(flags, "listen"), ports,
+                              handle, behind, sizeof *behind, error);
+    for (size_t i = 0; i < count; i++)
+        fak_radix_free(sims[i].engine.cache);
+    return served;
+}
+
 int main(int argc, char **argv)
 {
     int exit_code;
@@ -183,7 +212,10 @@ int main(int argc, char **argv)
     };
     if (key_name && fak_is_empty(sim.api_key))
         return fak_complain(FAK_EXIT_USAGE, usage.command, "export the key in %s", key_name);
-    TAILQ_INIT(&sim.queue);
+    double ranks = fak_json_number(flags, "ranks", 1);
+    if (ranks < 1 || ranks > MOST_RANKS || ranks != floor(ranks))
+        return fak_complain(FAK_EXIT_USAGE, usage.command,
+                            "--ranks must be a whole number from 1 to %d", MOST_RANKS);
     if (!sim.engine.batch_limit)
         return fak_complain(FAK_EXIT_USAGE, usage.command, "--batch-limit must be at least 1");
     if (sim.silent_share > 1 || sim.mistake_share > 1)
@@ -202,13 +234,10 @@ int main(int argc, char **argv)
     if (role && !sim.engine.gives_kv && !sim.engine.takes_kv)
         return fak_complain(FAK_EXIT_USAGE, usage.command,
                             "--role is prefill, decode, sidecar or router");
-    sim.engine.cache = fak_radix_new(sim.engine.cache_tokens, FAK_TRIM_ENDS);
     sim.loop = fak_loop_new();
     bool served =
-        (!replies || script_load(&sim.script, replies, &error)) &&
-        fak_serve(sim.loop, usage.command, fak_json_text(flags, "listen"), handle, &sim, &error);
+        (!replies || script_load(&sim.script, replies, &error)) && serve_ranks(&sim, flags, &error);
     event_base_free(sim.loop);
-    fak_radix_free(sim.engine.cache);
     cJSON_Delete(sim.script.replies);
     return served ? FAK_EXIT_OK : fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
 }

@@ -50,7 +50,9 @@ struct prefill engine_prefill(struct engine *engine, const cJSON *request);
 cJSON *engine_kv_offer(const struct engine *engine, const cJSON *request, struct prefill prefill,
                        const char *id);
 struct step engine_step(struct engine *engine);
-char *engine_metrics(const struct engine *engine, const char *model);
+/* The lines of one rank. */
+void engine_metrics(struct fak_text *out, const struct engine *engine, const char *model,
+                    size_t rank);
 
 struct sim {
     struct event_base *loop;
@@ -64,6 +66,19 @@ struct sim {
     uint64_t requests;
     TAILQ_HEAD(, generation) queue; /* those that wait for a place in the batch, in order */
 };
+
+/* ranks.c. The data-parallel ranks behind one port. */
+struct ranks {
+    struct sim *sims;
+    size_t first, count, turns;
+};
+
+struct sim *ranks_least_loaded(struct ranks *ranks);
+char *ranks_metrics(const struct ranks *ranks);
+/* Serves `count` ports in a row from `address`, each with its own of the `contexts`. */
+bool ports_serve(struct event_base *loop, const char *name, const char *address, size_t count,
+                 fak_handler *handler, void *contexts, size_t context_size, char **error);
+char *address_after(const char *address, size_t ports);
 
 /* disaggregation.c. As the role "router" or "sidecar". False if it can't start. */
 bool proxy_serve(const char *name, const cJSON *flags, char **error);

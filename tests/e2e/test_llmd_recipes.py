@@ -25,6 +25,7 @@ glm:
 """
 MASTER = MASTER.replace("{tp: 1,", "{tp: 1, pp: 16,")  # so that InferenceX counts every GPU
 SEQUENCES = "--max-num-seqs 64"
+VARIABLE = "TRITON_LIBCUDA_PATH: /usr/lib64"
 FIXED = (
     "agentic-coding:\n    - search",
     "fixed-seq-len:\n    - isl: 8192\n      osl: 1024\n      search",
@@ -34,21 +35,21 @@ FIXED = (
 TRIPS = {
     "chat-template": [(SEQUENCES, "--skip-tokenizer-init")],
     "decode-batch": [("tokens 256", "tokens 255")],
-    "queue-depth": [('"514"', '"513"')],
+    "queue-depth": [("deepep_v2 --max-num-batched-tokens 256", "deepep_low_latency --max-num-batched-tokens 512")],
     "inline-json": [(SEQUENCES, '--compilation-config {"level": 3}')],
     "owned-flag": [(SEQUENCES, "--port=8000")],
     "bad-value": [("utilization 0.80", "utilization 80")],
-    "secret": [("NVSHMEM_QP_DEPTH", "HF_TOKEN")],
+    "secret": [("TRITON_LIBCUDA_PATH", "HF_TOKEN")],
     "not-disaggregated": [("- name: decode", "- name: decod")],
     "served-name": [(SEQUENCES, "--served_model_name other")],
     "altered-model": [(SEQUENCES, '--hf-overrides {"index_topk":512}')],
-    "context-fit": [("len auto", "len 9000"), FIXED],
+    "context-fit": [("len 540672", "len 9000"), FIXED],
     "divisibility": [("  tp: 1", "  tp: 3")],
     "synthetic-acceptance": [("2.99}", "3.5}")],
     "memory-heap": [("utilization 0.80", "utilization 0.90")],
     "graph-memory": [("utilization 0.80", "utilization 0.95")],
     "graph-size": [(SEQUENCES, f"{SEQUENCES} --max-cudagraph-capture-size 256")],
-    "model-runner": [('NVSHMEM_QP_DEPTH: "514"', 'VLLM_USE_V2_MODEL_RUNNER: "0"')],
+    "model-runner": [(VARIABLE, 'VLLM_USE_V2_MODEL_RUNNER: "0"')],
     "kv-mismatch": [(SEQUENCES, "--kv-cache-dtype auto")],
     "plugin-ref": [("pluginRef: queue-scorer", "pluginRef: queue")],
     "foreign-key": [("extra-args", "extra_args")],
@@ -62,6 +63,7 @@ TRIPS = {
     "scenario": [None, ("cluster:h200", "h200")],
     "stale-topology": [("each DEP16", "each DEP8")],
     "aggregated-gpus": [None, (" pp: 16,", "")],
+    "auto-context": [("len 540672", "len auto")],
     "waiver": [("kind:", "# fakrun-waive memory-heap:\nkind:")],
 }
 
@@ -103,7 +105,7 @@ def test_a_rule_trips(lint, rule):
     ("rule", "old", "new"),
     [
         ("decode-batch", f"tokens 256 {SEQUENCES}", "tokens 64"),
-        ("queue-depth", "tokens 256", "tokens 8k"),
+        ("queue-depth", "v2 --max-num-batched-tokens 256", "low_latency --max-num-batched-tokens 8k"),
         ("bad-value", "tokens 256", "tokens abc"),
         ("bad-value", SEQUENCES, "# a remark"),
         ("bad-value", SEQUENCES, "--speculative-config.num_speculative_tokens 7"),
@@ -113,7 +115,8 @@ def test_a_rule_trips(lint, rule):
         ("bad-value", SEQUENCES, "--spec_tokens=3"),
         ("bad-value", "parallel: true", "parallel: ture"),
         ("owned-flag", SEQUENCES, "-dp 2"),
-        ("owned-flag", "NVSHMEM_QP_DEPTH", "VLLM_NIXL_SIDE_CHANNEL_HOST"),
+        ("owned-flag", SEQUENCES, "--api-server-count 4"),
+("owned-flag", "TRITON_LIBCUDA_PATH", "VLLM_NIXL_SIDE_CHANNEL_HOST"),
         ("not-disaggregated", "      - { pluginRef: decode-filter }\n", ""),
         ("not-disaggregated", "type: disagg-profile-handler", "type: other"),
     ],
@@ -123,7 +126,7 @@ def test_a_rule_sees_other_spellings(lint, rule, old, new):
 
 
 def test_the_model_runner_may_be_switched_on(lint):
-    assert lint(('NVSHMEM_QP_DEPTH: "514"', "VLLM_USE_V2_MODEL_RUNNER: 1")).findings == []
+    assert lint((VARIABLE, "VLLM_USE_V2_MODEL_RUNNER: 1")).findings == []
 
 
 def test_an_unset_utilization_is_vllms_default(lint):
@@ -136,6 +139,51 @@ def test_a_warning_fails_only_when_strict_and_unwaived(lint):
     assert lint(trip, None, "--strict").returncode == 1
     assert lint(trip, None, "--strict", "--waive=memory-heap=the heap is 8G here").returncode == 0
     assert lint(trip, None, "--waive=memory-heap").returncode == 1
+
+
+def test_a_note_never_fails(lint):
+    done = lint(TRIPS["auto-context"][0], None, "--strict")
+    assert (done.returncode, {finding["severity"] for finding in done.findings}) == (0, {"note"})
+
+
+def test_nvshmems_rules_spare_deepep_v2(lint):
+    assert lint(("tokens 256", "tokens 8k")).findings == []
+    heap = lint(("deepep_v2", "deepep_low_latency")).findings
+    assert [(f["rule"], f["reason"][:6]) for f in heap] == [("memory-heap", "decode")]
+
+
+def test_our_recipes_give_each_rank_a_port():
+    def planned(*flags):
+        sizes = ["--prefill-nodes=2", "--decode-nodes=2"]
+        return json.loads(fakrun("llmd", "plan", MTP, *sizes, "--json", *flags).stdout)
+
+    plan = planned("--load-timeout=7200")
+    engine, sidecar = plan["nodes"][3]["processes"]
+    words = " ".join(engine["argv"])
+    assert "multi-port-external-lb --data-parallel-supervisor-port 8208" in words
+    assert ("hybrid" in words, "--api-server-count" in words) == (False, False)
+    assert engine["ready"] == "http://NODE3:8208/health"
+    assert engine["env"]["VLLM_ENGINE_READY_TIMEOUT_S"] == "7200"
+    assert "--data-parallel-size=8" in sidecar["argv"]
+    endpoints = plan["files"]["endpoints.yaml"]["endpoints"]
+    firsts = {"NODE0": 8200, "NODE1": 8200, "NODE2": 8000, "NODE3": 8000}
+    ranks = [(node, str(first + i)) for node, first in firsts.items() for i in range(8)]
+    assert [(endpoint["address"], endpoint["port"]) for endpoint in endpoints] == ranks
+    assert len({endpoint["name"] for endpoint in endpoints}) == 32
+    assert len(planned("--load-balancing=hybrid")["files"]["endpoints.yaml"]["endpoints"]) == 4
+
+
+def test_a_disaggregated_set_is_a_reference_too(tmp_path):
+    def role(name, backend):
+        container = {"args": [f"vllm serve m --all2all-backend {backend}"]}
+        template = {"workerTemplate": {"spec": {"containers": [container]}}}
+        return {"name": name, "spec": {"leaderWorkerTemplate": template}}
+
+    roles = [role("prefill", "a"), role("decode", "b")]
+    (tmp_path / "set.yaml").write_text(json.dumps({"metadata": {"name": "glm"}, "spec": {"roles": roles}}))
+    done = fakrun("llmd", "lint", STP, "--reference", tmp_path / "set.yaml", "--json")
+    found = [d for d in json.loads(done.stdout)["differences"] if d["name"] == "--all2all-backend"]
+    assert [(d["role"], d["theirs"]) for d in found] == [("prefill", "a"), ("decode", "b")]
 
 
 def test_speculation_on_random_prompts_trips_the_chat_template(lint):
@@ -227,6 +275,8 @@ def test_an_imported_entry_is_a_manifest_that_can_be_submitted(tmp_path):
     rungs = {r["id"]: r for r in json.loads(fakrun("plan", path, "--json").stdout)["rungs"]}
     assert rungs["sweep-mtp"]["options"]["baseline"] == "sweep-stp"
     assert rungs["llmd-mtp"]["pins"]["gpu_count"] == 32
+    assert path.read_text().count(":8200-8207/metrics") == 8
+    assert rungs["sweep-mtp"]["options"]["generated_scale"] == "real"
     settings = ["--set=account=a", "--set=partition=p", "--set=weights=/w"]
     done = fakrun("submit", path, *settings, "--dry-run")
     assert (done.returncode, "--nodes=4" in done.stdout) == (0, True), done.output
@@ -250,7 +300,7 @@ spec:
     done = fakrun("llmd", "lint", STP, "--reference", tmp_path / "lws.yaml", "--json")
     found = {d["name"]: (d["ours"], d["theirs"]) for d in json.loads(done.stdout)["differences"]}
     assert found["--all2all-backend"] == ("deepep_v2", "deepep_low_latency")
-    assert found["NVSHMEM_QP_DEPTH"] == ("514", "$(( (N + 1) * 2 ))")
+    assert found["NVSHMEM_QP_DEPTH"] == (None, "$(( (N + 1) * 2 ))")
     assert found["--kv-transfer-config"][1] == '{"kv_role":"kv_both"}'
     assert not {"--port", "VLLM_USE_DEEP_GEMM"} & set(found)
 

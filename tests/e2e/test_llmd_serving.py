@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import FAKRUN, MANIFESTS, entry, environment, eventually, fakrun, free_hundred, trial
+from harness import FAKRUN, MANIFESTS, entry, environment, eventually, fakrun, free_hundred, isolated, trial
 from mocks import engine, fetch
 
 RECIPE = MANIFESTS / "recipes/glm52-h200-mtp.yaml"
@@ -113,6 +115,7 @@ def test_an_arm_with_another_gpu_count_is_refused(battery):
     [
         (["other.yaml"], "does not deploy"),
         ([str(RECIPE), "--decode-nodes=3"], "make them agree"),
+        ([str(RECIPE), "--load-balancing=hybrid"], "load_balancing"),
         ([str(RECIPE), "--runtime=docker", "--image=i", "--router-dir=here"], "absolute path"),
     ],
 )
@@ -125,7 +128,7 @@ def test_a_service_must_deploy_what_was_linted(run, manifest, words, message):
 
 
 def test_a_recipe_with_a_secret_is_never_stored(battery, tmp_path):
-    text = RECIPE.read_text().replace('NVSHMEM_QP_DEPTH: "514"', "HF_TOKEN: hf_hidden")
+    text = RECIPE.read_text().replace("TRITON_LIBCUDA_PATH: /usr/lib64", "HF_TOKEN: hf_hidden")
     (tmp_path / "r.yaml").write_text(text)
     done = battery(entry("rung", "llmd", recipe="r.yaml"))
     assert (done.code, "HF_TOKEN" in done.output, "hf_hidden" in done.output) == (2, True, False)
@@ -167,6 +170,70 @@ def test_an_absent_router_is_found_before_the_model_loads():
     done = fakrun(*serve_flags(1, "--router-dir=/absent", f"--base-port={free_hundred()}00"))
     assert (done.returncode, "pd-sidecar is not installed" in done.stderr) == (1, True)
     assert "starting vllm" not in done.stderr
+
+
+def stand_in(folder, name, script):
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@pytest.mark.parametrize("fault", ["processor", "permission"])
+def test_a_router_that_cannot_run_here_is_found_too(tmp_path, fault):
+    program = bytearray(Path("/bin/true").read_bytes())
+    if fault == "processor":
+        program[18] = 183 if program[18] == 62 else 62  # e_machine: arm64, or x86-64
+    (tmp_path / "pd-sidecar").write_bytes(program)
+    done = fakrun(*serve_flags(1, f"--router-dir={tmp_path}", f"--base-port={free_hundred()}00"))
+    message = "pd-sidecar is built for" if fault == "processor" else "can't be executed"
+    assert (message in done.stderr, "starting vllm" in done.stderr) == (True, False), done.stderr
+
+
+def test_a_container_that_does_not_see_the_routers_files_is_found(tmp_path):
+    without_the_file = f"rm -f {tmp_path}/*/epp.yaml"
+    without_the_file += '; until [ "$1" = i:1 ]; do shift; done; exec sh -c "$3" sh "$5" true'
+    env = stand_in(tmp_path, "docker", without_the_file)
+    flags = ["--runtime=docker", "--image=i:1", f"--base-port={free_hundred()}00"]
+    done = fakrun(*serve_flags(1, *flags), env=env | {"FAKRUN_PRIVATE_FOLDER": str(tmp_path)})
+    assert f"does not see the router's files in {tmp_path}/" in done.stderr
+    assert "starting vllm" not in done.stderr
+
+
+def test_pyxis_reuses_one_container_and_it_is_removed(tmp_path):
+    stand_in(tmp_path, "enroot", f'echo "$3" >>{tmp_path}/removed')
+    env = stand_in(tmp_path, "srun", f'printf "%s\\n" "$@" >>{tmp_path}/argv')
+    flags = ["--runtime=pyxis", "--image=i:1", f"--base-port={free_hundred()}00"]
+    fakrun(*serve_flags(1, *flags), env=env | {"SLURM_JOB_ID": "77"})
+    names = re.findall(r"--container-name=(.*)", (tmp_path / "argv").read_text())
+    assert (len(names), len(set(names)), "-77-" in names[0]) == (4, 1, True)
+    assert (tmp_path / "removed").read_text().split() == [f"pyxis_{names[0]}", f"pyxis_77_{names[0]}"]
+
+
+def test_a_nodes_own_name_may_map_to_loopback(tmp_path):
+    (tmp_path / "hosts").write_text("127.0.1.1 first\n192.0.2.2 second\n")
+    env = stand_in(tmp_path, "vllm", f"echo $VLLM_NIXL_SIDE_CHANNEL_HOST >{tmp_path}/address")
+    setup = f"mount --bind {tmp_path}/hosts /etc/hosts && ip link set lo up"
+    setup += " && ip address add 192.0.2.1/32 dev lo"
+    setup += ' && ip route add 192.0.2.2 dev lo src 192.0.2.1 && exec "$@"'
+    flags = ["llmd", "serve", RECIPE, "--rank=0", "--hosts=first,second", "--model=m"]
+    command = [*isolated("--net", "--mount"), "sh", "-c", setup, "sh", FAKRUN, *flags]
+    env["PATH"] += ":/usr/sbin"
+    done = subprocess.run(command, env=environment(env), capture_output=True, text=True)
+    assert "vllm ended" in done.stderr
+    assert (tmp_path / "address").read_text() == "192.0.2.1\n"
+
+
+def test_a_simulator_with_ranks_balances_among_them(program):
+    def served(url):
+        page = fetch(url + "/metrics").data.decode()
+        return re.findall(r'^vllm:request_success_total{engine="(\d)".* (\d)\.0$', page, re.M)
+
+    body = {"messages": [{"role": "user", "content": "hi"}], "max_tokens": 1}
+    url = program("sim", "--model=m", "--ranks=2").removesuffix("/v1")
+    assert [fetch(url + "/v1/chat/completions", body).status for _ in range(4)] == [200] * 4
+    assert served(url) == [("0", "2"), ("1", "2")]
+    done = fakrun("sim", "--model=m", "--listen=0", "--ranks=2", "--port-per-rank")
+    assert (done.returncode, "ports in a row" in done.stderr) == (2, True)
 
 
 def with_fake_docker(folder, on_removal):

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import FAKRUN, HEAD, MANIFESTS, Run, entry, eventually, fakrun, free_hundred
+from harness import CACHE, FAKRUN, HEAD, MANIFESTS, Run, entry, eventually, fakrun, free_hundred
 
 NODES = [f"n{i}" for i in range(4)]
 JOB = '[slurm]\naccount = "a"\npartition = "test"\nnodes = 2\ntime = "5"\n'
@@ -77,16 +77,16 @@ def ask(env, *command):
 
 def submit(env, *arguments):
     return subprocess.run(
-        [FAKRUN, "submit", *arguments], env=env, capture_output=True, text=True, timeout=280
+        [FAKRUN, "submit", *arguments], env=env, capture_output=True, text=True, timeout=1500
     )
 
 
-def rehearsal(folder, *flags):
+def rehearsal(folder, *flags, profile="rehearsal"):
     settings = {"account": "team", "partition": "test", "ports": free_hundred()}
     sets = [f"--set={name}={value}" for name, value in settings.items()]
     return [
         MANIFESTS / "glm52-llmd-h200.toml",
-        "--profile=rehearsal",
+        f"--profile={profile}",
         *sets,
         "--out",
         folder,
@@ -120,8 +120,43 @@ def test_the_rehearsal_runs_and_verifies(slurm, tmp_path):
     assert run.lines("sweep-mtp/evidence/setup.json")[0]["gpus"] == 32
     assert run.metric("sweep-mtp", "interactivity_ratio", concurrency="1")["value"] > 1
     assert run.result("llmd-witness")["evidence"] == "simulated"
+    assert len(run.table("sweep-stp", "Ranks")) == 4 * 32
+    assert run.metric("frontier", "on_frontier") is not None
     job = ask(slurm, "scontrol", "show", "job", done.stdout.strip()).split()
     assert {"Account=team", "Partition=test", "NumNodes=4"} <= set(job)
+
+
+def test_a_port_for_each_rank_earns_more_cache_hits_than_one_for_each_node(slurm, tmp_path):
+    def hit_rate(name, *flags):
+        flags += ("--only=sweep-stp", "--set=concurrency=16", "--allow-pending", "--wait")
+        done = submit(slurm, *rehearsal(tmp_path / name, *flags))
+        assert done.returncode == 0, done.stderr
+        return finished(tmp_path / name).metric("sweep-stp", "cache_hit_rate")["value"]
+
+    per_rank, hybrid = hit_rate("per-rank"), hit_rate("hybrid", "--profile=hybrid")
+    print(f"cache hit rates: {per_rank:.2f} and {hybrid:.2f}")
+    assert per_rank > hybrid + 0.15
+
+
+def on_the_cpu(slurm, folder, *flags):
+    done = submit(slurm, *rehearsal(folder, f"--set=cache={CACHE}", "--wait", *flags, profile="cpu"))
+    assert processes_of(slurm) == {}
+    return done, finished(folder)
+
+
+def test_real_engines_hand_their_kv_from_prefill_to_decode(slurm, tmp_path):
+    done, run = on_the_cpu(slurm, tmp_path / "run")
+    assert (done.returncode, run.status, run.verify().returncode) == (0, "COMPLETE", 0), run
+    assert run.metric("llmd-witness", "kv_transferred_share", sweep="sweep-mtp")["value"] > 0.9
+    assert run.result("llmd-witness")["evidence"] == "live"
+    assert "vllm-router stands in for" in run.notes("sweep-stp")
+    assert run.metric("sweep-stp", "output_throughput_per_gpu") is None
+
+
+def test_the_same_engines_as_plain_replicas_fail_the_witness(slurm, tmp_path):
+    done, run = on_the_cpu(slurm, tmp_path / "run", "--set=runtime=cpu-replicas")
+    assert (done.returncode, run.statuses["sweep-stp"]) == (1, "PASS"), run
+    assert run.failed_checks("transfer") == {"sweep-stp/c2/kv_from_prefill"}
 
 
 def in_second_point(slurm, folder):

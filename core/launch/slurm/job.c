@@ -5,6 +5,7 @@
 #include <math.h>
 #include <spawn.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,6 +46,21 @@ static void put_secrets(struct fak_text *out, const struct submission *submissio
     fak_text_put(out, "\n");
 }
 
+/* The job runs this very program, and a login node may have another processor than the nodes. */
+static void put_processor_check(struct fak_text *out)
+{
+    struct utsname system;
+    if (uname(&system) != 0)
+        return;
+    fak_text_put(out, "built_for=");
+    fak_put_shell(out, system.machine);
+    fak_text_put(out,
+                 "\nif [ \"$(uname -m)\" != \"$built_for\" ]; then\n"
+                 "    echo \"fakrun is built for $built_for, and this node is $(uname -m);\" \\\n"
+                 "        \"build it on such a node, and submit the job from there\" >&2\n"
+                 "    exit 2\nfi\n");
+}
+
 /* `secrets_path` is NULL if there are none. */
 static void put_script(struct fak_text *out, const struct submission *submission,
                        const char *secrets_path)
@@ -57,6 +73,7 @@ static void put_script(struct fak_text *out, const struct submission *submission
         fak_put_shell(out, secrets_path);
         fak_text_put(out, "\n");
     }
+    put_processor_check(out);
     fak_text_put(out, "exec ");
     fak_put_shell(out, self);
     fak_text_put(out, " run ");

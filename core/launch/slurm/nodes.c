@@ -1,4 +1,5 @@
 #include "core/launch/slurm/slurm.h"
+#include "fakrun/cluster.h"
 #include "fakrun/file.h"
 
 #define ASK_TIMEOUT_S 60
@@ -37,11 +38,21 @@ const cJSON *slurm_nodes(void)
     const char *list = getenv("SLURM_JOB_NODELIST");
     FAK_AUTO char *names = fak_is_empty(list) ? NULL : ask_scontrol("hostnames", list);
     FAK_AUTO char *details = names ? ask_scontrol("node", list) : NULL;
+    FAK_AUTO_JSON cJSON *given = fak_json("[]");
     nodes = fak_json("[]");
     for (char *rest = names, *name; (name = strsep(&rest, "\n"));) {
         FAK_AUTO char *address = address_of(fak_or(details, ""), name);
-        if (*name && !strchr(name, ' '))
-            fak_json_push(nodes, fak_json("{name: %s, address: %s}", name, address));
+        if (!*name || strchr(name, ' '))
+            continue;
+        fak_json_push(nodes, fak_json("{name: %s}", name));
+        fak_json_push(given, fak_json("%s", address));
+    }
+    /* Settled here, once, since each node may resolve a name differently. */
+    FAK_AUTO_JSON cJSON *addresses = fak_node_addresses(given);
+    cJSON *node = nodes->child;
+    FAK_EACH (address, addresses) {
+        fak_json_set(node, "address", fak_json_clone(address));
+        node = node->next;
     }
     return nodes;
 }

@@ -6,6 +6,7 @@
 
 #include "core/base/secrets.h"
 #include "core/launch/slurm/slurm.h"
+#include "fakrun/cluster.h"
 #include "fakrun/file.h"
 
 #define RANK_GRACE_S 60.0 /* a container takes a while to give up its GPUs */
@@ -16,6 +17,10 @@ static const struct stopping rank_stopping = {
     .signal = SIGTERM, .grace_s = RANK_GRACE_S, .whole_group = true, .ignored_signal = SIGUSR1};
 
 static volatile sig_atomic_t stop_signal; /* SIGUSR1 if the run is stopping the whole step */
+
+#define REMOVAL_TIMEOUT_S 60
+
+static char *container_name; /* once a service has run in one */
 
 /* In a container, the same paths must lead to this program, the manifest and the run. */
 static void add_container(cJSON *argv, const struct service_request *request, const char *self)
@@ -30,6 +35,9 @@ static void add_container(cJSON *argv, const struct service_request *request, co
     FAK_EACH (mount, fak_json_get(request->keys, "mounts"))
         fak_text_item(&mounts, ",", "%s", mount->valuestring);
     fak_json_push_format(argv, "--container-image=%s", fak_json_text(request->keys, "container"));
+    if (!container_name)
+        container_name = fak_pyxis_name("service", fak_json_text(request->keys, "container"));
+    fak_json_push_format(argv, "--container-name=%s", container_name);
     fak_json_push_format(argv, "--container-mounts=%s", mounts.bytes);
 }
 
@@ -85,6 +93,24 @@ bool ranks_start(struct service *service, const struct service_request *request,
     step.awaits_port = false;
     step.is_remote = true;
     return service_start(service, &step, failure);
+}
+
+void ranks_finish(void)
+{
+    FAK_AUTO char *name = FAK_TAKE(container_name);
+    if (!name)
+        return;
+    FAK_AUTO_JSON cJSON *removal = fak_pyxis_removal(name);
+    FAK_AUTO_JSON cJSON *argv =
+        fak_json("['srun', '--overlap', '--export=ALL', '--ntasks-per-node=1']");
+    FAK_EACH (word, removal)
+        fak_json_push(argv, fak_json_clone(word));
+    FAK_AUTO_FD int log = log_open(NULL, NULL);
+    struct process process;
+    if (log < 0 || !process_start(&process, &(struct launch){.argv = argv, .log_fd = log}, NULL))
+        return;
+    process_wait(&process, REMOVAL_TIMEOUT_S);
+    process_stop(&process);
 }
 
 /* By its place in the job's list, which is the order of ${ID.hosts}. */
@@ -146,11 +172,16 @@ int rank_main(void)
         fak_format("%.*s-%s.log", (int)(strlen(step_log) - strlen(".log")), step_log, node);
     AUTO_FAILURE struct failure failure = {0};
     struct service service;
+    FAK_AUTO char *private = fak_format("%s/private", fak_json_words(order, "run_folder"));
+    cJSON *keys = fak_json_edit(order, "keys");
+    if (!fak_json_get(keys, "env"))
+        fak_json_set(keys, "env", fak_json("{}"));
+    fak_json_set(fak_json_edit(keys, "env"), FAK_PRIVATE_FOLDER_VARIABLE, fak_json("%s", private));
     watch_for_stop();
     bool alive =
         service_start(&service,
                       &(struct service_request){.title = title,
-                                                .keys = fak_json_get(order, "keys"),
+                                                .keys = keys,
                                                 .stopping = rank_stopping,
                                                 .port = (int)fak_json_integer(order, "port", 0),
                                                 .rank = rank,

@@ -115,6 +115,7 @@ const struct launcher slurm_launcher = {
     .start = ranks_start,
     .alive = service_is_alive,
     .stop = service_stop,
+    .finish = ranks_finish,
     .news_s = 3,
     .check_job = check_job,
     .submit = slurm_submit,

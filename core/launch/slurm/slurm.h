@@ -20,6 +20,7 @@ void slurm_bind_hosts(cJSON *bindings, const struct plan_service *service);
 /* ranks.c. Starts a service through srun, and returns once it is ready. */
 bool ranks_start(struct service *service, const struct service_request *request,
                  struct failure *failure);
+void ranks_finish(void); /* removes the container that they ran in */
 /* What srun starts on each node. */
 int rank_main(void);
 
