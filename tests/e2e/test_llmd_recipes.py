@@ -35,7 +35,12 @@ FIXED = (
 TRIPS = {
     "chat-template": [(SEQUENCES, "--skip-tokenizer-init")],
     "decode-batch": [("tokens 256", "tokens 255")],
-    "queue-depth": [("deepep_v2 --max-num-batched-tokens 256", "deepep_low_latency --max-num-batched-tokens 512")],
+    "queue-depth": [
+        (
+            "deepep_v2 --max-num-batched-tokens 256",
+            "deepep_low_latency --max-num-batched-tokens 512",
+        )
+    ],
     "inline-json": [(SEQUENCES, '--compilation-config {"level": 3}')],
     "owned-flag": [(SEQUENCES, "--port=8000")],
     "bad-value": [("utilization 0.80", "utilization 80")],
@@ -105,7 +110,11 @@ def test_a_rule_trips(lint, rule):
     ("rule", "old", "new"),
     [
         ("decode-batch", f"tokens 256 {SEQUENCES}", "tokens 64"),
-        ("queue-depth", "v2 --max-num-batched-tokens 256", "low_latency --max-num-batched-tokens 8k"),
+        (
+            "queue-depth",
+            "v2 --max-num-batched-tokens 256",
+            "low_latency --max-num-batched-tokens 8k",
+        ),
         ("bad-value", "tokens 256", "tokens abc"),
         ("bad-value", SEQUENCES, "# a remark"),
         ("bad-value", SEQUENCES, "--speculative-config.num_speculative_tokens 7"),
@@ -116,7 +125,7 @@ def test_a_rule_trips(lint, rule):
         ("bad-value", "parallel: true", "parallel: ture"),
         ("owned-flag", SEQUENCES, "-dp 2"),
         ("owned-flag", SEQUENCES, "--api-server-count 4"),
-("owned-flag", "TRITON_LIBCUDA_PATH", "VLLM_NIXL_SIDE_CHANNEL_HOST"),
+        ("owned-flag", "TRITON_LIBCUDA_PATH", "VLLM_NIXL_SIDE_CHANNEL_HOST"),
         ("not-disaggregated", "      - { pluginRef: decode-filter }\n", ""),
         ("not-disaggregated", "type: disagg-profile-handler", "type: other"),
     ],
@@ -180,7 +189,9 @@ def test_a_disaggregated_set_is_a_reference_too(tmp_path):
         return {"name": name, "spec": {"leaderWorkerTemplate": template}}
 
     roles = [role("prefill", "a"), role("decode", "b")]
-    (tmp_path / "set.yaml").write_text(json.dumps({"metadata": {"name": "glm"}, "spec": {"roles": roles}}))
+    (tmp_path / "set.yaml").write_text(
+        json.dumps({"metadata": {"name": "glm"}, "spec": {"roles": roles}})
+    )
     done = fakrun("llmd", "lint", STP, "--reference", tmp_path / "set.yaml", "--json")
     found = [d for d in json.loads(done.stdout)["differences"] if d["name"] == "--all2all-backend"]
     assert [(d["role"], d["theirs"]) for d in found] == [("prefill", "a"), ("decode", "b")]

@@ -8,7 +8,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import FAKRUN, MANIFESTS, entry, environment, eventually, fakrun, free_hundred, isolated, trial
+from harness import (
+    FAKRUN,
+    MANIFESTS,
+    entry,
+    environment,
+    eventually,
+    fakrun,
+    free_hundred,
+    isolated,
+    trial,
+)
 from mocks import engine, fetch
 
 RECIPE = MANIFESTS / "recipes/glm52-h200-mtp.yaml"
@@ -206,7 +216,10 @@ def test_pyxis_reuses_one_container_and_it_is_removed(tmp_path):
     fakrun(*serve_flags(1, *flags), env=env | {"SLURM_JOB_ID": "77"})
     names = re.findall(r"--container-name=(.*)", (tmp_path / "argv").read_text())
     assert (len(names), len(set(names)), "-77-" in names[0]) == (4, 1, True)
-    assert (tmp_path / "removed").read_text().split() == [f"pyxis_{names[0]}", f"pyxis_77_{names[0]}"]
+    assert (tmp_path / "removed").read_text().split() == [
+        f"pyxis_{names[0]}",
+        f"pyxis_77_{names[0]}",
+    ]
 
 
 def test_a_nodes_own_name_may_map_to_loopback(tmp_path):

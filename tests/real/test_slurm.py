@@ -139,7 +139,9 @@ def test_a_port_for_each_rank_earns_more_cache_hits_than_one_for_each_node(slurm
 
 
 def on_the_cpu(slurm, folder, *flags):
-    done = submit(slurm, *rehearsal(folder, f"--set=cache={CACHE}", "--wait", *flags, profile="cpu"))
+    done = submit(
+        slurm, *rehearsal(folder, f"--set=cache={CACHE}", "--wait", *flags, profile="cpu")
+    )
     assert processes_of(slurm) == {}
     return done, finished(folder)
 
