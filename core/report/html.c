@@ -132,24 +132,34 @@ static void put_table(struct fak_text *out, const cJSON *table)
     put_markup(out, "</tr>\n</table></div></details>\n");
 }
 
+static bool has_mark(const cJSON *timeline)
+{
+    FAK_EACH (item, fak_json_get(timeline, "points"))
+        if (fak_json_get(item, "from_s"))
+            return true;
+    return false;
+}
+
+/* A timeline comes first if something is marked in it. */
 static void put_charts(struct fak_text *out, const cJSON *result)
 {
     FAK_AUTO_JSON cJSON *charts = charts_for(result);
     if (!fak_json_first(charts))
         return;
-    put_markup(out, "<div class=\"grid\">\n");
+    FAK_AUTO_TEXT struct fak_text grid = {0};
     FAK_AUTO_TEXT struct fak_text timelines = {0};
     FAK_EACH (chart, charts) {
         FAK_AUTO char *svg = fak_chart_svg(chart, meaning_of(evidence_of(chart, result)));
         if (fak_equal(fak_json_text(chart, "kind"), "timeline"))
-            fak_text_printf(&timelines,
+            fak_text_printf(has_mark(chart) ? out : &timelines,
                             "<div style=\"overflow-x:auto\">"
                             "<svg style=\"min-width:40rem;max-width:58rem\"%s</div>\n",
                             svg + strlen("<svg"));
         else
-            fak_text_put(out, svg);
+            fak_text_put(&grid, svg);
     }
-    fak_text_printf(out, "</div>\n%s", fak_text_string(&timelines));
+    fak_text_printf(out, "<div class=\"grid\">\n%s</div>\n%s", fak_text_string(&grid),
+                    fak_text_string(&timelines));
 }
 
 static void put_rung(struct fak_text *out, const cJSON *rung, const cJSON *result)

@@ -25,6 +25,7 @@
 /* A line for each answer to a canary, idle or under load; and in the same order, its reply. */
 #define CANARIES_FILE "evidence/%s/canaries.jsonl"
 #define REPLIES_FILE "private/%s/canaries.jsonl"
+#define MOST_FAILED_AFTERWARDS 3 /* requests to the idle server, after which it is given up */
 /* The replies that held another request's key. */
 #define LEAKS_FILE "private/%s/leaks.jsonl"
 #define ERRORS_FILE "private/errors.jsonl"

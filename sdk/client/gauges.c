@@ -120,6 +120,7 @@ cJSON *fak_ranks_parse(const char *page)
 static cJSON *sum_over_gpus(const char *page, const char *series, const char *field, double scale)
 {
     FAK_AUTO_JSON cJSON *gpus = fak_json("[]");
+    FAK_AUTO_JSON cJSON *each = fak_json("[]");
     double sum = 0;
     for (struct metric_line line; fak_line_next(&page, &line);) {
         if (!fak_line_is(&line, series) || fak_json_size(gpus) == MOST_RANKS)
@@ -129,12 +130,18 @@ static cJSON *sum_over_gpus(const char *page, const char *series, const char *fi
         FAK_AUTO char *host = fak_line_label(&line, "Hostname");
         FAK_AUTO char *gpu =
             fak_format("%s %s %s", fak_or(uuid, ""), fak_or(index, ""), fak_or(host, ""));
-        sum += fak_json_lists(gpus, gpu) ? 0 : line.value;
-        fak_json_push_unique(gpus, gpu);
+        if (fak_json_lists(gpus, gpu))
+            continue;
+        sum += line.value;
+        fak_json_push(each, fak_json("%g", line.value));
+        fak_json_push(gpus, fak_json("%s", gpu));
     }
-    cJSON *reading = gpus->child ? fak_json("{gpus: %zu}", fak_json_size(gpus)) : NULL;
-    if (reading)
-        fak_json_set(reading, field, fak_json("%g", sum / scale));
+    if (!gpus->child)
+        return NULL;
+    cJSON *reading =
+        fak_json("{gpus: %zu, names: %p, each?: %p}", fak_json_size(gpus), fak_json_clone(gpus),
+                 fak_equal(field, "joules") ? FAK_TAKE(each) : NULL);
+    fak_json_set(reading, field, fak_json("%g", sum / scale));
     return reading;
 }
 

@@ -24,7 +24,8 @@ char *fak_scrape(const struct fak_arm *arm, char **url);
 
 /* gauges.c. [{rank?, waiting?, running?, …}]: the state of each rank that a page tells of. */
 cJSON *fak_ranks_parse(const char *page);
-/* {gpus, joules} or {gpus, watts}, summed over the GPUs of dcgm-exporter's page; else NULL. */
+/* {gpus, names, joules, each} or {gpus, names, watts}, summed over the GPUs of dcgm-exporter's
+ * page; else NULL. */
 cJSON *fak_meter_parse(const char *page);
 
 #endif

@@ -43,7 +43,7 @@ struct fak_sampler {
     struct event *timer;
     pthread_t thread;
     int bell; /* rung to end the thread */
-    bool has_thread, is_ending;
+    bool has_meter, has_thread, is_ending;
     int64_t start_ns;
 };
 
@@ -56,6 +56,7 @@ static double now_ms(const struct fak_sampler *sampler)
 static void put_line(struct fak_text *lines, cJSON *opening, const cJSON *reading)
 {
     fak_json_merge(opening, reading);
+    fak_json_remove(opening, "names");
     fak_json_write(lines, opening);
     fak_text_put(lines, "\n");
     cJSON_Delete(opening);
@@ -66,6 +67,7 @@ static void note_meter(struct fak_sampler *sampler, double page, cJSON **latest,
 {
     if (!reading)
         return;
+    sampler->has_meter = true;
     if (!fak_json_equal(*latest, reading))
         put_line(&sampler->energy, fak_json("{t_ms: %g, page?: %g}", now_ms(sampler), page),
                  reading);
@@ -73,12 +75,27 @@ static void note_meter(struct fak_sampler *sampler, double page, cJSON **latest,
     *latest = reading;
 }
 
+/* A node's meter may be listed for each of its roles. Two nodes without names may look alike. */
+static bool is_metered_already(const struct page *page, const cJSON *reading)
+{
+    const cJSON *names = fak_json_get(reading, "names");
+    bool has_uuid = names && *names->child->valuestring != ' ';
+    for (const struct page *other = page->sampler->pages;
+         names && other && other < page->sampler->pages + page->sampler->page_count; other++)
+        if (fak_json_equal(fak_json_get(other->metered, "names"), names) &&
+            (has_uuid || fak_equal(other->url, page->url)))
+            return true;
+    return false;
+}
+
 /* Returns whether the page says anything known. */
 static bool note_page(struct page *page, const char *text)
 {
     struct fak_sampler *sampler = page->sampler;
     double at_ms = now_ms(sampler);
-    note_meter(sampler, (double)page->index, &page->metered, fak_meter_parse(text));
+    FAK_AUTO_JSON cJSON *reading = fak_meter_parse(text);
+    if (page->metered || !is_metered_already(page, reading))
+        note_meter(sampler, (double)page->index, &page->metered, FAK_TAKE(reading));
     FAK_AUTO_JSON cJSON *ranks = page->owes_ranks ? fak_ranks_parse(text) : NULL;
     page->owes_ranks = false;
     FAK_EACH (rank, ranks)
@@ -155,7 +172,7 @@ static void *sample(void *context)
     struct fak_sampler *sampler = context;
     struct event_base *loop = fak_http_loop(sampler->http);
     struct event *bell = event_new(loop, sampler->bell, EV_READ, on_wake, sampler);
-    int64_t tick_ns = FAK_NS_PER_S / (sampler->energy.size ? TICKS_A_SECOND : 1), second = 0;
+    int64_t tick_ns = FAK_NS_PER_S / (sampler->has_meter ? TICKS_A_SECOND : 1), second = 0;
     setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
     event_add(bell, NULL);
     while (!sampler->is_ending) {
@@ -184,6 +201,12 @@ static void free_page(struct page *page)
     fak_text_free(&page->body);
 }
 
+static void note_unread(struct fak_sampler *sampler, size_t page)
+{
+    put_line(&sampler->server, fak_json("{t_ms: 0, page: %zu, unread: true}", page), NULL);
+    put_line(&sampler->energy, fak_json("{t_ms: 0, page: %zu, unread: true}", page), NULL);
+}
+
 struct fak_sampler *fak_sampler_new(const struct fak_arm *arm, bool may_use_nvml)
 {
     struct fak_sampler *sampler = fak_alloc(1, sizeof *sampler);
@@ -194,12 +217,14 @@ struct fak_sampler *fak_sampler_new(const struct fak_arm *arm, bool may_use_nvml
         struct page page = {sampler, i, .owes_ranks = true};
         page.url = fak_copy(fak_metrics_url(arm->metrics_urls[i], &page.role));
         FAK_AUTO char *text = fak_scrape(arm, &page.url);
+        if (!text && arm->metrics_urls[1] && !(text = fak_scrape(arm, &page.url)))
+            note_unread(sampler, i);
         if (text && note_page(&page, text))
             *FAK_PUSH(sampler->pages, sampler->page_count) = page;
         else
             free_page(&page);
     }
-    if (may_use_nvml && !sampler->energy.size && (sampler->nvml = fak_nvml_open()))
+    if (may_use_nvml && !sampler->has_meter && (sampler->nvml = fak_nvml_open()))
         note_meter(sampler, NAN, &sampler->nvml_reading, fak_nvml_read(sampler->nvml));
     return sampler;
 }

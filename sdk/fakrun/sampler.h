@@ -6,14 +6,17 @@
 #include "fakrun/text.h"
 
 /* A line for each rank and reading. `page` is its place in `metrics_urls`, and `rank` the number
- * that the page gives it. `preemptions` and the members after it are counters. */
+ * that the page gives it. `preemptions` and the members after it are counters. A page that
+ * could not be read at the start has one line in both, with `unread`. */
 #define FAK_SERVER_SHAPE                                                                           \
     "{t_ms: number, page: count, role?: text, rank?: number, waiting?: number, "                   \
     "running?: number, kv_usage?: number, block_size?: number, preemptions?: number, "             \
-    "cache_hits?: number, cache_queries?: number, requests?: number}"
-/* A line for a meter's first reading, and one whenever that has changed. NVML has no `page`. */
+    "cache_hits?: number, cache_queries?: number, requests?: number, unread?: bool}"
+/* A line for a meter's first reading, and one whenever that has changed. NVML has no `page`. `each`
+ * has the counter of each GPU, in the meter's own unit. */
 #define FAK_ENERGY_SHAPE                                                                           \
-    "{t_ms: number, page?: count, gpus: count, joules?: number, watts?: number}"
+    "{t_ms: number, page?: count, gpus?: count, joules?: number, each?: [number], "                \
+    "watts?: number, unread?: bool}"
 
 struct fak_sampler;
 

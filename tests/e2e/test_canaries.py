@@ -100,6 +100,41 @@ def test_a_weak_model_is_not_blamed_and_does_not_hide_a_fault(sweep, serve, sums
     assert sweep(server.url, canaries=sums, requests=320).faults() == {"c4.answers_held"}
 
 
+@pytest.mark.parametrize("requests_until_broken", [0, 150])
+def test_a_server_that_the_load_damages_for_good_fails(sweep, serve, sums, requests_until_broken):
+    def breaking(body):
+        loads[0] += bool(body.get("ignore_eos"))
+        return ["!"] * body["max_tokens"] if loads[0] > requests_until_broken else adding()(body)
+
+    loads, server = [0], serve(engine(say=breaking))
+    done = sweep(
+        server.url, canaries=sums, concurrency="2,4", requests=240 if requests_until_broken else 32
+    )
+    assert done.faults() == {"c2.answers_held", "c4.answers_held"}, done
+
+
+def test_a_doubt_that_the_idle_server_cannot_settle_fails(sweep, serve, sums):
+    def dying(exchange):
+        posts[0] += bool(exchange.raw and (posts[0] or b"ignore_eos" in exchange.raw))
+        return exchange.reply({"error": "dead"}, 500) if posts[0] > 160 else chat(exchange)
+
+    posts, chat = [0], engine(say=adding(lambda n: not posts[0] or n not in (11, 12, 13)))
+    done = sweep(serve(dying).url, canaries=sums, requests=160, concurrency=1)
+    assert done.faults() == {"c1.answers_held"}, done
+    assert "would have settled it" in done.result("sweep")["reason"]
+
+
+def test_a_files_canaries_do_not_pass_for_cache_hits(sweep, sim, tmp_path):
+    row = {"prompt": 'Repeat the word "river". ' + "and so on " * 300, "expect": "river"}
+    (tmp_path / "long.jsonl").write_text(json.dumps(row))
+    done = sweep(sim(*QUICK), canaries=tmp_path / "long.jsonl")
+    assert done.metric("sweep", "cache_hit_rate")["value"] == 0, done
+    evidence = evidence_in(done.folder, "sweep")
+    for line in evidence["evidence/c4/requests.jsonl"]:
+        del line["reply"]["cached_tokens"]
+    assert evidence.verify().metric("cache_hit_rate") is None
+
+
 def test_a_server_that_is_never_right_shows_nothing(sweep, serve):
     done = sweep(serve(engine(say=lambda body: ["!"] * body["max_tokens"])).url)
     assert done.faults() == set()

@@ -129,6 +129,20 @@ def test_a_hot_rank_and_a_starved_role_are_named(sweep, serve, sim):
     assert len(done.table("sweep", "Ranks")) == 6
 
 
+@pytest.mark.parametrize("answers", [0, 3])
+def test_a_sum_that_would_lack_a_page_is_withheld(sweep, serve, sim, answers):
+    def failing(exchange):
+        lasts = len(flaky.requests) <= answers
+        exchange.reply(PAGES["llama.cpp"].encode(), 200 if lasts else 503)
+
+    steady, flaky = serve(page_of(lambda: PAGES["llama.cpp"])), serve(failing)
+    pages = [f"--metrics-url={page.url}" for page in (steady, flaky)]
+    done = sweep(sim(), "--concurrency=1", "--duration-s=3.2", *pages)
+    assert done.metric("sweep", "server_waiting") is None, done
+    assert {row["server_waiting"] for row in done.export("--timeline")} <= {"14", ""}
+    assert "are withheld" in done.notes("sweep")
+
+
 def test_an_hour_of_32_ranks_keeps_the_report_small(sweep, sim, tmp_path):
     done = sweep(sim(), "--concurrency=1", "--requests=8")
     folder = done.folder / "sweep/evidence/c1"
@@ -261,6 +275,16 @@ def test_a_meter_that_refreshes_too_seldom_is_withheld(sweep, serve):
     done = sweep(serve(engine()).url, *flags)
     assert done.metric("sweep", "power") is None
     assert "--collect-interval" in done.notes("sweep")
+
+
+def test_a_meter_counts_once_and_each_gpu_must_move(sweep, sim, serve):
+    pages = [f"--metrics-url={role}={serve(meter(0.01)).url}" for role in ("prefill", "decode")]
+    done = sweep(sim(), "--concurrency=1", "--duration-s=4", *pages)
+    assert value(done, "power") == pytest.approx(400, rel=0.1), done
+    evidence = evidence_in(done.folder, "sweep")
+    for line in evidence["evidence/c1/energy.jsonl"]:
+        line["each"][1] = 5
+    assert "the counter of one GPU did not move" in evidence.verify().notes
 
 
 def test_nvml_is_loaded_at_run_time(sweep, sim):

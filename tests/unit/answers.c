@@ -26,6 +26,12 @@ static const struct {
     {"18 eggs for 3 days", "18", LAST_NUMBER, false},
     {"a loss of -$10", "-10", LAST_NUMBER, true},
     {"1,2,3", "3", LAST_NUMBER, true},
+    {"so it is .5", "0.5", LAST_NUMBER, true},
+    {"See step 4.5", "0.5", LAST_NUMBER, false},
+    {"It is \u22123", "-3", LAST_NUMBER, true},
+    {"\\boxed{1{,}250}", "1250", LAST_NUMBER, true},
+    {"1\\,000", "1000", LAST_NUMBER, true},
+    {"Paris. <think>hm</think> Hello", "Paris", CONTAINS, true},
     {"no idea", "0", LAST_NUMBER, false},
 };
 
@@ -34,6 +40,17 @@ START_TEST(a_reply_is_graded)
     FAK_AUTO_JSON cJSON *reply = fak_json("{content: %s}", grades[_i].content);
     ck_assert_int_eq(reply_matches(reply, grades[_i].expect, grades[_i].match),
                      grades[_i].is_right);
+}
+
+START_TEST(a_thought_that_was_cut_off_is_no_answer)
+{
+    FAK_AUTO_JSON cJSON *inline_one =
+        fak_json("{content: '<think>Paris or', finish_reason: 'length'}");
+    FAK_AUTO_JSON cJSON *apart = fak_json("{reasoning: 'Paris or', finish_reason: 'length'}");
+    FAK_AUTO_JSON cJSON *ended = fak_json("{reasoning: 'Paris', finish_reason: 'stop'}");
+    ck_assert(!reply_matches(inline_one, "Paris", CONTAINS));
+    ck_assert(!reply_matches(apart, "Paris", CONTAINS));
+    ck_assert(reply_matches(ended, "Paris", CONTAINS));
 }
 
 static const struct {
@@ -90,8 +107,12 @@ static bool is_wrong(struct model *model, size_t canary)
 static bool ask(void *context, size_t canary)
 {
     struct model *model = context;
-    model->counts[canary].idle++;
-    model->counts[canary].idle_wrong += is_wrong(model, canary);
+    struct answer_counts *counts = &model->counts[canary];
+    bool wrong = is_wrong(model, canary);
+    counts->idle++;
+    counts->idle_wrong += wrong;
+    counts->after += counts->loaded > 0;
+    counts->after_wrong += counts->loaded && wrong;
     return true;
 }
 
@@ -112,7 +133,8 @@ static double share_failed(struct model model, size_t trials, double *detectable
                 is_wrong(&trial, i % count) || happens(&trial, model.corrupt);
         }
         ask_until_clear(trial.counts, count, most, ask, &trial);
-        failed += is_worse_under_load(trial.counts, count);
+        failed +=
+            is_worse_under_load(trial.counts, count) || is_worse_afterwards(trial.counts, count);
         rate += detectable_error_rate(trial.counts, count, most) / (double)trials;
     }
     if (getenv("FAKRUN_PRINT_COVERAGE"))
@@ -144,6 +166,7 @@ START_TEST(one_in_200_is_found_with_2000_canaries)
 void add_answers_tests(TCase *tests)
 {
     ADD_TABLE(tests, a_reply_is_graded, grades);
+    tcase_add_test(tests, a_thought_that_was_cut_off_is_no_answer);
     ADD_TABLE(tests, a_call_is_held_to_its_schema, calls);
     tcase_add_test(tests, the_chance_is_fishers_for_one_canary);
     ADD_TABLE(tests, a_sound_model_is_seldom_blamed_and_the_stated_rate_is_found, models);

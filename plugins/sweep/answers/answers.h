@@ -50,10 +50,15 @@ bool grades_match_replies(const struct fak_verify *host, const char *file, const
 /* chance.c. Whether answers under load are worse than idle ones. docs/answers.md has the method. */
 struct answer_counts {
     size_t idle, idle_wrong, loaded, loaded_wrong;
+    size_t after, after_wrong; /* of the idle ones: those that came after the load */
 };
 
 struct answer_counts counts_total(const struct answer_counts *canaries, size_t count);
 bool is_worse_under_load(const struct answer_counts *canaries, size_t count);
+/* Whether the idle server was worse after the load than before it. */
+bool is_worse_afterwards(const struct answer_counts *canaries, size_t count);
+/* The same for two totals, by their first idle answers. */
+bool is_worse_than_earlier(struct answer_counts earlier, struct answer_counts later);
 /* Has the idle server asked again, up to `most_idle` answers in all, for as long as more answers
  * like those so far would make it so. `ask` adds one to the counts, or returns false to stop. */
 void ask_until_clear(const struct answer_counts *canaries, size_t count, size_t most_idle,

@@ -26,6 +26,8 @@ struct answer_counts counts_total(const struct answer_counts *canaries, size_t c
         total.idle_wrong += canaries[i].idle_wrong;
         total.loaded += canaries[i].loaded;
         total.loaded_wrong += canaries[i].loaded_wrong;
+        total.after += canaries[i].after;
+        total.after_wrong += canaries[i].after_wrong;
     }
     return total;
 }
@@ -92,7 +94,7 @@ static struct spread sum_of(struct spread a, struct spread b)
     return sum;
 }
 
-bool is_worse_under_load(const struct answer_counts *canaries, size_t count)
+static bool is_beyond_chance(const struct answer_counts *canaries, size_t count)
 {
     size_t seen = counts_total(canaries, count).loaded_wrong;
     double expected = 0, variance = 0, chance = 0;
@@ -112,6 +114,37 @@ bool is_worse_under_load(const struct answer_counts *canaries, size_t count)
         chance += sum.first + i >= seen ? sum.chances[i] : 0;
     free(sum.chances);
     return chance <= RISK;
+}
+
+static struct answer_counts against_the_first(struct answer_counts counts, size_t later,
+                                              size_t wrong)
+{
+    return (struct answer_counts){counts.idle - counts.after,
+                                  counts.idle_wrong - counts.after_wrong, later, wrong};
+}
+
+/* The totals show a gross fault with fewer answers, and the load can't have spoilt the first ones.
+ */
+bool is_worse_under_load(const struct answer_counts *canaries, size_t count)
+{
+    struct answer_counts total = counts_total(canaries, count);
+    total = against_the_first(total, total.loaded, total.loaded_wrong);
+    return is_beyond_chance(&total, 1) || is_beyond_chance(canaries, count);
+}
+
+bool is_worse_afterwards(const struct answer_counts *canaries, size_t count)
+{
+    FAK_AUTO struct answer_counts *split = fak_alloc(count, sizeof *split);
+    for (size_t i = 0; i < count; i++)
+        split[i] = against_the_first(canaries[i], canaries[i].after, canaries[i].after_wrong);
+    return is_beyond_chance(split, count);
+}
+
+bool is_worse_than_earlier(struct answer_counts earlier, struct answer_counts later)
+{
+    later = against_the_first(later, 0, 0);
+    earlier = against_the_first(earlier, later.idle, later.idle_wrong);
+    return is_beyond_chance(&earlier, 1);
 }
 
 /* The further idle answers go to the canaries that were sent under load, evenly. */
@@ -136,14 +169,15 @@ static struct answer_counts *projected(const struct answer_counts *canaries, siz
 static bool may_prove_worse(const struct answer_counts *canaries, size_t count, size_t most_idle)
 {
     FAK_AUTO struct answer_counts *grown = projected(canaries, count, most_idle);
-    return is_worse_under_load(grown, count);
+    return is_beyond_chance(grown, count);
 }
 
 /* Each round asks every canary that was sent, so that the choice does not depend on the answers. */
 void ask_until_clear(const struct answer_counts *canaries, size_t count, size_t most_idle,
                      bool (*ask)(void *context, size_t canary), void *context)
 {
-    while (!is_worse_under_load(canaries, count) && may_prove_worse(canaries, count, most_idle)) {
+    while (!is_worse_under_load(canaries, count) && !is_worse_afterwards(canaries, count) &&
+           may_prove_worse(canaries, count, most_idle)) {
         size_t asked = counts_total(canaries, count).idle;
         double goal = fmin(ROUND_GROWTH * (double)asked + 1, (double)most_idle);
         while ((double)asked < goal) {

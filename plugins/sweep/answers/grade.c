@@ -5,6 +5,8 @@
 #include "plugins/sweep/answers/answers.h"
 
 #define BLANKS " \t\r\n"
+#define MINUS_SIGN "\u2212"
+#define THOUGHT "<think>"
 #define END_OF_THOUGHT "</think>"
 
 bool is_an_answer(enum fak_outcome outcome)
@@ -17,20 +19,40 @@ static bool is_digit(char letter)
     return isdigit((unsigned char)letter);
 }
 
-/* Steps to the next number, such as "-1,250.5". A minus after a word or a number is a dash. */
+/* The size of a separator of thousands at `at`, also as LaTeX writes it; or 0. */
+static size_t separator_size(const char *at)
+{
+    for (const char *const *mark = FAK_LIST(",", "{,}", "\\,", ",\\!"); *mark; mark++)
+        if (fak_starts_with(at, *mark) && strspn(at + strlen(*mark), "0123456789") == 3)
+            return strlen(*mark);
+    return 0;
+}
+
+/* A minus after a word or a number is a dash. */
+static bool is_negative(const char *text, const char *start)
+{
+    start -= start > text && start[-1] == '$';
+    for (const char *const *minus = FAK_LIST("-", MINUS_SIGN); *minus; minus++) {
+        size_t size = strlen(*minus), before = (size_t)(start - text);
+        if (before >= size && fak_starts_with(start - size, *minus))
+            return before == size || !isalnum((unsigned char)*(start - size - 1));
+    }
+    return false;
+}
+
+/* Steps to the next number, such as "-1,250.5" or ".5". */
 static bool next_number(const char *text, const char **at, double *number)
 {
-    const char *end = *at + strcspn(*at, "0123456789"), *start = end;
+    const char *end = *at + strcspn(*at, "0123456789");
     FAK_AUTO_TEXT struct fak_text digits = {0};
     if (!*end)
         return false;
-    const char *sign = start - (start > text && start[-1] == '$');
-    if (sign > text && sign[-1] == '-' && (sign - 1 == text || !isalnum((unsigned char)sign[-2])))
-        fak_text_put(&digits, "-");
+    if (end > *at && end[-1] == '.' && (end - 1 == text || strchr(" \n$(={-", end[-2])))
+        end--;
+    fak_text_put(&digits, is_negative(text, end) ? "-" : "");
     for (bool is_whole = true;; end++) {
+        end += is_whole ? separator_size(end) : 0;
         bool is_point = is_whole && *end == '.' && is_digit(end[1]);
-        if (is_whole && *end == ',' && strspn(end + 1, "0123456789") == 3)
-            continue;
         if (!is_digit(*end) && !is_point)
             break;
         is_whole &= !is_point;
@@ -62,17 +84,28 @@ static bool holds_number(const char *text, const char *expect, bool only_last)
     return number == wanted;
 }
 
-/* What follows any thinking, and the tool calls. If that is blank, it is the reasoning. */
+/* A template may have opened the thought, and a forced reply may think again after its answer. */
+static const char *past_thinking(const char *content, bool was_cut_off)
+{
+    content += strspn(content, BLANKS);
+    const char *start = strstr(content, THOUGHT), *end = strstr(content, END_OF_THOUGHT);
+    if (!end)
+        return start == content && was_cut_off ? "" : content;
+    return start && start > content && start < end ? content : end + strlen(END_OF_THOUGHT);
+}
+
+/* What follows any thinking, and the tool calls. If a reply ended without either, it is the
+ * reasoning. */
 static char *answer_in(const cJSON *reply)
 {
     struct fak_text text = {0};
-    const char *content = fak_json_words(reply, "content"), *end = strstr(content, END_OF_THOUGHT);
-    content = end ? end + strlen(END_OF_THOUGHT) : content;
+    bool was_cut_off = fak_equal(fak_json_text(reply, "finish_reason"), "length");
+    const char *content = past_thinking(fak_json_words(reply, "content"), was_cut_off);
     fak_text_put(&text, content + strspn(content, BLANKS));
     FAK_EACH (call, fak_json_get(reply, "tool_calls"))
         fak_text_item(&text, "\n", "%s %s", fak_json_words(fak_json_get(call, "function"), "name"),
                       fak_json_words(fak_json_get(call, "function"), "arguments"));
-    if (!text.size)
+    if (!text.size && !was_cut_off)
         fak_text_put(&text, fak_json_words(reply, "reasoning"));
     while (text.size && strchr(BLANKS, text.bytes[text.size - 1]))
         fak_text_cut(&text, text.size - 1);

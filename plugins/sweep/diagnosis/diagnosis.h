@@ -61,7 +61,7 @@ struct rank {
     double sum[FIELD_COUNT], most[FIELD_COUNT], readings;
     double latest[FIELD_COUNT];
     size_t next_second;
-    bool has_gauges;
+    bool has_gauges, has_last_reading;
 };
 
 struct servers {
@@ -69,6 +69,8 @@ struct servers {
     struct rank *ranks;
     size_t rank_count;
     double block_size;
+    double
+        unread_page; /* one that could not be read, from 1, so that there is nothing else; or 0 */
 };
 
 struct servers servers_of(const struct fak_verify *host, const struct point_samples *samples,

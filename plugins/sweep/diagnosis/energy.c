@@ -23,13 +23,16 @@ struct meter {
     size_t count;
     double watts; /* its latest, if it has no energy counter */
     double longest_gap_s;
-    bool has_broken; /* its counter fell, or its GPUs changed */
+    bool has_broken;       /* its counter fell, or its GPUs changed */
+    cJSON *first_counters; /* of its GPUs */
+    bool has_stuck_gpu;
 };
 
 struct meters {
     struct meter *items;
     size_t count;
     double duration_s;
+    bool has_unread_page;
 };
 
 static void add_power(struct meter *meter, double at_s, double watts)
@@ -42,23 +45,37 @@ static void add_power(struct meter *meter, double at_s, double watts)
     meter->watts = watts;
 }
 
+static bool has_equal_item(const cJSON *a, const cJSON *b)
+{
+    for (a = fak_json_first(a), b = fak_json_first(b); a && b; a = a->next, b = b->next)
+        if (a->valuedouble == b->valuedouble)
+            return true;
+    return false;
+}
+
 static void add_line(void *context, const cJSON *line)
 {
     struct meters *meters = context;
     double page = fak_json_number(line, "page", -1), at_s = fak_json_number(line, "t_ms", 0) / 1000,
            gpus = fak_json_number(line, "gpus", 0), joules = fak_json_number(line, "joules", NAN);
     size_t index = 0;
+    if (fak_json_true(line, "unread")) {
+        meters->has_unread_page = true;
+        return;
+    }
     while (index < meters->count && meters->items[index].page != page)
         index++;
     if (index == MOST_METERS)
         return;
     if (index == meters->count)
-        *FAK_PUSH(meters->items, meters->count) = (struct meter){page, gpus};
+        *FAK_PUSH(meters->items, meters->count) = (struct meter){
+            page, gpus, .first_counters = fak_json_clone(fak_json_get(line, "each"))};
     struct meter *meter = &meters->items[index];
     if (at_s <= 0 || at_s > meters->duration_s)
         return;
     meter->has_broken |=
         gpus != meter->gpus || (meter->count && joules < meter->refreshes[meter->count - 1].joules);
+    meter->has_stuck_gpu = has_equal_item(meter->first_counters, fak_json_get(line, "each"));
     if (isnan(joules))
         add_power(meter, at_s, fak_json_number(line, "watts", NAN));
     else
@@ -74,6 +91,8 @@ static char *flaw_of(const struct meter *meter, double duration_s)
 {
     if (meter->has_broken)
         return fak_copy("a meter's counter fell, or its GPUs changed");
+    if (meter->has_stuck_gpu)
+        return fak_copy("the counter of one GPU did not move");
     if (duration_s < SHORTEST_SPAN_S / LEAST_COVERAGE)
         return fak_format("the point took %s s, and a meter needs 3 s or more",
                           fak_figure(duration_s).text);
@@ -123,6 +142,9 @@ struct energy energy_of(const struct fak_verify *host, const struct point_sample
         if (!energy.withheld)
             energy.withheld = flaw_of(&meters.items[i], meters.duration_s);
     }
+    if (meters.count && meters.has_unread_page && !energy.withheld)
+        energy.withheld =
+            fak_copy("a page of metrics_urls could not be read, which may be a meter's");
     if (meters.count && !energy.withheld) {
         energy.watts = 0;
         energy.in_second = fak_alloc(progress->seconds, sizeof *energy.in_second);
@@ -131,6 +153,7 @@ struct energy energy_of(const struct fak_verify *host, const struct point_sample
         if (energy.in_second)
             add_meter(&energy, &meters.items[i], progress->seconds);
         free(meters.items[i].refreshes);
+        cJSON_Delete(meters.items[i].first_counters);
     }
     free(meters.items);
     return energy;

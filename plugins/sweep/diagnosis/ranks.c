@@ -99,6 +99,19 @@ void ranks_report(struct frame *frame, const struct servers *servers, cJSON *tab
         if (loads[role].ranks > 0)
             report_role(frame, loads[role]);
     }
+    if (servers->unread_page > 0)
+        note_on(frame,
+                "page %g of metrics_urls could not be read, so the servers' queues and "
+                "timeline are withheld",
+                servers->unread_page);
+    bool fell_silent = false;
+    for (size_t i = 0; i < servers->rank_count; i++)
+        fell_silent |=
+            !servers->ranks[i].has_last_reading ||
+            (!isnan(servers->ranks[i].most[WAITING]) && isnan(servers->ranks[i].sum[WAITING]));
+    if (fell_silent)
+        note_on(frame, "a metrics page did not answer for a part of the point, so the figures that "
+                       "would include its ranks are withheld");
     for (enum role role = PREFILL; role < ROLE_COUNT; role++) {
         struct role_load own = loads[role], other = loads[role == PREFILL ? DECODE : PREFILL];
         if (other.ranks > 0 && own.waiting >= fmax(own.ranks, 1) && own.waiting > 4 * other.waiting)

@@ -6,6 +6,8 @@
 
 #define LATE_READING_S                                                                             \
     0.5 /* one that is due at a second's end, and no later, is still that one's */
+#define LAST_MOMENT_S 0.001 /* a reading's time is rounded */
+#define LEAST_HEARD 0.75    /* of the seconds */
 
 enum {
     MOST_RANKS = 65536
@@ -90,7 +92,9 @@ static void add_to_second(struct server_second *second, const double *values, bo
 static void add_line(void *context, const cJSON *line)
 {
     struct reading *reading = context;
-    struct rank *rank = rank_of(reading, line);
+    if (fak_json_true(line, "unread"))
+        reading->servers->unread_page = fak_json_number(line, "page", 0) + 1;
+    struct rank *rank = reading->servers->unread_page > 0 ? NULL : rank_of(reading, line);
     if (!rank)
         return;
     double at_s = fak_json_number(line, "t_ms", 0) / 1000, values[FIELD_COUNT];
@@ -116,6 +120,7 @@ static void add_line(void *context, const cJSON *line)
     if (at_s <= 0)
         return;
     rank->readings += is_under_load;
+    rank->has_last_reading |= at_s >= reading->progress->duration_s - LAST_MOMENT_S;
     rank->next_second = second + 1;
     add_to_second(second_of(reading, ALL_ROLES, second), values, true, rank);
     if (rank->role)
@@ -129,9 +134,17 @@ static void drop_partial_seconds(struct servers *servers, enum role role, size_t
     for (size_t i = 0; i < servers->rank_count; i++)
         ranks += servers->ranks[i].has_gauges && (!role || servers->ranks[i].role == role);
     for (size_t i = 0; i < seconds && servers->in_second[role]; i++)
-        for (enum field field = 0; field < PREEMPTIONS; field++)
-            if (servers->in_second[role][i].ranks_heard < ranks)
-                servers->in_second[role][i].values[field] = NAN;
+        if (servers->in_second[role][i].ranks_heard < ranks)
+            set_unknown(servers->in_second[role][i].values);
+}
+
+/* A rank that fell silent has no mean and no total. */
+static void drop_partial_sums(struct rank *rank, double duration_s)
+{
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        if (field < PREEMPTIONS ? rank->readings < LEAST_HEARD * floor(duration_s)
+                                : !rank->has_last_reading)
+            rank->sum[field] = NAN;
 }
 
 struct servers servers_of(const struct fak_verify *host, const struct point_samples *samples,
@@ -144,6 +157,9 @@ struct servers servers_of(const struct fak_verify *host, const struct point_samp
                           &(struct reading){&servers, progress});
     for (enum role role = 0; role < ROLE_COUNT; role++)
         drop_partial_seconds(&servers, role, progress->seconds);
+    for (size_t i = 0; i < servers.rank_count; i++)
+        drop_partial_sums(&servers.ranks[i], progress->duration_s);
+    servers.rank_count = servers.unread_page > 0 ? 0 : servers.rank_count;
     return servers;
 }
 

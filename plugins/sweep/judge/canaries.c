@@ -18,7 +18,8 @@ struct answers {
     struct answer_counts *counts;
     size_t count;
     size_t sent, leaks;
-    size_t refused, refused_tool_calls, cut_short; /* by the idle server */
+    size_t refused, refused_tool_calls, cut_short; /* by the idle server, before the load */
+    size_t failed_afterwards;
     struct fak_text grades;
     char *by_request;
 };
@@ -52,6 +53,12 @@ static void add_answer(void *context, const cJSON *line)
     if (isnan(request)) {
         counts->idle += is_answer;
         counts->idle_wrong += is_wrong;
+        if (answers->sent) {
+            counts->after += is_answer;
+            counts->after_wrong += is_wrong;
+            answers->failed_afterwards += !is_answer;
+            return;
+        }
         answers->cut_short += is_wrong && fak_json_true(line, "reached_limit");
         *(fak_json_true(line, "is_tool_call") ? &answers->refused_tool_calls : &answers->refused) +=
             !is_answer;
@@ -116,8 +123,41 @@ static char *why_nothing_was_shown(const struct answers *answers, struct answer_
                              : NULL;
 }
 
-static void check_answers(const struct frame *frame, const struct answers *answers, bool is_worse,
-                          const char *nothing, double detectable)
+/* The first idle answers of the first point with prompts of this length. */
+static struct answer_counts earliest_counts(const cJSON *grades, const struct load_point *plan)
+{
+    FAK_EACH (point, grades)
+        if (fak_json_number(point, "input_tokens", 0) == (double)plan->input_tokens &&
+            fak_json_number(point, "output_tokens", 0) == (double)plan->output_tokens)
+            return (struct answer_counts){(size_t)fak_json_integer(point, "idle", 0),
+                                          (size_t)fak_json_integer(point, "idle_wrong", 0)};
+    return (struct answer_counts){0};
+}
+
+/* NULL if the counts show none. */
+static char *fault_in(const struct answers *answers, const cJSON *grades)
+{
+    struct answer_counts total = counts_total(answers->counts, answers->count),
+                         earliest = earliest_counts(grades, &answers->samples->plan);
+    if (is_worse_under_load(answers->counts, answers->count))
+        return fak_copy("that is beyond chance");
+    if (is_worse_afterwards(answers->counts, answers->count))
+        return fak_format("after the load, the idle server got only %zu of %zu right, so the load "
+                          "damaged it",
+                          total.after - total.after_wrong, total.after);
+    if (is_worse_than_earlier(earliest, total))
+        return fak_format(
+            "before an earlier point, the idle server had %zu of %zu right, so a load "
+            "has damaged it",
+            earliest.idle - earliest.idle_wrong, earliest.idle);
+    return answers->failed_afterwards >= MOST_FAILED_AFTERWARDS
+               ? fak_copy("that left a doubt, and the idle server then failed the requests that "
+                          "would have settled it")
+               : NULL;
+}
+
+static void check_answers(const struct frame *frame, const struct answers *answers,
+                          const char *fault, const char *nothing, double detectable)
 {
     struct answer_counts total = counts_total(answers->counts, answers->count);
     const char *name = frame->plan->name;
@@ -128,15 +168,15 @@ static void check_answers(const struct frame *frame, const struct answers *answe
     fak_text_printf(&detail, "%zu of %zu canaries were right under load, and %zu of %zu when idle",
                     total.loaded - total.loaded_wrong, total.loaded, total.idle - total.idle_wrong,
                     total.idle);
-    if (is_worse)
-        fak_text_printf(&detail, ", which is beyond chance; see " REPLIES_FILE, name);
+    if (fault)
+        fak_text_printf(&detail, "; %s. See " REPLIES_FILE, fault, name);
     else if (nothing)
         fak_text_put(&detail, "; that shows nothing");
     else
         fak_text_printf(&detail, "; an error rate of %.2g%% or more would have been detected",
                         100 * detectable);
     FAK_AUTO char *id = fak_format("%s.answers_held", name);
-    frame->host->check(id, !is_worse && !answers->leaks, "%s", detail.bytes);
+    frame->host->check(id, !fault && !answers->leaks, "%s", detail.bytes);
 }
 
 static void report_figures(struct frame *frame, struct answer_counts total, double detectable)
@@ -163,16 +203,20 @@ void canaries_judge(struct frame frame, const struct point_samples *samples, cJS
     size_t most_idle = (size_t)fmin(
         fak_json_number(fak_json_get(samples->facts, "canaries"), "most_idle", 0), MOST_CANARIES);
     double detectable = detectable_error_rate(answers.counts, answers.count, most_idle);
-    bool is_worse = is_worse_under_load(answers.counts, answers.count);
+    FAK_AUTO char *fault = fault_in(&answers, grades);
     FAK_AUTO char *nothing = why_nothing_was_shown(&answers, total, detectable);
-    check_answers(&frame, &answers, is_worse, nothing, detectable);
+    check_answers(&frame, &answers, fault, nothing, detectable);
     fak_json_set(
         grades, samples->plan.name,
-        fak_json("{grades: %s, leaks: %zu}", fak_text_string(&answers.grades), answers.leaks));
+        fak_json("{grades: %s, leaks: %zu, input_tokens: %zu, output_tokens: %zu, idle: %zu, "
+                 "idle_wrong: %zu}",
+                 fak_text_string(&answers.grades), answers.leaks, samples->plan.input_tokens,
+                 samples->plan.output_tokens, total.idle - total.after,
+                 total.idle_wrong - total.after_wrong));
     if (!reports_figures)
         return;
     report_figures(&frame, total, nothing ? NAN : detectable);
-    if (is_worse || answers.leaks)
+    if (fault || answers.leaks)
         return;
     if (nothing)
         note_on(&frame, "nothing was shown about the answers under load, since %s", nothing);

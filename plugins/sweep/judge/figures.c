@@ -199,12 +199,20 @@ static void report_goodput(struct frame *frame, const struct point_samples *samp
 }
 
 /* The counters include the prompts of canaries and aborts, which are no part of the workload. */
-static double hit_rate_of(const struct point_samples *samples)
+static double hit_rate_of(const struct frame *frame, const struct point_samples *samples)
 {
     double hits = counter_rise(samples, "cache_hits", "prefill") - samples->inserted_cached,
            queries = counter_rise(samples, "cache_queries", "prefill") - samples->inserted_in;
     if (!samples->inserted)
         return hits / queries;
+    for (size_t i = 0; i < samples->ok && hits > 0; i++) {
+        const struct row *row = &samples->rows[i];
+        if (row->is_canary && row->asked_in == 0 && isnan(row->timing.cached_tokens)) {
+            note_on(frame, "cache_hit_rate is withheld: the file's canaries are in the cache, and "
+                           "their replies have no cached_tokens to take off");
+            return NAN;
+        }
+    }
     return samples->inserted < samples->sent && queries > 0 && hits >= 0 ? fmin(hits / queries, 1)
                                                                          : NAN;
 }
@@ -229,7 +237,7 @@ static void report_counts(struct frame *frame, const struct point_samples *sampl
               samples->traced       ? samples->hit_blocks / samples->blocks
               : samples->has_filler ? 0
                                     : NAN);
-    put_value(frame, "cache_hit_rate", "", FAK_HIGHER, hit_rate_of(samples));
+    put_value(frame, "cache_hit_rate", "", FAK_HIGHER, hit_rate_of(frame, samples));
     if (frame->host->given->number("abort_share") > 0)
         put_value(frame, "requests_aborted", "", FAK_NEITHER, (double)samples->aborted);
     put_value(frame, "achieved_concurrency", "", FAK_NEITHER,

@@ -33,7 +33,7 @@ struct canaries {
     size_t *usable;               /* the items that the idle server has answered */
     size_t count, usable_count, idle_asked;
     int64_t idle_ns;
-    bool are_generated;
+    bool are_generated, was_loaded;
     struct keys keys;
     cJSON *tools;
 };
@@ -193,6 +193,9 @@ static void take_answer(const struct point *point, const struct sweep_request *r
     bool is_answer = is_an_answer(reply->outcome), is_right = line_is_right(line, CONTAINS);
     *(isnan(index) ? &counts->idle : &counts->loaded) += is_answer;
     *(isnan(index) ? &counts->idle_wrong : &counts->loaded_wrong) += is_answer && !is_right;
+    canaries->was_loaded |= !isnan(index);
+    counts->after += isnan(index) && canaries->was_loaded && is_answer;
+    counts->after_wrong += isnan(index) && canaries->was_loaded && is_answer && !is_right;
     FAK_AUTO char *file = fak_format(CANARIES_FILE, point->plan.name);
     FAK_AUTO char *replies = fak_format(REPLIES_FILE, point->plan.name);
     fak_record(point->host, replies, line);
@@ -267,13 +270,14 @@ void canaries_ask_first(const struct point *point)
 struct asking {
     const struct point *point;
     struct fak_http *http;
-    size_t most;
+    size_t most, failed;
 };
 
 static bool ask_again(void *context, size_t number)
 {
-    const struct asking *asking = context;
-    return is_an_answer(ask_idle(asking->point, asking->http, number, asking->most));
+    struct asking *asking = context;
+    asking->failed += !is_an_answer(ask_idle(asking->point, asking->http, number, asking->most));
+    return asking->failed < MOST_FAILED_AFTERWARDS;
 }
 
 cJSON *canaries_ask_again(const struct point *point)
