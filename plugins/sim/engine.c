@@ -87,7 +87,8 @@ void engine_metrics(struct fak_text *out, const struct engine *engine, const cha
     put_series(out, "num_requests_running", labels.bytes, engine->running);
     put_series(out, "num_requests_waiting", labels.bytes, engine->waiting);
     fak_text_printf(out, "# TYPE vllm:kv_cache_usage_perc gauge\nvllm:kv_cache_usage_perc{%s} %g\n",
-        labels.bytes, fmin((double)engine->held_tokens / fmax((double)engine->cache_tokens, 1), 1));
+                    labels.bytes,
+                    fmin((double)engine->held_tokens / fmax((double)engine->cache_tokens, 1), 1));
     put_series(out, "request_success_total", labels.bytes, engine->finished);
     put_series(out, "prompt_tokens_total", labels.bytes, engine->prompt_tokens);
     put_series(out, "generation_tokens_total", labels.bytes, engine->generated_tokens);
