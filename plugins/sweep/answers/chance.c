@@ -154,10 +154,10 @@ static struct answer_counts *projected(const struct answer_counts *canaries, siz
     struct answer_counts *grown = fak_alloc(count, sizeof *grown);
     size_t asked = counts_total(canaries, count).idle, used = 0;
     for (size_t i = 0; i < count; i++)
-        used += canaries[i].loaded > 0;
+        used += canaries[i].loaded != 0;
     for (size_t i = 0; i < count; i++) {
         grown[i] = canaries[i];
-        if (!grown[i].loaded || !grown[i].idle || asked >= most_idle)
+        if (!used || !grown[i].loaded || !grown[i].idle || asked >= most_idle)
             continue;
         grown[i].idle += (most_idle - asked) / used;
         grown[i].idle_wrong = (size_t)round((double)grown[i].idle * (double)canaries[i].idle_wrong /

@@ -45,17 +45,20 @@ struct fak_figure percent_cell_of(double share)
     return cell;
 }
 
-void tables_add(cJSON *tables, const char *title, const char *const *headings,
-                const char *const *cells)
+static cJSON *row_of(const char *const *cells)
 {
-    if (!fak_json_get(tables, title)) {
-        fak_json_set(tables, title, fak_json("[]"));
-        tables_add(tables, title, NULL, headings);
-    }
     cJSON *row = fak_json("[]");
     for (; *cells; cells++)
         fak_json_push(row, fak_json("%s", *cells));
-    fak_json_push(fak_json_edit(tables, title), row);
+    return row;
+}
+
+void tables_add(cJSON *tables, const char *title, const char *const *headings,
+                const char *const *cells)
+{
+    if (!fak_json_get(tables, title))
+        fak_json_set(tables, title, fak_json("[%p]", row_of(headings)));
+    fak_json_push(fak_json_edit(tables, title), row_of(cells));
 }
 
 void tables_report(const struct fak_verify *host, const cJSON *tables)

@@ -92,7 +92,7 @@ void timeline_draw(const struct frame *frame, const struct diagnosis *diagnosis)
         seconds = progress->seconds;
     FAK_AUTO double *values = fak_alloc(seconds, sizeof *values);
     struct drawing drawing = {frame->host, values, seconds,
-                              (seconds + MOST_STEPS - 1) / MOST_STEPS};
+                              seconds > MOST_STEPS ? (seconds - 1) / MOST_STEPS + 1 : 1};
     FAK_AUTO char *title = fak_format("Timeline of %s", frame->plan->title);
     frame->host->chart(FAK_CHART(.kind = FAK_TIMELINE, .title = title,
                                  .start_s = diagnosis->start_s, .step_s = (double)drawing.step));

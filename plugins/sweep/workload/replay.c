@@ -128,7 +128,7 @@ static struct sweep_request *request_text(const struct point *point, struct sess
 static struct fak_query *launch_inserted(struct replay *replay, struct lane *lane)
 {
     struct sweep_request *sweep_request = request_inserted(replay->point);
-    if (replay->point->workload->has_sessions) {
+    if (lane && replay->point->workload->has_sessions) {
         sweep_request->cluster = lane->session->first_cluster;
         sweep_request->lane = (size_t)(lane - replay->lanes) + 1;
         lane->is_lent = true;
