@@ -46,6 +46,9 @@ AS_IF([test "$NVCC" = no || ! "$NVCC" --list-gpu-code 2>/dev/null | grep -q sm_9
        fak_left_out="$fak_left_out
   the dsa rung's CUDA kernels, for want of an nvcc that knows sm_90 (CUDA 11.8 or later)"])
 AM_CONDITIONAL([HAVE_NVCC], [test "$NVCC" != no])
+AC_CHECK_HEADER([simde/x86/avx512/dpbf16.h])
+AM_CONDITIONAL([HAVE_SIMDE],
+               [test "$ac_cv_header_simde_x86_avx512_dpbf16_h" = yes && test "$(uname -m)" = x86_64])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_PATH_PROGS([PYTEST], [pytest-3 pytest], [false])
 

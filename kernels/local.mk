@@ -23,12 +23,15 @@ kernels_libradix_a_SOURCES = \
 
 noinst_LIBRARIES += kernels/libdsa.a
 kernels_libdsa_a_SOURCES = \
-	kernels/dsa/agreement.c kernels/dsa/avx2/attention.c kernels/dsa/avx2/indexer.c \
-	kernels/dsa/avx2/kernels.c kernels/dsa/avx2/tile.h kernels/dsa/avx2/topk.c kernels/dsa/cpu.c \
+	kernels/dsa/agreement.c kernels/dsa/cpu.c \
 	kernels/dsa/cpu.h kernels/dsa/cuda/backend.c kernels/dsa/cuda/driver.c \
 	kernels/dsa/cuda/driver.h kernels/dsa/cuda/launch.h kernels/dsa/dsa.h kernels/dsa/inputs.c \
 	kernels/dsa/layout.h kernels/dsa/pool.c kernels/dsa/pool.h \
-	kernels/dsa/portable.c kernels/dsa/problem.c kernels/dsa/reference.c kernels/dsa/trial.c
+	kernels/dsa/portable.c kernels/dsa/problem.c kernels/dsa/reference.c kernels/dsa/trial.c \
+	kernels/dsa/x86/attention.h kernels/dsa/x86/avx2.c kernels/dsa/x86/avx512.c \
+	kernels/dsa/x86/avx512.h kernels/dsa/x86/avx512_bf16.c kernels/dsa/x86/floats.h \
+	kernels/dsa/x86/indexer.h kernels/dsa/x86/kernels.h kernels/dsa/x86/tile.h \
+	kernels/dsa/x86/topk.c kernels/dsa/x86/x86.h
 kernels_libdsa_a_CPPFLAGS = $(AM_CPPFLAGS)
 CUDA_FILES = \
 	kernels/dsa/cuda/attention.cuh kernels/dsa/cuda/ceilings.cuh kernels/dsa/cuda/device.cuh \

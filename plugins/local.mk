@@ -17,8 +17,12 @@ plugin_PROGRAMS += plugins/dsa.so
 plugins_dsa_so_LDFLAGS = $(AS_RUNG)
 plugins_dsa_so_LDADD = kernels/libdsa.a $(SDK)
 plugins_dsa_so_SOURCES = \
-	plugins/dsa/dsa.h plugins/dsa/figures.c plugins/dsa/judge.c plugins/dsa/measure.c \
-	plugins/dsa/memory.c plugins/dsa/memory.h plugins/dsa/rung.c
+	plugins/dsa/dsa.h plugins/dsa/external.c plugins/dsa/figures.c plugins/dsa/judge.c \
+	plugins/dsa/measure.c plugins/dsa/memory.c plugins/dsa/memory.h plugins/dsa/rung.c
+DSA_PYTHON_FILES = plugins/dsa/python/pytorch_kernels.py plugins/dsa/python/runner.py \
+	plugins/dsa/python/vllm_kernels.py
+EXTRA_DIST += $(DSA_PYTHON_FILES)
+plugins/dsa/external.o: $(DSA_PYTHON_FILES)
 
 plugin_PROGRAMS += plugins/preflight.so
 plugins_preflight_so_LDFLAGS = $(AS_RUNG)

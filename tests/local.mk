@@ -40,6 +40,19 @@ check_PROGRAMS += tests/nvml/libnvidia-ml.so.1
 tests_nvml_libnvidia_ml_so_1_SOURCES = tests/fixtures/fake_nvml.c
 tests_nvml_libnvidia_ml_so_1_LDFLAGS = $(AS_RUNG)
 
+# The AVX-512 kernels without the instructions, so that any machine tests their logic.
+if HAVE_SIMDE
+check_LIBRARIES = tests/libsimde.a
+tests_libsimde_a_SOURCES = kernels/dsa/x86/avx512.c kernels/dsa/x86/avx512_bf16.c \
+	tests/fixtures/simde/immintrin.h
+tests_libsimde_a_CPPFLAGS = -I$(srcdir)/tests/fixtures/simde $(AM_CPPFLAGS)
+# GCC 12 at -O2 gets wrong results from SIMDe 0.7.4 under strict aliasing.
+tests_libsimde_a_CFLAGS = $(AM_CFLAGS) -Wno-psabi -fno-strict-aliasing
+check_PROGRAMS += tests/dsa-driver-simde
+tests_dsa_driver_simde_SOURCES = $(tests_dsa_driver_SOURCES)
+tests_dsa_driver_simde_LDADD = kernels/dsa/libdsa_a-cpu.o tests/libsimde.a $(tests_dsa_driver_LDADD)
+endif
+
 check_PROGRAMS += tests/dsa-driver tests/emulated/libcuda.so.1
 tests_dsa_driver_SOURCES = tools/dsa-driver/main.c plugins/dsa/memory.c
 tests_dsa_driver_LDADD = kernels/libdsa.a -lm
@@ -62,7 +75,8 @@ endif
 endif
 
 EXTRA_DIST += pyproject.toml tests/conftest.py tests/e2e tests/frozen tests/real tests/support \
-	tests/fixtures/cxx_rung.cc tests/fixtures/tools.jinja
+	tests/fixtures/cxx_rung.cc tests/fixtures/tools.jinja \
+	tests/fixtures/vllm_kernel_stand_ins.py
 
 RUN_PYTEST = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(PYTEST) $(PYTEST_FLAGS)
 

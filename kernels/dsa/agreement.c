@@ -1,6 +1,7 @@
 /* The tolerances are those of FlashMLA's and DeepGEMM's own tests. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/dsa/dsa.h"
 
@@ -76,17 +77,56 @@ static void compare_scores(struct comparison *comparison, size_t row)
     }
 }
 
-static bool compare_indices(struct comparison *comparison, size_t row)
+struct scored {
+    const float *scores;
+    int visible;
+};
+
+/* -inf for an unused place, and +inf, which no score is, for a token that the row can't see. */
+static float score_at(const struct scored *row, int32_t index)
+{
+    return index == -1                          ? -INFINITY
+           : index < 0 || index >= row->visible ? INFINITY
+                                                : row->scores[index];
+}
+
+static int by_score(const void *a, const void *b, void *row)
+{
+    int32_t first = *(const int32_t *)a, second = *(const int32_t *)b;
+    float x = score_at(row, first), y = score_at(row, second);
+    return x != y ? (x > y) - (x < y) : (first > second) - (first < second);
+}
+
+/* The same scores must be chosen, and no token twice. */
+static void compare_as_sets(struct comparison *comparison, struct scored row, int32_t *found,
+                            int32_t *expected)
+{
+    size_t topk = (size_t)comparison->problem->topk;
+    qsort_r(found, topk, sizeof *found, by_score, &row);
+    qsort_r(expected, topk, sizeof *expected, by_score, &row);
+    for (size_t i = 0; i < topk; i++) {
+        bool repeated = i && found[i] != -1 && found[i] == found[i - 1];
+        compare_value(comparison, repeated ? NAN : score_at(&row, found[i]),
+                      score_at(&row, expected[i]), (struct bounds){0});
+    }
+}
+
+static bool compare_indices(struct comparison *comparison, size_t row, bool in_any_order)
 {
     const struct fak_dsa_problem *problem = comparison->problem;
-    int32_t *expected = malloc((size_t)problem->topk * sizeof *expected);
+    size_t topk = (size_t)problem->topk;
+    struct scored scored = {comparison->buffers->scores + row * dsa_score_stride(problem),
+                            dsa_visible(problem, row)};
+    int32_t *expected = malloc(2 * topk * sizeof *expected);
     if (!expected)
         return false;
-    fak_dsa_reference_select(comparison->buffers->scores + row * dsa_score_stride(problem),
-                             dsa_visible(problem, row), problem->topk, expected);
-    for (int i = 0; i < problem->topk; i++)
-        compare_value(comparison, comparison->buffers->indices[row * (size_t)problem->topk + i],
-                      expected[i], (struct bounds){0});
+    int32_t *found =
+        memcpy(expected + topk, comparison->buffers->indices + row * topk, topk * sizeof *found);
+    fak_dsa_reference_select(scored.scores, scored.visible, problem->topk, expected);
+    if (in_any_order)
+        compare_as_sets(comparison, scored, found, expected);
+    for (size_t i = 0; !in_any_order && i < topk; i++)
+        compare_value(comparison, found[i], expected[i], (struct bounds){0});
     free(expected);
     return true;
 }
@@ -130,7 +170,7 @@ bool fak_dsa_compare(struct fak_dsa_backend *backend, const struct fak_dsa_probl
             compare_scores(&comparison, row);
         else if (stage == DSA_ATTENTION)
             compare_outputs(&comparison, row);
-        else if (!compare_indices(&comparison, row))
+        else if (!compare_indices(&comparison, row, backend->selects_in_any_order))
             return fak_dsa_fail(backend, "the host is out of memory");
     }
     if (comparison.size > 0)

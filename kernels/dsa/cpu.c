@@ -8,13 +8,25 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #define MIB ((size_t)1 << 20)
+#define AMX_BF16 (1U << 22) /* of EDX, in CPUID's leaf 7 */
 
 enum {
     BURNS_PER_THREAD = 16,
     BURN_ROUNDS = 20,
     COPY_ROUNDS = 5,
 };
+
+/* The fastest first. */
+static const struct fak_dsa_kernels *const all_kernels[] = {
+#ifdef __x86_64__
+    &fak_dsa_avx512_bf16_kernels, &fak_dsa_avx512_kernels, &fak_dsa_avx2_kernels,
+#endif
+    &fak_dsa_portable_kernels, NULL};
 
 struct cpu {
     struct fak_dsa_backend backend;
@@ -29,9 +41,11 @@ static double now_s(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static int usable_threads(void)
+int fak_dsa_threads(int asked)
 {
     cpu_set_t allowed;
+    if (asked > 0)
+        return asked;
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
@@ -83,15 +97,40 @@ static double least_seconds(struct cpu *cpu, int rounds, size_t tasks, fak_pool_
     return least_s;
 }
 
-static const struct fak_dsa_kernels *best_kernels(void)
+static void burn(void *kernels, size_t task, int worker)
 {
-    return fak_dsa_avx2_kernels() ? fak_dsa_avx2_kernels() : &fak_dsa_portable_kernels;
+    ((const struct fak_dsa_kernels *)kernels)->burn();
+}
+
+/* Instructions that could do this work faster, and that no kernels here use. */
+static const char *unmeasured_instructions(void)
+{
+#ifdef __x86_64__
+    unsigned other, features = 0;
+    __get_cpuid_count(7, 0, &other, &other, &other, &features);
+    return features & AMX_BF16 ? "AMX" : NULL;
+#else
+    return "wider vector instructions";
+#endif
 }
 
 /* The ceiling is the processor's, whichever kernels are timed. */
-static void burn(void *unused, size_t task, int worker)
+static void measure_arithmetic(struct cpu *cpu, struct fak_dsa_ceilings *ceilings)
 {
-    best_kernels()->burn();
+    size_t burns = (size_t)cpu->call.threads * BURNS_PER_THREAD;
+    *ceilings = (struct fak_dsa_ceilings){.unmeasured = unmeasured_instructions()};
+    for (const struct fak_dsa_kernels *const *each = all_kernels; *each; each++) {
+        if (!(*each)->usable())
+            continue;
+        double flops_per_s = (*each)->burn() * (double)burns /
+                             least_seconds(cpu, BURN_ROUNDS, burns, burn, (void *)*each);
+        if (*each == cpu->kernels)
+            ceilings->own_flops_per_s = flops_per_s;
+        if (flops_per_s > ceilings->flops_per_s) {
+            ceilings->flops_per_s = flops_per_s;
+            ceilings->instructions = (*each)->instructions;
+        }
+    }
 }
 
 static void fill_mib(void *pairs, size_t task, int worker)
@@ -108,9 +147,7 @@ static void copy_mib(void *pairs, size_t task, int worker)
 static bool measure_ceilings(struct fak_dsa_backend *self, struct fak_dsa_ceilings *ceilings)
 {
     struct cpu *cpu = (struct cpu *)self;
-    size_t burns = (size_t)cpu->call.threads * BURNS_PER_THREAD;
-    ceilings->flops_per_s =
-        best_kernels()->burn() * (double)burns / least_seconds(cpu, BURN_ROUNDS, burns, burn, NULL);
+    measure_arithmetic(cpu, ceilings);
     /* Well beyond the caches. A copy's bytes count as read and again as written. */
     size_t pair_count = (size_t)fmin(fmax(8.0 * cpu->call.threads, 128), 1024);
     void *pairs = malloc(2 * pair_count * MIB);
@@ -131,14 +168,22 @@ static void close_cpu(struct fak_dsa_backend *self)
     free(cpu);
 }
 
-struct fak_dsa_backend *fak_dsa_cpu(int threads, bool plain)
+static const struct fak_dsa_kernels *kernels_named(const char *name)
+{
+    for (const struct fak_dsa_kernels *const *each = all_kernels; *each; each++)
+        if ((*each)->usable() && (!strcmp(name, "auto") || !strcmp(name, (*each)->name)))
+            return *each;
+    return NULL;
+}
+
+struct fak_dsa_backend *fak_dsa_cpu(int threads, const char *variant)
 {
     struct cpu *cpu = calloc(1, sizeof *cpu);
     if (!cpu)
         return NULL;
-    threads = threads > 0 ? threads : usable_threads();
-    cpu->kernels = plain ? &fak_dsa_portable_kernels : best_kernels();
-    cpu->backend = (struct fak_dsa_backend){.variant = cpu->kernels->name,
+    threads = fak_dsa_threads(threads);
+    cpu->kernels = kernels_named(variant);
+    cpu->backend = (struct fak_dsa_backend){.variant = cpu->kernels ? cpu->kernels->name : variant,
                                             .free_bytes = INFINITY,
                                             .load = load,
                                             .run = run,
@@ -151,6 +196,8 @@ struct fak_dsa_backend *fak_dsa_cpu(int threads, bool plain)
     cpu->call = (struct fak_dsa_call){.pool = fak_pool_new(threads),
                                       .threads = threads,
                                       .scratch = calloc((size_t)threads, sizeof(void *))};
+    if (!cpu->kernels)
+        fak_dsa_fail(&cpu->backend, "this processor can't run the %s kernels", variant);
     if (!cpu->call.pool || !cpu->call.scratch)
         fak_dsa_fail(&cpu->backend, "%d threads can't be started; ask for fewer", threads);
     return &cpu->backend;

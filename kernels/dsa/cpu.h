@@ -14,14 +14,15 @@ struct fak_dsa_call {
 };
 
 struct fak_dsa_kernels {
-    const char *name;
+    const char *name, *instructions; /* for the option, and for a reader */
+    bool (*usable)(void);            /* on this processor */
     size_t (*scratch_bytes)(const struct fak_dsa_problem *problem);
     void (*stages[DSA_STAGES])(struct fak_dsa_call *call);
     /* Keeps one core's arithmetic as busy as these kernels could, and returns the FLOPs done. */
     double (*burn)(void);
 };
 
-extern const struct fak_dsa_kernels fak_dsa_portable_kernels;
-const struct fak_dsa_kernels *fak_dsa_avx2_kernels(void); /* NULL if this processor can't */
+extern const struct fak_dsa_kernels fak_dsa_portable_kernels, fak_dsa_avx2_kernels,
+    fak_dsa_avx512_kernels, fak_dsa_avx512_bf16_kernels;
 
 #endif

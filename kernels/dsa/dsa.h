@@ -63,12 +63,18 @@ void fak_dsa_reference_attend(const struct fak_dsa_problem *problem,
 
 struct fak_dsa_ceilings {
     double flops_per_s, bytes_per_s;
+    const char *instructions; /* that reached those FLOPs */
+    const char *unmeasured;   /* faster ones that the hardware has, or NULL */
+    double own_flops_per_s;   /* of the instructions that the timed kernels use; 0 if unknown */
 };
 
 /* A call that returns false leaves its reason in `error`. */
 struct fak_dsa_backend {
-    const char *variant; /* "avx2" or "reference"; "mma" or "plain" */
+    const char *variant; /* such as "avx2" or "reference"; "mma" or "plain" */
     char device[128], error[256];
+    bool on_gpu;
+    /* Its top-k breaks ties as it likes, keeps no order, and may take a score that is no number. */
+    bool selects_in_any_order;
     bool emulated;     /* its times mean nothing */
     bool undivided;    /* for the caller to set: run as for a large batch, without splitting rows */
     double free_bytes; /* of its own memory; infinite when it uses the host's */
@@ -85,9 +91,11 @@ struct fak_dsa_backend {
 };
 
 /* Each of these returns a backend to close, which can't be used if it has an `error`, or NULL if
- * memory ran out. `plain` passes over the tuned kernels. 0 threads are all that may be used. */
-struct fak_dsa_backend *fak_dsa_cpu(int threads, bool plain);
+ * memory ran out. 0 threads are all that may be used, and the variant "auto" is the fastest
+ * that the processor can run. `plain` passes over the tensor cores. */
+struct fak_dsa_backend *fak_dsa_cpu(int threads, const char *variant);
 struct fak_dsa_backend *fak_dsa_cuda(int device, bool plain);
+int fak_dsa_threads(int asked);
 /* Sets the error, unless there is one, and returns false. */
 bool fak_dsa_fail(struct fak_dsa_backend *backend, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -83,5 +83,14 @@ static double burn(void)
     return 2.0 * CHAINS * BURN_STEPS;
 }
 
-const struct fak_dsa_kernels fak_dsa_portable_kernels = {
-    "reference", scratch_bytes, {indexer, topk, attention}, burn};
+static bool usable(void)
+{
+    return true;
+}
+
+const struct fak_dsa_kernels fak_dsa_portable_kernels = {"reference",
+                                                         "the compiler's default instructions",
+                                                         usable,
+                                                         scratch_bytes,
+                                                         {indexer, topk, attention},
+                                                         burn};

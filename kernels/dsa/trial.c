@@ -21,13 +21,13 @@ static bool make_buffers(struct fak_dsa_backend *backend, const struct fak_dsa_p
 /* Between the stages, the first row gets what random inputs never give: ties, both zeros and scores
  * that can't be selected; and then, if there is another row, nothing to attend to. */
 static void plant_edge_cases(const struct fak_dsa_problem *problem, struct fak_dsa_buffers *buffers,
-                             enum fak_dsa_stage next)
+                             enum fak_dsa_stage next, bool only_numbers)
 {
     static const float few[] = {0.0F, -0.0F, 1,     -1,   0.0F, -0.0F,    -0.0F,
                                 0.0F, 0.0F,  -0.0F, 0.0F, NAN,  -INFINITY};
+    size_t kinds = sizeof few / sizeof *few - (only_numbers ? 2 : 0);
     for (int at = 0; next == DSA_TOPK && at < dsa_visible(problem, 0); at++)
-        buffers->scores[at] =
-            at < BEYOND_TOPK ? few[(size_t)at % (sizeof few / sizeof *few)] : few[at % 3];
+        buffers->scores[at] = at < BEYOND_TOPK ? few[(size_t)at % kinds] : few[at % 3];
     if (next == DSA_ATTENTION && dsa_rows(problem) > 1)
         memset(buffers->indices, 0xFF, (size_t)problem->topk * sizeof *buffers->indices);
 }
@@ -40,7 +40,7 @@ static bool check_case(struct fak_dsa_backend *backend, const struct fak_dsa_pro
     for (enum fak_dsa_stage stage = 0; ok && stage < DSA_STAGES; stage++) {
         double ms;
         if (dsa_rows(problem) > 1)
-            plant_edge_cases(problem, &buffers, stage);
+            plant_edge_cases(problem, &buffers, stage, backend->selects_in_any_order);
         ok = backend->load(backend, problem, &buffers) && backend->run(backend, stage, &ms) &&
              backend->fetch(backend) &&
              fak_dsa_compare(backend, problem, &buffers, stage, problem->context < LONG_CONTEXT,

@@ -16,7 +16,9 @@
 #define KERNELS_SHAPE                                                                              \
     "{variant: text, device: text, emulated: bool, error?: text, agreements: " AGREEMENTS_SHAPE "}"
 #define CEILINGS_FILE "evidence/ceilings.json"
-#define CEILINGS_SHAPE "{flops_per_s: number|null, bytes_per_s: number|null}"
+#define CEILINGS_SHAPE                                                                             \
+    "{flops_per_s: number|null, bytes_per_s: number|null, instructions?: text, unmeasured?: "      \
+    "text, own_flops_per_s?: number}"
 /* A line for each point. Its kind is "context" for one that was asked for, and "sparse" or "dense"
  * in the search for the crossover. */
 #define POINTS_FILE "evidence/points.jsonl"
@@ -34,6 +36,12 @@ struct fak_dsa_problem problem_of(const struct fak_given *given, int context, in
 int queries_of(const struct fak_given *given, bool on_gpu);
 /* The largest problem that the options lead to. */
 struct fak_dsa_problem largest_problem(const struct fak_given *given, bool on_gpu);
+
+bool is_external(const struct fak_given *given);
+
+/* external.c. A backend to close, which can't be used if it has an error. `is_absent` then says
+ * whether that is for want of a program or a GPU. */
+struct fak_dsa_backend *external_open(const struct fak_run *host, bool *is_absent);
 
 int dsa_run(const struct fak_run *host);
 int dsa_verify(const struct fak_verify *host);

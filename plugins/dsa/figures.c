@@ -47,7 +47,8 @@ static cJSON *report_stage(const struct fak_verify *host, struct fak_dsa_ceiling
         rate_of(work.bytes, ms));
     fak_report(host,
                FAK_METRIC(.name = "fraction_of_peak", .labels = labels, .better = FAK_HIGHER,
-                          .headline = work.flops > 0),
+                          .headline = work.flops > 0,
+                          .unquotable = peak.unmeasured && compute_s > memory_s),
                fraction);
     if (fraction.value > 1)
         host->note("%s at %s tokens is above its ceiling: its data stayed in a cache, or other "
@@ -133,6 +134,15 @@ cJSON *report_figures(const struct fak_verify *host, struct fak_dsa_ceilings pea
     host->metric(
         FAK_METRIC(.name = "peak_flops_per_s", .value = peak.flops_per_s, .unit = "FLOP/s"));
     host->metric(FAK_METRIC(.name = "peak_bytes_per_s", .value = peak.bytes_per_s, .unit = "B/s"));
+    if (peak.unmeasured)
+        host->note(
+            "the ceiling is that of %s. This hardware also has %s, which can be faster and was not "
+            "measured, so a fraction of the arithmetic peak is too high and is not quotable",
+            peak.instructions, peak.unmeasured);
+    else if (peak.instructions)
+        host->note("the ceiling is that of %s, the fastest instructions that this processor has "
+                   "for the work",
+                   peak.instructions);
     FAK_AUTO struct point *asked = NULL;
     size_t count = 0;
     FAK_EACH (record, points)
@@ -148,8 +158,9 @@ cJSON *report_figures(const struct fak_verify *host, struct fak_dsa_ceilings pea
                    LONGEST_CROSSOVER);
     draw_roofline(host, peak, asked, count);
     draw_times(host, asked, count);
-    return fak_json("{layers: %d, indexer_layers: %d, ceilings: {flops_per_s: %g, bytes_per_s: "
-                    "%g}, crossover_context: %g, points: %p}",
-                    model_of(host->given)->layers, model_of(host->given)->indexer_layers,
-                    peak.flops_per_s, peak.bytes_per_s, crossover, rows);
+    return fak_json(
+        "{layers: %d, indexer_layers: %d, ceilings: {flops_per_s: %g, bytes_per_s: "
+        "%g, instructions?: %s, own_flops_per_s?: %g}, crossover_context: %g, points: %p}",
+        model_of(host->given)->layers, model_of(host->given)->indexer_layers, peak.flops_per_s,
+        peak.bytes_per_s, peak.instructions, peak.own_flops_per_s, crossover, rows);
 }

@@ -88,8 +88,10 @@ static cJSON *judge_points(const struct fak_verify *host, bool timed)
     if (!check_points(host, points, timed) || !timed)
         return NULL;
     FAK_AUTO_JSON cJSON *ceilings = fak_evidence_json(host, CEILINGS_FILE, CEILINGS_SHAPE);
-    struct fak_dsa_ceilings peak = {fak_json_number(ceilings, "flops_per_s", 0),
-                                    fak_json_number(ceilings, "bytes_per_s", 0)};
+    struct fak_dsa_ceilings peak = {
+        fak_json_number(ceilings, "flops_per_s", 0), fak_json_number(ceilings, "bytes_per_s", 0),
+        fak_json_text(ceilings, "instructions"), fak_json_text(ceilings, "unmeasured"),
+        fak_json_number(ceilings, "own_flops_per_s", NAN)};
     bool measured =
         host->check("ceilings_measured", peak.flops_per_s > 0 && peak.bytes_per_s > 0,
                     "%.4g GFLOP/s and %.4g GB/s", peak.flops_per_s / 1e9, peak.bytes_per_s / 1e9);

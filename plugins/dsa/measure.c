@@ -8,7 +8,6 @@
 struct bench {
     const struct fak_run *host;
     struct fak_dsa_backend *backend;
-    bool on_gpu;
     uint64_t seed;
 };
 
@@ -19,19 +18,25 @@ static void bench_close(struct bench *bench)
     bench->backend = NULL;
 }
 
+/* Why the backend can't be used, or NULL. */
+static const char *fault_of(struct fak_dsa_backend *backend)
+{
+    if (backend->busy_share > MOST_BUSY_SHARE)
+        fak_dsa_fail(backend, "another program holds %.0f%% of %s", 100 * backend->busy_share,
+                     backend->device);
+    return *backend->error ? backend->error : NULL;
+}
+
 static const char *open_backend(struct bench *bench, bool on_gpu, bool plain)
 {
     const struct fak_given *given = bench->host->given;
     bench_close(bench);
-    bench->on_gpu = on_gpu;
     bench->backend = on_gpu ? fak_dsa_cuda((int)given->integer("device"), plain)
-                            : fak_dsa_cpu((int)given->integer("threads"), plain);
+                            : fak_dsa_cpu((int)given->integer("threads"),
+                                          plain ? "reference" : given->text("instructions"));
     if (!bench->backend)
         abort(); /* as the SDK does without memory */
-    if (bench->backend->busy_share > MOST_BUSY_SHARE)
-        fak_dsa_fail(bench->backend, "another program holds %.0f%% of %s",
-                     100 * bench->backend->busy_share, bench->backend->device);
-    return *bench->backend->error ? bench->backend->error : NULL;
+    return fault_of(bench->backend);
 }
 
 static cJSON *agreements_json(const struct fak_dsa_trial *trial)
@@ -56,7 +61,7 @@ static bool self_check(struct bench *bench)
     fak_record(bench->host, KERNELS_FILE,
                fak_json("{backend: %s, variant: %s, device: %s, emulated: %i, seed: %lld, error?: "
                         "%s, agreements: %p}",
-                        bench->on_gpu ? "cuda" : "cpu", backend->variant, backend->device,
+                        bench->backend->on_gpu ? "cuda" : "cpu", backend->variant, backend->device,
                         backend->emulated, (long long)bench->seed, ran ? NULL : backend->error,
                         agreements_json(&trial)));
     return ran && fak_dsa_trial_agrees(&trial, like.prefill);
@@ -94,7 +99,8 @@ static bool search_crossover(struct bench *bench)
     const struct fak_given *given = bench->host->given;
     int topk = (int)given->integer("topk");
     for (int context = topk; context <= LONGEST_CROSSOVER * topk; context *= 2) {
-        struct point sparse = {problem_of(given, context, queries_of(given, bench->on_gpu))};
+        struct point sparse = {
+            problem_of(given, context, queries_of(given, bench->backend->on_gpu))};
         struct point dense = sparse;
         dense.problem.topk = context;
         if (fak_dsa_bytes(&dense.problem) > room_of(bench))
@@ -121,20 +127,34 @@ static bool measure(struct bench *bench)
         return false;
     if (!bench->backend->emulated)
         fak_record(host, CEILINGS_FILE,
-                   fak_json("{flops_per_s: %g, bytes_per_s: %g}", ceilings.flops_per_s,
-                            ceilings.bytes_per_s));
+                   fak_json("{flops_per_s: %g, bytes_per_s: %g, instructions: %s, unmeasured?: %s, "
+                            "own_flops_per_s?: %g}",
+                            ceilings.flops_per_s, ceilings.bytes_per_s, ceilings.instructions,
+                            ceilings.unmeasured,
+                            ceilings.own_flops_per_s > 0 ? ceilings.own_flops_per_s : NAN));
     for (size_t i = 0; i < given->count("context"); i++) {
         int context = (int)given->number_at("context", i);
         host->progress(i, given->count("context"), "%d tokens", context);
-        struct point point = {problem_of(given, context, queries_of(given, bench->on_gpu))};
+        struct point point = {
+            problem_of(given, context, queries_of(given, bench->backend->on_gpu))};
         if (!time_point(bench, "context", &point))
             return false;
     }
     return !given->flag("crossover") || bench->backend->emulated || search_crossover(bench);
 }
 
-/* Returns whether there is a backend to measure. */
-static bool choose_backend(struct bench *bench)
+/* These return whether there is a backend to check. */
+static bool choose_external(struct bench *bench)
+{
+    bool is_absent;
+    bench->backend = external_open(bench->host, &is_absent);
+    if (!is_absent && (*bench->backend->error || !fault_of(bench->backend)))
+        return true;
+    bench->host->pending("%s", bench->backend->error);
+    return false;
+}
+
+static bool choose_own(struct bench *bench)
 {
     const struct fak_run *host = bench->host;
     const char *wanted = host->given->text("backend");
@@ -146,9 +166,20 @@ static bool choose_backend(struct bench *bench)
     }
     if (no_gpu && *no_gpu)
         fak_record(host, KERNELS_FILE, fak_json("{backend: 'cuda', absent: %s}", no_gpu));
-    if (no_gpu)
-        open_backend(bench, false, plain);
-    struct fak_dsa_problem largest = largest_problem(host->given, bench->on_gpu);
+    const char *no_cpu = no_gpu ? open_backend(bench, false, plain) : NULL;
+    if (no_cpu && !fak_equal(host->given->text("instructions"), "auto")) {
+        host->pending("%s; leave the option instructions out", no_cpu);
+        return false;
+    }
+    return true;
+}
+
+static bool choose_backend(struct bench *bench)
+{
+    const struct fak_run *host = bench->host;
+    if (!(is_external(host->given) ? choose_external : choose_own)(bench))
+        return false;
+    struct fak_dsa_problem largest = largest_problem(host->given, bench->backend->on_gpu);
     if (fak_dsa_bytes(&largest) <= room_of(bench))
         return true;
     host->pending("this shape takes %.3g GB, and there is room for %.3g GB; lower context or batch",
@@ -163,7 +194,8 @@ int dsa_run(const struct fak_run *host)
     if (!choose_backend(&bench))
         return 0;
     bool agrees = self_check(&bench);
-    if (!agrees && bench.on_gpu && !host->given->flag("plain")) {
+    if (!agrees && bench.backend->on_gpu && !host->given->flag("plain") &&
+        !is_external(host->given)) {
         open_backend(&bench, true, true);
         agrees = self_check(&bench);
     }

@@ -13,8 +13,21 @@ static const struct fak_option options[] = {
     {.name = "backend",
      .type = FAK_TEXT,
      .preset = "auto",
-     .choices = "auto,cpu,cuda",
-     .help = "auto takes a capable GPU if there is one"},
+     .choices = "auto,cpu,cuda,pytorch,vllm,external",
+     .help = "whose kernels; auto takes ours, on a capable GPU if there is one"},
+    {.name = "instructions",
+     .type = FAK_TEXT,
+     .preset = "auto",
+     .choices = "auto,avx2,avx512,avx512-bf16",
+     .help = "of our kernels on the CPU; auto takes the widest that it has"},
+    {.name = "implementation",
+     .type = FAK_FILE,
+     .optional = true,
+     .help = "the Python file of the external backend's kernels"},
+    {.name = "python",
+     .type = FAK_TEXT,
+     .preset = "python3",
+     .help = "the interpreter that has PyTorch, for kernels that are not ours"},
     {.name = "mode",
      .type = FAK_TEXT,
      .preset = "decode",
@@ -109,6 +122,29 @@ struct fak_dsa_problem largest_problem(const struct fak_given *given, bool on_gp
     return problem_of(given, (int)context, queries_of(given, on_gpu));
 }
 
+bool is_external(const struct fak_given *given)
+{
+    const char *backend = given->text("backend");
+    return !fak_equal(backend, "auto") && !fak_equal(backend, "cpu") && !fak_equal(backend, "cuda");
+}
+
+static int check_backend(const struct fak_prepare *host)
+{
+    const struct fak_given *given = host->given;
+    const char *backend = given->text("backend");
+    if (fak_equal(backend, "external") != (given->count("implementation") > 0))
+        return host->refuse("implementation",
+                            "it goes with backend = \"external\"; set both or neither");
+    if (given->flag("plain") && is_external(given))
+        return host->refuse("plain", "only our own kernels have a plain form; remove it");
+    if (!fak_equal(given->text("instructions"), "auto") &&
+        (given->flag("plain") || !fak_equal(backend, "cpu")))
+        return host->refuse(
+            "instructions",
+            "it chooses among our tuned kernels for the CPU; set backend = \"cpu\", without plain");
+    return 0;
+}
+
 /* The host holds the inputs for a GPU too. No GPU is opened here, as an engine may need it all. */
 static int prepare(const struct fak_prepare *host)
 {
@@ -116,6 +152,8 @@ static int prepare(const struct fak_prepare *host)
     struct fak_dsa_problem largest =
         largest_problem(given, fak_equal(given->text("backend"), "cuda"));
     fak_refuse_repeats(host, "context");
+    if (check_backend(host) != 0)
+        return -1;
     if (given->count("queries") && !largest.prefill)
         return host->refuse("queries",
                             "decode has one query; remove it, or set mode = \"prefill\"");
@@ -127,7 +165,8 @@ static int prepare(const struct fak_prepare *host)
                             host_bytes() / 1e9);
     host->will_emit("dsa.json");
     host->will_emit("dsa.md");
-    host->will_take(3 + ((double)given->count("context") + 3) * (1 + given->number("duration_s")));
+    host->will_take((is_external(given) ? 30 : 3) +
+                    ((double)given->count("context") + 3) * (1 + given->number("duration_s")));
     return 0;
 }
 

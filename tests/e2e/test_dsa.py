@@ -1,8 +1,10 @@
+import shutil
 import statistics
 import subprocess
+import sys
 
 import pytest
-from harness import BUILD, EMULATED, SOURCE, configured, needs_nvcc
+from harness import BUILD, EMULATED, SOURCE, configured, needs_nvcc, processor_runs
 
 QUICK = ("--topk=96", "--duration-s=0")
 ON_GPU = ("rung", "dsa", "--backend=cuda", "--topk=40", "--context=70")
@@ -61,6 +63,36 @@ def test_prefill_counts_only_the_keys_that_a_query_sees(run):
     assert done.verify().returncode == 0
 
 
+@pytest.mark.parametrize("name", ["avx2", "avx512", "avx512-bf16"])
+def test_the_ceiling_is_the_processors_whichever_kernels_are_timed(run, name):
+    flags = ("--backend=cpu", f"--instructions={name}", "--context=99", "--crossover=false")
+    done = run("rung", "dsa", *flags, *QUICK)
+    if not processor_runs(name):
+        assert (done.code, f"can't run the {name}" in done.result("dsa")["reason"]) == (3, True)
+        return
+    report = done.json("dsa/dsa.json")
+    ceilings = report["ceilings"]
+    assert (done.code, report["kernels"]["variant"]) == (0, name)
+    assert ceilings["flops_per_s"] >= ceilings["own_flops_per_s"]
+    assert f"the ceiling is that of {ceilings['instructions']}" in done.notes("dsa")
+
+
+@pytest.mark.parametrize(
+    ("python", "reason"), [("no-such-python", "can't be started"), ("./bare", "'torch'")]
+)
+def test_other_kernels_are_pending_without_their_python(run, tmp_path, python, reason):
+    (tmp_path / "bare").write_text(f'#!/bin/sh\nexec {sys.executable} -I -S "$@"\n')
+    (tmp_path / "bare").chmod(0o755)
+    python = tmp_path / python if "/" in python else python
+    done = run("rung", "dsa", "--backend=pytorch", "--python", python, "--context=99")
+    assert (done.code, reason in done.result("dsa")["reason"]) == (3, True), done
+
+
+def test_a_python_that_ends_fails_the_rung(run):
+    done = run("rung", "dsa", "--backend=pytorch", "--python=false", "--context=99")
+    assert (done.code, "process ended" in done.result("dsa")["reason"]) == (1, True), done
+
+
 def test_the_reference_says_that_nothing_checked_it(run):
     done = run(
         "rung", "dsa", "--plain=true", "--backend=cpu", "--context=99", "--crossover=false", *QUICK
@@ -72,15 +104,15 @@ def test_the_reference_says_that_nothing_checked_it(run):
     ("file", "right", "wrong", "check"),
     [
         (
-            "indexer.c",
-            "_mm256_max_ps(sums.high[key], zero)",
+            "indexer.h",
+            "larger(sums.high[key], zero)",
             "sums.high[key]",
             "agrees_with_reference",
         ),
         ("topk.c", "(cut.ties > 0)", "(cut.ties > 1)", "agrees_with_reference"),
-        ("attention.c", "LOG2_E 1.44269504F", "LOG2_E 1.43F", "agrees_with_reference"),
+        ("attention.h", "LOG2_E 1.44269504F", "LOG2_E 1.43F", "agrees_with_reference"),
         (
-            "indexer.c",
+            "indexer.h",
             "totals[i] *",
             "totals[i] * (float)(problem->context != 2000) *",
             "timed_calls_agree",
@@ -88,22 +120,30 @@ def test_the_reference_says_that_nothing_checked_it(run):
     ],
 )
 def test_a_planted_error_fails_the_rung(run, tmp_path, file, right, wrong, check):
-    source = (SOURCE / "kernels/dsa/avx2" / file).read_text()
+    kernels = shutil.copytree(SOURCE / "kernels/dsa/x86", tmp_path / "kernels/dsa/x86")
+    source = (kernels / file).read_text()
     assert right in source
-    (tmp_path / file).write_text(source.replace(right, wrong))
+    (kernels / file).write_text(source.replace(right, wrong))
     parts = [
         *(BUILD / "plugins/dsa").glob("*.o"),
         BUILD / "kernels/libdsa.a",
         BUILD / "sdk/libfakrun.a",
     ]
-    command = ["cc", "-shared", "-fPIC", "-O1", f"-I{SOURCE}", *configured("SANITIZERS").split()]
-    subprocess.run(
-        [*command, file, *parts, "-lcjson", "-lm", "-o", "dsa.so"], cwd=tmp_path, check=True
-    )
-    flags = ("--backend=cpu", "--context=2000", "--crossover=false", *QUICK)
+    command = [
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-O1",
+        "-I.",
+        f"-I{SOURCE}",
+        *configured("SANITIZERS").split(),
+    ]
+    command += [kernels / "avx2.c", kernels / "topk.c"]
+    subprocess.run([*command, *parts, "-lcjson", "-lm", "-o", "dsa.so"], cwd=tmp_path, check=True)
+    flags = ("--backend=cpu", "--instructions=avx2", "--context=2000", "--crossover=false", *QUICK)
     done = run("rung", "dsa", "--plugin-path", tmp_path, *flags)
     assert (done.code, done.failed_checks("dsa"), done.result("dsa")["metrics"]) == (1, {check}, [])
-    assert file.removesuffix(".c") in done.result("dsa")["reason"]
+    assert file[:-2] in done.result("dsa")["reason"]
 
 
 @needs_nvcc
@@ -162,6 +202,9 @@ def test_auto_falls_back_to_the_cpu_and_says_why(run):
         (["--context=0"], "context"),
         (["--queries=4"], "decode has one query"),
         (["--backend=rocm"], "backend"),
+        (["--backend=external"], "set both or neither"),
+        (["--backend=pytorch", "--plain=true"], "only our own kernels"),
+        (["--backend=cuda", "--instructions=avx2"], "for the CPU"),
     ],
 )
 def test_a_bad_option_is_refused(run, flags, message):

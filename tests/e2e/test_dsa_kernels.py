@@ -10,10 +10,20 @@ import struct
 import subprocess
 
 import pytest
-from harness import BUILD, EMULATED, SOURCE, configured, environment, named, needs_nvcc
+from harness import (
+    BUILD,
+    EMULATED,
+    SOURCE,
+    configured,
+    environment,
+    named,
+    needs_nvcc,
+    processor_runs,
+)
 
+INSTRUCTIONS = ("avx2", "avx512", "avx512-bf16")
 BACKENDS = {
-    "avx2": ["--threads=3"],
+    **{name: ["--threads=3", f"--instructions={name}"] for name in INSTRUCTIONS},
     "reference": ["--plain"],
     "mma": ["--cuda"],
     "cuda-plain": ["--cuda", "--plain"],
@@ -21,6 +31,7 @@ BACKENDS = {
 ANY_BACKEND = pytest.mark.parametrize(
     "backend", [pytest.param(n, marks=[needs_nvcc] * ("--cuda" in f)) for n, f in BACKENDS.items()]
 )
+DRIVER, SIMDE_DRIVER = BUILD / "tests/dsa-driver", BUILD / "tests/dsa-driver-simde"
 SHAPES = {"glm-5.2": (64, 32, 256**-0.5), "deepseek-v3.2": (128, 64, 192**-0.5)}
 
 
@@ -33,7 +44,7 @@ def chunks(items, size):
     return [items[at : at + size] for at in range(0, len(items), size)]
 
 
-def drive(*flags, program=BUILD / "tests/dsa-driver", **variables):
+def drive(*flags, program=DRIVER, **variables):
     env = environment(EMULATED | variables)
     return subprocess.run([program, *flags], env=env, capture_output=True, text=True, timeout=300)
 
@@ -67,6 +78,8 @@ class Call:
         }
 
     def run(self, backend, *flags, **variables):
+        emulated = backend in INSTRUCTIONS and not processor_runs(backend)
+        variables = {"program": SIMDE_DRIVER if emulated else DRIVER} | variables
         done = drive(*BACKENDS[backend], *self.flags, f"--save={self.path}", *flags, **variables)
         assert done.returncode == 0, done.stderr
         with self.path.open("rb") as file:
@@ -150,6 +163,15 @@ def test_every_stage_agrees_with_the_oracle(tmp_path, backend, sizes):
     call.run(backend)
     check_scores(call)
     check_indices(call)
+    check_attention(call)
+
+
+@pytest.mark.parametrize("backend", INSTRUCTIONS[1:])
+@pytest.mark.parametrize("prefill", [0, 2])
+def test_the_wide_kernels_are_right_without_their_instructions(tmp_path, backend, prefill):
+    call = Call(tmp_path, context=150, topk=131, prefill=prefill)
+    call.run(backend, program=SIMDE_DRIVER)
+    check_scores(call)
     check_attention(call)
 
 

@@ -31,6 +31,11 @@ SHORT_DEMO = ["--set=count=8", "--set=concurrency=4", "--set=point_s=0.2", "--se
 OUR_GATEWAY = ["fakrun", "gateway", "--listen", "127.0.0.1:@PORT@", "--upstream", "@UPSTREAM@"]
 
 
+def processor_runs(kernels):
+    needed = {"avx2": "avx2", "avx512": "avx512bw", "avx512-bf16": "avx512_bf16"}[kernels]
+    return needed in Path("/proc/cpuinfo").read_text().split()
+
+
 def configured(name):
     """A variable of the build."""
     return re.search(rf"^{name} = *(.*)", (BUILD / "Makefile").read_text(), re.M)[1]

@@ -43,15 +43,15 @@ def buffers(context: int) -> dict[str, Any]:
 
 
 class Peer:
-    """From FP8, it decodes by the faster of a cast and a table. From f32, that is already done."""
+    """From FP8, it decodes by the faster of a cast and a table, unless that is already done."""
 
-    def __init__(self, given: dict[str, Any], decoded: bool) -> None:
-        self.given = given
+    def __init__(self, given: dict[str, Any], kind: Any, decoded: bool) -> None:
+        self.given, self.kind = given, kind
         self.codes = given["pages"][:, :8192].reshape(-1, 128).contiguous()
         self.scales = given["pages"][:, 8192:].contiguous().view(torch.float32).flatten()
-        table = torch.arange(256, dtype=torch.uint8).view(FP8).float()
+        table = torch.arange(256, dtype=torch.uint8).view(FP8).to(kind)
         ways: list[Callable[[Any], Any]] = [
-            lambda codes: codes.view(FP8).float(),
+            lambda codes: codes.view(FP8).to(kind),
             lambda codes: table.index_select(0, codes.flatten().int()).reshape(codes.shape),
         ]
         self.decode = min(ways, key=lambda way: median_ms(lambda: way(self.codes)))
@@ -59,15 +59,15 @@ class Peer:
         self.cache = self.rows(given["kv"]) if decoded else None
 
     def rows(self, raw: Any) -> Any:
-        scales = raw[:, 512:528].contiguous().view(torch.float32)
+        scales = raw[:, 512:528].contiguous().view(torch.float32).to(self.kind)
         latent = self.decode(raw[:, :512].contiguous()).reshape(-1, 4, 128) * scales[:, :, None]
-        rope = raw[:, 528:].contiguous().view(torch.bfloat16).float()
+        rope = raw[:, 528:].contiguous().view(torch.bfloat16).to(self.kind)
         return torch.cat([latent.reshape(-1, 512), rope], 1)
 
     def indexer(self) -> Any:
         keys = self.decode(self.codes) if self.keys is None else self.keys
-        dots = (keys @ self.given["index_q"].float().T).relu_()
-        return (dots @ self.given["weights"][0]) * self.scales
+        dots = (keys @ self.given["index_q"].to(self.kind).T).relu_()
+        return (dots @ self.given["weights"][0].to(self.kind)) * self.scales
 
     def topk(self) -> Any:
         return torch.topk(self.given["scores"][0], 2048, sorted=False).indices
@@ -78,14 +78,14 @@ class Peer:
             rows = self.rows(self.given["kv"].index_select(0, chosen))
         else:
             rows = self.cache.index_select(0, chosen)
-        return torch.softmax(self.given["q"].float() / 16 @ rows.T, 1) @ rows[:, :512]
+        return torch.softmax(self.given["q"].to(self.kind) / 16 @ rows.T, 1) @ rows[:, :512]
 
     def check(self) -> None:
-        torch.testing.assert_close(self.indexer(), self.given["scores"][0], atol=1e-4, rtol=1e-4)
+        """In bf16 it rounds its logits too, so it is allowed ten times the rung's gap."""
         assert sorted(self.topk().tolist()) == self.given["indices"][0].tolist()
-        torch.testing.assert_close(
-            self.attention(), self.given["out"].float(), atol=1e-3, rtol=0.02
-        )
+        for found, name in ((self.indexer(), "scores"), (self.attention(), "out")):
+            x, y = found.double().flatten(), self.given[name].double().flatten()
+            assert (x - y).square().sum() / (x @ x + y @ y) < 5e-5
 
 
 def median_ms(call: Callable[[], Any]) -> float:
@@ -97,11 +97,12 @@ def median_ms(call: Callable[[], Any]) -> float:
     return statistics.median(times)
 
 
-def ours(context: int) -> tuple[dict[str, Any], float]:
+def ours(context: int, instructions: str = "auto") -> tuple[dict[str, Any], float]:
     """The rung's figures, and its peak memory in bytes."""
     with tempfile.TemporaryDirectory() as folder:
         command = [str(BUILD / "fakrun"), "rung", "dsa", "--backend=cpu", "--crossover=false"]
         command += [f"--context={context}", f"--threads={THREADS}", f"--out={folder}/run"]
+        command += [f"--instructions={instructions}"]
         measured = ["time", "--format=%M", f"--output={folder}/peak", *command]
         subprocess.run(measured, check=True, capture_output=True)
         report = json.loads(Path(folder, "run/dsa/dsa.json").read_text())
@@ -110,29 +111,42 @@ def ours(context: int) -> tuple[dict[str, Any], float]:
         )
 
 
+def instruction_sets() -> list[str]:
+    flags = Path("/proc/cpuinfo").read_text().split()
+    needs = {"avx2": "avx2", "avx512": "avx512bw", "avx512-bf16": "avx512_bf16"}
+    return [name for name, flag in needs.items() if flag in flags]
+
+
+def one_round(context: int, peers: dict[str, list[Peer]]) -> dict[str, list[float]]:
+    """Each stage's ms. Ours add the peak of their own instructions, and two shares of it."""
+    rows = {}
+    for name in instruction_sets():
+        point, _ = ours(context, name)
+        peak = point["own_flops_per_s"]
+        shares = [1000 * point[s]["flops"] / point[s]["time_ms"] / peak for s in STAGES[::2]]
+        rows[name] = [*(point[stage]["time_ms"] for stage in STAGES), peak / 1e9, *shares]
+    for name, each in peers.items():
+        rows[name] = [min(median_ms(getattr(peer, stage)) for peer in each) for stage in STAGES]
+    time.sleep(0.3)  # for PyTorch's threads to stop spinning
+    return rows
+
+
 def compare(context: int) -> None:
     given = buffers(context)
-    peers = [Peer(given, decoded) for decoded in (False, True)]
-    for peer in peers:
-        peer.check()
-    rounds, peaks = [], []
-    for _ in range(ROUNDS):
-        point, _ = ours(context)
-        peaks.append(point["flops_per_s"])
-        times = [[median_ms(getattr(peer, stage)) for peer in peers] for stage in STAGES]
-        rounds.append(
-            [
-                [point[s]["time_ms"], point[s]["fraction_of_peak"], *t]
-                for s, t in zip(STAGES, times, strict=True)
-            ]
-        )
-        time.sleep(0.3)  # for PyTorch's threads to stop spinning
-    rows = torch.tensor(rounds).median(0).values
-    print(f"\ndecode at {context} keys; FMA peak {statistics.median(peaks) / 1e9:.0f} GFLOP/s")
-    print("stage          ms  of peak  torch FP8 ms  ratio  torch f32 ms  ratio")
-    for name, (ms, share, fp8, f32) in zip([*STAGES, "all"], [*rows, rows.sum(0)], strict=True):
-        peak = f"{share:8.2f}" if name != "all" else " " * 8
-        print(f"{name:9} {ms:7.3f} {peak} {fp8:13.3f} {fp8 / ms:6.1f} {f32:13.3f} {f32 / ms:6.1f}")
+    peers = {
+        name: [Peer(given, kind, decoded) for kind in (torch.float32, torch.bfloat16)]
+        for name, decoded in (("torch, from FP8", False), ("torch, decoded", True))
+    }
+    for each in peers.values():
+        for peer in each:
+            peer.check()
+    rounds = [one_round(context, peers) for _ in range(ROUNDS)]
+    print(f"\ndecode at {context} keys; PyTorch in the faster of f32 and bf16 for each stage")
+    titles = (*STAGES, "all, ms", "own GFLOP/s", "indexer/own", "attn/own")
+    print(" " * 16, *(f"{title:>11}" for title in titles))
+    for name in rounds[0]:
+        row = torch.tensor([rows[name] for rows in rounds]).median(0).values.tolist()
+        print(f"{name:16}", *(f"{cell:11.3f}" for cell in (*row[:3], sum(row[:3]), *row[3:])))
 
 
 def main() -> None:

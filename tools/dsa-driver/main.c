@@ -15,6 +15,7 @@ static const char usage[] =
     "cost.\n\n"
     "  --cuda, --device N   a GPU in place of the CPU\n"
     "  --plain              the reference, or on a GPU the kernels without tensor cores\n"
+    "  --instructions NAME  on the CPU: auto, avx2, avx512 or avx512-bf16\n"
     "  --shape NAME         glm-5.2 or deepseek-v3.2\n"
     "  --prefill QUERIES    in place of decode\n"
     "  --context N (32768), --batch N (1), --topk N (2048), --threads N, --seconds N (1), --seed "
@@ -42,17 +43,19 @@ enum number {
 struct request {
     int numbers[NUMBERS];
     int cuda, plain;
-    const char *shape, *save, *load;
+    const char *shape, *instructions, *save, *load;
 };
 
 static bool read_flags(int argc, char **argv, struct request *request)
 {
-    const struct option flags[] = {
-        {"device", 1, NULL, 'n'},       {"prefill", 1, NULL, 'n'},        {"context", 1, NULL, 'n'},
-        {"batch", 1, NULL, 'n'},        {"topk", 1, NULL, 'n'},           {"threads", 1, NULL, 'n'},
-        {"seconds", 1, NULL, 'n'},      {"seed", 1, NULL, 'n'},           {"stage", 1, NULL, 'n'},
-        {"cuda", 0, &request->cuda, 1}, {"plain", 0, &request->plain, 1}, {"shape", 1, NULL, 'm'},
-        {"save", 1, NULL, 's'},         {"load", 1, NULL, 'l'},           {0}};
+    const struct option flags[] = {{"device", 1, NULL, 'n'},         {"prefill", 1, NULL, 'n'},
+                                   {"context", 1, NULL, 'n'},        {"batch", 1, NULL, 'n'},
+                                   {"topk", 1, NULL, 'n'},           {"threads", 1, NULL, 'n'},
+                                   {"seconds", 1, NULL, 'n'},        {"seed", 1, NULL, 'n'},
+                                   {"stage", 1, NULL, 'n'},          {"cuda", 0, &request->cuda, 1},
+                                   {"plain", 0, &request->plain, 1}, {"shape", 1, NULL, 'm'},
+                                   {"save", 1, NULL, 's'},           {"load", 1, NULL, 'l'},
+                                   {"instructions", 1, NULL, 'i'},   {0}};
     for (int kind, index = 0; (kind = getopt_long(argc, argv, "", flags, &index)) != -1;) {
         char *end = NULL;
         long number = kind == 'n' ? strtol(optarg, &end, 10) : 0;
@@ -63,6 +66,7 @@ static bool read_flags(int argc, char **argv, struct request *request)
             request->numbers[index] = (int)number;
         else if (kind)
             *(kind == 'm'   ? &request->shape
+              : kind == 'i' ? &request->instructions
               : kind == 's' ? &request->save
                             : &request->load) = optarg;
     }
@@ -133,6 +137,7 @@ static bool measure(struct fak_dsa_backend *backend, const struct request *reque
            backend->emulated ? "; an emulation is not timed" : "");
     if (backend->emulated)
         return true;
+    printf("the ceiling is that of %s\n", ceilings.instructions);
     printf("%-10s %12s %12s %12s %8s\n%-10s %12s %12.1f %12.1f\n", "stage", "ms", "GFLOP/s", "GB/s",
            "of peak", "ceilings", "-", ceilings.flops_per_s / 1e9, ceilings.bytes_per_s / 1e9);
     for (enum fak_dsa_stage stage = 0; stage < DSA_STAGES; stage++) {
@@ -153,7 +158,8 @@ int main(int argc, char **argv)
                                [TOPK] = 2048,
                                [SECONDS] = 1,
                                [SEED] = (int)(time(NULL) % LARGEST_NUMBER)},
-                              .shape = "glm-5.2"};
+                              .shape = "glm-5.2",
+                              .instructions = "auto"};
     bool asks_for_help = argc == 2 && strcmp(argv[1], "--help") == 0;
     if (asks_for_help || !read_flags(argc, argv, &request)) {
         fputs(usage, asks_for_help ? stdout : stderr);
@@ -165,9 +171,10 @@ int main(int argc, char **argv)
     problem.context = request.numbers[CONTEXT];
     problem.batch = request.numbers[BATCH];
     problem.topk = request.numbers[TOPK];
-    struct fak_dsa_backend *backend = request.cuda
-                                          ? fak_dsa_cuda(request.numbers[DEVICE], request.plain)
-                                          : fak_dsa_cpu(request.numbers[THREADS], request.plain);
+    struct fak_dsa_backend *backend =
+        request.cuda ? fak_dsa_cuda(request.numbers[DEVICE], request.plain)
+                     : fak_dsa_cpu(request.numbers[THREADS],
+                                   request.plain ? "reference" : request.instructions);
     if (!backend)
         return 1;
     if (fak_dsa_bytes(&problem) > fmin(backend->free_bytes, host_bytes()))

@@ -186,7 +186,9 @@ static bool measure_ceilings(struct fak_dsa_backend *self, struct fak_dsa_ceilin
     bool ok = fak_gpu_allocate(&cuda->gpu, bytes, &launch.from) &&
               fak_gpu_allocate(&cuda->gpu, bytes, &launch.to) &&
               least_ms(cuda, streaming(cuda, "stream_copy"), &launch, &ms);
-    ceilings->bytes_per_s = 2 * (double)bytes / ms * 1000;
+    *ceilings = (struct fak_dsa_ceilings){.bytes_per_s = 2 * (double)bytes / ms * 1000,
+                                          .instructions = "mma.sync in bf16",
+                                          .unmeasured = "wgmma and FP8"};
     for (launch.count = 1; ok && (ok = least_ms(cuda, burn, &launch, &ms)) && ms < BURN_MS;)
         launch.count *= 4;
     ceilings->flops_per_s = (double)burn.blocks * burn.threads * (double)launch.count *
@@ -207,6 +209,7 @@ struct fak_dsa_backend *fak_dsa_cuda(int device, bool plain)
     if (!cuda)
         return NULL;
     cuda->backend = (struct fak_dsa_backend){.variant = plain ? "plain" : "mma",
+                                             .on_gpu = true,
                                              .load = load,
                                              .run = run,
                                              .fetch = fetch,

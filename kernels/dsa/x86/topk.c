@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "kernels/dsa/avx2/tile.h"
+#include "kernels/dsa/x86/x86.h"
 
 enum {
     SAMPLES = 1024,
@@ -32,7 +32,7 @@ static size_t array_length(const struct fak_dsa_problem *problem)
     return dsa_score_stride(problem) + SAMPLES;
 }
 
-size_t fak_avx2_topk_scratch(const struct fak_dsa_problem *problem)
+size_t fak_x86_topk_scratch(const struct fak_dsa_problem *problem)
 {
     return 3 * array_length(problem) * sizeof(uint32_t);
 }
@@ -77,8 +77,8 @@ static float guess_threshold(const float *scores, size_t count, size_t topk, uin
 }
 
 /* A row of scores is a whole number of vectors. */
-TUNED static size_t keep_above(const float *scores, size_t count, float threshold,
-                               uint32_t *positions)
+AVX2 static size_t keep_above(const float *scores, size_t count, float threshold,
+                              uint32_t *positions)
 {
     __m256i base = _mm256_setzero_si256();
     size_t found = 0;
@@ -121,7 +121,7 @@ static void select_row(void *context, size_t row, int worker)
     memset(indices + taken, 0xFF, (topk - taken) * sizeof *indices);
 }
 
-void fak_avx2_topk(struct fak_dsa_call *call)
+void fak_x86_topk(struct fak_dsa_call *call)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, list_set_bits);
