@@ -46,7 +46,8 @@ plugins_sweep_so_SOURCES = \
 	plugins/sweep/agentx.c plugins/sweep/points.c plugins/sweep/prepare.c plugins/sweep/rung.c \
 	plugins/sweep/judge/judge.c \
 	plugins/sweep/export/charts.c plugins/sweep/export/emit.c plugins/sweep/export/exports.c \
-	plugins/sweep/export/exports.h plugins/sweep/export/inferencex.c plugins/sweep/export/vllm.c
+	plugins/sweep/export/exports.h plugins/sweep/export/inferencex.c plugins/sweep/export/llmd.c \
+	plugins/sweep/export/vllm.c
 
 plugin_PROGRAMS += plugins/capacity.so
 plugins_capacity_so_LDFLAGS = $(AS_RUNG)

@@ -127,5 +127,5 @@ static int run(const struct fak_run *host)
 FAK_RUNG(.name = "sweep",
          .summary = "Throughput against interactivity, over a range of concurrency",
          .schema = SWEEP_SCHEMA, .options = options, .prepare = sweep_prepare, .run = run,
-         .verify = sweep_verify, .emit = sweep_emit, .version = "3", .versions = "1,2,3",
+         .verify = sweep_verify, .emit = sweep_emit, .version = SWEEP_VERSION, .versions = "1,2,3",
          .protocols = "*", .rows = sweep_rows, .prepare_ignores_services = true);

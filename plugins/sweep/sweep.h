@@ -10,6 +10,7 @@
 #include "plugins/sweep/text/pool.h"
 
 #define SWEEP_SCHEMA 3 /* of all three, since they read the same evidence */
+#define SWEEP_VERSION "3"
 
 /* {arm, model, engine_version, engine, gpus, workload, calibration, started_at}. `workload` is all
  * that decides the load. */

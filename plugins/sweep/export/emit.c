@@ -1,6 +1,6 @@
 #include "fakrun/chart.h"
 #include "fakrun/display.h"
-#include "plugins/sweep/judge/samples.h"
+#include "plugins/sweep/export/exports.h"
 
 #define NORMALISED "e2e_norm_interactivity"
 
@@ -98,6 +98,7 @@ static void emit_exports(const struct fak_emit *host, const cJSON *exports, cons
             fak_json("{run_id: %s, status: %s, evidence: %s}", host->given->run_id,
                      fak_json_text(result, "status"), fak_json_text(result, "evidence"));
         fak_json_merge(fak_json_edit(document, "fakrun"), origin);
+        export_finish(export->string, document);
         fak_emit_json(host, export->string, document);
     }
 }

@@ -5,7 +5,12 @@
 static const struct {
     const char *prefix; /* of the file's name */
     export_writer *write;
-} formats[] = {{"vllm/", vllm_result}, {"inferencex/agg_", inferencex_aggregate}};
+    void (*finish)(cJSON *document); /* may be NULL */
+} formats[] = {
+    {"vllm/", vllm_result},
+    {"inferencex/agg_", inferencex_aggregate},
+    {"llm-d/", llmd_report, llmd_report_finish},
+};
 
 static const struct {
     const char *name;
@@ -109,4 +114,11 @@ cJSON *exports_of(const struct fak_given *given, const struct point_samples *sam
         fak_json_set(exports, name, formats[i].write(given, samples, setup));
     }
     return exports;
+}
+
+void export_finish(const char *name, cJSON *document)
+{
+    for (size_t i = 0; i < FAK_COUNT(formats); i++)
+        if (formats[i].finish && fak_starts_with(name, formats[i].prefix))
+            formats[i].finish(document);
 }

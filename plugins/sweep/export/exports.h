@@ -8,7 +8,12 @@
 typedef cJSON *export_writer(const struct fak_given *given, const struct point_samples *samples,
                              const cJSON *setup);
 
-export_writer vllm_result, inferencex_aggregate;
+export_writer vllm_result, inferencex_aggregate, llmd_report;
+
+/* Every export is given the key "fakrun", which says what kind of run it came from. A format that
+ * allows no such key has a function that moves those facts elsewhere. */
+void export_finish(const char *name, cJSON *document);
+void llmd_report_finish(cJSON *report);
 
 /* {ttft, tpot, itl, e2el}, each as `describe` gives it, by a client that times a reply from its
  * `first` chunk of some kind to its `last`. */
