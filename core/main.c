@@ -16,7 +16,8 @@ static const struct command {
 } commands[] = {
     {"run", "MANIFEST", "run a battery; the word `run` may be left out", command_run},
     {"demo", "", "rehearse the bundled battery on a simulator", command_demo},
-    {"submit", "MANIFEST", "run it as a Slurm job", command_submit},
+    {"submit", "MANIFEST", "run it as a Slurm or Kubernetes job", command_submit},
+    {"fetch", "JOB", "copy the run of a Kubernetes Job to this machine", command_fetch},
     {"plan", "MANIFEST", "check a manifest and show what it would do", command_plan},
     {"rung", "PLUGIN", "run one rung without a manifest", command_rung},
     {"verify", "RUN", "recompute a run from its evidence, offline", command_verify},

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "fakrun/clock.h"
 
@@ -46,4 +47,5 @@ void interrupt_pass_on(void)
     fflush(NULL);
     signal(received, SIG_DFL);
     raise(received);
+    _exit(128 + received); /* the first process of a container can't kill itself */
 }

@@ -31,6 +31,7 @@
 int command_run(int argc, char **argv);
 int command_demo(int argc, char **argv);
 int command_submit(int argc, char **argv);
+int command_fetch(int argc, char **argv);
 int command_plan(int argc, char **argv);
 int command_rung(int argc, char **argv);
 int command_verify(int argc, char **argv);

@@ -1,23 +1,28 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "core/base/console.h"
 #include "core/battery/battery.h"
 #include "core/command/commands.h"
+#include "core/command/submit_remote.h"
 #include "fakrun/display.h"
 #include "fakrun/file.h"
 
 static const struct fak_usage usage = {
     .command = "fakrun submit",
     .operand = "MANIFEST",
-    .summary = "Runs a battery as one Slurm job, after checking all that can be checked here.",
+    .summary = "Runs a battery as one Slurm or Kubernetes job, after checking all that can be\n"
+               "checked here.",
     .example = "fakrun submit battery.toml --set account=team --set partition=gpu --wait",
     .flags =
-        (const struct fak_flag[]){{"wait", NULL, "until the job ends, and exit as the run did"},
-                                  {"dry-run", NULL, "print the sbatch command and its script"},
-                                  ONLY_FLAG,
-                                  RUN_FLAGS,
-                                  MANIFEST_FLAGS,
-                                  {0}},
+        (const struct fak_flag[]){
+            {"on", "LAUNCHER", "slurm or kubernetes; by default the one with a table"},
+            {"wait", NULL, "until the job ends, and exit as the run did"},
+            {"dry-run", NULL, "print the sbatch script or the Kubernetes objects"},
+            ONLY_FLAG,
+            RUN_FLAGS,
+            MANIFEST_FLAGS,
+            {0}},
 };
 
 static void add_flag(cJSON *flags, const char *name, const char *value)
@@ -79,15 +84,49 @@ static void add_variables(const struct battery *battery, const cJSON *flags, cJS
     }
 }
 
-/* That of the table that the manifest has. Without one, the first says what it lacks. */
-static const struct launch_settings *job_settings(const struct manifest *manifest)
+static const struct launcher *launcher_named(const char *name)
 {
-    const struct launch_settings *chosen = manifest->launching;
-    for (size_t i = 0; i < manifest->launching_count; i++)
-        if (manifest->launching[i].launcher->submit &&
-            (!chosen->launcher->submit || manifest->launching[i].source))
-            chosen = &manifest->launching[i];
-    return chosen;
+    FAK_AUTO_JSON cJSON *names = fak_json("[]");
+    for (const struct launcher *const *launcher = launchers; *launcher; launcher++) {
+        if ((*launcher)->submit && fak_equal((*launcher)->name, name))
+            return *launcher;
+        fak_json_push_unique(names, (*launcher)->submit ? (*launcher)->name : NULL);
+    }
+    FAK_AUTO char *advice = advice_among(name, names, "");
+    fak_complain(FAK_EXIT_USAGE, usage.command, "--on: there is no launcher \"%s\"; %s", name,
+                 advice);
+    return NULL;
+}
+
+/* The first whose table the manifest has. Without one, the first says what it lacks. The manifest
+ * is read quietly here, since what it needs of this machine depends on the answer. */
+static const struct launcher *usual_launcher(struct manifest_request request,
+                                             struct catalog *catalog)
+{
+    AUTO_MANIFEST struct manifest manifest = {0};
+    request.purpose = REPLAYING;
+    if (access(request.path, R_OK) == 0)
+        manifest_load(&manifest, &request, catalog);
+    const struct launcher *first = NULL, *chosen = NULL;
+    for (const struct launcher *const *launcher = launchers; *launcher; launcher++) {
+        first = first || !(*launcher)->submit ? first : *launcher;
+        if (!(*launcher)->submit || !node_get(manifest.root, (*launcher)->name))
+            continue;
+        if (chosen)
+            console_say("this goes to %s; the manifest also has [%s], which --on %s chooses",
+                        chosen->name, (*launcher)->name, (*launcher)->name);
+        chosen = chosen ? chosen : *launcher;
+    }
+    return chosen ? chosen : first;
+}
+
+static const struct launch_settings *settings_of(const struct manifest *manifest,
+                                                 const struct launcher *launcher)
+{
+    const struct launch_settings *settings = manifest->launching;
+    while (settings->launcher != launcher)
+        settings++;
+    return settings;
 }
 
 static char *absolute(const char *path)
@@ -99,7 +138,8 @@ static char *absolute(const char *path)
     return whole;
 }
 
-static int submit(const struct battery *battery, const char *out, const cJSON *flags, bool resumes)
+static int submit(const struct battery *battery, const struct launcher *launcher, const char *out,
+                  const cJSON *flags, bool resumes)
 {
     struct manifest *manifest = battery->manifest;
     FAK_AUTO char *folder = absolute(out);
@@ -108,8 +148,15 @@ static int submit(const struct battery *battery, const char *out, const cJSON *f
     FAK_AUTO_JSON cJSON *secret_flags = fak_json("[]");
     FAK_AUTO_JSON cJSON *secret_environment = fak_json("{}");
     add_variables(battery, flags, passed, secret_flags, secret_environment);
+    if (launcher->is_remote) {
+        remote_resolve_paths(manifest, passed);
+        remote_add_secrets(battery, secret_environment);
+    }
+    FAK_AUTO_JSON cJSON *inputs = remote_inputs(battery);
     struct submission submission = {
-        .settings = job_settings(manifest),
+        .settings = settings_of(manifest, launcher),
+        .plan = &battery->plan,
+        .inputs = inputs,
         .name = battery->plan.name,
         .manifest = path,
         .manifest_folder = manifest->folder,
@@ -126,7 +173,6 @@ static int submit(const struct battery *battery, const char *out, const cJSON *f
         if (rung->will_fail && battery_selects(battery, rung))
             mistake(&manifest->mistakes, manifest_place(manifest, "rung", rung->name, NULL),
                     "rung \"%s\" would fail: %s", rung->name, rung->will_fail);
-    const struct launcher *launcher = submission.settings->launcher;
     launcher->check_job(&submission);
     return mistakes_report(&manifest->mistakes) ? FAK_EXIT_USAGE : launcher->submit(&submission);
 }
@@ -147,8 +193,13 @@ int command_submit(int argc, char **argv)
         resuming && out ? fak_file_read_json(run_file, DOCUMENT_MAX_BYTES, NULL) : NULL;
     if (out && !earlier && !folder_is_free(out, resuming, &error))
         return fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
-    AUTO_MANIFEST struct manifest manifest;
     request.run = earlier;
+    const char *on = fak_json_text(flags, "on");
+    const struct launcher *launcher = on ? launcher_named(on) : usual_launcher(request, &catalog);
+    if (!launcher)
+        return FAK_EXIT_USAGE;
+    request.has_remote_secrets = launcher->is_remote;
+    AUTO_MANIFEST struct manifest manifest;
     if (!manifest_load(&manifest, &request, &catalog))
         return FAK_EXIT_USAGE;
     AUTO_BATTERY struct battery battery = battery_new(&manifest);
@@ -156,5 +207,5 @@ int command_submit(int argc, char **argv)
         return FAK_EXIT_USAGE;
     if (!out)
         out = folder_name_new(battery.plan.name);
-    return submit(&battery, out, flags, earlier != NULL);
+    return submit(&battery, launcher, out, flags, earlier != NULL);
 }

@@ -21,7 +21,9 @@ struct launch_settings {
 struct submission {
     const struct launch_settings *settings;
     const char *name; /* the battery's */
+    const struct plan *plan;
     const char *manifest, *manifest_folder, *out;
+    const cJSON *inputs; /* the files and folders that the selected rungs and their arms name */
     /* [[name, value or null], …] for `fakrun run MANIFEST`. The secret ones may stand in no script,
      * and nor may `secret_environment`, {name: value}. */
     const cJSON *flags, *secret_flags, *secret_environment;
@@ -43,7 +45,7 @@ struct launcher {
 
     /* Sets the ${ID.…} of a service that only it knows. May be NULL. */
     void (*bind)(cJSON *bindings, const struct plan_service *service);
-    /* As service_start, service_is_alive and service_stop. */
+    /* As service_start, service_is_alive and service_stop. NULL if it starts none. */
     bool (*start)(struct service *service, const struct service_request *request,
                   struct failure *failure);
     bool (*alive)(struct service *service, struct failure *failure);
@@ -55,6 +57,9 @@ struct launcher {
      * no jobs. */
     void (*check_job)(const struct submission *submission);
     int (*submit)(const struct submission *submission);
+    /* Its jobs share no files with this machine, and have their secrets from elsewhere. A secret
+     * that is not set here is then in `secret_environment` with an empty value. */
+    bool is_remote;
 
     /* `fakrun AGENT_ARGUMENT` runs `agent`: the part of it that runs where a service does. */
     const char *agent_argument;

@@ -1,3 +1,4 @@
+#include "core/launch/kubernetes/kubernetes.h"
 #include "core/launch/launcher.h"
 #include "core/launch/slurm/slurm.h"
 
@@ -8,7 +9,8 @@ static const struct launcher local_launcher = {
     .stop = service_stop,
 };
 
-const struct launcher *const launchers[] = {&local_launcher, &slurm_launcher, NULL};
+const struct launcher *const launchers[] = {&local_launcher, &slurm_launcher, &kubernetes_launcher,
+                                            NULL};
 
 const struct launcher *launcher_of(const cJSON *service)
 {

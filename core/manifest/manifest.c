@@ -112,6 +112,7 @@ bool manifest_load(struct manifest *manifest, const struct manifest_request *req
                      .quiet = request->purpose == REPLAYING},
         .catalog = catalog,
         .purpose = request->purpose,
+        .has_remote_secrets = request->has_remote_secrets,
     };
     if (!read_source(manifest, request))
         return false;

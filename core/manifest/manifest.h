@@ -25,6 +25,7 @@ struct manifest_request {
     const cJSON *repeats; /* a number, or NULL */
     const cJSON *only;    /* lists of rungs' ids, or NULL for all */
     enum purpose purpose;
+    bool has_remote_secrets; /* a job gets its keys and secret variables from elsewhere */
     /* The run.json of the run that is resumed, compared or replayed, or NULL. Except in comparing,
      * its variables, profiles, matrix and repeats hold where none is given. */
     const cJSON *run;
@@ -49,6 +50,7 @@ struct manifest {
     struct variables variables;
     struct catalog *catalog;
     enum purpose purpose;
+    bool has_remote_secrets;
     struct launch_settings *launching; /* of each launcher that has a table */
     size_t launching_count;
     cJSON *profiles;   /* those that were applied */
@@ -118,6 +120,8 @@ void rungs_order(struct manifest *manifest);
 void rungs_select(struct manifest *manifest, const cJSON *only);
 /* Variables, keys and input files: of the `whole` manifest, or of the selected rungs alone. */
 void scope_require(struct manifest *manifest, bool whole);
+/* The environment variable that a secret variable is read from; NULL for any other variable. */
+const char *secret_source(const struct manifest *manifest, const char *variable);
 bool is_variable_name(const char *name);
 
 #endif

@@ -59,7 +59,8 @@ static void require_for_arm(struct manifest *manifest, const cJSON *arm)
 {
     FAK_AUTO char *name = manifest_trial_text(manifest, fak_json_get(arm, "api_key_env"));
     require_file(manifest, "arm", arm, "ca_file", fak_json_get(arm, "ca_file"));
-    if (!fak_is_empty(name) && is_variable_name(name) && fak_is_empty(getenv(name)))
+    if (!fak_is_empty(name) && is_variable_name(name) && fak_is_empty(getenv(name)) &&
+        !manifest->has_remote_secrets)
         mistake_in(manifest, "arm", arm, "api_key_env",
                    "export %s; \"api_key_env\" names the environment variable that holds the key",
                    name);
@@ -76,11 +77,20 @@ static void require_inputs(struct manifest *manifest, const cJSON *rung)
     }
 }
 
+const char *secret_source(const struct manifest *manifest, const char *variable)
+{
+    const struct node *declared = node_get(node_get(manifest->root, "vars"), variable);
+    const struct node *secret = node_get(declared, "secret");
+    return secret && secret->number != 0 ? node_text(declared, "env") : NULL;
+}
+
 static void require_variable(struct manifest *manifest, const cJSON *unset)
 {
     const char *name = fak_json_text(unset, "name"), *env = fak_json_text(unset, "env"),
                *help = fak_json_text(unset, "help");
     const struct node *declared = node_get(node_get(manifest->root, "vars"), name);
+    if (manifest->has_remote_secrets && secret_source(manifest, name))
+        return;
     mistake(&manifest->mistakes, declared ? declared->key_at : (struct place){0},
             "variable \"%s\"%s%s%s is not set; %s%s%spass --set %s=VALUE", name, help ? " (" : "",
             fak_or(help, ""), help ? ")" : "", env ? "export " : "", fak_or(env, ""),

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #define LAST_PORT 65535
+#define PODS "pods{"
 
 static size_t opening_size(const char *entry)
 {
@@ -34,6 +35,25 @@ static bool read_range(const char *text, struct pages *pages, char **error)
                     count, MOST_PORTS);
 }
 
+bool pages_are_of_pods(const char *entry)
+{
+    return fak_starts_with(entry + opening_size(entry), PODS);
+}
+
+/* A selector may have slashes, so the path starts after its brace. */
+static bool read_pods(const char *selector, struct pages *pages, char **error)
+{
+    const char *close = strchr(selector, '}');
+    if (!close || close[1] != ':' || selector + strspn(selector, " ") == close)
+        return fak_fail(error, "give pods in \"metrics_urls\" a label selector and their ports, as "
+                               "in http://pods{role=decode}:8200-8207/metrics");
+    const char *ports = close + strlen("}:");
+    FAK_AUTO char *range = fak_copy_bytes(ports, strcspn(ports, "/?#"));
+    pages->selector = fak_copy_bytes(selector, (size_t)(close - selector));
+    pages->path = fak_copy(ports + strlen(range));
+    return read_range(range, pages, error);
+}
+
 bool pages_read(const char *entry, struct pages *pages, char **error)
 {
     *pages = (struct pages){0};
@@ -44,6 +64,8 @@ bool pages_read(const char *entry, struct pages *pages, char **error)
             "write each of \"metrics_urls\" as URL, prefill=URL or decode=URL, with http://");
     const char *host = entry + size, *path = host + strcspn(host, "/?#");
     pages->opening = fak_copy_bytes(entry, size);
+    if (pages_are_of_pods(entry))
+        return read_pods(host + strlen(PODS), pages, error);
     pages->host = fak_copy_bytes(host, (size_t)(path - host));
     pages->path = fak_copy(path);
     /* A colon before "@" or "]" belongs to a password or an IPv6 address. */
@@ -66,5 +88,6 @@ void pages_free(struct pages *pages)
 {
     free(pages->opening);
     free(pages->host);
+    free(pages->selector);
     free(pages->path);
 }

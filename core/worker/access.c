@@ -4,8 +4,7 @@
 #include "fakrun/query.h"
 #include "fakrun/url.h"
 
-/* A copy that lasts, or NULL for an empty list. */
-static const char *const *kept_list(const cJSON *texts)
+const char *const *kept_list(const cJSON *texts)
 {
     const char **list = fak_json_first(texts) ? fak_json_argv(texts) : NULL;
     for (const char **text = list; text && *text; text++)

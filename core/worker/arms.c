@@ -1,7 +1,6 @@
 /* Opens arms for a plugin, and tells the parent what it met there. */
 #include <math.h>
 
-#include "core/plan/pages.h"
 #include "core/process/port.h"
 #include "core/process/service.h"
 #include "core/worker/worker.h"
@@ -20,7 +19,9 @@ struct open_arm {
     struct fak_arm shown; /* first, so that the two pointers convert */
     struct open_arm *behind;
     struct service gateway;
-    cJSON *reported, *pages;
+    cJSON *reported;
+    const cJSON *stated_pages; /* its own `metrics_urls`, or NULL */
+    size_t pod_count;          /* of those, when it was opened */
 };
 
 static struct open_arm **arms;
@@ -161,21 +162,17 @@ static bool probe(struct open_arm *arm, struct failure *failure)
     return true;
 }
 
-static bool list_pages(struct open_arm *arm, const cJSON *stated, struct failure *failure)
+static bool list_pages(struct open_arm *arm, struct failure *failure)
 {
-    FAK_AUTO_JSON cJSON *entries = fak_json("[]");
-    FAK_EACH (entry, stated) {
-        FAK_AUTO char *error = NULL;
-        AUTO_PAGES struct pages pages;
-        if (!pages_read(entry->valuestring, &pages, &error))
-            return failure_set(failure, "arm \"%s\": %s", arm->shown.id, error);
-        pages_list(&pages, pages.host, entries);
-    }
+    static const char *const none[] = {NULL};
+    AUTO_FOUND_PAGES struct found_pages found;
+    if (!pages_find(&found, arm->shown.id, arm->stated_pages, failure))
+        return false;
     FAK_AUTO char *usual = fak_url_beside(arm->shown.url, "/metrics");
-    if (!stated)
-        fak_json_push_unique(entries, usual);
-    arm->pages = FAK_TAKE(entries);
-    arm->shown.metrics_urls = (const char *const *)worker_keep((char *)fak_json_argv(arm->pages));
+    if (!arm->stated_pages)
+        fak_json_push_unique(found.urls, usual);
+    arm->pod_count = fak_json_size(found.marks);
+    arm->shown.metrics_urls = fak_json_first(found.urls) ? kept_list(found.urls) : none;
     return true;
 }
 
@@ -183,11 +180,11 @@ static bool list_pages(struct open_arm *arm, const cJSON *stated, struct failure
 static bool describe_engine(struct open_arm *arm, const cJSON *keys, struct failure *failure)
 {
     const struct fak_arm *behind = arm->behind ? &arm->behind->shown : NULL;
-    const cJSON *stated = fak_json_get(keys, "metrics_urls");
+    arm->stated_pages = fak_json_get(keys, "metrics_urls");
     arm->shown.gpus = fak_json_integer(keys, "gpus", behind ? behind->gpus : 0);
     arm->shown.managed = behind ? behind->managed : fak_json_true(keys, "managed");
-    if (!behind || stated)
-        return list_pages(arm, stated, failure);
+    if (!behind || arm->stated_pages)
+        return list_pages(arm, failure);
     arm->shown.metrics_urls = behind->metrics_urls;
     return true;
 }
@@ -252,6 +249,26 @@ void arm_met(const struct fak_arm *shown, const char *model, bool simulated)
     arm->shown.simulated |= simulated;
     worker_send("reply",
                 fak_json("{id: %s, model?: %s, simulated: %i}", shown->id, model, simulated));
+}
+
+const char *arm_find_pods(const struct fak_arm *shown)
+{
+    struct open_arm *arm = (struct open_arm *)shown;
+    if (arm->behind && !arm->stated_pages) {
+        const char *pods = arm_find_pods(&arm->behind->shown);
+        arm->shown.metrics_urls = arm->behind->shown.metrics_urls;
+        return pods;
+    }
+    if (!arm->pod_count)
+        return NULL;
+    AUTO_FAILURE struct failure failure = {0};
+    AUTO_FOUND_PAGES struct found_pages found;
+    bool serve = pages_find(&found, shown->id, arm->stated_pages, &failure) &&
+                 fak_json_size(found.marks) == arm->pod_count;
+    if (serve)
+        arm->shown.metrics_urls = kept_list(found.urls);
+    FAK_AUTO_JSON cJSON *pods = fak_json("{marks: %p, serve: %i}", FAK_TAKE(found.marks), serve);
+    return worker_keep(fak_json_compact(pods));
 }
 
 void arms_close_all(void)

@@ -138,6 +138,7 @@ int step_measure(void)
         .attempt = fak_json_integer(worker.job, "attempt", 1),
         .without_services = fak_json_true(worker.job, "without_services"),
         .say = say,
+        .find_pods = arm_find_pods,
     });
     close_all_durably();
     return outcome;

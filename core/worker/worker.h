@@ -50,14 +50,30 @@ void units_touch(const char *file);
 void unit_commit(const char *unit);
 bool unit_committed(const char *unit);
 
-/* access.c. Fills in where an arm's requests go and how they are written. `url` may have @PORT@. */
+/* access.c. A copy that lasts until the step ends, or NULL for an empty list. */
+const char *const *kept_list(const cJSON *texts);
+/* Fills in where an arm's requests go and how they are written. `url` may have @PORT@. */
 #define PROBE_TIMEOUT_S 10.0
 bool access_read(struct fak_arm *arm, const cJSON *keys, const char *url, int port,
                  struct failure *failure);
 
+/* pages.c */
+struct found_pages {
+    cJSON *urls;  /* as fak_arm has them */
+    cJSON *marks; /* of the pods, as `find_pods` gives them; NULL if they could not be listed */
+};
+
+#define AUTO_FOUND_PAGES __attribute__((cleanup(found_pages_free)))
+
+/* False unless every pod serves. Free `found` either way. */
+bool pages_find(struct found_pages *found, const char *arm, const cJSON *stated,
+                struct failure *failure);
+void found_pages_free(struct found_pages *found);
+
 const struct fak_arm *arm_open(const char *id, const char *upstream);
 void arm_close(const struct fak_arm *arm);
 void arm_met(const struct fak_arm *arm, const char *model, bool simulated);
+const char *arm_find_pods(const struct fak_arm *arm);
 void arms_close_all(void);
 
 int child_spawn(const struct fak_command *command);

@@ -201,6 +201,12 @@ struct fak_run {
     /* Tells the user at once. It is no evidence. Repeats, and all after the first few, are dropped.
      */
     void (*say)(const char *format, ...) FAK_PRINTF(1);
+    /* Lists anew the pods that the arm's pages are on, or returns NULL if it names none. JSON:
+     * {marks, serve}. Each pod has an opaque mark, which within a step changes only if the pod
+     * stops, restarts or is replaced; `marks` is null if there is no list. `serve` is true if all
+     * are ready, and as many as when the arm was opened. The arm's `metrics_urls` then become
+     * theirs. */
+    const char *(*find_pods)(const struct fak_arm *arm);
 };
 
 enum fak_evidence {

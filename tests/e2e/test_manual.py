@@ -67,6 +67,7 @@ def test_every_command_has_an_example_and_a_page_with_its_flags():
         ("gate", ["gateway", "gateways"]),
         ("plan endp", ["endpoint"]),
         ("help p", ["plan", "pack", "plugins"]),
+        ("submit my.toml --on k", ["kubernetes"]),
         ("verify ru", []),
     ],
 )

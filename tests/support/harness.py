@@ -73,7 +73,9 @@ def environment(extra=None):
     inherited = {
         k: v
         for k, v in os.environ.items()
-        if not k.startswith(("GLM52_", "HF_TOKEN", "FAK_", "SLURM_", "MAKE", "MFLAGS"))
+        if not k.startswith(
+            ("GLM52_", "HF_TOKEN", "FAK_", "SLURM_", "KUBERNETES_", "MAKE", "MFLAGS")
+        )
     }
     return inherited | {"FAKRUN_PLUGIN_PATH": str(BUILD / "tests/plugins")} | (extra or {})
 

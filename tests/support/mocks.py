@@ -103,14 +103,14 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 1024
     block_on_close = False
 
-    def __init__(self, behaviour, port=0, tls=None):
-        super().__init__(("127.0.0.1", port), Exchange)
+    def __init__(self, behaviour, port=0, tls=None, host="127.0.0.1"):
+        super().__init__((host, port), Exchange)
         self.behaviour = behaviour
         self.requests = []
         self.per_connection = {}
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def handle_error(self, request, client_address):

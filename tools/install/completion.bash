@@ -19,6 +19,8 @@ _fakrun() {
         choices="--help --version $(_fakrun_commands "$fakrun") $(_fakrun_manifests "$fakrun")"
     elif [[ ${command[0]} == help ]]; then
         choices=$(_fakrun_commands "$fakrun")
+    elif [[ ${command[0]} == submit && $previous == --on ]]; then
+        choices="kubernetes slurm"
     elif ((COMP_CWORD == 2)) && [[ $word != -* && $previous =~ ^(run|plan|submit)$ ]]; then
         choices=$(_fakrun_manifests "$fakrun")
     elif ((COMP_CWORD == 2)) && [[ $word != -* && ($previous == rung || $previous == plugins) ]]; then

@@ -7,7 +7,7 @@ tools/install/fakrun: tools/install/completion.bash
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed 1d $(srcdir)/tools/install/completion.bash >$@
 
 # The manual pages are made from --help, so they can't differ from it.
-PAGES = claims demo diff export new pack plan plugins run rung sim submit traces verify
+PAGES = claims demo diff export fetch new pack plan plugins run rung sim submit traces verify
 if HAVE_HS
 PAGES += adjudicate gateway
 endif

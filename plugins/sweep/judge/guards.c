@@ -227,9 +227,32 @@ static void check_traffic(struct guard guard)
                     : "");
 }
 
+static void check_pods(struct guard guard)
+{
+    const cJSON *pods = fak_json_get(guard.samples->facts, "pods");
+    const cJSON *before = fak_json_get(fak_json_get(pods, "before"), "marks"),
+                *after = fak_json_get(fak_json_get(pods, "after"), "marks");
+    if (!pods)
+        return;
+    size_t kept = 0, count = fak_json_size(before);
+    FAK_EACH (mark, before)
+        kept += fak_json_lists(after, mark->valuestring);
+    if (!before || !after)
+        check(guard, "pods_unchanged", false,
+              "the pods could not be listed, so a restart would have gone unseen");
+    else if (!fak_json_true(fak_json_get(pods, "before"), "serve"))
+        check(guard, "pods_unchanged", false,
+              "when the point began, a pod was not ready, or their number had changed");
+    else
+        check(guard, "pods_unchanged", kept == count && fak_json_size(after) == count,
+              "%zu of %zu pods stopped, restarted or were replaced, and the point ended with %zu",
+              count - kept, count, fak_json_size(after));
+}
+
 void guards_check_traffic(const struct fak_verify *host, const struct point_samples *samples)
 {
     check_traffic((struct guard){host, samples});
+    check_pods((struct guard){host, samples});
 }
 
 void guards_check(const struct fak_verify *host, const struct point_samples *samples,
@@ -247,4 +270,5 @@ void guards_check(const struct fak_verify *host, const struct point_samples *sam
     check_tokens(guard);
     check_client(guard);
     check_traffic(guard);
+    check_pods(guard);
 }

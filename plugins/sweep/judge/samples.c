@@ -7,11 +7,12 @@
 
 #define STATUSES_NAMED 4
 #define COUNTERS_SHAPE "[{role: text|null, counters: {*: number}|null, replicas?: bool}]"
+#define PODS_SHAPE "{marks: [text]|null, serve: bool}"
 #define POINT_SHAPE                                                                                \
     "?{sent: count, unsent?: count, abandoned: text|null, cache_reset: bool|null, "                \
     "reset_shortfall?: text, started_s@3: number, canaries?: {count: count, most_idle: count}, "   \
     "warmup: {sent: count, failed: count}, counters_before: " COUNTERS_SHAPE                       \
-    ", counters_after: " COUNTERS_SHAPE                                                            \
+    ", counters_after: " COUNTERS_SHAPE ", pods?: {before: " PODS_SHAPE ", after: " PODS_SHAPE "}" \
     ", client: {peak_concurrency: count, threads: [" FAK_STRAIN_SHAPE "]}}"
 
 cJSON *setup_load(const struct fak_verify *host, const char *rung)

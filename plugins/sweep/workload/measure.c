@@ -68,6 +68,13 @@ static uint64_t salt_for(const struct fak_run *host, const char *point)
     return strtoull(digits, NULL, 16);
 }
 
+/* NULL unless the arm's pages are on pods. */
+static cJSON *find_pods(const struct point *point)
+{
+    const struct fak_run *host = point->host;
+    return FAK_HAS(host, find_pods) ? fak_json_from(host->find_pods(point->arm)) : NULL;
+}
+
 cJSON *measure_point(struct point point)
 {
     const struct fak_run *host = point.host;
@@ -79,6 +86,7 @@ cJSON *measure_point(struct point point)
         given->fail("%s", error);
         return NULL;
     }
+    cJSON *pods = find_pods(&point);
     bool resets = given->count("reset_cache") ? given->flag("reset_cache") : point.arm->managed;
     point.load = load;
     point.salt = salt_for(host, point.plan.name);
@@ -111,6 +119,8 @@ cJSON *measure_point(struct point point)
     record_samples(&measurement.point);
     if (canaries)
         fak_json_set(facts, "canaries", canaries_ask_again(&measurement.point));
+    if (pods)
+        fak_json_set(facts, "pods", fak_json("{before: %p, after: %p}", pods, find_pods(&point)));
     fak_json_set(facts, "started_s",
                  fak_json("%g", round(1000 * fak_wall_seconds(measurement.point.start_ns)) / 1000));
     fak_json_set(facts, "sent", fak_json("%zu", measurement.point.sent));
