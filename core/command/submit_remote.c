@@ -4,22 +4,41 @@
 
 #include "core/options/keys.h"
 
+/* The value of --set or --matrix for that variable, with its paths made absolute; or NULL. */
+static const char *as_read(const struct manifest *manifest, const char *flag, const char *name)
+{
+    if (fak_equal(flag, "matrix"))
+        return fak_json_text(fak_json_get(manifest->from_flags, "matrix"), name);
+    const char *set = fak_json_text(manifest->variables.settings, name);
+    return set ? set : fak_json_text(manifest->variables.environment, name);
+}
+
+/* "HERE/../x" leads nowhere for a job that lacks this folder. */
+static void skip_own_folder(struct fak_text *paths)
+{
+    FAK_AUTO char *folder = getcwd(NULL, 0);
+    for (char *slash; folder && (slash = strrchr(folder, '/'));) {
+        FAK_AUTO char *detour = fak_format("%s/../", folder);
+        *slash = '\0';
+        FAK_AUTO char *parent = fak_format("%s/", folder);
+        fak_text_replace(paths, detour, parent);
+    }
+}
+
 void remote_resolve_paths(const struct manifest *manifest, cJSON *passed)
 {
-    const struct variables *variables = &manifest->variables;
     FAK_EACH (flag, passed) {
         cJSON *value = flag->child->next;
         if (!fak_is_among(flag->child->valuestring, "set,matrix"))
             continue;
         FAK_AUTO char *name = fak_copy_bytes(value->valuestring, strcspn(value->valuestring, "="));
-        const char *read = fak_equal(flag->child->valuestring, "matrix")
-                               ? fak_json_text(fak_json_get(manifest->from_flags, "matrix"), name)
-                           : fak_json_get(variables->settings, name)
-                               ? fak_json_text(variables->settings, name)
-                               : fak_json_text(variables->environment, name);
-        FAK_AUTO char *resolved = fak_format("%s=%s", name, fak_or(read, ""));
-        if (read)
-            cJSON_SetValuestring(value, resolved);
+        const char *read = as_read(manifest, flag->child->valuestring, name);
+        if (!read)
+            continue;
+        FAK_AUTO_TEXT struct fak_text resolved = {0};
+        fak_text_printf(&resolved, "%s=%s", name, read);
+        skip_own_folder(&resolved);
+        cJSON_SetValuestring(value, resolved.bytes);
     }
 }
 

@@ -130,6 +130,31 @@ def test_inputs_lie_in_the_pod_where_they_lie_here(printed, tmp_path):
     assert {"--resume", f"--set=p={tmp_path}/here/typed.jsonl"} <= set(command)
 
 
+@pytest.mark.parametrize(
+    "flag", ["--set=p=../../p.jsonl", "--matrix=p=../../p.jsonl,../../m/p.jsonl"]
+)
+def test_a_typed_path_does_not_lead_through_a_folder_that_the_pod_lacks(printed, tmp_path, flag):
+    for folder in ("m", "here/below/m"):
+        (tmp_path / folder).mkdir(parents=True)
+    text = 'format = 1\nname = "t"\n[vars]\np = { path = true }\n' + TABLE + ARM
+    (tmp_path / "here/below/m/m.toml").write_text(text + sweep(prompts="${p}"))
+    for name in ("p.jsonl", "m/p.jsonl"):
+        (tmp_path / name).write_text(PROMPT)
+    objects = printed("m/m.toml", flag, cwd=tmp_path / "here/below")
+    passed = container_of(objects)["command"][-1]
+    assert (f"{tmp_path}/p.jsonl" in passed, ".." in passed) == (True, False)
+    assert f"{tmp_path}/p.jsonl" in files_in_pod(objects)
+
+
+@pytest.mark.parametrize(
+    "key", ['namespace = "${v}"', 'mounts = { a = "${v}" }', 'secrets = ["${v}"]']
+)
+def test_the_table_needs_its_variables_for_a_part_of_the_plan_too(call, manifest, key):
+    text = '[vars]\nv = { help = "h" }\n' + TABLE + key + trial("a")
+    done = call("submit", manifest(text), "--only=a")
+    assert (done.returncode, done.calls, "not set" in done.stderr) == (2, [], True), done.output
+
+
 def test_a_big_input_is_refused_unless_a_claim_holds_it(call, printed, manifest, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/big.jsonl").write_text(json.dumps({"prompt": "word " * 220000}))

@@ -1,5 +1,6 @@
 /* Creates the Job, or with --resume replaces one that has ended. */
 #include "core/base/console.h"
+#include "core/base/tree.h"
 #include "core/launch/kubernetes/kubernetes.h"
 #include "fakrun/flags.h"
 #include "fakrun/random.h"
@@ -93,8 +94,10 @@ static int follow(const struct submission *submission, struct cluster cluster, c
 {
     FAK_AUTO char *which = fak_format("job/%s", name);
     FAK_AUTO char *logs = cluster_command(cluster, FAK_LIST("kubectl", "logs", "--follow", which));
+    FAK_AUTO_JSON cJSON *fetched = tree_names(submission->out); /* no fetch overwrites a run */
+    FAK_AUTO char *out = fak_format("%s%s", submission->out, fetched->child ? "-resumed" : "");
     FAK_AUTO char *fetch =
-        cluster_command(cluster, FAK_LIST("fakrun", "fetch", name, "--out", submission->out));
+        cluster_command(cluster, FAK_LIST("fakrun", "fetch", name, "--out", out));
     puts(name);
     fflush(stdout);
     console_say("to watch the Job: %s", logs);

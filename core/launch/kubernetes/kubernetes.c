@@ -89,12 +89,26 @@ static void check_secrets(const struct submission *submission)
                           "show; take it from a Secret that \"secrets\" names");
 }
 
+/* With --only, a variable that no selected rung uses may have been left unset. */
+static bool is_unknown(const struct node *value)
+{
+    EACH_NODE (part, value)
+        if (is_unknown(part))
+            return true;
+    return value->kind == NODE_UNKNOWN;
+}
+
 static void check_job(const struct submission *submission)
 {
     const struct launch_settings *settings = submission->settings;
     if (fak_is_empty(fak_json_text(settings->values, "image")))
         kubernetes_refuse(settings, "image",
                           "a Job needs \"image\"; build one from tools/image/Containerfile");
+    EACH_NODE (value, settings->source)
+        if (is_unknown(value))
+            kubernetes_refuse(settings, value->key,
+                              "\"%s\" rests on a variable that is not set; pass it with --set",
+                              value->key);
     for (const char *const *key = FAK_LIST("storage", "storage_class"); *key; key++)
         if (*fak_json_words(settings->values, "claim") && *fak_json_words(settings->values, *key))
             kubernetes_refuse(settings, *key,
