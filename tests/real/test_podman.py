@@ -10,22 +10,11 @@ from pathlib import Path
 
 import pytest
 from harness import CACHE, MANIFESTS, OUR_GATEWAY, entry, eventually, two_arms
+from podman_setup import podman_settings
 from swebench_setup import RUNG, row, write_rows
 
 IMAGE = "localhost/units:test"
 RIGHT, WRONG = "invented__units-1", "invented__units-2"
-# These also work inside another container, which has no systemd and may not raise its limits.
-SETTINGS = """
-[containers]
-default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]
-netns = "none"
-[engine]
-cgroup_manager = "cgroupfs"
-events_logger = "none"
-runtime = "runc"
-tmp_dir = "{folder}/tmp"
-"""
-STORAGE = '[storage]\ndriver = "vfs"\ngraphroot = "{folder}/images"\nrunroot = "{folder}/run"\n'
 UNITS = """minutes_to_seconds() { echo $(($1 * 6)); }
 kib_to_bytes() { echo $(($1 * 1000)); }
 """
@@ -65,10 +54,7 @@ def podman():
     """The environment of a podman with storage of its own, which holds the tasks' image."""
     with tempfile.TemporaryDirectory() as name:  # short, since it holds sockets
         folder = Path(name)
-        env = {"DOCKER_HOST": f"unix://{folder}/podman.sock"}
-        for variable, text in (("CONTAINERS_CONF", SETTINGS), ("CONTAINERS_STORAGE_CONF", STORAGE)):
-            env[variable] = str(folder / variable)
-            (folder / variable).write_text(text.format(folder=folder))
+        env = podman_settings(folder) | {"DOCKER_HOST": f"unix://{folder}/podman.sock"}
         how = {"env": os.environ | env, "cwd": folder}
         lay_out_root(folder / "root")
         load = f"tar -C root --owner=0 --group=0 -c . | podman import -q - {IMAGE}"
