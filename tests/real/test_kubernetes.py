@@ -194,6 +194,22 @@ def test_inputs_and_secrets_reach_the_pod(cluster, engine, manifest, tmp_path):
     assert faults(read("sweep/result.json")) == set()
 
 
+def test_a_claim_of_ones_own_holds_large_inputs_and_the_run(cluster, engine, manifest, tmp_path):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "own"}}
+    cluster.create(volume(cluster.folder / "own"), claim | {"spec": spec | {"volumeName": "own"}})
+    (tmp_path / "data").mkdir()
+    for folder in (cluster.folder / "own", tmp_path / "data"):
+        (folder / "big.jsonl").write_text('{"prompt": "Say hello"}\n' * 50000)
+    text = TABLE.replace('storage = "1Gi"', 'claim = "own"\nmounts = { data = "own" }')
+    text += entry("arm", "a", url=engine("large"))
+    text += entry("rung", "sweep", arm="a", concurrency=2, requests=4, prompts="data/big.jsonl")
+    done = cluster.fakrun("submit", manifest(text), "--out=own", "--wait")
+    read = fetch(cluster, "fakrun-own", tmp_path / "run")
+    assert read("sweep/evidence/c2/point.json")["sent"] == 4, done.output
+    assert list(cluster.folder.glob("own/fakrun-own-*/run.json"))
+
+
 def on_claim(cluster, job, pattern):
     return list(cluster.folder.glob(f"volume-*/{job}-*/{pattern}"))
 
