@@ -118,6 +118,7 @@ endif
 
 if HAVE_FYAML
 RECIPES = \
+	plugins/llmd/addresses.c \
 	plugins/llmd/deployment.c plugins/llmd/lint.c plugins/llmd/llmd.h plugins/llmd/master.c \
 	plugins/llmd/plan.c plugins/llmd/ports.c \
 	plugins/llmd/router.c plugins/llmd/rules.h plugins/llmd/rules_engine.c \

@@ -123,6 +123,32 @@ static void check_fields(struct manifest *manifest, const cJSON *arm)
                    "\"%s\" is another field; name one such as max_completion_tokens", limit);
 }
 
+/* Of a query, which this takes apart. */
+static void keep_secret_values(char *query)
+{
+    for (char *value; (value = strsep(&query, "&"));) {
+        const char *name = strsep(&value, "=");
+        keep_secret(name, fak_or(value, ""));
+    }
+}
+
+/* A launcher that shows the manifest to others must know of the credentials in these URLs. */
+static void keep_secrets_of_pages(const struct manifest *manifest, const cJSON *arm)
+{
+    FAK_EACH (entry, fak_json_get(arm, "metrics_urls")) {
+        FAK_AUTO char *url = manifest_trial_text(manifest, entry);
+        char *rest = url ? strstr(url, "://") : NULL;
+        if (!rest)
+            continue;
+        rest += strlen("://");
+        char *authority = strsep(&rest, "/"), *credentials = strsep(&authority, "@");
+        if (authority && strchr(credentials, ':'))
+            secrets_add(strchr(credentials, ':') + 1);
+        strsep(&rest, "?");
+        keep_secret_values(rest);
+    }
+}
+
 /* A full path says which protocol it is. */
 static void check_url(struct manifest *manifest, cJSON *arm)
 {
@@ -131,10 +157,9 @@ static void check_url(struct manifest *manifest, cJSON *arm)
     FAK_AUTO_ADDRESS struct fak_address address = {0};
     if (url && !fak_url_split(url, &address, &problem))
         mistake_in(manifest, "arm", arm, "url", "this URL won't do: %s", problem);
-    for (char *rest = address.query, *value; (value = strsep(&rest, "&"));) {
-        const char *name = strsep(&value, "=");
-        keep_secret(name, fak_or(value, ""));
-    }
+    keep_secret_values(address.query);
+    if (manifest->has_remote_secrets)
+        keep_secrets_of_pages(manifest, arm);
     const char *stated = fak_json_text(arm, "protocol");
     if (address.protocol && stated && !fak_equal(stated, address.protocol))
         mistake_in(manifest, "arm", arm, "url",

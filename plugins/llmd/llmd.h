@@ -152,6 +152,9 @@ char *runtime_objection(const cJSON *settings, const char *image);
 
 /* service.c. Why a manifest's service would not deploy what was linted, or NULL. */
 char *service_objection(const struct deployment *deployment, const cJSON *service);
+/* Why that service's `ready`, or an arm's URLs, would lead nowhere; or NULL. `arm` may be NULL. */
+char *address_objection(const struct deployment *deployment, const cJSON *service,
+                        const cJSON *arm);
 
 /* Sets those of its flags that change the plan, and that the rung has no option for. */
 void service_lend_settings(const cJSON *service, cJSON *settings);

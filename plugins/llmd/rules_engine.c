@@ -245,10 +245,15 @@ static void synthetic_acceptance(struct linting *linting, const struct role *rol
 
 static void context_fit(struct linting *linting, const struct role *role)
 {
+    double context = flag_number(role->words, "--max-model-len", NAN),
+           asked = fak_json_number(linting->deployment->settings, "max-context", 0);
+    if (asked > context)
+        in_recipe(linting, line_at(role, "--max-model-len"),
+                  "%s's context is %.0f tokens, and max_context is %.0f", role->name, context,
+                  asked);
     FAK_EACH (arm, linting->deployment->arms) {
         const cJSON *lengths = fak_json_get(arm, "lengths");
-        double longest = number_in(lengths, "isl", 0) + number_in(lengths, "osl", 0),
-               context = flag_number(role->words, "--max-model-len", NAN);
+        double longest = number_in(lengths, "isl", 0) + number_in(lengths, "osl", 0);
         if (fak_equal(fak_json_words(arm, "recipe"),
                       fak_json_words(linting->deployment->arm, "recipe")) &&
             longest > context)

@@ -51,6 +51,11 @@ static const struct fak_option options[] = {
      .optional = true,
      .choices = "per-rank,hybrid",
      .help = "for both roles; by default the recipe's"},
+    {.name = "max_context",
+     .type = FAK_INT,
+     .optional = true,
+     .min = 1,
+     .help = "the longest request that will be sent, which the engines must take"},
     {.name = "speculates",
      .type = FAK_BOOL,
      .optional = true,
@@ -75,7 +80,7 @@ static cJSON *settings_of(const struct fak_given *given)
         if (fak_json_lists(fak_json_get(service, "needs"), given->rung))
             service_lend_settings(service, settings);
     for (const char *const *name =
-             FAK_LIST("item", "prefill_nodes", "decode_nodes", "gpus_per_node");
+             FAK_LIST("item", "prefill_nodes", "decode_nodes", "gpus_per_node", "max_context");
          *name; name++) {
         FAK_AUTO_TEXT struct fak_text flag = {0};
         fak_text_put(&flag, *name);
@@ -99,9 +104,11 @@ static bool matches_manifest(const struct fak_given *given, const struct deploym
                         "it %s, and this rung says otherwise; are the arms' recipes swapped?",
                         speculates ? "speculates" : "does not speculate");
     FAK_EACH (service, fak_json_get(pins, "services")) {
-        FAK_AUTO char *objection = fak_json_lists(fak_json_get(service, "needs"), given->rung)
-                                       ? service_objection(deployment, service)
-                                       : NULL;
+        if (!fak_json_lists(fak_json_get(service, "needs"), given->rung))
+            continue;
+        const cJSON *arm = fak_json_get(fak_json_get(pins, "arms"), fak_or(given->text("arm"), ""));
+        FAK_AUTO char *objection = service_objection(deployment, service);
+        objection = objection ? objection : address_objection(deployment, service, arm);
         if (objection)
             return fak_fail(error, "service \"%s\": %s", service->string, objection);
     }

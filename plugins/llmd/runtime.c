@@ -34,7 +34,8 @@ static cJSON *mounts_of(const cJSON *settings, const struct site *site)
         if (**path == '/')
             fak_json_push_format(mounts, "%s:%s", *path, *path);
     FAK_EACH (mount, fak_json_get(settings, "mount"))
-        fak_json_push_format(mounts, "%s", mount->valuestring);
+        if (*mount->valuestring)
+            fak_json_push_format(mounts, "%s", mount->valuestring);
     return mounts;
 }
 

@@ -121,3 +121,16 @@ def test_a_bad_cluster_setting_is_named(submit, manifest, text, message):
 def test_outside_a_job_a_service_with_nodes_is_pending(battery):
     done = battery(entry("service", "s", nodes=2, command=["true"]) + trial("a", needs="s"))
     assert (done.code, "fakrun submit" in done.result("a")["reason"]) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        (["load_balancing=hybrid"], "engine listens, which is port 18200 to 18200"),
+        (["role_nodes=4", "nodes=8"], "clients' port is 18240 on node 4"),
+        (["max_context=1000000"], "context is 540672 tokens"),
+    ],
+)
+def test_a_mismatch_that_would_show_after_the_load_is_refused(submit, settings, said):
+    done = submit(GLM, "--dry-run", *(f"--set={setting}" for setting in settings))
+    assert (done.returncode, said in done.stderr) == (2, True), done.output

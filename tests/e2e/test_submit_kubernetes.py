@@ -192,6 +192,16 @@ def test_secrets_go_by_reference_and_need_not_be_set_here(call, printed, manifes
         ("", [f"--set=t={KEY}"], 'would show the secret "t"'),
         (f"# {KEY}\n", [], "test.toml holds a secret"),
         ('annotations = { a = "${t}" }\n', [], "holds a secret"),
+        (
+            entry("arm", "b", url="http://h", metrics_urls=["http://u:a-password@h/m"]),
+            [],
+            "holds a",
+        ),
+        (
+            entry("arm", "b", url="http://h", metrics_urls=["http://h/m?token=12345678"]),
+            [],
+            "holds a",
+        ),
     ],
 )
 def test_a_secret_that_would_be_shown_is_refused(call, manifest, keys, flags, message):
@@ -264,8 +274,19 @@ def test_a_job_is_replaced_only_to_resume_it_once_it_has_ended(call, cluster, ma
     assert "has not ended" in submit("--resume")[1]
     end(cluster, 1)
     assert (submit("--resume")[0], folder()) == (0, first)
+    (cluster / "Job").unlink()  # its run is still on the claim
+    assert "exists already" in submit()[1]
+    assert (submit("--resume")[0], folder()) == (0, first)
     (cluster / "Job").unlink()
+    (cluster / "ConfigMap").unlink()
     assert (submit()[0], folder() == first) == (0, False)
+
+
+def test_a_file_of_keys_does_not_travel_in_a_folder(call, manifest, tmp_path):
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/.env").write_text(f"API_KEY={KEY}\n")
+    done = call("submit", manifest(TABLE + 'files = ["more"]\n' + trial("a")), "--dry-run")
+    assert (done.returncode, "more/.env" in done.stderr, KEY in done.output) == (2, True, False)
 
 
 def test_without_kubectl_a_job_is_pending(call, manifest):
@@ -284,6 +305,7 @@ def test_a_run_is_fetched_whole_or_not_at_all(call, cluster, manifest, battery, 
     cut = call("fetch", "fakrun-x", FAKE_CUT="1")
     assert (cut.returncode, list((tmp_path / "runs").iterdir())) == (1, []), cut.output
     assert not (cluster / "Pod").exists()
+    (cluster / "Job").unlink()
     assert call("fetch", "fakrun-x").returncode == 0
     assert call("verify", "runs/fakrun-x").returncode == 0
     assert call("fetch", "fakrun-x").returncode == 2

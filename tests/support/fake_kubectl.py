@@ -20,6 +20,9 @@ def get(what):
         container = {"name": "fakrun", "state": {"terminated": {"exitCode": code}}}
         pod = {"metadata": {"name": "p"}, "status": {"containerStatuses": [container]}}
         print(json.dumps({"items": [pod]}))
+    elif what.startswith("configmap/"):
+        if (CLUSTER / "ConfigMap").exists():
+            print((CLUSTER / "ConfigMap").read_text())
     elif (CLUSTER / "Job").exists():
         ending = {"type": "Failed" if code else "Complete", "status": str(code is not None)}
         job = json.loads((CLUSTER / "Job").read_text())
@@ -38,7 +41,7 @@ def main():
             with (CLUSTER / item["kind"]).open("x" if verb == "create" else "w") as file:
                 json.dump(item, file)
     elif verb == "delete":
-        (CLUSTER / words[0].split("/")[0].title()).unlink()
+        (CLUSTER / words[0].split("/")[0].title()).unlink("--ignore-not-found" in sys.argv)
     elif verb == "logs":
         print("the end of the log")
     elif verb == "exec":

@@ -40,7 +40,7 @@ int job_fetch(struct cluster cluster, const char *name, int tar_fd)
     FAK_AUTO_JSON cJSON *job = NULL;
     if (!kubectl_is_installed(COMMAND))
         return FAK_EXIT_PENDING;
-    if (!kubectl_get_job(cluster, name, &job))
+    if (!kubectl_recall_job(cluster, name, &job))
         return fak_complain(FAK_EXIT_FAILED, COMMAND, "kubectl could not look for the Job %s",
                             name);
     if (!job_folder(job))

@@ -75,6 +75,11 @@ static bool add_file(struct cargo *cargo, const char *path, const char *place, c
     struct stat state;
     if (stat(path, &state) != 0 || !S_ISREG(state.st_mode))
         return fak_fail(error, "%s is no plain file, so it can't travel to the pod", path);
+    if (fak_starts_with(basename(path), ".env") || fak_equal(basename(path), ".netrc"))
+        return fak_fail(error,
+                        "%s is a kind of file that holds keys, which a ConfigMap would show; move "
+                        "it out of the inputs",
+                        path);
     if (cargo->bytes + (size_t)state.st_size > CONFIG_MAP_MAX_BYTES)
         return fak_fail(
             error, "%s (%lld bytes) takes the inputs over the 1 MiB of a ConfigMap; " USE_A_CLAIM,

@@ -42,14 +42,15 @@ static int find_earlier(struct cluster cluster, const char *name, bool resumes, 
 {
     if (!kubectl_is_installed(COMMAND))
         return FAK_EXIT_PENDING;
-    if (!kubectl_get_job(cluster, name, earlier))
+    if (!kubectl_recall_job(cluster, name, earlier))
         return fak_complain(FAK_EXIT_FAILED, COMMAND, "kubectl could not look for the Job %s",
                             name);
     if (*earlier && (!resumes || !job_folder(*earlier)))
-        return fak_complain(FAK_EXIT_USAGE, COMMAND,
-                            "the Job %s exists already; give --out another name, or --resume to "
-                            "continue its run",
-                            name);
+        return fak_complain(
+            FAK_EXIT_USAGE, COMMAND,
+            "the Job %s, or its run, exists already; give --out another name, or --resume to "
+            "continue its run",
+            name);
     if (resumes && !*earlier)
         return fak_complain(FAK_EXIT_USAGE, COMMAND,
                             "there is no Job %s to resume; give --out the name of one", name);
@@ -78,7 +79,8 @@ static bool create(struct cluster cluster, const cJSON *objects, const char *nam
     fak_json_set(fak_json_edit(trial, "metadata"), "name", fak_json("%s", free_name));
     return kubectl(cluster, FAK_LIST("create", "--dry-run=server", "--filename=-"), trial, -1) &&
            kubectl(cluster, FAK_LIST("apply", "--server-side", "--filename=-"), others, -1) &&
-           (!replaces || kubectl(cluster, FAK_LIST("delete", which), NULL, -1)) &&
+           (!replaces ||
+            kubectl(cluster, FAK_LIST("delete", which, "--ignore-not-found"), NULL, -1)) &&
            kubectl(cluster, FAK_LIST("create", "--filename=-"), job, -1);
 }
 

@@ -89,11 +89,35 @@ char *kubectl_text(struct cluster cluster, const char *const *words)
                                                                 : NULL;
 }
 
-bool kubectl_get_job(struct cluster cluster, const char *name, cJSON **job)
+static bool get(struct cluster cluster, const char *kind, const char *name, cJSON **object)
 {
-    FAK_AUTO char *which = fak_format("job/%s", name);
+    FAK_AUTO char *which = fak_format("%s/%s", kind, name);
     FAK_AUTO char *text =
         kubectl_text(cluster, FAK_LIST("get", which, "--ignore-not-found", "--output=json"));
-    *job = fak_json_from(text);
-    return text && (*job || !*text);
+    *object = fak_json_from(text);
+    return text && (*object || !*text);
+}
+
+bool kubectl_get_job(struct cluster cluster, const char *name, cJSON **job)
+{
+    return get(cluster, "job", name, job);
+}
+
+bool kubectl_recall_job(struct cluster cluster, const char *name, cJSON **job)
+{
+    if (!kubectl_get_job(cluster, name, job))
+        return false;
+    if (*job)
+        return true;
+    FAK_AUTO_JSON cJSON *map = NULL;
+    if (!get(cluster, "configmap", name, &map))
+        return false;
+    const cJSON *metadata = fak_json_get(map, "metadata");
+    cJSON *reader =
+        fak_json_from(fak_json_text(fak_json_get(metadata, "annotations"), READER_ANNOTATION));
+    if (reader)
+        *job = fak_json("{apiVersion: 'v1', kind: 'ConfigMap', metadata: %p, spec: {template: %p}, "
+                        "status: {conditions: [{type: 'Failed', status: 'True'}]}}",
+                        fak_json_clone(metadata), reader);
+    return true;
 }

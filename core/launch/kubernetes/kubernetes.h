@@ -8,6 +8,7 @@
 #define RUNS_MOUNT "/runs"
 #define RUNS_VOLUME "runs"
 #define FOLDER_ANNOTATION "fakrun/folder" /* of a Job: its run's folder under RUNS_MOUNT */
+#define READER_ANNOTATION "fakrun/reader" /* of its ConfigMap, which has the folder too */
 
 extern const struct launcher kubernetes_launcher;
 
@@ -50,6 +51,9 @@ bool kubectl(struct cluster cluster, const char *const *words, const cJSON *inpu
 char *kubectl_text(struct cluster cluster, const char *const *words); /* NULL if it fails */
 /* `*job` is NULL if there is none. */
 bool kubectl_get_job(struct cluster cluster, const char *name, cJSON **job);
+/* The same, but for a Job that was deleted, an ended one made up from its ConfigMap: that is enough
+ * to fetch or resume the run, which is still on the claim. */
+bool kubectl_recall_job(struct cluster cluster, const char *name, cJSON **job);
 /* The words and the cluster's flags, as a user would type them. */
 char *cluster_command(struct cluster cluster, const char *const *words);
 

@@ -197,6 +197,21 @@ static cJSON *job_of(const cJSON *table, const char *name, const char *folder, c
     return job;
 }
 
+/* It outlives a Job that is deleted, so it also says how to reach the run. */
+static cJSON *config_map_of(const cJSON *table, const char *name, const struct cargo *cargo,
+                            const cJSON *job)
+{
+    cJSON *map = object("v1", "ConfigMap", table, name,
+                        fak_json("{data: %p, binaryData: %p}", fak_json_clone(cargo->texts),
+                                 fak_json_clone(cargo->binaries)));
+    FAK_AUTO_JSON cJSON *reader = reader_pod(job, name);
+    FAK_AUTO char *text = fak_json_compact(reader);
+    cJSON *annotations = fak_json_clone(fak_json_get(fak_json_get(job, "metadata"), "annotations"));
+    fak_json_set(annotations, READER_ANNOTATION, fak_json("%s", text));
+    fak_json_set(fak_json_edit(map, "metadata"), "annotations", annotations);
+    return map;
+}
+
 cJSON *job_objects(const struct submission *submission, const struct cargo *cargo, const char *name,
                    const char *folder)
 {
@@ -211,13 +226,11 @@ cJSON *job_objects(const struct submission *submission, const struct cargo *carg
                                                "resources: {requests: {storage: %s}}}}",
                                                stated(table, "storage_class"),
                                                fak_or(stated(table, "storage"), "10Gi"))));
-    fak_json_push(objects,
-                  object("v1", "ConfigMap", table, name,
-                         fak_json("{data: %p, binaryData: %p}", fak_json_clone(cargo->texts),
-                                  fak_json_clone(cargo->binaries))));
     cJSON *pod = pod_of(submission, name, folder);
     add_volumes(pod, table, cargo, name);
-    fak_json_push(objects, job_of(table, name, folder, pod));
+    cJSON *job = job_of(table, name, folder, pod);
+    fak_json_push(objects, config_map_of(table, name, cargo, job));
+    fak_json_push(objects, job);
     return objects;
 }
 
@@ -243,9 +256,10 @@ cJSON *reader_pod(const cJSON *job, const char *name)
                                      "tolerations", "priorityClassName", "serviceAccountName"));
     fak_json_merge(pod, place);
     return fak_json("{apiVersion: 'v1', kind: 'Pod', metadata: {name: %s, labels?: %p, "
-                    "annotations?: %p, ownerReferences: [{apiVersion: 'batch/v1', kind: 'Job', "
+                    "annotations?: %p, ownerReferences: [{apiVersion: %s, kind: %s, "
                     "name: %s, uid: %s}]}, spec: %p}",
                     name, fak_json_clone(fak_json_get(owner, "labels")),
                     fak_json_clone(fak_json_get(fak_json_get(template, "metadata"), "annotations")),
+                    fak_json_text(job, "apiVersion"), fak_json_text(job, "kind"),
                     fak_json_text(owner, "name"), fak_json_text(owner, "uid"), pod);
 }

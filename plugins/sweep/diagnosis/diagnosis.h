@@ -69,8 +69,8 @@ struct servers {
     struct rank *ranks;
     size_t rank_count;
     double block_size;
-    double
-        unread_page; /* one that could not be read, from 1, so that there is nothing else; or 0 */
+    size_t unread_pages; /* with any, there is nothing else */
+    double first_unread; /* from 1 */
 };
 
 struct servers servers_of(const struct fak_verify *host, const struct point_samples *samples,

@@ -99,11 +99,12 @@ void ranks_report(struct frame *frame, const struct servers *servers, cJSON *tab
         if (loads[role].ranks > 0)
             report_role(frame, loads[role]);
     }
-    if (servers->unread_page > 0)
+    if (servers->unread_pages)
         note_on(frame,
-                "page %g of metrics_urls could not be read, so the servers' queues and "
-                "timeline are withheld",
-                servers->unread_page);
+                "%zu of the pages that metrics_urls stand for could not be read, the first being "
+                "number %g, "
+                "so the ranks, queues and timeline are withheld; check the hosts and the ports",
+                servers->unread_pages, servers->first_unread);
     bool fell_silent = false;
     for (size_t i = 0; i < servers->rank_count; i++)
         fell_silent |=

@@ -92,9 +92,9 @@ static void add_to_second(struct server_second *second, const double *values, bo
 static void add_line(void *context, const cJSON *line)
 {
     struct reading *reading = context;
-    if (fak_json_true(line, "unread"))
-        reading->servers->unread_page = fak_json_number(line, "page", 0) + 1;
-    struct rank *rank = reading->servers->unread_page > 0 ? NULL : rank_of(reading, line);
+    if (fak_json_true(line, "unread") && !reading->servers->unread_pages++)
+        reading->servers->first_unread = fak_json_number(line, "page", 0) + 1;
+    struct rank *rank = reading->servers->unread_pages ? NULL : rank_of(reading, line);
     if (!rank)
         return;
     double at_s = fak_json_number(line, "t_ms", 0) / 1000, values[FIELD_COUNT];
@@ -159,7 +159,7 @@ struct servers servers_of(const struct fak_verify *host, const struct point_samp
         drop_partial_seconds(&servers, role, progress->seconds);
     for (size_t i = 0; i < servers.rank_count; i++)
         drop_partial_sums(&servers.ranks[i], progress->duration_s);
-    servers.rank_count = servers.unread_page > 0 ? 0 : servers.rank_count;
+    servers.rank_count = servers.unread_pages ? 0 : servers.rank_count;
     return servers;
 }
 
