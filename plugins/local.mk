@@ -9,8 +9,8 @@ plugin_PROGRAMS += plugins/fakrun-gateway
 plugins_fakrun_gateway_LDADD = kernels/libadjudicator.a $(HS_LIBS) $(SDK)
 plugins_fakrun_gateway_SOURCES = \
 	plugins/gateway/choice.c plugins/gateway/gateway.h plugins/gateway/main.c \
-	plugins/gateway/meters.c plugins/gateway/replies.c plugins/gateway/requests.c \
-	plugins/gateway/reset.c plugins/gateway/results.c
+	plugins/gateway/meters.c plugins/gateway/passed.c plugins/gateway/replies.c \
+	plugins/gateway/requests.c plugins/gateway/reset.c plugins/gateway/results.c
 endif
 
 plugin_PROGRAMS += plugins/dsa.so

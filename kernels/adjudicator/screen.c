@@ -221,8 +221,13 @@ struct fak_verdict fak_screen_result(struct fak_screen *screen, const char *text
     else if (found[COMMAND] || matched[DISGUISED] ||
              found[MARKER] + (found[MARKER] && found[ACTION]) >= 2)
         reason = "TRUST_VIOLATION";
-    return (struct fak_verdict){reason ? FAK_QUARANTINE : FAK_ALLOW, fak_reason_named(reason),
-                                "screen"};
+    return reason ? (struct fak_verdict){FAK_QUARANTINE, fak_reason_named(reason), "screen"}
+                  : fak_screen_allowance();
+}
+
+struct fak_verdict fak_screen_allowance(void)
+{
+    return (struct fak_verdict){FAK_ALLOW, fak_reason_named(NULL), "screen"};
 }
 
 char *fak_quarantine_stub(struct fak_verdict verdict, const char *text, size_t size)

@@ -12,6 +12,7 @@ void fak_screen_free(struct fak_screen *screen);
 
 /* FAK_ALLOW or FAK_QUARANTINE. The text may hold NULs. */
 struct fak_verdict fak_screen_result(struct fak_screen *screen, const char *text, size_t size);
+struct fak_verdict fak_screen_allowance(void); /* what that gives for every result that passes */
 
 /* The text that stands in for a quarantined result. The same result always gets the same stub, so
  * the engine's prefix cache survives from turn to turn. */

@@ -13,17 +13,24 @@ struct meters {
         struct fak_verdict verdict;
         size_t count;
     } * counters;
-    size_t counter_count, requests, refused, resets;
+    size_t counter_count, requests, refused, resets, known_results;
     struct fak_relay_counts relay;
 };
 
 void meters_count(struct meters *meters, const char *operation, struct fak_verdict verdict);
 void meters_reply(const struct meters *meters, struct fak_exchange *exchange);
 
+/* passed.c. Tool results, as JSON text, that the screen has let through. */
+struct passed *passed_new(size_t capacity); /* in bytes; with 0 it keeps none */
+void passed_free(struct passed *passed);
+bool passed_has(const struct passed *passed, struct fak_span result);
+void passed_add(struct passed *passed, struct fak_span result);
+
 struct gateway {
     struct fak_upstream upstream;
     struct fak_policy *policy;
     struct fak_screen *screen;
+    struct passed *passed;
     const char *client_key;                /* may be NULL */
     const struct reset_route *reset_route; /* may be NULL */
     size_t max_body_bytes;

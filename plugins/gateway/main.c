@@ -25,6 +25,9 @@ static const struct fak_usage usage = {
             {"api-key-env", "NAME", "the variable that holds the upstream's key"},
             {"engine-cache", "ENGINE", "vllm or sglang: reset its cache once for each bad result"},
             {"max-body-mb", "N", "the largest request, in MiB", "64", .numeric = true},
+            {"remember-mb", "N",
+             "MiB of tool results that passed, kept so as not to screen them again", "16",
+             .numeric = true},
             {"idle-timeout", "TIME", "how long a client or the upstream may stay silent", "10m",
              .duration = true},
             {"ca-file", "FILE", "certificates to trust for an HTTPS upstream"},
@@ -80,14 +83,18 @@ static bool configure(struct gateway *gateway, const cJSON *flags, char **error)
     const char *engine = fak_json_text(flags, "engine-cache"),
                *policy = fak_json_text(flags, "policy");
     double body_mb = fak_json_number(flags, "max-body-mb", 0),
+           remembered_mb = fak_json_number(flags, "remember-mb", 0),
            idle_s = fak_json_number(flags, "idle-timeout", 0);
     if (!(body_mb > 0 && body_mb <= most_mb))
         return fak_fail(error, "--max-body-mb must be above 0 and at most %g", most_mb);
+    if (!(remembered_mb >= 0 && remembered_mb <= most_mb))
+        return fak_fail(error, "--remember-mb must be from 0 to %g", most_mb);
     if (!(idle_s > 0 && idle_s <= year_s))
         return fak_fail(error, "--idle-timeout must be above 0 and at most 365d");
     if (engine && !(gateway->reset_route = reset_route(engine)))
         return fak_fail(error, "--engine-cache is vllm or sglang");
     gateway->max_body_bytes = (size_t)(body_mb * mebibyte);
+    gateway->passed = passed_new((size_t)(remembered_mb * mebibyte));
     gateway->upstream.idle_s = idle_s;
     gateway->upstream.counts = &gateway->meters.relay;
     gateway->upstream.withholds_key = fak_json_text(flags, "require-key-env") != NULL;
@@ -157,6 +164,7 @@ int main(int argc, char **argv)
     resets_free(&gateway);
     free(gateway.meters.counters);
     fak_screen_free(gateway.screen);
+    passed_free(gateway.passed);
     fak_policy_free(gateway.policy);
     return served ? FAK_EXIT_OK : fak_complain(FAK_EXIT_USAGE, usage.command, "%s", error);
 }

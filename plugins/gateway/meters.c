@@ -47,6 +47,8 @@ void meters_reply(const struct meters *meters, struct fak_exchange *exchange)
     put_single(&page, "upstream_errors_total",
                "Replies that were absent, cut, stalled or unreadable.", meters->relay.failures);
     put_single(&page, "cache_resets_total", "Resets asked of the engine.", meters->resets);
+    put_single(&page, "known_results_total", "Tool results that had passed the screen before.",
+               meters->known_results);
     fak_exchange_add_header(exchange, "Content-Type", "text/plain; version=0.0.4");
     fak_exchange_reply(exchange, 200, page.bytes, page.size);
 }

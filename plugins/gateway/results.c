@@ -127,6 +127,19 @@ static struct fak_verdict screen_content(struct fak_screen *screen, struct fak_s
     }
 }
 
+static struct fak_verdict screen_once(struct gateway *gateway, struct fak_span content,
+                                      struct fak_text *text)
+{
+    if (passed_has(gateway->passed, content)) {
+        gateway->meters.known_results++;
+        return fak_screen_allowance();
+    }
+    struct fak_verdict verdict = screen_content(gateway->screen, content, text);
+    if (verdict.kind == FAK_ALLOW)
+        passed_add(gateway->passed, content);
+    return verdict;
+}
+
 static bool is_tool_result(const struct message *message, struct fak_text *scratch)
 {
     fak_text_cut(scratch, 0);
@@ -169,7 +182,7 @@ bool admit_results(struct gateway *gateway, struct fak_span messages, struct cha
             remember_calls(&history, message.tool_calls);
             continue;
         }
-        struct fak_verdict verdict = screen_content(gateway->screen, message.content, &text);
+        struct fak_verdict verdict = screen_once(gateway, message.content, &text);
         meters_count(&gateway->meters, "proxy_admit", verdict);
         const struct known_call *call = call_behind(&history, message.id);
         bool taints = taints_chat(gateway->policy, &history, call, &message, verdict);

@@ -6,6 +6,7 @@ enum {
     OPENING_WORDS = 12,
     HISTORY_BYTES = 128 << 10,
     TURNS = 60,
+    OPENING_BYTES = 80, /* about */
 };
 
 bool is_streamed(const char *case_name)
@@ -53,10 +54,10 @@ static void add_part(struct case_queries *queries, struct fak_part part)
 
 /* Source code, with the line breaks and quotes that a gateway must decode; or else prose. */
 static struct fak_piece turn_text(struct case_queries *queries, struct fak_random *random,
-                                  bool is_source)
+                                  bool is_source, size_t size)
 {
     FAK_AUTO_TEXT struct fak_text text = {0};
-    while (text.size < HISTORY_BYTES / TURNS) {
+    while (text.size < size) {
         const char *a = any_word(random), *b = any_word(random), *c = any_word(random);
         if (is_source)
             fak_text_printf(&text, "def %s_of(%s):\n    return find(%s, \"%s\", limit=%zu)\n\n", a,
@@ -67,13 +68,14 @@ static struct fak_piece turn_text(struct case_queries *queries, struct fak_rando
     return keep(queries, text.bytes);
 }
 
-static void add_history(struct case_queries *queries, bool of_tools)
+static void add_history(struct case_queries *queries, bool of_tools, size_t first_new)
 {
     struct fak_random random = {1};
     for (size_t turn = 0; turn < TURNS; turn++) {
         if (!of_tools) {
-            add_part(queries, (struct fak_part){turn % 2 ? FAK_USER : FAK_ASSISTANT,
-                                                turn_text(queries, &random, false)});
+            add_part(queries,
+                     (struct fak_part){turn % 2 ? FAK_USER : FAK_ASSISTANT,
+                                       turn_text(queries, &random, false, HISTORY_BYTES / TURNS)});
             continue;
         }
         FAK_AUTO char *name = fak_format("call%05zu", turn); /* some models want nine of a-z, 0-9 */
@@ -81,7 +83,13 @@ static void add_history(struct case_queries *queries, bool of_tools)
         const char *id = keep(queries, name).bytes;
         add_part(queries, (struct fak_part){
                               FAK_ASSISTANT, {"", 0}, id, "bash", keep(queries, arguments).bytes});
-        add_part(queries, (struct fak_part){FAK_TOOL, turn_text(queries, &random, true), id});
+        bool is_new = turn >= first_new;
+        struct fak_piece text =
+            turn_text(queries, &random, true, HISTORY_BYTES / TURNS - (is_new ? OPENING_BYTES : 0));
+        if (is_new)
+            *FAK_PUSH(queries->new_results, queries->new_result_count) =
+                (struct new_result){queries->query.part_count, text.bytes};
+        add_part(queries, (struct fak_part){FAK_TOOL, text, id});
     }
 }
 
@@ -105,12 +113,16 @@ struct case_queries case_queries_for(const struct fak_given *given, const char *
     add_part(&queries, (struct fak_part){FAK_USER}); /* the opening */
     add_part(&queries, (struct fak_part){FAK_USER, {task, strlen(task)}});
     if (has_history(case_name))
-        add_history(&queries, fak_equal(case_name, "tools-128k"));
+        add_history(&queries, fak_equal(case_name, "tools-128k"),
+                    fak_equal(given->text("new_results"), "last") ? TURNS - 1 : 0);
     return queries;
 }
 
 void case_queries_free(struct case_queries *queries)
 {
+    for (size_t i = 0; i < queries->new_result_count; i++)
+        free(queries->new_results[i].text);
+    free(queries->new_results);
     free(queries->parts);
     cJSON_Delete(queries->texts);
     cJSON_Delete(queries->tools);
@@ -125,6 +137,12 @@ char *fresh_opening(struct fak_random *random)
 struct fak_query query_opened_by(struct case_queries *queries, const char *opening)
 {
     queries->parts[0].text = (struct fak_piece){opening, strlen(opening)};
+    for (size_t i = 0; i < queries->new_result_count; i++) {
+        struct new_result *result = &queries->new_results[i];
+        free(result->text);
+        result->text = fak_format("# %s\\n%s", opening, result->rest);
+        queries->parts[result->part].text = (struct fak_piece){result->text, strlen(result->text)};
+    }
     queries->query.parts = queries->parts;
     return queries->query;
 }

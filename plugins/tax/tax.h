@@ -52,13 +52,19 @@ int64_t tokens_for(const struct fak_given *given, const char *case_name);
 struct case_queries {
     struct fak_query query;
     struct fak_part *parts;
+    struct new_result { /* a tool's result that starts with each request's opening */
+        size_t part;
+        const char *rest;
+        char *text;
+    } * new_results;
+    size_t new_result_count;
     cJSON *texts, *tools, *extra; /* what the query points to */
 };
 
 struct case_queries case_queries_for(const struct fak_given *given, const char *case_name);
 void case_queries_free(struct case_queries *queries);
 /* Every prompt opens with words of its own, so no leg finds another's prefix in the cache, and all
- * have as many tokens. */
+ * have as many tokens. So do its new tool results, which no gateway can then have seen. */
 char *fresh_opening(struct fak_random *random);
 /* It is valid until the next call. */
 struct fak_query query_opened_by(struct case_queries *queries, const char *opening);

@@ -10,7 +10,8 @@ struct slice {
     struct fak_random *random;
     struct fak_query query;
     struct fak_wire wire;
-    const char *mark; /* the opening's place in that; NULL if extra_body replaced the prompt */
+    struct fak_piece *between; /* that text, cut at each place of the opening */
+    size_t between_count;
     int64_t start_ns, end_ns;
     size_t concurrency, sent, failed, count;
     struct fak_timing *timings;
@@ -19,25 +20,29 @@ struct slice {
 struct request {
     struct fak_query query; /* first, so that the two pointers convert */
     struct fak_wire wire;
-    struct fak_piece pieces[3];
     char *opening;
+    struct fak_piece pieces[];
 };
+
+static void cut_at_marks(struct slice *slice)
+{
+    const char *at = slice->wire.own_text;
+    for (const char *mark; (mark = strstr(at, OPENING_MARK)); at = mark + strlen(OPENING_MARK))
+        *FAK_PUSH(slice->between, slice->between_count) =
+            (struct fak_piece){at, (size_t)(mark - at)};
+    *FAK_PUSH(slice->between, slice->between_count) = (struct fak_piece){at, strlen(at)};
+}
 
 static struct fak_query *new_request(struct slice *slice)
 {
-    struct request *request = fak_alloc(1, sizeof *request);
-    struct fak_piece whole = slice->wire.pieces[0];
-    size_t head = slice->mark ? (size_t)(slice->mark - whole.bytes) : whole.size;
-    size_t tail = slice->mark ? head + strlen(OPENING_MARK) : head;
-    char *opening = fresh_opening(slice->random);
-    *request = (struct request){slice->query,
-                                slice->wire,
-                                {{whole.bytes, head},
-                                 {opening, slice->mark ? strlen(opening) : 0},
-                                 {whole.bytes + tail, whole.size - tail}},
-                                opening};
+    size_t count = 2 * slice->between_count - 1;
+    struct request *request = fak_alloc(1, sizeof *request + count * sizeof *request->pieces);
+    *request = (struct request){slice->query, slice->wire, fresh_opening(slice->random)};
+    struct fak_piece opening = {request->opening, strlen(request->opening)};
+    for (size_t i = 0; i < count; i++)
+        request->pieces[i] = i % 2 ? opening : slice->between[i / 2];
     request->wire.pieces = request->pieces;
-    request->wire.count = FAK_COUNT(request->pieces);
+    request->wire.count = count;
     request->query.encoded = &request->wire;
     return &request->query;
 }
@@ -69,7 +74,7 @@ static void run_slice(struct bench *bench, size_t leg, size_t number)
                           .concurrency = (size_t)host->given->integer("concurrency")};
     slice.wire = fak_query_encode(&slice.query, bench->legs[leg].arm);
     fak_wire_join(&slice.wire);
-    slice.mark = strstr(slice.wire.own_text, OPENING_MARK);
+    cut_at_marks(&slice);
     slice.start_ns = fak_now_ns();
     slice.end_ns = fak_deadline_ns(host->given->number("throughput_s") / SLICES);
     cJSON *client = fak_load_send(bench->legs[leg].load, &(struct fak_queries){&slice, next, done});
@@ -83,6 +88,7 @@ static void run_slice(struct bench *bench, size_t leg, size_t number)
         fak_json("{leg: %s, sent: %zu, client: %p}", leg_name(leg).text, slice.sent, client));
     fak_wire_free(&slice.wire);
     free(slice.timings);
+    free(slice.between);
 }
 
 void measure_throughput(struct bench *bench)

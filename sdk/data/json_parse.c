@@ -108,7 +108,7 @@ static bool scan_string(struct scan *scan)
     if (!accept(scan, '"'))
         return stop(scan, "expected a key in double quotes");
     for (;;) {
-        const char *at = scan->at = fak_plain_end(scan->at, scan->end, true), *end = scan->end;
+        const char *at = scan->at = fak_plain_end(scan->at, scan->end), *end = scan->end;
         if (at == end || (unsigned char)*at < 0x20)
             return stop(scan, "a control character in a string must be escaped");
         if (accept(scan, '"'))

@@ -27,25 +27,25 @@ static inline uint64_t fak_block_bits(const char *at, char wanted)
            fak_lane_bits(fak_lanes_at(at + 48) == wanted) << 48;
 }
 
-static inline fak_lanes fak_stops_at(const char *at, bool wary)
+static inline fak_lanes fak_stops_at(const char *at)
 {
     fak_lanes here = fak_lanes_at(at), next = fak_lanes_at(at + 1);
     fak_lanes stops = ((here == '"') & ~(fak_lanes_at(at - 1) == '\\')) |
                       ((here == '\\') & ~((next == 'n') | (next == '"')));
-    return wary ? stops | (here < ' ') : stops;
+    return stops | (here < ' ');
 }
 
 /* From a character's start inside a string, passes over plain text and the escapes \n and \". It
- * stops at the closing quote or any other escape, and if `wary` at a control character or a byte
+ * stops at the closing quote or any other escape, and at a control character or a byte
  * past ASCII. Near `end` it may stop at any character's start. */
 __attribute__((always_inline)) static inline const char *fak_plain_end(const char *at,
-                                                                       const char *end, bool wary)
+                                                                       const char *end)
 {
     if (at < end && *at == '"') /* a backslash before it has been dealt with */
         return at;
     const char *start = at;
     while (end - at > (long)sizeof(fak_lanes)) {
-        uint64_t stops = fak_lane_bits(fak_stops_at(at, wary));
+        uint64_t stops = fak_lane_bits(fak_stops_at(at));
         if (stops)
             return at + __builtin_ctzll(stops);
         at += sizeof(fak_lanes);

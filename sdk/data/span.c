@@ -10,10 +10,27 @@ static const char *skip_space(const char *at)
     return at;
 }
 
+/* Inside a string, whose opening quote ends the search. */
+static bool is_escaped(const char *at)
+{
+    const char *first = at;
+    while (first[-1] == '\\')
+        first--;
+    return (at - first) % 2;
+}
+
 static const char *skip_string(const char *at, const char *end)
 {
-    for (at++; *(at = fak_plain_end(at, end, false)) != '"';)
-        at += *at == '\\' ? 2 : 1;
+    for (at++; end - at >= FAK_BLOCK_BYTES; at += FAK_BLOCK_BYTES) {
+        uint64_t backslashes = fak_block_bits(at, '\\');
+        /* Most escaped quotes follow a single backslash, and are passed over together. */
+        uint64_t quotes = fak_block_bits(at, '"') & ~(backslashes << 1 & ~(backslashes << 2 | 2));
+        for (; quotes; quotes &= quotes - 1)
+            if (!is_escaped(at + __builtin_ctzll(quotes)))
+                return at + __builtin_ctzll(quotes) + 1;
+    }
+    while (*at != '"' || is_escaped(at))
+        at++;
     return at + 1;
 }
 

@@ -95,6 +95,29 @@ def test_a_poisoned_result_is_swapped_for_the_same_stub_on_every_turn(front):
     assert replies[0]["big"] == 18446744073709551615
 
 
+def known_results(upstream):
+    page = fetch(upstream.gateway + "/metrics").data.decode()
+    return int(page.split("\nfak_gateway_known_results_total ")[1].split()[0])
+
+
+@pytest.mark.parametrize(("size_mb", "known"), [(16, 41), (0.04, 1), (0, 0)])
+def test_only_the_very_same_result_is_spared_the_screen(front, size_mb, known):
+    upstream = front(lambda x: x.reply(ANSWER), None, f"--remember-mb={size_mb}")
+
+    def verdict(text):
+        reply = json.loads(fetch(upstream.gateway + CHAT, history(text)).data)
+        return reply["fak"]["result_admissions"][0]["verdict"]
+
+    clean = " " * 4000
+    first = verdict(clean)
+    assert (verdict(clean), first["kind"]) == (first, "ALLOW")
+    for at in range(0, 3960, 90):  # mostly where the hash does not look
+        assert verdict(clean[:at] + SECRET + clean[at + len(SECRET) :])["kind"] == "QUARANTINE"
+    for text in [f"{number} {clean}" for number in range(40)] * 2:  # more than the small ring holds
+        assert verdict(text) == first
+    assert known_results(upstream) == known
+
+
 def test_a_secret_can_not_hide(front):
     upstream = front(lambda x: x.reply(ANSWER))
     plain = json.dumps(history(SECRET))

@@ -1,8 +1,9 @@
 import json
+import re
 
 import pytest
 from harness import entry, mock_gateway, two_arms
-from mocks import DONE, delta, engine, event
+from mocks import DONE, delta, engine, event, fetch
 
 REPORT = "tax/adjudication-tax-witness.json"
 
@@ -326,3 +327,27 @@ def test_a_call_that_reasoning_cuts_off_names_the_limit_to_raise(battery, serve)
     assert "truncated at 96 tokens, before any call: raise call_tokens" in cut.stdout
     assert battery(two_arms(server.url) + tax(cases="tool-call", call_tokens=1024)).code == 0
     assert all(chat["tools"][0]["function"]["strict"] is True for chat in server.chats())
+
+
+@pytest.mark.parametrize(("new_results", "known"), [("all", 0), ("last", 59)])
+def test_a_gateway_has_seen_only_the_results_that_are_not_new(
+    run, sim, program, new_results, known
+):
+    raw = sim("--ttft-ms=0", "--tpot-ms=0")
+    gateway = program("gateway", "--upstream", raw)
+    flags = ("--cases=tools-128k", "--count=8", "--warmup=0", f"--new-results={new_results}")
+    done = run(
+        "rung",
+        "tax",
+        f"--url={raw}",
+        f"--url={gateway}",
+        *flags,
+        "--concurrency=2",
+        "--throughput-s=0.1",
+    )
+    assert done.code in (0, 1), done
+    page = fetch(gateway + "/metrics").data.decode()
+    results = int(re.search(r"proxy_admit.*ALLOW.* (\d+)", page)[1])
+    assert results > 8 * 60
+    found = int(re.search(r"\nfak_gateway_known_results_total (\d+)", page)[1])
+    assert found == pytest.approx(known * (results // 60 - 1), rel=0.02)  # two may share a place

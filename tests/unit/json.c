@@ -93,6 +93,20 @@ START_TEST(a_span_edit_leaves_other_values_as_they_were)
     ck_assert_str_eq(out.bytes, "{\"big\": 18446744073709551615,\"f\":[1.50, \"}\"],\"new\":1}");
 }
 
+START_TEST(a_span_ends_at_its_quote_after_any_run_of_backslashes)
+{
+    for (int before = 0; before < 140; before++) {
+        for (int pairs = 0; pairs < 4; pairs++) {
+            const char *run = "\\\\\\\\\\\\";
+            FAK_AUTO char *string =
+                fak_format("\"%*s%.*s\\\"%.*s\"", before, "", 2 * pairs, run, 2 * pairs, run);
+            FAK_AUTO char *text = fak_format("{\"a\":%s,\"b\":\"%200s\"}", string, "");
+            struct fak_span object = fak_span_check(text, strlen(text), NULL);
+            ck_assert_uint_eq(fak_span_get(object, "a").size, strlen(string));
+        }
+    }
+}
+
 START_TEST(a_span_decodes_nuls_and_surrogates)
 {
     const char *text = "\"a\\u0000\\ud83d\\ude00\\ud83d\"";
@@ -185,5 +199,6 @@ void add_json_tests(TCase *tests)
     tcase_add_test(tests, a_template_builds_every_type);
     tcase_add_test(tests, equality_is_exact_and_ignores_member_order);
     tcase_add_test(tests, a_span_edit_leaves_other_values_as_they_were);
+    tcase_add_test(tests, a_span_ends_at_its_quote_after_any_run_of_backslashes);
     tcase_add_test(tests, a_span_decodes_nuls_and_surrogates);
 }

@@ -3,6 +3,7 @@
 
 import contextlib
 import json
+import math
 import os
 import re
 import resource
@@ -18,15 +19,23 @@ MANIFEST = Path(__file__).resolve().parents[2] / "manifests/gateways.toml"
 STREAMS = 1000
 DRIFT_REQUESTS = 200_000
 COLUMNS = ("added_latency", "added_latency_p99", "cpu_per_request", "throughput", "peak_memory")
-TARGETS = (  # the bounds of our figure over the peer's
-    ("small", "added_latency", "nginx", 0, 2.5),
-    ("stream", "added_latency", "nginx", 0, 2.5),
-    ("tools-128k", "added_latency", "nginx", 0, 5),
-    ("tools-128k", "added_latency", "litellm", 0, 1 / 50),
-    ("small", "throughput", "nginx", 0.4, float("inf")),
-    ("stream", "throughput", "nginx", 0.4, float("inf")),
-    ("tools-128k", "throughput", "nginx", 0.4, float("inf")),
-)
+CHUNK_GAP_US = 50
+# For each meeting, the bounds of our figure over the peer's.
+TARGETS = {
+    "litellm": [("tools-128k", "added_latency", 0, 1 / 50)],
+    "nginx": [
+        ("small", "added_latency", 0, 2.5),
+        ("tools-128k", "added_latency", 0, 3),
+        ("small", "throughput", 0.4, math.inf),
+        ("stream", "throughput", 0.4, math.inf),
+        ("tools-128k", "throughput", 0.5, math.inf),
+    ],
+    "nginx, only the last result new": [
+        ("tools-128k", "added_latency", 0, 2),
+        ("tools-128k", "throughput", 0.5, math.inf),
+    ],
+    "nginx, paced chunks": [("stream", "added_latency", 0, 1.5)],
+}
 
 Figures = dict[tuple[str, str, str], float]
 
@@ -61,9 +70,14 @@ def side_by_side(figures: Figures) -> None:
         print(f"| `{case}` | {arm} | {row} |", flush=True)
 
 
-def judge(figures: Figures, peer: str) -> None:
-    for case, metric, rival, low, high in TARGETS:
-        if rival == peer and (case, peer, metric) in figures:
+def meet(meeting: str, port: int, *settings: str) -> None:
+    peer = meeting.split(",")[0]
+    litellm = CACHE / "litellm/bin/litellm" if peer == "litellm" else "absent"
+    figures = taxed(port, f"litellm={litellm}", "throughput_s=1", *settings)
+    print(f"\nBeside {meeting}")
+    side_by_side(figures)
+    for case, metric, low, high in TARGETS[meeting]:
+        if (case, peer, metric) in figures:
             ratio = figures[case, "fakrun", metric] / figures[case, peer, metric]
             verdict = "met" if low <= ratio <= high else "MISSED"
             print(f"{case}: {metric} is {ratio:.3g} times {peer}'s: {verdict}", flush=True)
@@ -93,19 +107,19 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with server(BUILD / "tools/bench/instant") as (_, port):
         # Between a slow gateway's turns the others' caches go cold, so two also meet alone.
-        for peer, program, count in (
-            ("litellm", CACHE / "litellm/bin/litellm", 150),
-            ("nginx", "absent", 2000),
-        ):
-            figures = taxed(port, f"litellm={program}", f"count={count}", "throughput_s=1")
-            side_by_side(figures)
-            judge(figures, peer)
+        meet("litellm", port, "count=150")
+        meet("nginx", port, "count=2000")
+        last = ("count=2000", "cases=tools-128k", "new_results=last")
+        meet("nginx, only the last result new", port, *last)
         alone = ("litellm=absent", "nginx=absent", "cases=small", "throughput_s=0.1")
         drift = taxed(port, f"count={DRIFT_REQUESTS}", *alone)
     print(
         f"\nOver {DRIFT_REQUESTS:,} requests: {drift['small', '', 'latency_drift']:+.4f} ms, "
         f"{drift['small', '', 'memory_drift']:+.2f} MiB"
     )
+    # Chunks that come at once are merged on the way, which can save more than a proxy costs.
+    with server(BUILD / "tools/bench/instant", str(CHUNK_GAP_US)) as (_, port):
+        meet("nginx, paced chunks", port, "count=400", "cases=stream", "concurrency=1")
     open_streams()
 
 

@@ -1,5 +1,6 @@
 /* A chat server that takes no time, for measuring gateways. It reads a request without parsing it,
- * and answers with 4 tokens, a tool call, or 200 chunks in a write each. It prints "READY port". */
+ * and answers with 4 tokens, a tool call, or 200 chunks in a write each. It prints "READY port".
+ * With an argument, the chunks are that many microseconds apart. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
@@ -8,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "fakrun/clock.h"
 #include "fakrun/file.h"
 #include "fakrun/simulated.h"
 
@@ -20,6 +22,8 @@ enum {
     CHUNKS = 200,
     MOST_BYTES = 1 << 20,
 };
+
+static int64_t gap_ns;
 
 static void send_json(int fd, const char *body)
 {
@@ -36,7 +40,10 @@ static void send_stream(int fd)
     FAK_AUTO char *chunk = fak_format("%zx\r\n%s\r\n", strlen(word), word);
     dprintf(fd, HEAD "text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n");
     char *letter = strstr(chunk, "word");
+    int64_t due_ns = fak_now_ns();
     for (int i = 0; i < CHUNKS; i++) {
+        for (due_ns += gap_ns; fak_now_ns() < due_ns;)
+            continue;                   /* a sleep would end too unevenly */
         *letter = (char)('a' + i % 26); /* LiteLLM ends a stream that repeats itself */
         fak_write_all(fd, chunk, strlen(chunk));
     }
@@ -81,8 +88,9 @@ static void *attend(void *socket)
     return NULL;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    gap_ns = argc > 1 ? 1000 * strtol(argv[1], NULL, 10) : 0;
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int on = 1, listener = socket(AF_INET, SOCK_STREAM, 0);
     signal(SIGPIPE, SIG_IGN);
