@@ -205,6 +205,7 @@ def test_a_claim_of_ones_own_holds_large_inputs_and_the_run(cluster, engine, man
     text += entry("arm", "a", url=engine("large"))
     text += entry("rung", "sweep", arm="a", concurrency=2, requests=4, prompts="data/big.jsonl")
     done = cluster.fakrun("submit", manifest(text), "--out=own", "--wait")
+    cluster.kubectl("delete", "job/fakrun-own")  # the run outlives it
     read = fetch(cluster, "fakrun-own", tmp_path / "run")
     assert read("sweep/evidence/c2/point.json")["sent"] == 4, done.output
     assert list(cluster.folder.glob("own/fakrun-own-*/run.json"))
