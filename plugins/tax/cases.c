@@ -112,9 +112,12 @@ struct case_queries case_queries_for(const struct fak_given *given, const char *
                                      : ". Write a long story that uses these words.";
     add_part(&queries, (struct fak_part){FAK_USER}); /* the opening */
     add_part(&queries, (struct fak_part){FAK_USER, {task, strlen(task)}});
+    const char *fresh = given->text("new_results");
     if (has_history(case_name))
         add_history(&queries, fak_equal(case_name, "tools-128k"),
-                    fak_equal(given->text("new_results"), "last") ? TURNS - 1 : 0);
+                    fak_equal(fresh, "none")   ? TURNS
+                    : fak_equal(fresh, "last") ? TURNS - 1
+                                               : 0);
     return queries;
 }
 

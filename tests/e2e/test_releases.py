@@ -164,8 +164,10 @@ def test_the_bundled_manifests_keep_their_variables_profiles_and_ids(frozen):
 
 
 def test_the_requests_are_the_same_bytes(frozen, tmp_path):
-    """But for two corrections: strict arguments, and tool-call ids that every model takes."""
-    now = release.request_bodies(tmp_path, {b"witness01": b"call_witness", b"call0": b"call_"})
+    """But for three corrections: strict arguments, tool-call ids that every model takes, and tool
+    results that a gateway can't have seen."""
+    ids = {b"witness01": b"call_witness", b"call0": b"call_"}
+    now = release.request_bodies(tmp_path, ids, new_results="none")
     for added in ('"strict":true,', ',"additionalProperties":false'):
         now["tax tool-call"] = [body.replace(added, "") for body in now["tax tool-call"]]
     assert now == stored(frozen, "requests")

@@ -83,14 +83,14 @@ def without_chance(body):
     return text
 
 
-def request_bodies(folder, replacements=None):
+def request_bodies(folder, replacements=None, **of_tax):
     """{workload: the distinct bodies that the engine got}"""
     (folder / "prompts.jsonl").write_text('{"messages": [{"role": "user", "content": "Hi."}]}\n')
     both, load = {"arms": ["raw", "gateway"]}, {"arm": "raw", "concurrency": 1, "warmup": 0}
     sessions = {"generated_sessions": 1, "generated_turns": 3, "generated_peak_tokens": 1536}
     sessions |= {"workload": "trace", "replay": "once", "think_time": False}
     rungs = {
-        f"tax {case}": both | {"cases": case, "count": 8, "warmup": 0}
+        f"tax {case}": both | {"cases": case, "count": 8, "warmup": 0} | of_tax
         for case in ("small", "stream", "chat-128k", "tools-128k", "tool-call")
     }
     rungs["witness"] = both

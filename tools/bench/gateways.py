@@ -21,7 +21,7 @@ DRIFT_REQUESTS = 200_000
 COLUMNS = ("added_latency", "added_latency_p99", "cpu_per_request", "throughput", "peak_memory")
 CHUNK_GAP_US = 50
 # For each meeting, the bounds of our figure over the peer's.
-TARGETS = {
+TARGETS: dict[str, list[tuple[str, str, float, float]]] = {
     "litellm": [("tools-128k", "added_latency", 0, 1 / 50)],
     "nginx": [
         ("small", "added_latency", 0, 2.5),
