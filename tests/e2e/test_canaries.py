@@ -32,6 +32,11 @@ def sums(tmp_path):
     return tmp_path / "sums.jsonl"
 
 
+def verdict_on_answers(done):
+    checks = done.result("sweep")["checks"]
+    return next(check["detail"] for check in checks if check["id"].endswith(".answers_held"))
+
+
 def asked_sum(body):
     found = re.match(r"What is (\d+) \+", body["messages"][-1]["content"])
     return found and int(found[1])
@@ -121,7 +126,7 @@ def test_a_doubt_that_the_idle_server_cannot_settle_fails(sweep, serve, sums):
     posts, chat = [0], engine(say=adding(lambda n: not posts[0] or n not in (11, 12, 13)))
     done = sweep(serve(dying).url, canaries=sums, requests=160, concurrency=1)
     assert done.faults() == {"c1.answers_held"}, done
-    assert "would have settled it" in done.result("sweep")["reason"]
+    assert "would have settled it" in verdict_on_answers(done)
 
 
 def test_a_files_canaries_do_not_pass_for_cache_hits(sweep, sim, tmp_path):
@@ -152,7 +157,7 @@ def test_one_foreign_key_in_any_reply_fails_at_once(sweep, serve):
     keys, count = [], itertools.count()
     done = sweep(serve(engine(say=leaking)).url, output_tokens=200)
     assert done.faults() == {"c4.answers_held"}, done
-    assert "1 replies held another request's key" in done.result("sweep")["reason"]
+    assert "1 replies held another request's key" in verdict_on_answers(done)
     assert [line["key"] for line in done.lines("sweep/private/c4/leaks.jsonl")] == keys[:1]
 
 

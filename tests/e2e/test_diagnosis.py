@@ -31,6 +31,7 @@ def page_of(text):
     return lambda exchange: exchange.reply(text().encode())
 
 
+@pytest.mark.timed
 def test_a_small_batch_shows_as_a_queue(sweep, sim):
     started = time.time()
     done = sweep(sim("--batch-limit", 2, "--ttft-ms", 300), "--concurrency=8", "--duration-s=2")
@@ -95,6 +96,7 @@ PAGES = {
 }
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("kind", PAGES)
 def test_each_engines_page_is_read(sweep, serve, sim, kind):
     page = serve(page_of(lambda: PAGES[kind].replace("N", str(3 * len(page.requests)))))
@@ -277,6 +279,7 @@ def test_a_meter_that_refreshes_too_seldom_is_withheld(sweep, serve):
     assert "--collect-interval" in done.notes("sweep")
 
 
+@pytest.mark.timed
 def test_a_meter_counts_once_and_each_gpu_must_move(sweep, sim, serve):
     pages = [f"--metrics-url={role}={serve(meter(0.01)).url}" for role in ("prefill", "decode")]
     done = sweep(sim(), "--concurrency=1", "--duration-s=4", *pages)
@@ -287,6 +290,7 @@ def test_a_meter_counts_once_and_each_gpu_must_move(sweep, sim, serve):
     assert "the counter of one GPU did not move" in evidence.verify().notes
 
 
+@pytest.mark.timed
 def test_nvml_is_loaded_at_run_time(sweep, sim):
     library = {"LD_LIBRARY_PATH": str(BUILD / "tests/nvml")}
     done = sweep(sim(), "--concurrency=1", "--duration-s=4", "--gpus=1", env=library)

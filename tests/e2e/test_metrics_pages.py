@@ -131,7 +131,7 @@ def test_every_rank_of_every_pod_is_read_and_no_pod_is_named(sweep_pods, api):
     api.pods = [pod(1), pod(2), pod(3)]
     done = sweep_pods()
     assert pages_read(done) == [("decode", number) for number in (10, 11, 20, 21, 30, 31)]
-    assert (done.faults(), done.verify().returncode) == (set(), 0), done
+    assert (done.faults(), "The run verifies" in done.verify().stdout) == (set(), True), done
     assert "c2.pods_unchanged" in [check["id"] for check in done.result("sweep")["checks"]]
     stored = b"".join(path.read_bytes() for path in done.folder.rglob("*") if path.is_file())
     assert not re.search(rb"hidden-|first-\d|127\.0\.77|own-token", stored)

@@ -196,9 +196,12 @@ def processes_with(marker):
 
 
 def free_hundred():
-    """A number N such that the ports from N00 to N99 are free, below the ephemeral ones."""
+    """A number N such that the ports from N00 to N99 are free, below the ephemeral ones. Workers
+    that run side by side draw from different ones."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     while True:
-        hundred = random.randrange(150, 320)
+        hundred = random.randrange(150 + worker % workers, 320, workers)
         try:
             for port in range(100 * hundred, 100 * hundred + 100):
                 socket.create_server(("127.0.0.1", port)).close()
