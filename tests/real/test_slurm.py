@@ -77,7 +77,7 @@ def ask(env, *command):
 
 def submit(env, *arguments):
     return subprocess.run(
-        [FAKRUN, "submit", *arguments], env=env, capture_output=True, text=True, timeout=1500
+        [FAKRUN, "submit", *arguments], env=env, capture_output=True, text=True, timeout=2700
     )
 
 
