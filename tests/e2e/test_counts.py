@@ -105,6 +105,7 @@ def test_a_released_run_with_a_silent_tail_is_corrected():
     assert evidence.verify().metric("tpot", stat="p50")["value"] == pytest.approx(5)
 
 
+@pytest.mark.timed
 def test_the_simulators_silent_tail_counts_in_the_latency(run, sim):
     flags = ["--concurrency=1", "--requests=2", "--warmup=0", "--output-tokens=16"]
     done = run("rung", "sweep", "--url", sim("--tpot-ms=20", "--silent-tail=0.75"), *flags)
