@@ -121,7 +121,7 @@ def test_a_clock_step_moves_no_figure_and_the_run_verifies(battery, serve, tmp_p
     requests = run.lines("sweep/evidence/c1/requests.jsonl")
     assert all(0.05e9 <= request["reply"]["first_token_ns"] < 5e9 for request in requests)
     times_ms = [m["value"] for m in run.result("sweep")["metrics"] if m["unit"] == "ms"]
-    assert (len(times_ms), all(0 < ms < 5000 for ms in times_ms)) == (16, True)
+    assert (len(times_ms), all(0 < ms < 5000 for ms in times_ms)) == (20, True)
     assert 0.2 < run.metric("sweep", "request_throughput")["value"] < 10
 
 
