@@ -13,7 +13,7 @@ static const struct fak_usage usage = {
     .command = "fakrun fetch",
     .operand = "JOB",
     .summary = "Copies the run of a Kubernetes Job that has ended from its volume claim.",
-    .example = "fakrun fetch fakrun-nightly --namespace llm-d --out runs/nightly",
+    .example = "fakrun fetch fakrun-nightly --namespace serving --out runs/nightly",
     .flags =
         (const struct fak_flag[]){
             {"out", "DIR", "a new or empty folder for the run; by default runs/JOB"},
