@@ -107,7 +107,7 @@ static bool configure(struct gateway *gateway, const cJSON *flags, char **error)
            (gateway->screen = fak_screen_new(error));
 }
 
-/* Without fak_loop_new's precise timers, which cost a system call in every turn. */
+/* A coarse loop that also merges each turn's changes to what it watches. */
 static struct event_base *lean_loop(void)
 {
     signal(SIGPIPE, SIG_IGN);

@@ -38,10 +38,10 @@ static void refuse(struct gateway *gateway, struct fak_exchange *exchange, int s
 }
 
 static void relay_chat(struct gateway *gateway, struct fak_exchange *exchange,
-                       struct fak_span request, struct fak_span messages)
+                       struct fak_span messages, struct fak_span functions)
 {
     struct chat chat = {exchange};
-    if (gateway->policy && fak_span_get(request, "functions").at)
+    if (gateway->policy && functions.at && *functions.at != 'n')
         refuse(gateway, exchange, 400, "unsupported",
                "calls made through \"functions\" can't be judged; use \"tools\"");
     else if (!admit_results(gateway, messages, &chat))
@@ -66,26 +66,14 @@ static bool is_other_api(const char *path)
     return fak_ends_with(path, "/responses") || fak_ends_with(path, "/messages");
 }
 
-static struct fak_span enter_messages(struct fak_span request)
-{
-    struct fak_cursor member = {0};
-    while (fak_span_enter(request, &member)) {
-        if (fak_span_equals(member.key, "messages"))
-            return member.value;
-        struct fak_cursor inner = {0};
-        while (fak_span_next(member.value, &inner))
-            continue;
-        fak_span_leave(&member, &inner);
-    }
-    return (struct fak_span){0};
-}
-
 /* Engines take chats at other routes too, such as /invocations, so the body decides as well. */
 static void route(struct gateway *gateway, struct fak_exchange *exchange)
 {
     FAK_AUTO char *problem = NULL;
-    struct fak_span request = fak_span_check(exchange->body, exchange->body_size, &problem);
-    struct fak_span messages = enter_messages(request);
+    struct fak_span members[2] = {0};
+    struct fak_span request = fak_span_check_and_find(
+        exchange->body, exchange->body_size, FAK_LIST("messages", "functions"), members, &problem);
+    struct fak_span messages = members[0];
     bool chat_route = exchange->body_size && strcasestr(exchange->path, FAK_CHAT_ROUTE);
     if (exchange->body_size && is_other_api(exchange->path))
         refuse(gateway, exchange, 400, "unsupported",
@@ -94,7 +82,7 @@ static void route(struct gateway *gateway, struct fak_exchange *exchange)
              (chat_route || claims_to_be_json(exchange)))
         refuse(gateway, exchange, 400, "bad_json", fak_or(problem, "it is not a JSON object"));
     else if (chat_route || messages.at)
-        relay_chat(gateway, exchange, request, messages);
+        relay_chat(gateway, exchange, messages, members[1]);
     else
         fak_relay(&gateway->upstream, exchange, NULL, NULL);
 }

@@ -22,6 +22,8 @@ struct scan {
     size_t key_count, key_capacity;
     size_t *unholdable; /* offsets of \u0000 and of lone surrogates */
     size_t unholdable_count;
+    const char *const *wanted; /* keys of the outermost object; may be NULL */
+    struct fak_span *found;
 };
 
 _Static_assert(FAK_JSON_MAX_DEPTH == 200, "a message names it");
@@ -174,6 +176,15 @@ static bool keys_are_distinct(struct scan *scan, size_t first)
     return true;
 }
 
+static void note_if_wanted(struct scan *scan, const char *value)
+{
+    const struct key *key = &scan->keys[scan->key_count - 1];
+    for (size_t i = 0; scan->wanted[i]; i++)
+        if (key->size == strlen(scan->wanted[i]) &&
+            memcmp(key->bytes, scan->wanted[i], key->size) == 0)
+            scan->found[i] = (struct fak_span){value, (size_t)(scan->at - value)};
+}
+
 static bool scan_object(struct scan *scan, int depth)
 {
     if (accept_token(scan, '}'))
@@ -187,8 +198,12 @@ static bool scan_object(struct scan *scan, int depth)
         remember_key(scan, key);
         if (!accept_token(scan, ':'))
             return stop(scan, "expected ':' after the key");
+        skip_space(scan);
+        const char *value = scan->at;
         if (!scan_value(scan, depth))
             return false;
+        if (scan->wanted && depth == 2)
+            note_if_wanted(scan, value);
     } while (accept_token(scan, ','));
     return accept(scan, '}') ? keys_are_distinct(scan, first_key)
                              : stop(scan, "expected ',' or '}'");
@@ -243,7 +258,8 @@ static void report(const struct scan *scan, char **error)
 static struct fak_span scan_document(struct scan *scan, const char *text, size_t size, char **error)
 {
     text = text ? text : "";
-    *scan = (struct scan){.start = text, .at = text, .end = text + size};
+    scan->start = scan->at = text;
+    scan->end = text + size;
     skip_space(scan);
     struct fak_span span = {scan->at, 0};
     if (scan_value(scan, 1)) {
@@ -262,15 +278,23 @@ static struct fak_span scan_document(struct scan *scan, const char *text, size_t
 
 struct fak_span fak_span_check(const char *text, size_t size, char **error)
 {
-    struct scan scan;
+    return fak_span_check_and_find(text, size, NULL, NULL, error);
+}
+
+struct fak_span fak_span_check_and_find(const char *text, size_t size, const char *const *keys,
+                                        struct fak_span *values, char **error)
+{
+    struct scan scan = {.wanted = keys, .found = values};
     struct fak_span span = scan_document(&scan, text, size, error);
     free(scan.unholdable);
+    for (size_t i = 0; keys && keys[i] && !span.at; i++)
+        values[i] = span;
     return span;
 }
 
 static cJSON *parse(const char *text, size_t size, bool lossy, char **error)
 {
-    struct scan scan;
+    struct scan scan = {0};
     bool valid = scan_document(&scan, text, size, error).at != NULL;
     FAK_AUTO size_t *unholdable = scan.unholdable;
     if (!valid)

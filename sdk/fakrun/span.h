@@ -12,6 +12,10 @@ struct fak_span {
 
 /* Checks a whole document as fak_json_parse_lossy does; absent when it is not valid. */
 struct fak_span fak_span_check(const char *text, size_t size, char **error);
+/* The same pass also finds these members of an object. `keys` ends with NULL, and `values` starts
+ * zeroed. A member that is null is found too. */
+struct fak_span fak_span_check_and_find(const char *text, size_t size, const char *const *keys,
+                                        struct fak_span *values, char **error);
 
 /* Steps through an array or object: `struct fak_cursor c = {0}; while (fak_span_next(s, &c))`. */
 struct fak_cursor {
