@@ -7,7 +7,9 @@ sdk_libfakrun_a_SOURCES = \
 	sdk/stats/batches.c sdk/stats/batches.h sdk/stats/resample.c sdk/stats/series.c \
 	sdk/stats/resample.h sdk/stats/stats.c \
 	sdk/net/arrival.c sdk/net/arrival.h sdk/net/http.c sdk/net/http_get.c sdk/net/server.c \
-	sdk/net/cluster.c sdk/net/sse.c sdk/net/upload.c sdk/net/upload.h \
+	sdk/net/connections.c sdk/net/connections.h sdk/net/curl_transport.c sdk/net/plain_transport.c \
+	sdk/net/request.c sdk/net/request.h sdk/net/response.c sdk/net/response.h sdk/net/transport.h \
+	sdk/net/loop.c sdk/net/loop.h sdk/net/cluster.c sdk/net/sse.c sdk/net/upload.c sdk/net/upload.h \
 	sdk/protocols/calls.c sdk/protocols/chat.c sdk/protocols/chunk_template.c \
 	sdk/protocols/chunk_template.h sdk/protocols/engine.c sdk/protocols/protocol.h \
 	sdk/protocols/completions.c sdk/protocols/decode.c sdk/protocols/messages.c \

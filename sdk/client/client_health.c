@@ -3,16 +3,18 @@
 #include <math.h>
 
 #include "fakrun/clock.h"
+#include "sdk/net/loop.h"
 
 #define BEAT_NS (10 * FAK_NS_PER_MS)
 #define LATE_NS (2 * FAK_NS_PER_MS)
 #define MOST_LAG_SHARE 0.02 /* of a request's mean latency */
+#define MOST_LATE_SHARE 0.05
+#define FEWEST_LATE_SENDS 5
 
 static void schedule_beat(struct fak_strain *strain)
 {
     strain->due_ns += BEAT_NS;
-    struct timeval wait = fak_time_until(strain->due_ns);
-    evtimer_add(strain->timer, &wait);
+    fak_alarm_set(strain->timer, strain->due_ns);
 }
 
 /* Beats keep to a fixed schedule, so that a long stall counts as many late beats, not one. */
@@ -33,7 +35,7 @@ void fak_strain_start(struct fak_strain *strain, struct event_base *loop)
     int64_t now_ns = fak_now_ns();
     *strain = (struct fak_strain){.wall_ns = -now_ns,
                                   .cpu_ns = -fak_thread_cpu_ns(),
-                                  .timer = evtimer_new(loop, beat, strain),
+                                  .timer = fak_alarm_new(loop, beat, strain),
                                   .due_ns = now_ns};
     schedule_beat(strain);
 }
@@ -42,7 +44,7 @@ void fak_strain_stop(struct fak_strain *strain)
 {
     strain->wall_ns += fak_now_ns();
     strain->cpu_ns += fak_thread_cpu_ns();
-    event_free(FAK_TAKE(strain->timer));
+    fak_alarm_free(FAK_TAKE(strain->timer));
 }
 
 cJSON *fak_strain_evidence(const struct fak_strain *strain)
@@ -72,8 +74,13 @@ struct fak_client_health fak_client_health_of(const cJSON *threads, double mean_
         health.strained |= beats >= FAK_FEWEST_BEATS && fak_is_client_bound(thread);
         health.busy_share = fmax(health.busy_share, busy);
         health.mean_lag_ms = fmax(health.mean_lag_ms, lag_ms);
+        health.sent += fak_json_number(thread, "sent", 0);
+        health.sent_late += fak_json_number(thread, "sent_late", 0);
     }
+    health.behind =
+        health.sent_late >= FEWEST_LATE_SENDS && health.sent_late > MOST_LATE_SHARE * health.sent;
     health.bound = health.strained && (health.busy_share > FAK_BUSY_SHARE ||
                                        health.mean_lag_ms > MOST_LAG_SHARE * mean_latency_ms);
+    health.bound |= health.behind;
     return health;
 }

@@ -11,6 +11,7 @@
 #include "fakrun/clock.h"
 #include "fakrun/strain.h"
 #include "sdk/client/exchange.h"
+#include "sdk/net/loop.h"
 
 enum {
     SPARE_DESCRIPTORS = 32,
@@ -24,6 +25,7 @@ struct in_flight {
     struct fak_query *query; /* NULL tells a sender to stop, or else to cut off */
     struct fak_reply reply;
     bool sent, cuts_off;
+    int64_t late_after_ns;
     struct fak_transfer *transfer;
     LIST_ENTRY(in_flight) link;
 };
@@ -43,8 +45,8 @@ struct sender {
     struct mailbox inbox;
     struct fak_strain strain;
     pthread_t thread;
-    size_t open; /* counted by the caller's thread */
-    size_t sent; /* counted by its own */
+    size_t open;            /* counted by the caller's thread */
+    size_t sent, sent_late; /* counted by its own */
     LIST_HEAD(, in_flight) transfers;
 };
 
@@ -58,6 +60,9 @@ struct fak_load {
     const struct fak_queries *source;
     size_t open;
     bool exhausted, cuts_off;
+    /* The source last had nothing to send, and could have had something from this moment on: its
+     * own time to wake, or the first reply since. Any wait before then was not the client's. */
+    int64_t released_ns;
     atomic_size_t on_the_wire, peak;
 };
 
@@ -102,6 +107,8 @@ static void collect(evutil_socket_t bell, short what, void *context)
 static void finish_request(struct in_flight *in_flight)
 {
     struct fak_load *load = in_flight->sender->load;
+    int64_t now_ns = fak_now_ns();
+    load->released_ns = now_ns < load->released_ns ? now_ns : load->released_ns;
     load->open--;
     in_flight->sender->open--;
     load->source->done(load->source->context, in_flight->query, &in_flight->reply);
@@ -147,9 +154,18 @@ static void send_request(struct in_flight *in_flight)
         return;
     }
     sender->sent++;
+    sender->sent_late += fak_now_ns() > in_flight->late_after_ns;
     LIST_INSERT_HEAD(&sender->transfers, in_flight, link);
     in_flight->transfer = fak_query_start(sender->http, sender->load->arm, in_flight->query,
                                           (struct listener){in_flight, on_send, on_reply});
+}
+
+static int64_t late_after_ns(const struct fak_load *load, const struct fak_query *query)
+{
+    if (!query || !query->due_ns)
+        return FAK_NEVER;
+    int64_t free_ns = query->due_ns > load->released_ns ? query->due_ns : load->released_ns;
+    return free_ns == FAK_NEVER ? FAK_NEVER : free_ns + FAK_LATE_SEND_MS * FAK_NS_PER_MS;
 }
 
 static void dispatch(struct sender *sender, struct fak_query *query, bool cuts_off)
@@ -158,6 +174,7 @@ static void dispatch(struct sender *sender, struct fak_query *query, bool cuts_o
     in_flight->sender = sender;
     in_flight->query = query;
     in_flight->cuts_off = cuts_off;
+    in_flight->late_after_ns = late_after_ns(sender->load, query);
     if (sender == sender->load->senders)
         send_request(in_flight);
     else
@@ -186,15 +203,11 @@ static void launch_due(evutil_socket_t unused, short what, void *context)
             sender->open++;
             dispatch(sender, query, false);
         } else {
-            wake_ns = next_due_ns;
+            load->released_ns = wake_ns = next_due_ns;
         }
     }
     load->exhausted = wake_ns == FAK_NEVER;
-    struct timeval wait = fak_time_until(load->exhausted ? 0 : wake_ns);
-    if (load->exhausted)
-        evtimer_del(load->timer);
-    else
-        evtimer_add(load->timer, &wait);
+    fak_alarm_set(load->timer, wake_ns ? wake_ns : fak_now_ns());
     for (size_t i = 0; i < load->sender_count && load->cuts_off; i++)
         dispatch(&load->senders[i], NULL, true);
     load->cuts_off = false;
@@ -231,7 +244,7 @@ struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, siz
     for (size_t i = 0; i < load->sender_count; i++) {
         struct sender *sender = &load->senders[i];
         struct mailbox *inbox = &sender->inbox;
-        *sender = (struct sender){.load = load, .http = fak_http_new(NULL)};
+        *sender = (struct sender){.load = load, .http = fak_http_new(fak_coarse_loop_new())};
         *inbox = (struct mailbox){.lock = PTHREAD_MUTEX_INITIALIZER,
                                   .last = &inbox->first,
                                   .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -240,7 +253,7 @@ struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, siz
                                  collect, inbox);
         event_add(inbox->event, NULL);
     }
-    load->timer = evtimer_new(fak_http_loop(load->senders->http), launch_due, load);
+    load->timer = fak_alarm_new(fak_http_loop(load->senders->http), launch_due, load);
     return load;
 }
 
@@ -257,7 +270,8 @@ static cJSON *report_of(struct sender *sender)
 {
     cJSON *report = fak_strain_evidence(&sender->strain);
     fak_json_set(report, "sent", fak_json("%zu", sender->sent));
-    sender->sent = 0;
+    fak_json_set(report, "sent_late", fak_json("%zu", sender->sent_late));
+    sender->sent = sender->sent_late = 0;
     return report;
 }
 
@@ -266,6 +280,7 @@ cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source)
     struct event_base *loop = fak_http_loop(load->senders->http);
     load->source = source;
     load->exhausted = false;
+    load->released_ns = fak_now_ns();
     atomic_store(&load->peak, 0);
     for (size_t i = 1; i < load->sender_count; i++)
         if (pthread_create(&load->senders[i].thread, NULL, send_until_stopped, &load->senders[i]) !=
@@ -292,11 +307,13 @@ void fak_load_free_variable(struct fak_load **variable)
     struct fak_load *load = FAK_TAKE(*variable);
     if (!load)
         return;
-    event_free(load->timer);
+    fak_alarm_free(load->timer);
     for (size_t i = 0; i < load->sender_count; i++) {
         event_free(load->senders[i].inbox.event);
         close(load->senders[i].inbox.bell);
+        struct event_base *loop = fak_http_loop(load->senders[i].http);
         fak_http_free(load->senders[i].http);
+        event_base_free(loop);
     }
     free(load->senders);
     free(load);

@@ -43,7 +43,8 @@ struct fak_load;
  * of open files can't be raised to hold `concurrency` connections. */
 struct fak_load *fak_load_new(const struct fak_arm *arm, size_t concurrency, size_t threads,
                               char **error);
-/* Returns {peak_concurrency, threads: […]}: each thread's strain, and how many it `sent`. */
+/* Returns {peak_concurrency, threads: […]}: each thread's strain, how many it `sent`, and how
+ * many of those it `sent_late`, after they were due and the source was free to give them. */
 cJSON *fak_load_send(struct fak_load *load, const struct fak_queries *source);
 /* Ends every open request as timed out, once the source has returned. Call it from the source. */
 void fak_load_cut_off(struct fak_load *load);

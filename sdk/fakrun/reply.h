@@ -64,6 +64,7 @@ struct fak_reply {
         size_t text_at, text_size;
         bool is_answer;
         int casts;
+        size_t counter_at, counter_size;
     } mould;
     size_t received, blanks;
     int64_t now_ns;

@@ -7,6 +7,7 @@
 #include "fakrun/json.h"
 
 #define FAK_BUSY_SHARE 0.9
+#define FAK_LATE_SEND_MS 50
 #define FAK_FEWEST_BEATS 10 /* a shorter watch says nothing */
 
 /* A heartbeat on the loop shows how long a ready socket would have waited to be read. */
@@ -33,10 +34,12 @@ bool fak_is_client_bound(const cJSON *evidence);
 
 /* The worst of a load's threads. Late wake-ups do not move the first token, which has the kernel's
  * time, and they matter to the rest only as a share of a request. So a strained client is `bound`
- * only if it is busy, or if that share shows. */
+ * only if it is busy, or if that share shows. One that is `behind` its schedule is `bound` too. */
 struct fak_client_health {
     bool strained, bound;
     double busy_share, mean_lag_ms;
+    bool behind; /* over 5% of its requests, and at least five, were sent late */
+    double sent, sent_late;
 };
 
 struct fak_client_health fak_client_health_of(const cJSON *threads, double mean_latency_ms);

@@ -1,4 +1,4 @@
-/* An HTTP client: libcurl's multi-socket interface on a libevent loop.
+/* An HTTP client on a libevent loop.
  *
  * It speaks HTTP/1.1 with TCP_NODELAY, keeps connections alive, opens as many as there are
  * transfers, follows no redirect, and ignores the proxy variables of the environment. A request is
@@ -22,6 +22,8 @@ enum fak_outcome {
 
 /* A loop with precise timers. It also makes the process ignore SIGPIPE. */
 FAK_NEVER_NULL struct event_base *fak_loop_new(void);
+/* The same with timers that may be a few milliseconds off, which saves a system call a turn. */
+FAK_NEVER_NULL struct event_base *fak_coarse_loop_new(void);
 
 /* One pool of connections, for one thread. With no `loop` it makes one of its own. */
 struct fak_http;
@@ -82,7 +84,7 @@ struct fak_http_request {
 /* The transfer belongs to `http`, and is gone after `on_end` or fak_transfer_cancel. */
 struct fak_transfer *fak_http_start(struct fak_http *http, const struct fak_http_request *request);
 /* While on, `on_body` is given the moment at which the kernel received the bytes, not the later one
- * at which they were read. It costs three system calls a read. */
+ * at which they were read. Over TLS or a proxy, it costs three system calls a read. */
 void fak_transfer_use_kernel_time(struct fak_transfer *transfer, bool on);
 void fak_transfer_close_after(struct fak_transfer *transfer); /* its connection is not kept */
 void fak_transfer_pause(struct fak_transfer *transfer);

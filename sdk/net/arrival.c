@@ -34,28 +34,34 @@ static uint64_t bytes_received(int socket)
     return info.tcpi_bytes_received;
 }
 
-/* The stamp is that of the last byte peeked. Peeking at all that is queued therefore errs late, if
- * at all: a role chunk ahead of the token never lends it an earlier time. */
+ssize_t fak_arrival_read(struct wall_watch *watch, int socket, struct iovec into, int flags,
+                         int64_t *at_ns)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct timespec))];
+    struct msghdr message = {.msg_iov = &into,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(socket, &message, flags | MSG_DONTWAIT);
+    const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    *at_ns = 0;
+    if (!header || header->cmsg_type != SCM_TIMESTAMPNS)
+        return size;
+    struct timespec stamp;
+    memcpy(&stamp, CMSG_DATA(header), sizeof stamp);
+    int64_t stamp_ns = stamp.tv_sec * FAK_NS_PER_S + stamp.tv_nsec - read_wall_lead(watch);
+    *at_ns = stamp_ns >= watch->steady_since_ns && stamp_ns <= fak_now_ns() ? stamp_ns : 0;
+    return size;
+}
+
 struct arrival fak_arrival_peek(struct wall_watch *watch, int socket, const void *reader)
 {
     struct arrival arrival = {.socket = socket, .bytes_received = bytes_received(socket)};
     char queued[32768];
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct timespec))];
-    struct msghdr message = {.msg_iov = &(struct iovec){queued, sizeof queued},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    ssize_t size = recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT);
-    const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
-    if (!header || header->cmsg_type != SCM_TIMESTAMPNS || (size_t)size == sizeof queued ||
-        !arrival.bytes_received)
-        return arrival;
-
-    struct timespec stamp;
-    memcpy(&stamp, CMSG_DATA(header), sizeof stamp);
-    arrival.at_ns = stamp.tv_sec * FAK_NS_PER_S + stamp.tv_nsec - read_wall_lead(watch);
-    arrival.reader =
-        arrival.at_ns >= watch->steady_since_ns && arrival.at_ns <= fak_now_ns() ? reader : NULL;
+    ssize_t size = fak_arrival_read(watch, socket, (struct iovec){queued, sizeof queued}, MSG_PEEK,
+                                    &arrival.at_ns);
+    bool saw_all = (size_t)size < sizeof queued && arrival.bytes_received;
+    arrival.reader = saw_all && arrival.at_ns ? reader : NULL;
     return arrival;
 }
 

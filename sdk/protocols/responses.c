@@ -1,4 +1,5 @@
 /* OpenAI's Responses. */
+#include "sdk/protocols/chunk_template.h"
 #include "sdk/protocols/protocol.h"
 
 /* A chat request nests what a tool, a choice of one, or a format says under its type. */
@@ -105,6 +106,14 @@ static void read_ending(struct fak_reply *reply, const cJSON *response, bool has
         fak_reply_finish(reply, fak_or(reason, reply->calls.count ? "tool_calls" : "stop"));
 }
 
+static void read_delta(struct fak_reply *reply, const cJSON *event, const struct fak_text *chunk,
+                       struct fak_text *text)
+{
+    fak_reply_add_piece(reply, text, fak_json_text(event, "delta"));
+    if (fak_json_text(event, "delta"))
+        fak_chunk_template_learn(reply, chunk, FAK_LIST("delta"), text);
+}
+
 static void read_object(struct fak_reply *reply, const cJSON *object, const struct fak_text *text)
 {
     const char *type = fak_json_words(object, "type"), *delta = fak_json_text(object, "delta");
@@ -116,9 +125,9 @@ static void read_object(struct fak_reply *reply, const cJSON *object, const stru
         read_ending(reply, object, false);
     } else if (fak_is_one_of(type,
                              FAK_LIST("response.output_text.delta", "response.refusal.delta"))) {
-        fak_reply_add_piece(reply, &reply->content, delta);
+        read_delta(reply, object, text, &reply->content);
     } else if (fak_starts_with(type, "response.reasoning") && fak_ends_with(type, ".delta")) {
-        fak_reply_add_piece(reply, &reply->reasoning, delta);
+        read_delta(reply, object, text, &reply->reasoning);
     } else if (fak_equal(type, "response.function_call_arguments.delta")) {
         fak_reply_add_call(reply, index, NULL, NULL, delta);
     } else if (fak_equal(type, "response.output_item.added")) {

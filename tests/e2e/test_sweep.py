@@ -5,6 +5,7 @@ import csv
 import itertools
 import json
 import os
+import re
 import resource
 import signal
 import statistics
@@ -15,7 +16,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import FAKRUN, SIM_SERVICE, Run, entry, environment, processes_with
+from harness import FAKRUN, SIM_SERVICE, Run, entry, environment, eventually, processes_with
 from mocks import DONE, delta, engine, event, fetch
 
 
@@ -186,6 +187,34 @@ def test_a_starved_client_is_flagged(sim, tmp_path):
                 time.sleep(seconds)
         output = client.stdout.read()
     assert (client.returncode, "c8.client_kept_up: client-bound" in output) == (1, True)
+
+
+@pytest.mark.timed
+def test_a_client_that_falls_behind_its_schedule_fails_the_point(serve, tmp_path):
+    """The replies are long and the stall is short, so the mean lateness alone would pass."""
+    server = serve(
+        lambda x: x.stream(
+            [
+                delta(content=" a"),
+                4 * (x.body["max_tokens"] == 2),
+                delta("length", content=" b"),
+                DONE,
+            ]
+        )
+    )
+    flags = f"--url={server.url} --model=m --concurrency=64 --rate=40 --arrivals=constant"
+    flags += f" --requests=60 --warmup=0 --output-tokens=2 --out={tmp_path}/out"
+    env = environment({"MARKER": str(tmp_path)})
+    command = [FAKRUN, "rung", "sweep", *flags.split()]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as client:
+        assert eventually(lambda: len(server.chats()) > 20)
+        ours = processes_with(f"MARKER={tmp_path}")
+        for number in (signal.SIGSTOP, signal.SIGCONT):
+            for pid in ours:
+                os.kill(pid, number)
+            time.sleep(0.4)
+        output = client.stdout.read()
+    assert re.search(r"client_kept_up: client-bound: it sent 1\d of 60 requests over 50 ms", output)
 
 
 def test_a_hard_descriptor_limit_is_refused_up_front(tmp_path):

@@ -1,6 +1,6 @@
 FUZZ_TARGETS = tests/fuzz/checksums tests/fuzz/claims tests/fuzz/json tests/fuzz/manifests \
 	tests/fuzz/prometheus tests/fuzz/traces \
-	tests/fuzz/filler tests/fuzz/prompts tests/fuzz/replies tests/fuzz/timetables
+	tests/fuzz/filler tests/fuzz/prompts tests/fuzz/replies tests/fuzz/responses tests/fuzz/timetables
 check_PROGRAMS += $(FUZZ_TARGETS)
 EXTRA_DIST += tests/fuzz/cases
 
@@ -29,6 +29,7 @@ tests_fuzz_filler_LDADD = $(plugins_sweep_so_LDADD)
 tests_fuzz_prompts_SOURCES = $(FUZZ) tests/fuzz/prompts.c
 tests_fuzz_prompts_LDADD = $(plugins_sweep_so_LDADD)
 tests_fuzz_replies_SOURCES = $(FUZZ) tests/fuzz/replies.c
+tests_fuzz_responses_SOURCES = $(FUZZ) tests/fuzz/responses.c
 tests_fuzz_timetables_SOURCES = $(FUZZ) tests/fuzz/timetables.c
 tests_fuzz_timetables_LDADD = $(plugins_sweep_so_LDADD)
 

@@ -4,126 +4,30 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
-import select
-import signal
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
-from clients import BUILD, CLIENTS, Client
+from clients import BUILD, CLIENTS, Client, Load
+from trials import ALL_CORES, SERVER_CORE, trial
 
-TOKENS = 100
-PATIENCE_S = 300
-SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
-BUSY_LOOP = f"import time\nend = time.time() + {PATIENCE_S}\nwhile time.time() < end: pass"
-
-
-@dataclass(frozen=True)
-class Trial:
-    error_ms: float
-    events_per_cpu_s: float
-    startup_s: float
-    memory_mb: float
-    flagged: bool
+FAKRUN = CLIENTS["fakrun"]
+LOADS = [
+    Load(1, 9),
+    Load(64, 192),
+    Load(256, 768),
+    Load(1000, 2000, gap_ms=40),
+    Load(256, 768, busy=True),
+]
+UNPACED = Load(16, 20000, tokens=1000, gap_ms=0)
 
 
-@contextmanager
-def started(
-    command: list[str], core: int, folder: Path | None
-) -> Iterator[subprocess.Popen[bytes]]:
-    """With a folder, the program runs and writes there; without, its output is a pipe."""
-    with ExitStack() as stack:
-        output = stack.enter_context((folder / "output").open("wb")) if folder else subprocess.PIPE
-        process = subprocess.Popen(
-            command,
-            bufsize=0,
-            cwd=folder,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            env=os.environ | {"VLLM_NO_USAGE_STATS": "1"},
-            start_new_session=True,
-            preexec_fn=lambda: os.sched_setaffinity(0, {core}),
-        )
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-
-
-def family(pid: int) -> list[Path]:
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
-    members = [pid]
-    for member in members:
-        members += [child for child, parent in parents.items() if parent == member]
-    return [Path(f"/proc/{member}") for member in members]
-
-
-def usage(processes: list[Path]) -> tuple[float, float]:
-    """CPU seconds, and the sum of the peak resident sizes in MB."""
-    cpu_ns = peak_kb = 0
-    for process in processes:
-        with suppress(OSError, IndexError):
-            cpu_ns += sum(int(t.read_text().split()[0]) for t in process.glob("task/*/schedstat"))
-            peak_kb += int((process / "status").read_text().split("VmHWM:")[1].split()[0])
-    return cpu_ns / 1e9, peak_kb / 1024
-
-
-def await_word(
-    server: subprocess.Popen[bytes], client: subprocess.Popen[bytes] | None
-) -> list[str]:
-    assert server.stdout
-    for _ in range(PATIENCE_S):
-        if select.select([server.stdout], [], [], 1)[0]:
-            return server.stdout.readline().decode().split()
-        if client and client.poll() is not None:
-            break
-    raise RuntimeError("it ended or stalled before its requests were done")
-
-
-def trial(client: Client, streams: int, rounds: int = 3, busy: bool = False) -> Trial:
-    """CPU counts only while the load is on, so a slow start costs a client nothing here."""
-    requests, gap_ms = streams * rounds, 40 if streams >= 1000 else 10
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        timed = requests - math.ceil(requests * client.canary_share)
-        serve = [str(BUILD / "tools/bench/server"), str(gap_ms), str(timed)]
-        server = stack.enter_context(started(serve, SERVER_CORE, None))
-        port = await_word(server, None)[1]
-        if busy:
-            stack.enter_context(started([sys.executable, "-c", BUSY_LOOP], CLIENT_CORE, None))
-        began = time.monotonic()
-        command = client.command(port=port, streams=streams, requests=requests)
-        process = stack.enter_context(started(command, CLIENT_CORE, folder))
-        try:
-            await_word(server, process)
-            startup_s = time.monotonic() - began
-            processes = family(process.pid)
-            await_word(server, process)
-            cpu_before, _ = usage(processes)
-            time.sleep(0.3)
-            processes = family(process.pid)
-            true_ttft_ms = float(await_word(server, process)[1])
-            cpu_after, memory_mb = usage(processes)
-            process.wait(PATIENCE_S)
-            error_ms = client.median_ttft_ms(folder) - true_ttft_ms
-        except (RuntimeError, OSError) as problem:
-            output = (folder / "output").read_text(errors="replace")[-2000:]
-            raise RuntimeError(f"{client.program.name}: {problem}\n{output}") from problem
-        flagged = "client-bound" in (folder / "output").read_text(errors="replace")
-    rate = timed * TOKENS / (cpu_after - cpu_before)
-    return Trial(error_ms, rate, startup_s, memory_mb, flagged)
+def fakrun_with(arguments: str) -> Client:
+    return replace(FAKRUN, arguments=f"{FAKRUN.arguments} {arguments}")
 
 
 def compare(names: list[str]) -> None:
@@ -133,11 +37,10 @@ def compare(names: list[str]) -> None:
     for name in names:
         client = CLIENTS[name]
         if not client.program.exists():
-            print(f"| {name} | skipped: ./bootstrap bench installs it |")
+            print(f"| {name} | skipped: {client.program} is not installed |")
             continue
         try:
-            loads = [(1, 9, False), (64, 3, False), (256, 3, False), (1000, 2, False)]
-            trials = [trial(client, *load) for load in [*loads, (256, 3, True)]]
+            trials = [trial(client, load) for load in LOADS]
         except RuntimeError as problem:
             if client.program.is_relative_to(BUILD):
                 raise
@@ -152,32 +55,79 @@ def compare(names: list[str]) -> None:
         )
 
 
-def scale() -> None:
-    fakrun = CLIENTS["fakrun"]
-    short, long = (trial(fakrun, 1000, rounds).memory_mb for rounds in (2, 10))
+def beside_bare_reader() -> None:
+    pairs = [
+        [trial(client, LOADS[2]).events_per_cpu_s for client in (FAKRUN, CLIENTS["bare reader"])]
+        for _ in range(5)
+    ]
+    shares = sorted(ours / bare for ours, bare in pairs)
+    print(
+        f"\nEvents per CPU-second over the bare reader's, five pairs at 256 streams: "
+        f"{median(shares):.0%}, from {shares[0]:.0%} to {shares[-1]:.0%}"
+    )
+
+
+def many_streams() -> None:
+    """The same requests at the same rate; ten times the gap keeps ten times as many open."""
+    print("\n| Streams | Median request late (ms) | TTFT error (ms) | Memory (MB) ", end="")
+    print("| Events per CPU-second |\n" + "|---" * 5 + "|")
+    for streams in (1000, 10000):
+        load = Load(streams * 3 // 2, 40000, tokens=20, gap_ms=streams // 25)
+        done = trial(fakrun_with("--rate 1250"), load)
+        print(
+            f"| {streams:,}{' (flagged)' * done.flagged} | {done.late_ms:.2f} "
+            f"| {done.error_ms:.3f} | {done.memory_mb:.0f} | {done.events_per_cpu_s:,.0f} |"
+        )
+
+
+def protocols() -> None:
+    print("\n| Protocol | Events per CPU-second, from a server that does not pause |\n|---|---|")
+    for name in ("chat", "completions", "messages", "responses"):
+        done = trial(fakrun_with(f"--protocol {name}"), UNPACED)
+        print(f"| {name} | {done.events_per_cpu_s:,.0f} |")
+
+
+def threads() -> None:
+    print(f"\n| Sending threads, on {len(ALL_CORES)} cores | Events a second | Per CPU-second |")
+    print("|---" * 3 + "|")
+    for count in (n for n in (1, 2, 4, 8, 16) if n <= len(ALL_CORES)):
+        load = replace(UNPACED, requests=2 * UNPACED.requests, threads=count)
+        done = trial(fakrun_with(f"--threads {count}"), load)
+        print(f"| {count} | {done.events_per_s:,.0f} | {done.events_per_cpu_s:,.0f} |")
+
+
+def memory() -> None:
+    short, long = (trial(FAKRUN, Load(1000, n, gap_ms=40)).memory_mb for n in (2000, 10000))
     print(
         f"\nMemory at 1,000 streams: {short:.1f} MB after 2,000 requests, {long:.1f} after 10,000"
     )
-    with tempfile.NamedTemporaryFile(suffix=".jsonl") as corpus:
+
+
+def corpus() -> None:
+    with tempfile.NamedTemporaryFile(suffix=".jsonl") as file:
         generate = "traces --sessions 400 --turns 250 --peak-tokens 1000000"
-        subprocess.run([fakrun.program, *generate.split()], stdout=corpus, check=True)
-        arguments = f"{fakrun.arguments} --traces {corpus.name} --think-time false"
-        replay = trial(replace(fakrun, arguments=arguments), 64)
-        size_gb = Path(corpus.name).stat().st_size / 1e9
+        subprocess.run([FAKRUN.program, *generate.split()], stdout=file, check=True)
+        os.fsync(file.fileno())
+        replay = trial(fakrun_with(f"--traces {file.name} --think-time false"), LOADS[1])
+        size_gb = Path(file.name).stat().st_size / 1e9
     print(
-        f"100,000 requests of up to a million tokens ({size_gb:.1f} GB), 64 sessions at a time: "
+        f"\n100,000 requests of up to a million tokens ({size_gb:.1f} GB), 64 sessions at a time: "
         f"first request after {replay.startup_s:.1f} s, {replay.memory_mb:.0f} MB"
     )
 
 
 def main() -> None:
+    steps = (beside_bare_reader, many_streams, protocols, threads, memory, corpus)
+    parts = {step.__name__: step for step in steps}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", action="append", choices=[*CLIENTS, "scale"])
-    chosen = parser.parse_args().only or [*CLIENTS, "scale"]
+    parser.add_argument("--only", action="append", choices=[*CLIENTS, *parts])
+    chosen = parser.parse_args().only or [*CLIENTS, *parts]
     os.sched_setaffinity(0, {SERVER_CORE})
-    compare([name for name in CLIENTS if name in chosen])
-    if "scale" in chosen:
-        scale()
+    if names := [name for name in CLIENTS if name in chosen]:
+        compare(names)
+    for name, step in parts.items():
+        if name in chosen:
+            step()
 
 
 if __name__ == "__main__":

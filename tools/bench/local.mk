@@ -1,10 +1,10 @@
 check_PROGRAMS += tools/bench/server tools/bench/bare-reader tools/bench/instant
 tools_bench_instant_SOURCES = tools/bench/instant.c
-tools_bench_server_SOURCES = tools/bench/server.c
+tools_bench_server_SOURCES = tools/bench/server.c tools/bench/streams.c tools/bench/streams.h
 tools_bench_bare_reader_SOURCES = tools/bench/bare_reader.c
 EXTRA_DIST += \
 	tools/bench/clients.py tools/bench/dsa.py tools/bench/floors.py tools/bench/gateways.py \
-	tools/bench/load.py tools/bench/verify.py
+	tools/bench/load.py tools/bench/trials.py tools/bench/verify.py
 
 RUN_BENCH = FAKRUN_BUILD='$(abs_builddir)' PYTHONDONTWRITEBYTECODE=1 $(srcdir)/tools/bench
 

@@ -1,11 +1,11 @@
-/* A chat server of known timing, for measuring clients: a first token 50 ms after the kernel
- * received the request, and 99 more at a set gap. It notes when each first token really left, so
- * that its own lateness is not charged to the client.
+/* A server of known timing, for measuring clients: a first token 50 ms after the kernel received
+ * the request, and the others at a set gap. It notes when each first token really left, so that
+ * its own lateness is not charged to the client. With a gap of 0, a reply leaves whole and at once.
  *
- *     server GAP_MS REQUESTS
+ *     server GAP_MS REQUESTS [TOKENS]
  *
- * It prints "READY port", "FIRST" at any first chat, "LOAD" at the first of more than one token,
- * and "DONE median_ttft_ms" when that many of those have ended. */
+ * It prints "READY port", "FIRST" at any first request to the model, "LOAD" at the first of more
+ * than one token, and "DONE median_ttft_ms" when that many of those have ended. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <signal.h>
@@ -20,13 +20,11 @@
 #include "fakrun/file.h"
 #include "fakrun/load.h"
 #include "fakrun/stats.h"
+#include "tools/bench/streams.h"
 
 #define TTFT_NS (50 * FAK_NS_PER_MS)
-#define ENVELOPE                                                                                   \
-    "data: {\"id\":\"c\",\"object\":\"chat.completion.chunk\",\"created\":1,\"model\":\"m\","
 
 enum {
-    TOKENS = 100,
     METRIC_LINES = 700,
     KEPT_BYTES = 8192, /* of a request; the rest is only counted */
 };
@@ -35,7 +33,8 @@ struct client {
     int fd;
     char request[KEPT_BYTES + 1];
     size_t received;
-    int tokens, sent; /* `tokens` is 0 between requests */
+    const struct stream *stream; /* NULL between requests */
+    int sent;
     int64_t arrived_ns, due_ns;
     STAILQ_ENTRY(client) link;
 };
@@ -44,43 +43,25 @@ struct client {
 static STAILQ_HEAD(queue, client) prefilling = STAILQ_HEAD_INITIALIZER(prefilling),
                                   decoding = STAILQ_HEAD_INITIALIZER(decoding);
 static int64_t gap_ns;
+static int tokens = 100;
 static size_t wanted, chats, started, finished;
 static double *ttfts_ms;
 
-static void send_chunk(const struct client *client, const char *before, const char *data,
-                       const char *after)
-{
-    char wire[1024];
-    int size = snprintf(wire, sizeof wire, "%s%zx\r\n%s\r\n%s", before, strlen(data), data, after);
-    fak_write_all(client->fd, wire, (size_t)size);
-}
-
 static void send_token(struct client *client)
 {
-    static const char head[] =
-        "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n";
-    bool measured = client->tokens > 1;
+    const struct stream *stream = client->stream;
+    bool measured = stream->tokens > 1;
     if (client->sent == 0 && measured)
         *FAK_PUSH(ttfts_ms, started) = fak_ms(fak_now_ns() - client->arrived_ns);
-    send_chunk(
-        client, client->sent ? "" : head,
-        ENVELOPE
-        "\"choices\":[{\"index\":0,\"delta\":{\"content\":\" word\"},\"finish_reason\":null}]}\n\n",
-        "");
+    size_t from = client->sent ? stream->ends[client->sent - 1] : 0;
+    client->sent = gap_ns ? client->sent + 1 : stream->tokens;
+    fak_write_all(client->fd, stream->bytes.bytes + from, stream->ends[client->sent - 1] - from);
     client->due_ns += gap_ns;
-    if (++client->sent < client->tokens) {
+    if (client->sent < stream->tokens) {
         STAILQ_INSERT_TAIL(&decoding, client, link);
         return;
     }
-    FAK_AUTO char *ending = fak_format(
-        ENVELOPE
-        "\"choices\":[{\"index\":0,\"delta\":{},\"finish_reason\":\"length\"}]}\n\n" ENVELOPE
-        "\"choices\":[],\"usage\":{\"prompt_tokens\":32,\"completion_tokens\":%d,\"total_tokens\":%"
-        "d}}\n\n"
-        "data: [DONE]\n\n",
-        client->tokens, client->tokens + 32);
-    send_chunk(client, "", ending, "0\r\n\r\n");
-    client->tokens = 0;
+    client->stream = NULL;
     if (measured && ++finished == wanted)
         printf("DONE %.4f\n", fak_quantile(ttfts_ms, started, 0.5));
     if (client->fd < 0)
@@ -105,21 +86,22 @@ static void answer(struct client *client)
         send_metrics(client);
         return;
     }
-    if (!fak_starts_with(client->request, "POST /v1/chat")) {
-        dprintf(
-            client->fd,
-            "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
-            strlen(models), models);
+    client->stream =
+        stream_for(client->request, strstr(client->request, "_tokens\":1,") ? 1 : tokens);
+    if (!client->stream) {
+        dprintf(client->fd,
+                "HTTP/1.1 %s\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
+                fak_starts_with(client->request, "GET") ? "200 OK" : "404 Not Found",
+                strlen(models), models);
         return;
     }
     static bool loaded;
-    client->tokens = strstr(client->request, "\"max_tokens\":1,") ? 1 : TOKENS;
     client->sent = 0;
-    client->due_ns = client->arrived_ns + TTFT_NS;
+    client->due_ns = client->arrived_ns + (gap_ns ? TTFT_NS : 0);
     STAILQ_INSERT_TAIL(&prefilling, client, link);
     if (chats++ == 0)
         puts("FIRST");
-    if (client->tokens > 1 && !loaded)
+    if (client->stream->tokens > 1 && !loaded)
         loaded = puts("LOAD") >= 0;
 }
 
@@ -147,7 +129,7 @@ static void receive(struct client *client)
     ssize_t size = recvmsg(client->fd, &message, 0);
     if (size <= 0) {
         fak_close_variable(&client->fd);
-        if (!client->tokens)
+        if (!client->stream)
             free(client);
         return;
     }
@@ -197,12 +179,13 @@ int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
     signal(SIGPIPE, SIG_IGN);
-    int listener = argc == 3 && fak_reserve_descriptors(0, NULL) ? listen_on_loopback() : -1;
+    int listener = argc >= 3 && fak_reserve_descriptors(0, NULL) ? listen_on_loopback() : -1;
     int poller = epoll_create1(0);
     if (listener < 0)
-        return fputs("usage: server GAP_MS REQUESTS\n", stderr) >= 0;
+        return fputs("usage: server GAP_MS REQUESTS [TOKENS]\n", stderr) >= 0;
     gap_ns = (int64_t)(strtod(argv[1], NULL) * 1e6);
     wanted = strtoul(argv[2], NULL, 10);
+    tokens = argc > 3 ? (int)strtol(argv[3], NULL, 10) : tokens;
     epoll_ctl(poller, EPOLL_CTL_ADD, listener, &(struct epoll_event){EPOLLIN, {NULL}});
     for (int64_t end_ns = fak_deadline_ns(900); fak_now_ns() < end_ns;) {
         struct epoll_event events[256];

@@ -195,9 +195,13 @@ static void check_client(struct guard guard)
     double latency_ms = samples->ok ? total_latency_ms(samples) / (double)samples->ok : 0;
     struct fak_client_health health = fak_client_health_of(
         fak_json_get(fak_json_get(samples->facts, "client"), "threads"), latency_ms);
+    FAK_AUTO char *lateness = health.behind
+                                  ? fak_format("it sent %.0f of %.0f requests over %d ms late; ",
+                                               health.sent_late, health.sent, FAK_LATE_SEND_MS)
+                                  : fak_copy("");
     check(guard, "client_kept_up", !health.bound && !ran_out,
-          "%sits busiest thread used %.0f%% of a core, and woke %s ms late on average%s",
-          health.bound ? "client-bound: " : "", health.busy_share * 100,
+          "%s%sits busiest thread used %.0f%% of a core, and woke %s ms late on average%s",
+          health.bound ? "client-bound: " : "", lateness, health.busy_share * 100,
           fak_figure(health.mean_lag_ms).text,
           health.bound ? "; give the client more cores or threads" : "");
     if (health.strained && !health.bound)

@@ -1,7 +1,6 @@
 #include "plugins/sweep/workload/point.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
@@ -14,9 +13,8 @@ enum {
 #define HOPELESS_ERROR_RATE 0.1
 #define STRAGGLER_TIMES_LONGEST 10
 #define LEAST_PATIENCE_S 2.0
-#define LAST_MOMENT_NS                                                                             \
-    (50 * FAK_NS_PER_MS) /* the client may wake too late for what is due in it                     \
-                          */
+/* The client may wake too late for what is due in a point's last moment. */
+#define LAST_MOMENT_NS (50 * FAK_NS_PER_MS)
 
 void point_begin_phase(struct point *point, bool warming, size_t budget)
 {
@@ -131,9 +129,15 @@ static void record_gaps(const struct point *point, const struct fak_reply *reply
 {
     FAK_AUTO_TEXT struct fak_text line = {0};
     for (size_t i = 1; i < reply->chunks; i++) {
-        char gap[24];
-        long long us = (reply->chunk_ns[i] - reply->chunk_ns[i - 1] + 500) / 1000;
-        fak_text_add(&line, gap, (size_t)snprintf(gap, sizeof gap, i > 1 ? " %lld" : "%lld", us));
+        char gap[24], *end = gap + sizeof gap,
+                      *at = end; /* printf costs as much as the event did */
+        uint64_t us = (uint64_t)(reply->chunk_ns[i] - reply->chunk_ns[i - 1] + 500) / 1000;
+        do
+            *--at = (char)('0' + us % 10);
+        while (us /= 10);
+        if (i > 1)
+            *--at = ' ';
+        fak_text_add(&line, at, (size_t)(end - at));
     }
     fak_text_put(&line, "\n");
     FAK_AUTO char *file = fak_format(GAPS_FILE, point->plan.name);
