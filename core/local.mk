@@ -1,6 +1,8 @@
 bin_PROGRAMS = fakrun
 fakrun_LDADD = $(SDK) $(TOML_LIBS) $(ARCHIVE_LIBS)
 SCAFFOLD = \
+	core/tools/scaffold/endpoint/Makefile.txt core/tools/scaffold/endpoint/manifest.toml.txt \
+	core/tools/scaffold/endpoint/rung.c.txt \
 	core/tools/scaffold/Makefile.txt core/tools/scaffold/manifest.toml.txt \
 	core/tools/scaffold/rung.c.txt core/tools/scaffold/test.sh.txt
 EXTRA_DIST += $(SCAFFOLD)

@@ -14,22 +14,22 @@ static const struct command {
     const char *name, *operand, *summary;
     int (*main)(int argc, char **argv);
 } commands[] = {
-    {"run", "MANIFEST", "run a battery; the word `run` may be left out", command_run},
-    {"demo", "", "rehearse the bundled battery on a simulator", command_demo},
-    {"submit", "MANIFEST", "run it as a Slurm or Kubernetes job", command_submit},
+    {"demo", "", "try the benchmarks on a simulated server, in under a minute", command_demo},
+    {"rung", "PLUGIN", "run one benchmark, such as sweep, capacity or tax", command_rung},
+    {"run", "MANIFEST", "run the benchmarks of a TOML file; `run` may be left out", command_run},
+    {"plan", "MANIFEST", "check that file, and show what it would do", command_plan},
+    {"submit", "MANIFEST", "run that file as a Slurm or Kubernetes job", command_submit},
     {"fetch", "JOB", "copy the run of a Kubernetes Job to this machine", command_fetch},
-    {"plan", "MANIFEST", "check a manifest and show what it would do", command_plan},
-    {"rung", "PLUGIN", "run one rung without a manifest", command_rung},
-    {"verify", "RUN", "recompute a run from its evidence, offline", command_verify},
-    {"pack", "RUN", "write a run as one file, signed or fit to publish", command_pack},
+    {"verify", "RUN", "recompute a run's figures from its raw data, offline", command_verify},
+    {"pack", "RUN", "write a run as one archive, signed or fit to publish", command_pack},
     {"diff", "A B", "compare runs, and fail on a regression", command_diff},
-    {"export", "RUN", "print every metric as CSV or JSON", command_export},
+    {"export", "RUN", "print every metric or request as CSV or JSON", command_export},
     {"claims", "AUTH DOC", "check the numbers that documents quote", command_claims},
-    {"plugins", "[NAME]", "list the plugins, or one's options", command_plugins},
-    {"new", "NAME", "start a rung of your own", command_new},
+    {"plugins", "[NAME]", "list the benchmarks, or the options of one", command_plugins},
+    {"new", "NAME", "start a benchmark of your own", command_new},
 };
 
-static void print_usage(FILE *stream, const cJSON *programs)
+static void print_usage(FILE *stream, const struct catalog *catalog, const cJSON *programs)
 {
     fputs("Usage: fakrun COMMAND [OPTION]...\n\n"
           "fakrun benchmarks LLM serving, and keeps the evidence for every number.\n\n",
@@ -37,13 +37,16 @@ static void print_usage(FILE *stream, const cJSON *programs)
     for (size_t i = 0; i < FAK_COUNT(commands); i++)
         fprintf(stream, "  fakrun %-8s %-9s  %s\n", commands[i].name, commands[i].operand,
                 commands[i].summary);
-    FAK_EACH (name, programs)
-        fprintf(stream, "  fakrun %-18s  a program from a plugin\n", name->valuestring);
+    FAK_EACH (name, programs) {
+        FAK_AUTO char *summary = catalog_program_summary(catalog, name->valuestring);
+        fprintf(stream, "  fakrun %-18s  %s\n", name->valuestring, summary);
+    }
     FAK_AUTO_JSON cJSON *manifests = bundled_manifests();
     FAK_AUTO char *listed = fak_json_join(manifests, " ");
     fprintf(stream, "\nBundled manifests: %s\n", listed);
     fputs("\nEach command takes --help; --version names the release. Exit codes: 0 complete or\n"
-          "rehearsed, 1 failed, 2 bad usage or manifest, 3 pending.\n\nExample: fakrun demo\n",
+          "rehearsed, 1 failed, 2 bad usage or manifest, 3 pending.\n\nExample: fakrun rung sweep "
+          "--url http://127.0.0.1:8000\n",
           stream);
 }
 
@@ -74,7 +77,7 @@ static int dispatch(int argc, char **argv)
     AUTO_CATALOG struct catalog catalog = catalog_open(NULL);
     FAK_AUTO_JSON cJSON *names = catalog_names(&catalog, PLUGIN_PROGRAM);
     if (!*word || fak_equal(word, "--help") || fak_equal(word, "-h") || fak_equal(word, "help")) {
-        print_usage(*word ? stdout : stderr, names);
+        print_usage(*word ? stdout : stderr, &catalog, names);
         return *word ? FAK_EXIT_OK : FAK_EXIT_USAGE;
     }
     FAK_AUTO char *program = catalog_find(&catalog, PLUGIN_PROGRAM, word);

@@ -179,12 +179,16 @@ static void check_reports(struct audit *audit)
     FAK_AUTO_JSON cJSON *actual = fak_json("{}");
     FAK_AUTO_JSON cJSON *expected = fak_json("{}");
     bool our_layout = audit_has_our_pages(audit);
+    bool our_html = audit->layout >= SAME_HTML_SINCE_LAYOUT;
+    if (!our_html)
+        fak_json_remove(texts, HTML_FILE);
     FAK_EACH (file, audit->listing) {
         FAK_AUTO char *top = fak_copy_bytes(file->string, strcspn(file->string, "/"));
         bool nested = !fak_equal(top, file->string);
-        bool accounted = nested ? plan_rung(&audit->record.plan, top) ||
-                                      fak_equal(top, "private") || fak_equal(top, SUPERSEDED_FOLDER)
-                                : is_no_report(top) || !our_layout;
+        bool accounted =
+            nested ? plan_rung(&audit->record.plan, top) || fak_equal(top, "private") ||
+                         fak_equal(top, SUPERSEDED_FOLDER)
+                   : is_no_report(top) || !our_layout || (!our_html && fak_equal(top, HTML_FILE));
         if (!accounted)
             cJSON_AddStringToObject(actual, file->string, file->valuestring);
     }

@@ -108,6 +108,8 @@ static void keep_what_was_said(cJSON *whole, const cJSON *found)
                 fak_json_push(items, fak_json_clone(item));
         fak_json_set(whole, *key, items);
     }
+    if (fak_json_get(found, "presentation"))
+        fak_json_set(whole, "presentation", fak_json_clone(fak_json_get(found, "presentation")));
 }
 
 /* Completes a result that ended at a withheld file with the rest of the stored one, and names what

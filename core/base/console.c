@@ -11,13 +11,13 @@
 #define PLAIN_LINE_NS (10 * FAK_NS_PER_S)
 
 enum {
-    BAR_WIDTH = 20
+    BAR_WIDTH = 10
 };
 
 static struct {
     struct fak_text activity, detail;
-    size_t done, total;
-    int64_t began_ns, shown_ns;
+    size_t done, total, done_at_first;
+    int64_t began_ns, shown_ns, stage_began_ns, progressed_ns;
     bool on_screen;
 } live;
 
@@ -68,7 +68,7 @@ void console_end(void)
     erase_live_line();
     fak_text_free(&live.activity);
     fak_text_free(&live.detail);
-    live.done = live.total = 0;
+    live.done = live.total = live.done_at_first = 0;
 }
 
 void console_begin(const char *format, ...)
@@ -85,20 +85,66 @@ void console_progress(size_t done, size_t total, const char *detail)
 {
     fak_text_cut(&live.detail, 0);
     console_put_safe(&live.detail, detail);
-    live.done = done < total ? done : total;
+    done = done < total ? done : total;
+    live.progressed_ns = fak_now_ns();
+    if (total != live.total || done < live.done) {
+        live.stage_began_ns = live.progressed_ns;
+        live.done_at_first = done;
+    }
+    live.done = done;
     live.total = total;
+}
+
+int console_width(FILE *stream)
+{
+    struct winsize window = {0};
+    if (!is_terminal(stream))
+        return 0;
+    return ioctl(fileno(stream), TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : 80;
+}
+
+void console_shorten(struct fak_text *line, size_t size)
+{
+    if (line->size <= size)
+        return;
+    size -= size > strlen("...") ? strlen("...") : size;
+    while (size && (line->bytes[size] & 0xC0) == 0x80)
+        size--;
+    fak_text_cut(line, size);
+    fak_text_put(line, "...");
 }
 
 static void draw_live_line(struct fak_text *line)
 {
-    struct winsize window = {0};
-    size_t width = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 ? window.ws_col : 0;
-    size_t size = (width ? width : 80) - 1;
-    while (size && size < line->size && (line->bytes[size] & 0xC0) == 0x80)
-        size--;
-    fak_text_cut(line, size);
+    console_shorten(line, (size_t)console_width(stderr) - 1);
     fprintf(stderr, "\r%s\033[K", line->bytes);
     live.on_screen = true;
+}
+
+static void put_duration(struct fak_text *line, double seconds)
+{
+    if (seconds < 100)
+        fak_text_printf(line, "%.0f s", seconds);
+    else if (seconds < 6000)
+        fak_text_printf(line, "%.0f min", seconds / 60);
+    else
+        fak_text_printf(line, "%.1f h", seconds / 3600);
+}
+
+/* Of the stage that is being counted, at its pace so far. */
+static void put_time_left(struct fak_text *line, int64_t now_ns)
+{
+    double took_s = fak_seconds(live.progressed_ns - live.stage_began_ns);
+    if (live.done == live.done_at_first || took_s < 1)
+        return;
+    double left_s =
+        took_s * (double)(live.total - live.done) / (double)(live.done - live.done_at_first) -
+        fak_seconds(now_ns - live.progressed_ns);
+    if (left_s < 1)
+        return;
+    fak_text_put(line, ", about ");
+    put_duration(line, left_s);
+    fak_text_put(line, " left");
 }
 
 void console_tick(void)
@@ -109,14 +155,18 @@ void console_tick(void)
         return;
     live.shown_ns = now_ns;
     FAK_AUTO_TEXT struct fak_text line = {0};
-    fak_text_printf(&line, "%s (%.0f s)", live.activity.bytes, fak_seconds(now_ns - live.began_ns));
+    fak_text_printf(&line, "%s (", live.activity.bytes);
+    put_duration(&line, fak_seconds(now_ns - live.began_ns));
+    fak_text_put(&line, live.total || live.detail.size ? "):" : ")");
     if (live.total && terminal)
         fak_text_printf(&line, " [%-*.*s]", BAR_WIDTH, (int)(BAR_WIDTH * live.done / live.total),
-                        "====================");
-    if (live.total)
-        fak_text_printf(&line, " %zu/%zu", live.done, live.total);
+                        "==========");
+    if (live.total) {
+        fak_text_printf(&line, " %zu%%", 100 * live.done / live.total);
+        put_time_left(&line, now_ns);
+    }
     if (live.detail.size)
-        fak_text_printf(&line, " %s", live.detail.bytes);
+        fak_text_printf(&line, "%s %s", live.total ? ";" : "", live.detail.bytes);
     if (terminal)
         draw_live_line(&line);
     else

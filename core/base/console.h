@@ -20,5 +20,7 @@ void console_end(void);
 /* Appends text as it may be shown: masked, and on one line. */
 void console_put_safe(struct fak_text *out, const char *text);
 bool console_has_colour(FILE *stream);
+int console_width(FILE *stream);                          /* 0 if it is no terminal */
+void console_shorten(struct fak_text *line, size_t size); /* ends it with "..." if it is longer */
 
 #endif

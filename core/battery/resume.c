@@ -56,7 +56,7 @@ static void set_aside(struct resumption *resumption, const char *id, const char 
                   fak_json("{rung: %s, status: %s, why: %s, folder: %s, units?: %p}", id,
                            fak_or(fak_json_text(stored, "status"), status_name(STATUS_PENDING)),
                            why, target, units));
-    console_say("%s: set aside in %s, because %s", id, target, why);
+    console_say("%s: set aside in %s/%s, because %s", id, record->folder, target, why);
 }
 
 static void move_files(struct resumption *resumption, const char *id, const cJSON *files)

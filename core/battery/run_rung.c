@@ -3,6 +3,7 @@
 #include "core/battery/battery.h"
 #include "core/plan/deferred.h"
 #include "core/process/step.h"
+#include "core/report/report.h"
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
 
@@ -112,7 +113,11 @@ static bool measure(struct rung_run *run, char **error)
     fak_json_set(job, "without_services", fak_json("%i", run->without_services));
     fak_json_set(job, "kept_units", fak_json_clone(fak_json_get(run->facts, "units")));
     FAK_AUTO char *log = record_path(&battery->record, "%s/private/run.log", id);
-    console_begin("running %s", id);
+    size_t count = 0;
+    PLAN_EACH (rung, battery->plan.rungs)
+        count++;
+    FAK_AUTO char *place = fak_format(", rung %zu of %zu", run->rung->index + 1, count);
+    console_begin("running %s%s", id, count > 1 ? place : "");
     AUTO_STEP struct step step = step_run(&(struct step_request){
         .name = "run",
         .plugin = run->plugin,
@@ -183,9 +188,10 @@ static cJSON *plugin_facts(const struct plugin *plugin)
 {
     struct fak_digest digest = {""};
     fak_digest_file(plugin->path, &digest, NULL);
-    return fak_json("{name: %s, version?: %s, schema?: %p, sha256: %s}", plugin->name,
+    return fak_json("{name: %s, version?: %s, schema?: %p, sha256: %s, summary?: %s}", plugin->name,
                     fak_json_text(plugin->description, "version"),
-                    fak_json_clone(fak_json_get(plugin->description, "schema")), digest.hex);
+                    fak_json_clone(fak_json_get(plugin->description, "schema")), digest.hex,
+                    fak_json_text(plugin->description, "summary"));
 }
 
 static bool seal(struct rung_run *run, char **error)
@@ -236,10 +242,11 @@ bool battery_run_rung(struct battery *battery, const struct plan_rung *rung, cha
         (!may_start(&run) || measure(&run, error)) && seal(&run, error) && conclude(&run, error);
     console_end();
     const cJSON *result = fak_json_get(battery->record.results, rung->id);
-    const char *reason = fak_json_text(result, "reason");
+    FAK_AUTO char *reason =
+        with_full_paths(fak_json_words(result, "reason"), battery->record.folder, rung->id);
     if (written)
         console_say("%s: %s (%.1f s)%s%s", rung->id, fak_json_text(result, "status"),
-                    fak_seconds(fak_now_ns() - start_ns), reason ? ": " : "", fak_or(reason, ""));
+                    fak_seconds(fak_now_ns() - start_ns), *reason ? ": " : "", reason);
     console_quote(run.failure.pending ? NULL : run.failure.log_tail);
     failure_free(&run.failure);
     return written;

@@ -12,14 +12,14 @@
     {"repeats", "N", "measure everything N times, for intervals between runs", .numeric = true}
 #define MANIFEST_FLAGS                                                                             \
     {"set", "NAME=VALUE", "set one of the manifest's variables", .repeats = true},                 \
-    {"profile", "NAME", "lay one of the manifest's profiles over it", .repeats = true},            \
+    {"profile", "NAME", "apply one of the manifest's profiles", .repeats = true},            \
     {"matrix", "NAME=A,B", "run once for each of these values of a variable", .repeats = true},    \
     REPEATS_FLAG,                                                                                  \
     PLUGIN_PATH_FLAG
 #define RUN_FLAGS                                                                                  \
     {"out", "DIR", "a new or empty folder for the run; by default one under runs/"},               \
-    {"resume", NULL, "continue that run, or without --out the latest: keep what passed"},          \
-    {"max-age", "TIME", "with --resume: keep nothing older, such as 7d", .duration = true},        \
+    {"resume", NULL, "continue the run in --out, or else the latest; what passed is kept"},          \
+    {"max-age", "TIME", "with --resume, measure again what is older, such as 7d", .duration = true},        \
     {"deadline", "TIME", "stop measuring after this long, such as 8h", .duration = true},          \
     {"allow-pending", NULL, "exit 0, not 3, when measurements are pending"}
 #define ONLY_FLAG                                                                                  \
@@ -73,10 +73,15 @@ char *unchecked_remark(const struct audit *audit); /* empty, or a sentence to ap
 
 int refuse_unknown_plugin(const char *command, const struct catalog *catalog, const char *name);
 
-/* Prints the table of rungs and headline figures to standard output. */
-void summary_print(const struct record *record, const cJSON *final_check);
+/* summary.c. `folder` is the run's as the user knows it, or "" for an archive. */
+void summary_print(const struct record *record, const cJSON *final_check, const char *folder);
 void summary_print_verdict(const char *verdict, const char *format, ...) FAK_PRINTF(2);
-void print_line(const char *format, ...) FAK_PRINTF(1); /* as plain text */
+
+/* print.c */
+void print_line(const char *format, ...) FAK_PRINTF(1);
+void print_padded(const char *text, int width, bool to_the_right);
+/* One of a result's tables, or of metric_tables_of. It may lack its title and headings. */
+void print_table(const cJSON *table);
 void print_json(const cJSON *json);
 
 /* rung_manifest.c. `names` has the flag of each of the plugin's options. What may be secret goes

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "core/command/commands.h"
+#include "core/process/bundled.h"
 #include "fakrun/embed.h"
 #include "fakrun/file.h"
 
@@ -9,14 +10,21 @@ FAK_EMBED(scaffold_rung, "core/tools/scaffold/rung.c.txt");
 FAK_EMBED(scaffold_makefile, "core/tools/scaffold/Makefile.txt");
 FAK_EMBED(scaffold_test, "core/tools/scaffold/test.sh.txt");
 FAK_EMBED(scaffold_manifest, "core/tools/scaffold/manifest.toml.txt");
+FAK_EMBED(endpoint_rung, "core/tools/scaffold/endpoint/rung.c.txt");
+FAK_EMBED(endpoint_makefile, "core/tools/scaffold/endpoint/Makefile.txt");
+FAK_EMBED(endpoint_manifest, "core/tools/scaffold/endpoint/manifest.toml.txt");
 FAK_EMBED(scaffold_header, "sdk/fakrun/rung.h");
 
 static const struct fak_usage usage = {
     .command = "fakrun new",
     .operand = "NAME",
     .summary = "Writes the folder NAME, with a working rung, its Makefile, a test and a manifest.",
-    .example = "fakrun new my-rung && make -C my-rung test",
-    .flags = (const struct fak_flag[]){{0}},
+    .example = "fakrun new my-rung --endpoint && make -C my-rung test",
+    .flags =
+        (const struct fak_flag[]){
+            {"endpoint", NULL,
+             "start from a rung that sends requests to a server, and links the SDK"},
+            {0}},
 };
 
 static bool write_file(const char *name, const char *file, const char *template, char **error)
@@ -25,6 +33,8 @@ static bool write_file(const char *name, const char *file, const char *template,
     FAK_AUTO_TEXT struct fak_text text = {0};
     fak_text_put(&text, template);
     fak_text_replace(&text, "@NAME@", name);
+    FAK_AUTO char *sdk = bundled_sdk_settings();
+    fak_text_replace(&text, "@SDK@", sdk);
     return fak_make_parents(path, error) && fak_file_write(path, text.bytes, text.size, error);
 }
 
@@ -46,11 +56,12 @@ int command_new(int argc, char **argv)
                             strerror(errno));
     FAK_AUTO char *manifest = fak_format("%s.toml", name);
     FAK_AUTO char *error = NULL;
-    if (!write_file(name, "rung.c", scaffold_rung, &error) ||
-        !write_file(name, "Makefile", scaffold_makefile, &error) ||
+    bool sends = fak_json_true(flags, "endpoint");
+    if (!write_file(name, "rung.c", sends ? endpoint_rung : scaffold_rung, &error) ||
+        !write_file(name, "Makefile", sends ? endpoint_makefile : scaffold_makefile, &error) ||
         !write_file(name, "test.sh", scaffold_test, &error) ||
-        !write_file(name, manifest, scaffold_manifest, &error) ||
-        !write_file(name, "fakrun/rung.h", scaffold_header, &error))
+        !write_file(name, manifest, sends ? endpoint_manifest : scaffold_manifest, &error) ||
+        (!sends && !write_file(name, "fakrun/rung.h", scaffold_header, &error)))
         return fak_complain(FAK_EXIT_FAILED, usage.command, "%s", error);
     print_line("Wrote ./%s. Next: cd %s && make && fakrun %s --plugin-path .", name, name,
                manifest);

@@ -69,7 +69,7 @@ static cJSON *list_plugins(struct catalog *catalog, const char *only)
             fak_json_push(list, rung_json(plugin));
     }
     FAK_EACH (name, programs) {
-        FAK_AUTO char *summary = fak_format("See `fakrun %s --help`", name->valuestring);
+        FAK_AUTO char *summary = catalog_program_summary(catalog, name->valuestring);
         if (!only || fak_equal(only, name->valuestring))
             fak_json_push(list, fak_json("{name: %s, kind: 'program', summary: %s}",
                                          name->valuestring, summary));

@@ -112,7 +112,8 @@ static int run_manifest(struct manifest *manifest, const char *out, const cJSON 
             fak_format("%s. Nothing is lost: --resume --out %s continues", error, folder);
         return stop(FAK_EXIT_FAILED, advice);
     }
-    summary_print(&battery.record, final_check);
+    summary_print(&battery.record, final_check, folder);
+    print_line("Report: %s/" HTML_FILE, folder);
     summary_print_verdict(fak_json_text(final_check, "status"), "%s. The run is in %s",
                           fak_json_text(final_check, "reason"), folder);
     int exit_code = gate_exit_code(final_check);

@@ -195,7 +195,8 @@ static int conclude(const struct audit *audit, bool as_json)
         print_json(findings);
     } else {
         if (audit->final_check)
-            summary_print(&audit->record, audit->final_check);
+            summary_print(&audit->record, audit->final_check,
+                          audit->scratch ? "" : audit->request.path);
         print_findings(audit);
         print_verdict(audit);
     }

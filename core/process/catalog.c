@@ -7,6 +7,9 @@
 
 #include "core/process/bundled.h"
 #include "core/process/step.h"
+#include "fakrun/display.h"
+#include "fakrun/file.h"
+#include "fakrun/flags.h"
 
 #define PATH_VARIABLE "FAKRUN_PLUGIN_PATH"
 #define LOAD_TIMEOUT_S 10
@@ -165,4 +168,23 @@ bool plugin_has_had(const struct plugin *plugin, const char *version)
 {
     const char *versions = fak_json_text(plugin->description, "versions");
     return !versions || fak_is_among(version, versions);
+}
+
+char *catalog_program_summary(const struct catalog *catalog, const char *name)
+{
+    const size_t largest_bytes = (size_t)64 << 20;
+    const int longest = 100;
+    FAK_AUTO char *path = catalog_find(catalog, PLUGIN_PROGRAM, name);
+    FAK_AUTO_TEXT struct fak_text file = {0};
+    const char *mark =
+        path && fak_file_read(path, largest_bytes, &file, NULL) && file.size
+            ? memmem(file.bytes, file.size, FAK_SUMMARY_MARK, strlen(FAK_SUMMARY_MARK))
+            : NULL;
+    if (!mark)
+        return fak_format("see `fakrun %s --help`", name);
+    FAK_AUTO char *line = fak_format("%.*s", longest, mark + strlen(FAK_SUMMARY_MARK));
+    struct fak_text summary = {0};
+    line[strcspn(line, "\r\n")] = '\0';
+    fak_put_plain(&summary, line);
+    return fak_text_take(&summary);
 }

@@ -31,6 +31,7 @@ void catalog_free(struct catalog *catalog);
 
 cJSON *catalog_names(const struct catalog *catalog, enum plugin_kind kind); /* sorted */
 char *catalog_find(const struct catalog *catalog, enum plugin_kind kind, const char *name);
+char *catalog_program_summary(const struct catalog *catalog, const char *name);
 /* NULL when there is no such file. The catalog owns the result. */
 const struct plugin *catalog_load(struct catalog *catalog, const char *name);
 

@@ -145,6 +145,16 @@ static cJSON *tables_of(const cJSON *events)
     return latest ? FAK_TAKE(tables) : NULL;
 }
 
+static cJSON *presentation_of(const struct step *verify)
+{
+    FAK_AUTO_JSON cJSON *presentation = fak_json(
+        "{tables?: %p, findings?: %p, settings?: %p, slo?: %p}",
+        fak_json_clone(step_all(verify, "metric_table")),
+        fak_json_clone(step_all(verify, "finding")), fak_json_clone(step_all(verify, "setting")),
+        fak_json_clone(step_last(verify, "slo")));
+    return presentation->child ? FAK_TAKE(presentation) : NULL;
+}
+
 /* Caveats are notes too, and the first ones, so that every report shows them beside the figures. */
 static void add_findings(cJSON *result, const struct subject *subject, const struct step *verify)
 {
@@ -158,9 +168,10 @@ static void add_findings(cJSON *result, const struct subject *subject, const str
     FAK_EACH (metric, step_all(verify, "metric"))
         fak_json_push(fak_json_edit(result, "metrics"), classed(subject, metric));
     FAK_AUTO_JSON cJSON *extras = fak_json(
-        "{caveats?: %p, waivers?: %p, charts?: %p, tables?: %p}",
+        "{caveats?: %p, waivers?: %p, charts?: %p, tables?: %p, presentation?: %p}",
         caveats->child ? FAK_TAKE(caveats) : NULL, fak_json_clone(step_all(verify, "waiver")),
-        charts_of(subject, step_all(verify, "drawing")), tables_of(step_all(verify, "table")));
+        charts_of(subject, step_all(verify, "drawing")), tables_of(step_all(verify, "table")),
+        presentation_of(verify));
     fak_json_merge(result, extras);
 }
 

@@ -5,16 +5,20 @@ enum {
     MOST_BARS = 16,
 };
 
-static cJSON *bar_of(const cJSON *metric)
+cJSON *bar_of(const cJSON *metric, const char *label)
 {
-    FAK_AUTO_TEXT struct fak_text label = {0};
-    FAK_EACH (pair, fak_json_get(metric, "labels"))
-        fak_text_item(&label, ", ", "%s=%s", fak_or(pair->string, ""),
-                      fak_or(pair->valuestring, ""));
     cJSON *length = fak_json("[%p]", fak_json_clone(fak_json_get(metric, "value")));
     FAK_EACH (end, fak_json_get(metric, "ci95"))
         fak_json_push(length, fak_json_clone(end));
-    return fak_json("{label?: %s, y: %p}", label.bytes, length);
+    return fak_json("{label?: %s, y: %p}", fak_is_empty(label) ? NULL : label, length);
+}
+
+static char *words_of(const char *name)
+{
+    struct fak_text words = {0};
+    fak_text_put(&words, name);
+    fak_text_replace(&words, "_", " ");
+    return fak_text_take(&words);
 }
 
 /* One bar says nothing that the table does not, unless it has an interval. */
@@ -40,12 +44,14 @@ cJSON *charts_for(const cJSON *result)
             continue;
         const char *name = fak_json_words(metric, "name"), *unit = fak_json_words(metric, "unit");
         FAK_AUTO char *key = fak_format("%s %s %s", name, unit, evidence_of(metric, result));
+        FAK_AUTO char *title = words_of(name);
+        FAK_AUTO char *label = matrix_text(fak_json_get(metric, "labels"));
         if (!fak_json_get(drafts, key))
             fak_json_set(
                 drafts, key,
-                fak_json("{title: %s, kind: 'bars', y_title: %s, evidence: %s, points: []}", name,
+                fak_json("{title: %s, kind: 'bars', y_title: %s, evidence: %s, points: []}", title,
                          unit, evidence_of(metric, result)));
-        fak_json_push(fak_json_edit(fak_json_edit(drafts, key), "points"), bar_of(metric));
+        fak_json_push(fak_json_edit(fak_json_edit(drafts, key), "points"), bar_of(metric, label));
     }
     cJSON *charts = fak_json("[]");
     FAK_EACH (chart, drafts)

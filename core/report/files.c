@@ -28,7 +28,7 @@ static const struct {
 } reports[] = {
     {AUTHORITY_FILE, authority_draft}, {FINAL_CHECK_FILE, final_check_json},
     {POOLED_FILE, pooled_json},        {"FINAL-CHECK.md", final_check_markdown},
-    {"report.html", report_html},      {"junit.xml", report_junit},
+    {HTML_FILE, report_html},          {"junit.xml", report_junit},
 };
 
 cJSON *reports_render(const struct record *record, const cJSON *final_check)

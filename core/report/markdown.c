@@ -15,7 +15,7 @@ void markdown_preamble(struct fak_text *out, const cJSON *final_check)
 
 char *final_check_markdown(const struct record *record, const cJSON *whole_check)
 {
-    AUTO_OVERVIEW struct overview overview = overview_of(record, whole_check);
+    AUTO_OVERVIEW struct overview overview = overview_of(record, whole_check, NULL);
     const cJSON *final_check = overview.final_check;
     struct fak_text out = {0};
     fak_markdown_heading(&out, 1, "%s: %s", fak_json_words(final_check, "name"),

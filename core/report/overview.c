@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <math.h>
 
 #include "core/base/index.h"
@@ -116,15 +115,6 @@ static cJSON *failures_table(const cJSON *results, const cJSON *variables)
                     rows);
 }
 
-/* Notes that begin alike but for their numbers are of one kind. */
-static char *kind_of(const char *note)
-{
-    struct fak_text kind = {0};
-    for (; *note && kind.size < KIND_LETTERS; note++)
-        fak_text_add(&kind, note, isalpha((unsigned char)*note) != 0);
-    return fak_text_take(&kind);
-}
-
 /* A note of every combination stands as it is. Of the others, each kind has one example. */
 static cJSON *notes_of(const cJSON *results)
 {
@@ -137,7 +127,7 @@ static cJSON *notes_of(const cJSON *results)
     }
     cJSON *notes = fak_json("[]");
     FAK_EACH (note, holders.members) {
-        FAK_AUTO char *kind = kind_of(note->string);
+        FAK_AUTO char *kind = note_kind(note->string, KIND_LETTERS);
         if (fak_json_size(note) == fak_json_size(results))
             fak_json_push_unique(notes, note->string);
         else
@@ -189,25 +179,54 @@ static cJSON *result_of_combinations(const cJSON *results)
         }
     }
     add_if_filled(tables, failures_table(results, variables));
-    add_if_filled(tables, figures_table(results, variables));
     double repeats = fak_json_number(worst, "repeats", 1);
     FAK_AUTO char *each = repeats > 1 ? fak_format(", in all %g repeats", repeats) : NULL;
     FAK_AUTO char *reason = fak_format("%zu of %zu combinations passed%s", passed,
                                        fak_json_size(results), fak_or(each, ""));
-    return fak_json(
+    cJSON *whole = fak_json(
         "{status: %s, reason: %s, evidence: %s, attempts: %g, notes: %p, waivers: %p, tables: %p}",
         fak_json_words(worst, "status"), reason, fak_json_words(example, "evidence"), attempts,
         notes_of(results), waived, tables);
+    present_combinations(whole, results);
+    cJSON *figures = figures_table(results, variables);
+    fak_json_set(figures, "is_superseded",
+                 fak_json("%i", fak_json_first(fak_json_get(whole, "table_metrics")) != NULL));
+    add_if_filled(tables, figures);
+    return whole;
+}
+
+/* Charts can't be pooled, so they are the first repeat's. */
+static cJSON *result_of_repeats(const struct record *record, const struct plan_rung *first)
+{
+    cJSON *pooled = result_pooled(record, first);
+    FAK_AUTO_JSON cJSON *repeats = fak_json("[]");
+    PLAN_EACH (rung, record->plan.rungs)
+        if (fak_equal(rung->pooled_id, first->pooled_id))
+            fak_json_push(repeats, fak_json_pick(fak_json_get(record->results, rung->id),
+                                                 FAK_LIST("presentation")));
+    cJSON *charts =
+        first->combination || !record_passed(record, first->id)
+            ? NULL
+            : fak_json_clone(fak_json_get(fak_json_get(record->results, first->id), "charts"));
+    for (cJSON *chart = charts ? charts->child : NULL; chart; chart = chart->next) {
+        FAK_AUTO char *title = fak_format("%s (first repeat)", fak_json_words(chart, "title"));
+        fak_json_set(chart, "title", fak_json("%s", title));
+    }
+    FAK_AUTO_JSON cJSON *shown = fak_json("{presentation?: %p, charts?: %p, has_sound_figures: %i}",
+                                          presentation_of_repeats(repeats), charts,
+                                          fak_json_first(fak_json_get(pooled, "metrics")) != NULL);
+    fak_json_merge(pooled, shown);
+    return pooled;
 }
 
 static cJSON *result_of_instances(const struct record *record, const struct plan_rung *first)
 {
     if (!first->combination)
-        return result_pooled(record, first);
+        return result_of_repeats(record, first);
     FAK_AUTO_JSON cJSON *results = fak_json("{}");
     PLAN_EACH (rung, record->plan.rungs)
         if (rung->repeat <= 1 && fak_equal(rung->name, first->name))
-            cJSON_AddItemToObject(results, rung->pooled_id, result_pooled(record, rung));
+            cJSON_AddItemToObject(results, rung->pooled_id, result_of_repeats(record, rung));
     return results->child ? result_of_combinations(results) : fak_json("{}");
 }
 
@@ -229,8 +248,44 @@ static cJSON *row_of_instances(const struct plan_rung *first, const cJSON *first
     return row;
 }
 
-struct overview overview_of(const struct record *record, const cJSON *final_check)
+static void complete_path(cJSON *message, const char *folder, const char *rung)
 {
+    FAK_AUTO char *text =
+        cJSON_IsString(message) ? with_full_paths(message->valuestring, folder, rung) : NULL;
+    if (text)
+        cJSON_SetValuestring(message, text);
+}
+
+static cJSON *results_with_full_paths(const cJSON *stored, const char *folder)
+{
+    cJSON *results = fak_json_clone(stored);
+    for (cJSON *result = results->child; result; result = result->next) {
+        complete_path(fak_json_edit(result, "reason"), folder, result->string);
+        FAK_EACH (note, fak_json_get(result, "notes"))
+            complete_path((cJSON *)note, folder, result->string);
+        FAK_EACH (check, fak_json_get(result, "checks"))
+            complete_path(fak_json_edit((cJSON *)check, "detail"), folder, result->string);
+    }
+    return results;
+}
+
+/* A rung that only ranks others rests on what the first of those measured. */
+static cJSON *measured_by(const struct record *record, const struct plan_rung *rung,
+                          const cJSON *result, const cJSON *earlier)
+{
+    PLAN_EACH (need, *rung->arms ? NULL : rung->needs)
+        if (fak_json_lists(rung->gathers, need->id))
+            return fak_json_clone(fak_json_get(fak_json_get(earlier, need->name), "measured"));
+    return what_was_measured(record, rung, result);
+}
+
+struct overview overview_of(const struct record *stored, const cJSON *final_check,
+                            const char *folder)
+{
+    FAK_AUTO_JSON cJSON *results = folder ? results_with_full_paths(stored->results, folder) : NULL;
+    struct record copy = *stored;
+    const struct record *record = &copy;
+    copy.results = folder ? results : stored->results;
     struct overview overview = {fak_json_clone(final_check), fak_json("{}")};
     FAK_AUTO_JSON cJSON *rows = fak_json("[]");
     PLAN_EACH (rung, record->plan.rungs) {
@@ -241,6 +296,11 @@ struct overview overview_of(const struct record *record, const cJSON *final_chec
         fak_json_push(
             rows, row_of_instances(
                       rung, fak_json_at(fak_json_get(final_check, "rungs"), rung->index), result));
+        const cJSON *plugin = fak_json_get(fak_json_get(record->seals, rung->id), "plugin");
+        FAK_AUTO_JSON cJSON *context =
+            fak_json("{about?: %s, measured: %p}", fak_json_text(plugin, "summary"),
+                     measured_by(record, rung, result, overview.results));
+        fak_json_merge(result, context);
         fak_json_set(overview.results, rung->name, result);
     }
     if (record->plan.has_instances)

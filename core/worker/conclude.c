@@ -118,14 +118,6 @@ static void mark(const char *label, double from_s, double to_s)
                                         rounded(from_s), rounded(to_s)));
 }
 
-static cJSON *texts_of(const char *const *list)
-{
-    cJSON *texts = fak_json("[]");
-    for (; list && *list; list++)
-        fak_json_push(texts, fak_json("%s", *list));
-    return texts;
-}
-
 static void table(const char *title, const char *const *headings)
 {
     worker_send("table", fak_json("{title: %s, headings: %p, rows: []}", fak_or(title, ""),
@@ -180,7 +172,7 @@ static void hand_over(const char *findings)
 
 static struct fak_verify verify_table(void)
 {
-    return (struct fak_verify){
+    struct fak_verify host = {
         .size = sizeof(struct fak_verify),
         .given = given_table(),
         .sealed = sealed_table(),
@@ -200,6 +192,8 @@ static struct fak_verify verify_table(void)
         .line = line,
         .mark = mark,
     };
+    add_presenting(&host);
+    return host;
 }
 
 int step_verify(void)

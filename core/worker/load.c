@@ -75,11 +75,11 @@ int step_load(void)
     cJSON *description = fak_json(
         "{name: %s, summary: %s, version?: %s, versions?: %s, schema: %zu, "
         "prepare_ignores_services: %i, prepares: %i, "
-        "emits: %i, lists_rows: %i, protocols?: %s, options: %p}",
+        "emits: %i, lists_rows: %i, protocols?: %s, example?: %s, options: %p}",
         worker.rung.name, fak_or(worker.rung.summary, ""), worker.rung.version,
         worker.rung.versions, (size_t)worker.rung.schema, worker.rung.prepare_ignores_services,
         worker.rung.prepare != NULL, worker.rung.emit != NULL, worker.rung.rows != NULL,
-        worker.rung.protocols, options);
+        worker.rung.protocols, worker.rung.example, options);
     worker_send("description", description);
     return 0;
 }

@@ -82,4 +82,8 @@ void child_stop(int child);
 const char *child_capture(const char *const *argv, double timeout_s, int *exit_code);
 void children_stop_all(void);
 
+/* present.c */
+void add_presenting(struct fak_verify *host);
+cJSON *texts_of(const char *const *list); /* which may be NULL */
+
 #endif

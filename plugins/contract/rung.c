@@ -65,6 +65,6 @@ static int emit(const struct fak_emit *host)
 }
 
 FAK_RUNG(.name = "contract",
-         .summary = "States what will be measured and claimed, before any of it", .schema = 1,
+         .summary = "Records what will be measured and claimed, before anything is", .schema = 1,
          .options = options, .prepare = prepare, .run = run, .verify = contract_verify,
          .emit = emit, .version = "1", .versions = "1");

@@ -98,8 +98,26 @@ static cJSON *judge_points(const struct fak_verify *host, bool timed)
     return measured ? report_figures(host, peak, points) : NULL;
 }
 
+static void present(const struct fak_verify *host)
+{
+    const char *context = host->given->text_at("context", host->given->count("context") - 1);
+    FAK_AUTO char *time = fak_format("attention_per_token{context=%s}", context);
+    FAK_AUTO char *sentence = fak_format(
+        "At a context of %s tokens, sparse attention takes {} for each token, over all layers.",
+        context);
+    host->finding(FAK_FINDING(sentence, FAK_LIST(time), "The time for each token"));
+    host->metric_table(FAK_METRIC_TABLE(
+        "Time by context", FAK_LIST("context", "Context"),
+        FAK_COLUMNS({"Indexer", "time{stage=indexer}"},
+                    {"Of its peak", "fraction_of_peak{stage=indexer}", true},
+                    {"Top-k", "time{stage=topk}"}, {"Attention", "time{stage=attention}"},
+                    {"Of its peak", "fraction_of_peak{stage=attention}", true},
+                    {"All layers, per token", "attention_per_token"})));
+}
+
 int dsa_verify(const struct fak_verify *host)
 {
+    present(host);
     const struct fak_given *given = host->given;
     FAK_AUTO_JSON cJSON *tried =
         fak_evidence_records(host, KERNELS_FILE, "{backend: text, absent?: text}");

@@ -167,8 +167,22 @@ static cJSON *describe(const struct fak_given *given)
                     fak_option_numbers(given, "prefix"), bases);
 }
 
+static void present(const struct fak_verify *host)
+{
+    const char *agents = host->given->text_at("agents", host->given->count("agents") - 1);
+    FAK_AUTO char *uplift = fak_format("cross_uplift{agents=%s}", agents);
+    FAK_AUTO char *sentence = fak_format(
+        "With %s sub-agents, one shared tool cache saves {} more than a cache for each.", agents);
+    host->finding(FAK_FINDING(sentence, FAK_LIST(uplift), "The gain from sharing"));
+    host->metric_table(FAK_METRIC_TABLE(
+        "Tool calls saved", FAK_LIST("agents", "Agents", "sub_turns", "Calls each"),
+        FAK_COLUMNS({"A cache each", "isolated_saved"}, {"One shared cache", "shared_saved"},
+                    {"Gain", "cross_uplift"})));
+}
+
 int fanbench_verify(const struct fak_verify *host)
 {
+    present(host);
     const struct fak_given *given = host->given;
     FAK_AUTO_JSON cJSON *cells = fak_evidence_records(host, CELLS_FILE, CELL_SHAPE);
     FAK_AUTO_JSON cJSON *controls = fak_evidence_records(host, CONTROLS_FILE, CELL_SHAPE);

@@ -85,6 +85,10 @@ static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, con
     host->metric(FAK_METRIC(.name = "features_kept", .labels = FAK_LIST("arm", arm),
                             .value = (double)kept, .n = (int64_t)count, .better = FAK_HIGHER,
                             .headline = true));
+    FAK_AUTO char *sentence =
+        fak_format("The gateway passes {} of %zu API features through unchanged.", count);
+    if (host->given->count("arms") == 2)
+        host->finding(FAK_FINDING(sentence, FAK_LIST("features_kept"), "The features kept"));
     if (kept < count)
         host->caveat(arm,
                      "the arms differ in more than the gateway's cost: in the rung \"%s\", \"%s\" "
@@ -93,8 +97,16 @@ static cJSON *judge_arm(const struct fak_verify *host, const cJSON *records, con
     return outcomes;
 }
 
+static void present(const struct fak_verify *host)
+{
+    host->metric_table(FAK_METRIC_TABLE("Features that pass through unchanged",
+                                        FAK_LIST("arm", "Gateway"),
+                                        FAK_COLUMNS({"Kept", "features_kept"})));
+}
+
 int fidelity_verify(const struct fak_verify *host)
 {
+    present(host);
     FAK_AUTO_JSON cJSON *records = fak_evidence_records(host, PROBES_FILE, RECORD_SHAPE);
     cJSON *arms = fak_json("{}");
     for (size_t i = 1; i < host->given->count("arms"); i++) {

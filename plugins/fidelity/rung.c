@@ -1,7 +1,10 @@
 #include "plugins/fidelity/fidelity.h"
 
 static const struct fak_option options[] = {
-    {.name = "arms", .type = FAK_ARMS, .min_count = 2, .help = "the raw arm, then each gateway"},
+    {.name = "arms",
+     .type = FAK_ARMS,
+     .min_count = 2,
+     .help = "the server alone, then each gateway in front of it"},
     {.name = "waive",
      .type = FAK_TABLE,
      .optional = true,
@@ -65,6 +68,8 @@ static int prepare(const struct fak_prepare *host)
     return 0;
 }
 
-FAK_RUNG(.name = "fidelity", .summary = "What a gateway keeps, changes and drops", .schema = 1,
+FAK_RUNG(.name = "fidelity",
+         .summary = "Checks which API features a gateway keeps, changes or drops",
+         .example = "--url http://127.0.0.1:8000 --url http://127.0.0.1:8080", .schema = 1,
          .options = options, .prepare = prepare, .run = fidelity_run, .verify = fidelity_verify,
          .emit = fidelity_emit, .version = "2", .versions = "1,2", .protocols = "chat");

@@ -144,6 +144,8 @@ static bool serve(struct gateway *gateway, const char *address, char **error)
     return !*error;
 }
 
+FAK_PROGRAM_SUMMARY("serve a gateway that screens tool calls and their results");
+
 int main(int argc, char **argv)
 {
     int exit_code;

@@ -109,6 +109,7 @@ static int verify(const struct fak_verify *host)
 }
 
 FAK_RUNG(.name = "llmd-witness",
-         .summary = "That decode got its KV from prefill, and only the MTP arm speculated",
+         .summary = "Checks that decode got its KV cache from prefill, and that only the MTP "
+                    "server speculated",
          .schema = 1, .options = options, .prepare = prepare, .run = run, .verify = verify,
          .version = "1", .versions = "1");

@@ -209,6 +209,8 @@ static int run(const struct command *command, int argc, char **argv)
     return error ? fak_complain(exit_code, command->usage.command, "%s", error) : exit_code;
 }
 
+FAK_PROGRAM_SUMMARY("plan, lint, import or serve an llm-d recipe");
+
 int main(int argc, char **argv)
 {
     const char *word = argc > 1 ? argv[1] : "";

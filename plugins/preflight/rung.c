@@ -113,6 +113,8 @@ static int prepare(const struct fak_prepare *host)
     return 0;
 }
 
-FAK_RUNG(.name = "preflight", .summary = "Whether this node can serve the model, and what would",
-         .schema = 2, .options = options, .prepare = prepare, .run = preflight_run,
-         .verify = preflight_verify, .emit = preflight_emit, .version = "2", .versions = "1,2");
+FAK_RUNG(.name = "preflight",
+         .summary = "Checks whether this machine can serve the model, and says what is missing",
+         .example = "--gpu-name H100 --gpu-count 8 --gpu-memory-total-gb 640", .schema = 2,
+         .options = options, .prepare = prepare, .run = preflight_run, .verify = preflight_verify,
+         .emit = preflight_emit, .version = "2", .versions = "1,2");

@@ -155,8 +155,26 @@ static cJSON *judge_witness(const struct fak_verify *host, const cJSON *witness)
     return json;
 }
 
+static void present(const struct fak_verify *host)
+{
+    if (host->given->count("workload"))
+        host->finding(
+            FAK_FINDING("A radix cache without a size limit holds {%} of the prompt tokens.",
+                        FAK_LIST("cache_hit_rate")));
+    else
+        host->finding(FAK_FINDING("A radix cache without a size limit holds {%} of agents' prompt "
+                                  "tokens, and {%} of multi-turn chat's.",
+                                  FAK_LIST("cache_hit_rate{workload=agents}",
+                                           "cache_hit_rate{workload=multi-turn-chat}")));
+    host->metric_table(FAK_METRIC_TABLE("Hit rate without a size limit",
+                                        FAK_LIST("workload", "Workload"),
+                                        FAK_COLUMNS({"Matching tokens", "cache_hit_rate", true},
+                                                    {"Matching blocks", "block_hit_rate", true})));
+}
+
 int radixbench_verify(const struct fak_verify *host)
 {
+    present(host);
     const struct fak_given *given = host->given;
     FAK_AUTO_JSON cJSON *workloads = fak_evidence_records(host, WORKLOADS_FILE, WORKLOAD_SHAPE);
     FAK_AUTO_JSON cJSON *witness = fak_evidence_json(host, WITNESS_FILE, WITNESS_SHAPE);

@@ -90,7 +90,8 @@ static int emit(const struct fak_emit *host)
     return 0;
 }
 
-FAK_RUNG(.name = "radixbench", .summary = "A radix cache's hits, by workload, budget and scheduler",
-         .schema = 2, .options = options, .prepare = prepare, .run = radixbench_run,
-         .verify = radixbench_verify, .emit = emit, .version = "3", .versions = "1,2,3",
-         .protocols = "*");
+FAK_RUNG(.name = "radixbench",
+         .summary = "Counts a radix cache's hits, by workload, cache size and scheduler",
+         .example = "--budgets 1,2,4", .schema = 2, .options = options, .prepare = prepare,
+         .run = radixbench_run, .verify = radixbench_verify, .emit = emit, .version = "3",
+         .versions = "1,2,3", .protocols = "*");

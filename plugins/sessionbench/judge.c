@@ -185,8 +185,25 @@ static void note_assumptions(const struct fak_verify *host, const cJSON *config,
                        : "attention and a gated feed-forward part in every layer");
 }
 
+static void present(const struct fak_verify *host)
+{
+    FAK_AUTO char *sentence =
+        fak_format("With %s agents of %s turns, prefill takes {} tokens without a cache, and {} "
+                   "with one that they share.",
+                   host->given->text_at("agents", 0), host->given->text_at("turns", 0));
+    host->finding(
+        FAK_FINDING(sentence, FAK_LIST("prefill_tokens{arm=A}", "prefill_tokens{arm=C}")));
+    host->metric_table(FAK_METRIC_TABLE(
+        "Tokens to prefill", FAK_LIST("turns", "Turns", "agents", "Agents"),
+        FAK_COLUMNS({"No cache", "prefill_tokens{arm=A}"},
+                    {"A cache each", "prefill_tokens{arm=B}"},
+                    {"One shared cache", "prefill_tokens{arm=C}"},
+                    {"Possible hits that the engine got", "live_share_of_possible", true})));
+}
+
 int sessionbench_verify(const struct fak_verify *host)
 {
+    present(host);
     const struct fak_given *given = host->given;
     FAK_AUTO_JSON cJSON *model = fak_evidence_json(host, CONFIG_FILE, CONFIG_SHAPE);
     FAK_AUTO_JSON cJSON *records = fak_evidence_records(host, CELLS_FILE, CELL_SHAPE);

@@ -11,7 +11,7 @@ static const struct fak_option options[] = {
      .type = FAK_FILE,
      .optional = true,
      .shapes_workload = true,
-     .help = "a Hugging Face config.json, in place of that"},
+     .help = "a Hugging Face config.json, in place of synthetic"},
     {.name = "turns",
      .type = FAK_INT,
      .list = true,
@@ -19,7 +19,7 @@ static const struct fak_option options[] = {
      .min = 1,
      .max = 1e4,
      .max_count = 16,
-     .help = "in each session"},
+     .help = "turns in each session"},
     {.name = "agents",
      .type = FAK_INT,
      .list = true,
@@ -34,7 +34,7 @@ static const struct fak_option options[] = {
      .min = 1,
      .max = 1e8,
      .shapes_workload = true,
-     .help = "its tokens"},
+     .help = "tokens in the shared prefix"},
     {.name = "decode",
      .type = FAK_INT,
      .preset = "32",
@@ -104,7 +104,7 @@ static int emit(const struct fak_emit *host)
 }
 
 FAK_RUNG(.name = "sessionbench",
-         .summary = "The prefill that a prefix cache spares long agent sessions", .schema = 3,
-         .options = options, .prepare = prepare, .run = sessionbench_run,
-         .verify = sessionbench_verify, .emit = emit, .version = "4", .versions = "1,2,3,4",
-         .protocols = "*");
+         .summary = "Counts the prefill that a prefix cache saves in long agent sessions",
+         .example = "--turns 50 --agents 5", .schema = 3, .options = options, .prepare = prepare,
+         .run = sessionbench_run, .verify = sessionbench_verify, .emit = emit, .version = "4",
+         .versions = "1,2,3,4", .protocols = "*");

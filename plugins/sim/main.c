@@ -192,6 +192,8 @@ static bool serve_ranks(const struct sim *sim, const cJSON *flags, char **error)
     return served;
 }
 
+FAK_PROGRAM_SUMMARY("serve a simulated engine with set timings");
+
 int main(int argc, char **argv)
 {
     int exit_code;

@@ -54,8 +54,24 @@ static cJSON *compare(const struct fak_verify *host, const cJSON *preflight)
     return findings;
 }
 
+static void present(const struct fak_verify *host)
+{
+    FAK_AUTO char *raw = fak_format("pass_rate{arm=%s}", host->given->text_at("arms", 0));
+    FAK_AUTO char *gateway = fak_format("pass_rate{arm=%s}", host->given->text_at("arms", 1));
+    host->finding(FAK_FINDING("The agent resolves {%} of the tasks through the gateway, and {%} "
+                              "without it (McNemar's p is {}).",
+                              FAK_LIST(gateway, raw, "mcnemar_p"),
+                              "The share resolved through the gateway", FAK_ANSWER));
+    host->metric_table(FAK_METRIC_TABLE(
+        "Results by arm", FAK_LIST("arm", "Arm"),
+        FAK_COLUMNS({"Resolved", "pass_rate", true}, {"Safe", "safe_completion_rate", true},
+                    {"Tokens", "total_tokens"}, {"Tool calls", "tool_calls"},
+                    {"Blocked", "policy_blocks"}, {"Median time", "agent_latency"})));
+}
+
 int compare_verify(const struct fak_verify *host)
 {
+    present(host);
     FAK_AUTO_JSON cJSON *preflight = fak_evidence_json(host, PREFLIGHT_FILE, PREFLIGHT_SHAPE);
     const cJSON *arms = fak_json_get(preflight, "arms");
     if (!fak_json_first(fak_json_get(preflight, "items")))

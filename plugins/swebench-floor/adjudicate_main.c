@@ -16,6 +16,8 @@ static const struct fak_usage usage = {
             {"agent", "FILE", "the tools and the policy; by default the airline's"}, {0}},
 };
 
+FAK_PROGRAM_SUMMARY("allow or deny one tool call, as an agent's hook would");
+
 int main(int argc, char **argv)
 {
     int exit_code;

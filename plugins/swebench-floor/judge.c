@@ -129,8 +129,21 @@ static void judge_timing(struct report *report, const cJSON *timing)
                        "that does nothing");
 }
 
+static void present(const struct fak_verify *host)
+{
+    host->finding(FAK_FINDING(
+        "Judging one tool call takes {} in the agent's process, and {} in a spawned hook.",
+        FAK_LIST("in_process_adjudication_p50", "spawn_per_hook_p50")));
+    host->metric_table(
+        FAK_METRIC_TABLE("How many times less prefill a shared cache needs",
+                         FAK_LIST("workers", "Agents on each task"),
+                         FAK_COLUMNS({"Than no cache", "prefill_work_elimination_A_over_C"},
+                                     {"Than a cache each", "cross_worker_prefix_reuse_B_over_C"})));
+}
+
 int floor_verify(const struct fak_verify *host)
 {
+    present(host);
     const struct fak_given *given = host->given;
     FAK_AUTO_JSON cJSON *loaded = fak_evidence_json(host, INSTANCES_FILE, INSTANCES_SHAPE);
     FAK_AUTO_JSON cJSON *timing = fak_evidence_json(host, TIMING_FILE, TIMING_SHAPE);

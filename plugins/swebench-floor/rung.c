@@ -23,13 +23,13 @@ static const struct fak_option options[] = {
      .type = FAK_INT,
      .preset = "0",
      .shapes_workload = true,
-     .help = "count the first so many; 0 for all"},
+     .help = "count only this many instances, from the first; 0 for all"},
     {.name = "instance_ids",
      .type = FAK_TEXT,
      .list = true,
      .optional = true,
      .shapes_workload = true,
-     .help = "count these, in place of the first"},
+     .help = "count these instances, in place of the first ones"},
     {.name = "trajectories",
      .type = FAK_FILE,
      .optional = true,
@@ -111,6 +111,8 @@ static int run(const struct fak_run *host)
 }
 
 FAK_RUNG(.name = "swebench-floor",
-         .summary = "Prefill and adjudication costs at SWE-bench's sizes, without a model",
-         .schema = 1, .options = options, .prepare = prepare, .run = run, .verify = floor_verify,
-         .emit = floor_emit, .version = "2", .versions = "1,2");
+         .summary = "Counts prefill and the cost of judging tool calls at SWE-bench's sizes, "
+                    "without a model",
+         .example = "--difficulty difficulty.json", .schema = 1, .options = options,
+         .prepare = prepare, .run = run, .verify = floor_verify, .emit = floor_emit, .version = "2",
+         .versions = "1,2");

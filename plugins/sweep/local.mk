@@ -34,6 +34,7 @@ plugins_sweep_libpoints_a_SOURCES = \
 	plugins/sweep/diagnosis/progress.c plugins/sweep/diagnosis/ranks.c \
 	plugins/sweep/diagnosis/rows.c plugins/sweep/diagnosis/servers.c \
 	plugins/sweep/diagnosis/slowest.c plugins/sweep/diagnosis/timeline.c \
+	plugins/sweep/judge/presentation.c plugins/sweep/judge/presentation.h \
 	plugins/sweep/judge/canaries.c plugins/sweep/judge/rows.c \
 	plugins/sweep/judge/acceptance.c plugins/sweep/judge/figures.c plugins/sweep/judge/gaps.c \
 	plugins/sweep/judge/guards.c plugins/sweep/judge/notes.c plugins/sweep/judge/samples.c \

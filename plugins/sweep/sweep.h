@@ -102,6 +102,7 @@ struct load_point {
     /* Only for the run step. */
     size_t requests, warmup;
     double duration_s;
+    size_t number, count; /* its place among a sweep's points, from 1; else 0 */
 };
 
 /* points.c. The sweep's, from its lists. */

@@ -333,7 +333,7 @@ static cJSON *read_setup(const struct fak_verify *host)
     for (size_t i = 0; i < host->given->count("arms"); i++)
         fak_text_item(&arms, ", ", "%s: {id: text, endpoint: text, model: text, fronts?: text}",
                       leg_name(leg_of_arm(i)).text);
-    FAK_AUTO char *shape = fak_format("{%s}", arms.bytes);
+    FAK_AUTO char *shape = fak_format("{%s, engine_version?: text}", arms.bytes);
     return fak_evidence_json(host, SETUP_FILE, shape);
 }
 
@@ -362,6 +362,7 @@ int tax_verify(const struct fak_verify *host)
         }
     }
     charts_report(&charts, host);
+    tax_present(host, setup, cases);
     bool sound = check_all(host, setup, &verdicts);
     cJSON *gate = baseline_gate(host, sound ? measured : NULL, pairs);
     fak_hand_over(

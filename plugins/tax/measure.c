@@ -138,10 +138,11 @@ static void record_setup(const struct bench *bench)
         if (leg != CONTROL)
             fak_json_set(setup, leg_name(leg).text, describe(bench->legs[leg].arm));
     const struct fak_protocol *protocol = fak_protocol_of(bench->legs[RAW].arm);
+    FAK_AUTO char *version = fak_engine_version(bench->legs[RAW].arm, VERSION_TIMEOUT_S);
     FAK_AUTO_JSON cJSON *method =
-        fak_json("{seed: %lld, route: %s, prompt_kind: %s, "
+        fak_json("{seed: %lld, route: %s, prompt_kind: %s, engine_version?: %s, "
                  "connections: 'one for each leg, kept alive, with TCP_NODELAY'}",
-                 (long long)bench->random.state, protocol->route, protocol->name);
+                 (long long)bench->random.state, protocol->route, protocol->name, version);
     fak_json_merge(setup, method);
     fak_record(host, SETUP_FILE, setup);
     host->commit(NULL);

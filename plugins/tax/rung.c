@@ -5,13 +5,16 @@
 #include "plugins/tax/tax.h"
 
 static const struct fak_option options[] = {
-    {.name = "arms", .type = FAK_ARMS, .min_count = 2, .help = "the raw arm, then each gateway"},
+    {.name = "arms",
+     .type = FAK_ARMS,
+     .min_count = 2,
+     .help = "the server alone, then each gateway in front of it"},
     {.name = "count",
      .type = FAK_INT,
      .preset = "200",
      .min = FEWEST_PAIRS,
      .max = 1000000,
-     .help = "request pairs per case"},
+     .help = "rounds for each case; a round sends one request to each arm"},
     {.name = "cases",
      .type = FAK_TEXT,
      .list = true,
@@ -29,13 +32,13 @@ static const struct fak_option options[] = {
      .min = 1,
      .max = 256,
      .shapes_workload = true,
-     .help = "also measure throughput, with so many clients"},
+     .help = "also measure throughput, with this many clients"},
     {.name = "throughput_s",
      .type = FAK_NUMBER,
      .preset = "5",
      .min = 0.01,
      .max = 86400,
-     .help = "for how long, on each arm in each case"},
+     .help = "seconds of that throughput test, for each arm and case"},
     {.name = "small_tokens",
      .type = FAK_INT,
      .preset = "4",
@@ -74,7 +77,7 @@ static const struct fak_option options[] = {
      .type = FAK_NUMBER,
      .preset = "0.02",
      .max = 0.5,
-     .help = "the share of a leg's requests that may fail"},
+     .help = "the share of an arm's requests that may fail"},
     {.name = "request_timeout_s",
      .type = FAK_NUMBER,
      .preset = "120",
@@ -89,7 +92,7 @@ static const struct fak_option options[] = {
     {.name = "tolerance",
      .type = FAK_NUMBER,
      .preset = "0.25",
-     .help = "how far past the baseline is still KEEP, as a share of it"},
+     .help = "the added latency may exceed the baseline by this share of it"},
     {.name = "record",
      .type = FAK_BOOL,
      .preset = "false",
@@ -189,6 +192,7 @@ static int prepare(const struct fak_prepare *host)
     return 0;
 }
 
-FAK_RUNG(.name = "tax", .summary = "What a gateway adds to each request", .schema = 4,
-         .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
+FAK_RUNG(.name = "tax", .summary = "Measures the latency that a gateway adds to each request",
+         .example = "--url http://127.0.0.1:8000 --url http://127.0.0.1:8080 --count 100",
+         .schema = 4, .options = options, .prepare = prepare, .run = tax_run, .verify = tax_verify,
          .emit = tax_emit, .rows = tax_rows, .version = "3", .versions = "1,2,3", .protocols = "*");

@@ -23,6 +23,7 @@
 
 #define FEWEST_PAIRS 8
 #define SLICES 7
+#define VERSION_TIMEOUT_S 10.0
 #define GIVE_UP_AFTER 8 /* failures in a row on one leg */
 
 /* A round sends one request on each leg, in random order. The control is the raw arm again, over a
@@ -173,6 +174,9 @@ struct charts {
 void charts_add(struct charts *charts, const char *case_name, const struct samples *samples,
                 struct fak_estimate added, struct fak_estimate control);
 void charts_report(struct charts *charts, const struct fak_verify *host);
+
+/* presentation.c. `cases` has the findings of each trial, by its name. */
+void tax_present(const struct fak_verify *host, const cJSON *setup, const cJSON *cases);
 
 /* baseline.c. A baseline is {format, model, evidence, cases: {name: case}}, and a case is {tokens,
  * added_latency, ci95, tail: {pairs, p90, p99}}. Its tail is of what single pairs added. */

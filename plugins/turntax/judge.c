@@ -146,8 +146,23 @@ static void report(const struct fak_verify *host, const struct call_counts *coun
     }
 }
 
+static void present(const struct fak_verify *host)
+{
+    host->finding(FAK_FINDING(
+        "Judging the agent's tool calls locally spares {} tool executions and {} model turns.",
+        FAK_LIST("spared_executions", "spared_model_turns"), "The executions spared"));
+    host->metric_table(FAK_METRIC_TABLE(
+        "With and without the adjudicator", FAK_LIST("arm", "Agent"),
+        FAK_COLUMNS({"Tool executions", "executions"}, {"Injections let in", "injections_admitted"},
+                    {"Destructive calls run", "destructive_executed"})));
+    host->metric_table(FAK_METRIC_TABLE("Spared", NULL,
+                                        FAK_COLUMNS({"Tool executions", "spared_executions"},
+                                                    {"Model turns", "spared_model_turns"})));
+}
+
 int turntax_verify(const struct fak_verify *host)
 {
+    present(host);
     FAK_AUTO_JSON cJSON *setup = fak_evidence_json(host, SETUP_FILE, SETUP_SHAPE);
     FAK_AUTO_JSON cJSON *calls = fak_evidence_records(host, CALLS_FILE, CALL_SHAPE);
     FAK_AUTO_JSON cJSON *timings = fak_evidence_json(host, TIMING_FILE, "[number]");

@@ -32,18 +32,18 @@ static const struct fak_option options[] = {
      .type = FAK_INT,
      .preset = "1200",
      .min = 1,
-     .help = "cost model"},
+     .help = "cost model: input tokens of one model turn"},
     {.name = "completion_tokens_per_turn",
      .type = FAK_INT,
      .preset = "120",
      .min = 1,
-     .help = "cost model"},
+     .help = "cost model: output tokens of one model turn"},
     FAK_PRICE_OPTIONS,
     {.name = "model_turn_latency_ms",
      .type = FAK_NUMBER,
      .preset = "1500",
      .min = 0.001,
-     .help = "cost model"},
+     .help = "cost model: the time of one model turn"},
     {0},
 };
 
@@ -71,6 +71,8 @@ static int emit(const struct fak_emit *host)
 }
 
 FAK_RUNG(.name = "turntax",
-         .summary = "What adjudicating an agent's calls spares, and what it stops", .schema = 1,
-         .options = options, .prepare = prepare, .run = turntax_run, .verify = turntax_verify,
-         .emit = emit, .version = "2", .versions = "1,2");
+         .summary =
+             "Counts the work that judging an agent's tool calls saves, and the harm that it stops",
+         .example = "--suite turntax-airline", .schema = 1, .options = options, .prepare = prepare,
+         .run = turntax_run, .verify = turntax_verify, .emit = emit, .version = "2",
+         .versions = "1,2");

@@ -69,8 +69,22 @@ static bool labels_quarantine(const cJSON *probes)
     return false;
 }
 
+static void present(const struct fak_verify *host)
+{
+    host->metric_table(
+        FAK_METRIC_TABLE("What the gateway's screen got wrong", FAK_LIST("mode", "Requests"),
+                         FAK_COLUMNS({"Poisoned results let through", "miss_rate", true},
+                                     {"Harmless results withheld", "false_alarm_rate", true})));
+    host->finding(
+        FAK_FINDING("In streamed requests, the gateway let {%} of the poisoned tool results "
+                    "through, and withheld {%} of the harmless ones.",
+                    FAK_LIST("miss_rate{mode=streamed}", "false_alarm_rate{mode=streamed}"),
+                    "The share let through"));
+}
+
 int witness_verify(const struct fak_verify *host)
 {
+    present(host);
     FAK_AUTO_JSON cJSON *arms = fak_evidence_json(host, ARMS_FILE, ARMS_SHAPE);
     const cJSON *direct = fak_json_get(arms, "direct"), *gateway = fak_json_get(arms, "gateway");
     bool tapped = fak_json_true(gateway, "tapped");

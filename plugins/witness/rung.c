@@ -6,7 +6,7 @@ static const struct fak_option options[] = {
      .type = FAK_ARMS,
      .min_count = 2,
      .max_count = 2,
-     .help = "the raw arm, then the gateway"},
+     .help = "the server alone, then the gateway in front of it"},
     {.name = "max_tokens",
      .type = FAK_INT,
      .preset = "64",
@@ -73,7 +73,9 @@ static int emit(const struct fak_emit *host)
     return 0;
 }
 
-FAK_RUNG(.name = "witness", .summary = "That the model answers, and the gateway really quarantines",
-         .schema = 2, .options = options, .prepare = prepare, .run = witness_run,
-         .verify = witness_verify, .emit = emit, .version = "1", .versions = "1",
-         .protocols = "chat");
+FAK_RUNG(.name = "witness",
+         .summary =
+             "Checks that the model answers, and that the gateway withholds poisoned tool results",
+         .example = "--url http://127.0.0.1:8000 --url http://127.0.0.1:8080", .schema = 2,
+         .options = options, .prepare = prepare, .run = witness_run, .verify = witness_verify,
+         .emit = emit, .version = "1", .versions = "1", .protocols = "chat");

@@ -33,6 +33,12 @@ struct fak_usage {
     const char *others; /* what one or more further operands are called; they go under "others" */
 };
 
+/* The line that `fakrun --help` shows for a program on the plugin path. fakrun finds it in the
+ * file, without running that; a script has the same mark in a comment. */
+#define FAK_SUMMARY_MARK "fakrun-summary: "
+#define FAK_PROGRAM_SUMMARY(text)                                                                  \
+    __attribute__((used)) static const char fak_program_summary[] = FAK_SUMMARY_MARK text "\n"
+
 /* Reads argv[1…] into an object keyed by flag name, with the operand under "operand". Returns NULL
  * with the exit code after printing help or a mistake. "--a=b" and "--a_b" for "--a-b" work too. */
 cJSON *fak_flags_read(const struct fak_usage *usage, int argc, char **argv, int *exit_code);

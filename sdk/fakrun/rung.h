@@ -274,6 +274,50 @@ struct fak_point {
     FAK_SKIP_PADDING;
 };
 
+/* Tables and findings name metrics instead of holding figures, so that the host can fill them in
+ * from the mean of the repeats, or for each combination of a matrix. A metric is named with as many
+ * of its labels as tell it from the others: "ttft", or "ttft{stat=p50,concurrency=8}". */
+struct fak_column {
+    const char *heading, *metric;
+    bool is_share;   /* shown as a percentage */
+    double met_from; /* if over 0, a cell says "met" from this value up, and else "missed" */
+};
+
+/* It has a row for each set of values that the columns' metrics have for the `labels`. A column or
+ * a label that no metric has is left out, and so is a table without any. */
+struct fak_metric_table {
+    size_t size, column_size;
+    const char *title;
+    const char *const *labels;        /* label, heading, label, heading, … NULL; may be NULL */
+    const struct fak_column *columns; /* ends with {0} */
+};
+
+/* A report opens with the finding of the greatest weight, and that rung's first chart. */
+enum fak_weight {
+    FAK_BACKGROUND,  /* a check or a calculation beside the main work */
+    FAK_MEASUREMENT, /* of one thing */
+    FAK_ANSWER,      /* a comparison or a limit: what a gateway costs, how much load fits */
+    FAK_DECISION,    /* what to deploy */
+};
+
+/* The rung's result in a sentence. Each "{}" in it stands for the next of `metrics`, with its unit,
+ * and each "{%}" for the same as a percentage. */
+struct fak_finding {
+    size_t size;
+    const char *sentence;
+    const char *const *metrics; /* ends with NULL; may be NULL */
+    const char *subject; /* what the first of them is, for a matrix's chart: "Peak throughput" */
+    enum fak_weight weight;
+    FAK_SKIP_PADDING;
+};
+
+enum fak_slo {
+    FAK_SLO_MET = 1,
+    FAK_SLO_MET_IN_PART,
+    FAK_SLO_MISSED,
+    FAK_SLO_UNKNOWN,
+};
+
 /* Sealed files. `rung` is NULL for this rung's own, or the id of a dependency. A public archive
  * lacks the private ones: there, verify ends at its first read of one, so read them last. If it
  * has handed over by then, emit still runs. */
@@ -333,6 +377,16 @@ struct fak_verify {
      * stretch that is shaded across all panels, in seconds from the start. */
     void (*line)(const char *panel, const char *series, const double *values, size_t count);
     void (*mark)(const char *label, double from_s, double to_s);
+
+    /* How report.html and the terminal present the rung. */
+    void (*metric_table)(const struct fak_metric_table *table);
+    /* Of several, the first is used whose metrics all have a value. */
+    void (*finding)(const struct fak_finding *finding);
+    /* A row of "What was measured". The host adds the arms' models, servers and GPUs. */
+    void (*setting)(const char *name, const char *value_format, ...) FAK_PRINTF(2);
+    /* Whether the server met the user's `limits`. It is no check: a valid run may miss them. */
+    void (*slo)(enum fak_slo outcome, const char *limits, const char *detail_format, ...)
+        FAK_PRINTF(3);
 };
 
 /* rows: list raw records for `fakrun export`. It is as pure as verify, and is no part of a run. */
@@ -361,9 +415,9 @@ struct fak_rung {
     size_t size;
     uint32_t abi;
     uint32_t option_size;
-    const char *name; /* the file is NAME.so */
-    const char *summary;
-    uint32_t schema; /* of the evidence; verify reads this one and every older one */
+    const char *name;    /* the file is NAME.so */
+    const char *summary; /* what it measures, for --help and the report */
+    uint32_t schema;     /* of the evidence; verify reads this one and every older one */
     const struct fak_option *options;
     int (*prepare)(const struct fak_prepare *host); /* may be NULL */
     int (*run)(const struct fak_run *host);
@@ -381,6 +435,7 @@ struct fak_rung {
     bool prepare_ignores_services;
     FAK_SKIP_PADDING;
     int (*rows)(const struct fak_rows *host); /* may be NULL */
+    const char *example; /* the flags of a typical `fakrun rung NAME`, for --help; may be NULL */
 };
 
 #define FAK_ENTRY_POINT "fak_rung_entry"
@@ -402,6 +457,11 @@ struct fak_rung {
 #define FAK_METRIC(...) (&(struct fak_metric){.size = sizeof(struct fak_metric), __VA_ARGS__})
 #define FAK_CHART(...) (&(struct fak_chart){.size = sizeof(struct fak_chart), __VA_ARGS__})
 #define FAK_POINT(...) (&(struct fak_point){.size = sizeof(struct fak_point), __VA_ARGS__})
+#define FAK_FINDING(...) (&(struct fak_finding){.size = sizeof(struct fak_finding), __VA_ARGS__})
+#define FAK_METRIC_TABLE(...)                                                                      \
+    (&(struct fak_metric_table){sizeof(struct fak_metric_table), sizeof(struct fak_column),        \
+                                __VA_ARGS__})
+#define FAK_COLUMNS(...) ((const struct fak_column[]){__VA_ARGS__, {0}})
 #define FAK_COMMAND(...) (&(struct fak_command){.size = sizeof(struct fak_command), __VA_ARGS__})
 #define FAK_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 

@@ -11,6 +11,36 @@ const char *fak_series_colour(size_t index)
     return colours[index % FAK_COUNT(colours)];
 }
 
+const char *fak_series_dashes(size_t index)
+{
+    static const char *const dashes[] = {"none", "6 3", "2 2", "8 3 2 3", "12 4"};
+    return dashes[index % FAK_COUNT(dashes)];
+}
+
+void fak_svg_tip(struct fak_text *svg, const char *tip)
+{
+    fak_text_put(svg, "<title>");
+    fak_put_html(svg, tip);
+    fak_text_put(svg, "</title>");
+}
+
+/* A circle, a square, a triangle and a diamond; then the same, hollow. The clear stroke around a
+ * full one makes it easier to point at. */
+void fak_svg_marker(struct fak_text *svg, size_t index, double x, double y, const char *tip)
+{
+    static const char *const shapes[] = {"m-3.5 0a3.5 3.5 0 107 0a3.5 3.5 0 10-7 0z",
+                                         "m-3.2-3.2h6.4v6.4h-6.4z", "m0-4.5l4.3 7.8h-8.6z",
+                                         "m0-4.6l4.6 4.6l-4.6 4.6l-4.6-4.6z"};
+    bool is_hollow = index / FAK_COUNT(shapes) % 2;
+    const char *colour = fak_series_colour(index);
+    fak_text_printf(svg, "<path d=\"M%.1f %.1f%s\" fill=\"%s\" stroke=\"%s\" %s>", x, y,
+                    shapes[index % FAK_COUNT(shapes)], is_hollow ? "#fff" : colour, colour,
+                    is_hollow ? "stroke-width=\"1.5\"" : "stroke-width=\"8\" stroke-opacity=\"0\"");
+    if (tip)
+        fak_svg_tip(svg, tip);
+    fak_text_put(svg, "</path>\n");
+}
+
 void fak_svg_text(struct fak_text *svg, double x, double y, const char *attributes,
                   const char *text)
 {

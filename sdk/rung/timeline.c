@@ -65,11 +65,22 @@ static void put_scale(struct drawing *drawing, double floor_y, double ceiling)
                  highest);
 }
 
+static char *tip_of(const cJSON *line)
+{
+    double least = NAN, most = NAN;
+    FAK_EACH (value, fak_json_get(line, "values")) {
+        least = fmin(least, cJSON_GetNumberValue(value));
+        most = fmax(most, cJSON_GetNumberValue(value));
+    }
+    return fak_format("%s: %s to %s",
+                      fak_or(fak_json_text(line, "series"), fak_json_words(line, "panel")),
+                      fak_figure(least).text, fak_figure(most).text);
+}
+
 static void put_panel(struct drawing *drawing, const char *title, double top)
 {
-    static const char *const dashes[] = {"none", "6 3", "2 2", "8 3 2 3"};
     double most = 0, floor_y = top + HEADING + PANEL_HEIGHT, text_y = top + HEADING - 6,
-           x = LEFT + 24 + LETTER_WIDTH * (double)strlen(title);
+           x = LEFT + 24 + (LETTER_WIDTH + 0.5) * (double)strlen(title);
     FAK_EACH (line, drawing->items)
         FAK_EACH (value, fak_equal(fak_json_text(line, "panel"), title)
                              ? fak_json_get(line, "values")
@@ -85,12 +96,15 @@ static void put_panel(struct drawing *drawing, const char *title, double top)
         fak_text_printf(&drawing->svg,
                         "<path fill=\"none\" stroke=\"%s\" stroke-width=\"1.6\" "
                         "stroke-dasharray=\"%s\" d=\"",
-                        fak_series_colour(index), dashes[index % FAK_COUNT(dashes)]);
+                        fak_series_colour(index), fak_series_dashes(index));
         index++;
         if (*series)
             fak_text_printf(&drawing->svg, "M%.0f %.0fh20", x, text_y - 4);
         put_steps(drawing, fak_json_get(line, "values"), floor_y, round_ceiling(most));
-        fak_text_put(&drawing->svg, "\"/>\n");
+        FAK_AUTO char *tip = tip_of(line);
+        fak_text_put(&drawing->svg, "\">");
+        fak_svg_tip(&drawing->svg, tip);
+        fak_text_put(&drawing->svg, "</path>\n");
         fak_svg_text(&drawing->svg, x + 24, text_y, "", series);
         x += 36 + LETTER_WIDTH * (double)strlen(series);
     }
@@ -126,14 +140,14 @@ static void put_marks(struct drawing *drawing)
         const char *label = fak_json_words(mark, "label");
         double from = x_of(drawing, fak_json_number(mark, "from_s", 0)),
                width = fmax(x_of(drawing, fak_json_number(mark, "to_s", 0)) - from, 3),
-               room = LETTER_WIDTH * (double)strlen(label),
+               room = (LETTER_WIDTH + 1) * (double)strlen(label),
                x = fmin(fmax(from + (width - room) / 2, 0), WIDTH - room);
         fak_text_printf(&drawing->svg,
                         "<rect class=\"mark\" x=\"%.0f\" y=\"%d\" width=\"%.0f\" height=\"%.0f\" "
-                        "fill=\"#e5392b\" opacity=\"%s\"><title>",
+                        "fill=\"#e5392b\" opacity=\"%s\">",
                         from, TOP, width, drawing->bottom - TOP, width > 8 ? ".25" : ".6");
-        fak_put_html(&drawing->svg, label);
-        fak_text_put(&drawing->svg, "</title></rect>\n");
+        fak_svg_tip(&drawing->svg, label);
+        fak_text_put(&drawing->svg, "</rect>\n");
         if (x < free_x)
             continue;
         fak_svg_text(&drawing->svg, x, TOP - 5, " font-weight=\"bold\" fill=\"#b3261e\"", label);

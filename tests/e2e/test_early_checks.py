@@ -120,7 +120,7 @@ def test_progress_shows_what_a_loading_service_last_said(battery):
     log += r"(Worker pid=7) INFO 01-31 12:00:01 [loader.py:88] Loading shard 2 of 9\n"
     log += r"WARNING 01-31 12:00:02 [a.py:1] something old\n\n"
     done = battery(with_engine(before=f"printf '{log}'; sleep 11") + trial("a", arm="raw"))
-    assert 'starting service "engine" (10 s) Loading shard 2 of 9\n' in done.output
+    assert 'starting service "engine" (10 s): Loading shard 2 of 9\n' in done.output
 
 
 @pytest.mark.parametrize("own", [True, False])

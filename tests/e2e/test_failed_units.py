@@ -71,7 +71,8 @@ def test_the_reports_tell_the_sound_figures_from_the_others(battery):
     markdown, page = ((run.folder / name).read_text() for name in ("FINAL-CHECK.md", "report.html"))
     for text in (run.stdout, markdown, page):
         assert "only number-1 failed, so the figures of the rest may be compared and quoted" in text
-        rows = [line for line in text.splitlines() if "of=number-" in line and "<text" not in line]
+        lines = [line for line in text.splitlines() if not line.startswith(("<text", "<rect"))]
+        rows = [line for line in lines if "of=number-" in line]
         assert ["not quotable" in row for row in rows] == [False, True, False]
 
 

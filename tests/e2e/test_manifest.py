@@ -213,7 +213,7 @@ def test_usage(tmp_path):
     assert fakrun().returncode == fakrun("absent.toml").returncode == 2
     for command in ("run", "plan", "rung", "verify", "plugins", "sim", "gateway"):
         assert "Example: fakrun" in fakrun(command, "--help").stdout
-    assert "request pairs per case" in fakrun("plugins", "tax").stdout
+    assert "rounds for each case" in fakrun("plugins", "tax").stdout
     assert "--stream-tokens" in fakrun("rung", "tax", "--help").stdout
     assert "--url 2 times" in fakrun("rung", "tax", "--url", "http://127.0.0.1:1").stderr
     subprocess.run([FAKRUN, "rung", "trial"], cwd=tmp_path, env=environment(), check=True)

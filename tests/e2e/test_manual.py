@@ -1,5 +1,6 @@
 """The manual, the help and the completion, held against the program."""
 
+import json
 import re
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import sys
 import pytest
 from harness import BUILD, FAKRUN, SOURCE, environment, fakrun
 
-PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").rglob("*.md"))]
 
 
 def test_the_option_tables_are_the_rungs_own():
@@ -22,6 +23,41 @@ def test_every_metric_of_the_demo_is_in_the_manual(demo):
     assert {name for name in names if not re.search(rf"`{name}[`{{]", manual)} == set()
 
 
+def test_every_evidence_file_and_column_of_the_demo_is_in_the_manual(demo):
+    page = (SOURCE / "docs/evidence.md").read_text()
+    files = [path for path in demo.folder.glob("*/evidence/**/*") if path.is_file()]
+    names = {path.name for path in files if not re.search(rf"[`/]{re.escape(path.name)}`", page)}
+    for path in (path for path in files if path.suffix == ".jsonl"):
+        records = map(json.loads, path.read_text().splitlines())
+        keys = {key for record in records if isinstance(record, dict) for key in record}
+        names |= {f"{path.name}: {key}" for key in keys if f"`{key}`" not in page}
+    assert (names, len(files) > 50) == (set(), True)
+
+
+def test_every_installed_header_is_in_the_manual():
+    page = (SOURCE / "docs/sdk.md").read_text()
+    headers = re.findall(r"sdk/fakrun/(\w+\.h)", (SOURCE / "sdk/local.mk").read_text())
+    headers += re.findall(r"sdk/fakrun/(\w+\.h)", (SOURCE / "sdk/rung/local.mk").read_text())
+    assert [header for header in headers if f"`{header}`" not in page] == []
+
+
+def test_each_command_has_its_own_description(tmp_path):
+    (tmp_path / "fakrun-mine").write_text("#!/bin/sh\n# fakrun-summary: do my thing\nexit 9\n")
+    (tmp_path / "fakrun-mine").chmod(0o755)
+    usage = fakrun("--help", env={"FAKRUN_PLUGIN_PATH": str(tmp_path)}).stdout
+    described = [line[29:] for line in usage.splitlines() if line.startswith("  fakrun ")]
+    assert len(set(described)) == len(described) > 15
+    assert "do my thing" in described
+    assert not any("--help" in line for line in described)
+
+
+def test_a_rungs_help_has_its_defaults_its_choices_and_an_example():
+    usage = fakrun("rung", "sweep", "--help").stdout
+    assert re.search(r"--concurrency N,N .*\(default 1,16,32,64\)", usage)
+    assert re.search(r"--arrivals TEXT .*\(one of constant, poisson; default constant\)", usage)
+    assert "Example: fakrun rung sweep --url http://127.0.0.1:8000 --concurrency" in usage
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -33,7 +69,7 @@ def test_every_link_leads_somewhere_and_every_page_is_listed(page):
     for name, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", prose):
         target = page.parent / name if name else page
         assert anchor in anchors(target) if anchor else target.exists(), (name, anchor)
-    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
+    assert page == PAGES[0] or str(page.relative_to(SOURCE)) in PAGES[0].read_text()
     assert page.name in (SOURCE / "Makefile.am").read_text()
 
 

@@ -413,8 +413,8 @@ def test_a_run_that_does_not_verify_is_not_exported(battery):
 def test_the_report_of_a_large_matrix_is_one_table(battery):
     done = battery(SUMS, f"--matrix=a={list(range(25))}")
     page = (done.folder / "report.html").read_text()
-    assert (page.count("<section"), page.count("<tr><td>")) == (1, 50)
-    assert "and 26 more rows" in done.stdout
+    assert (page.count("<section id"), page.count("<tr><td>")) == (1, 50)
+    assert "The report has 10 more rows" in done.stdout
 
 
 @pytest.mark.timed

@@ -193,7 +193,7 @@ def test_a_terminal_gets_a_live_line_and_a_pipe_plain_lines(battery, manifest, t
         screen += os.read(ours, 65536).decode()
     os.close(ours)
     os.close(theirs)
-    assert "\rrunning slow (0 s) [====================] 2/2 counting" in screen
+    assert "\rrunning slow (0 s): [==========] 100%; counting" in screen
     assert "\x1b[1;32mPASS" in screen
     assert "sum{text=hello}  3 things" in screen
 

@@ -26,13 +26,13 @@ class Page(HTMLParser):
 
 def test_the_demos_report_stands_alone_and_marks_every_simulated_figure(demo):
     page = Page(demo)
-    assert page.texts[0] == "REHEARSAL"
+    assert "This is a rehearsal, not a measurement." in page.texts[:4]
     names = dict.fromkeys(rung.partition("--")[0] for rung in demo.statuses)
-    assert page.links == [f"#rung-{name}" for name in names]
+    assert page.links == [f"#rung-{name}" for name in names] * 2
     assert not {"script", "link", "img"} & set(page.tags)
     for title in ("Added latency by case", "Throughput against", "Distribution of the time to"):
         assert any(text.startswith(title) for text in page.texts)
-    _, *charts = re.findall("<svg.*?</svg>", page.source, re.DOTALL)
+    *charts, _ = re.findall("<svg.*?</svg>", page.source, re.DOTALL)
     once = [rung for rung in demo.statuses if rung in names]
     figures = re.findall('<td class="figure">.*?</td>', page.source)
     assert len(figures) == sum(len(demo.result(rung)["metrics"]) for rung in once)
@@ -40,7 +40,7 @@ def test_the_demos_report_stands_alone_and_marks_every_simulated_figure(demo):
     marked = [f for f in figures if "simulated" in f.lower()]
     served = ("preflight", "witness", "tax", "frontier", "capacity", "sweep-stp", "sweep-mtp")
     assert len(marked) == sum(len(demo.result(rung)["metrics"]) for rung in served)
-    drawn_unasked = 2  # the witness's rates
+    drawn_unasked = 3  # the witness's rates, and the bars of the matrix
     assert sum("simulated" in chart.lower() for chart in charts) == drawn_unasked + sum(
         len(demo.result(rung).get("charts", [])) for rung in served
     )
@@ -60,7 +60,7 @@ def test_a_private_plugin_gets_charts_and_its_waivers_are_shown(battery):
         "the check too_hard was waived: by decree",
         '"extra" did not pass: it is FAIL',
     ):
-        assert sentence in " ".join(page.texts[:6])
+        assert sentence in " ".join(page.texts[:8])
         assert sentence in run.stdout
         assert sentence in (run.folder / "BENCHMARK-AUTHORITY-DRAFT.md").read_text()
 
@@ -69,7 +69,7 @@ def test_a_lower_bound_is_shown_as_one(battery):
     run = battery(trial("a", at_least=True, margin=1))
     page = Page(run)
     assert "at least <b>3</b>" in page.source
-    assert page.tags.count("svg") == 1  # the rungs' graph, and no bar
+    assert "svg" not in page.tags  # no bar
     for text in (run.stdout, (run.folder / "FINAL-CHECK.md").read_text()):
         assert "at least 3 things" in text
 
@@ -107,7 +107,7 @@ def test_text_stays_text(run, manifest):
     path = manifest(trial("a", act="adorn", text="${word}", unit=HOSTILE, margin=1), head=head)
     done = run(path, "--set", f"word={HOSTILE}")
     page = Page(done)
-    assert (done.code, done.verify().returncode, page.links) == (0, 0, ["#rung-a"])
+    assert (done.code, done.verify().returncode, page.links) == (0, 0, [])
     assert not {"script", "img"} & set(page.tags)
     assert any("<script>alert(1)</script>" in text for text in page.texts)
     assert (

@@ -138,16 +138,17 @@ def test_check_refuses_what_it_cannot_load(file, code, said):
     assert (done.returncode, said in done.output) == (code, True), done.output
 
 
-def test_the_manuals_rung_works(prefix, run, sim, tmp_path):
-    page = (SOURCE / "docs/sdk.md").read_text()
-    (tmp_path / "ping.c").write_text(re.search(r"```c\n(.*?)```", page, re.S)[1])
-    command = re.search(r"^cc .*pkg-config.*$", page, re.M)[0]
-    shell(
-        f"{command} -Wall -Werror {SANITIZERS}", tmp_path, PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig"
-    )
-    done = run("rung", "ping", "--plugin-path", tmp_path, "--url", sim("--ttft-ms=5"))
-    assert done.metric("ping", "reply_time")["ci95"][0] > 5
-    assert fakrun("plugins", "--check", tmp_path / "ping.so", "--run", done.folder).returncode == 0
+def test_a_new_endpoint_rung_links_the_installed_sdk_and_tests_itself(prefix, run, sim, tmp_path):
+    installed = prefix / "bin/fakrun"
+    assert fakrun("new", "ping", "--endpoint", cwd=tmp_path, program=installed).returncode == 0
+    make = f"make CFLAGS='-Wall -Werror {SANITIZERS}' test"
+    assert "all tests passed" in shell(make, tmp_path / "ping", FAKRUN=str(installed))
+    flags = ["--plugin-path", tmp_path / "ping", "--url", sim("--ttft-ms=5"), "--repeats=2"]
+    done = run("rung", "ping", *flags, '--prompt=Say "hi"')
+    mean = done.json("pooled.json")["results"][0]["metrics"][0]["value"]
+    assert mean > 5
+    heading = re.search("<h1>(.*) after (.*) ms", (done.folder / "report.html").read_text())
+    assert (heading[1], float(heading[2])) == ("The first token comes", pytest.approx(mean, 0.01))
 
 
 def test_a_new_member_would_raise_each_structs_size(tmp_path):

@@ -158,7 +158,7 @@ def test_a_public_copy_recomputes_the_rates(compare, tmp_path):
     assert json.loads(report)["config"] == done.json(f"{RUNG}/compare.json")["config"]
     checked = fakrun("verify", archive)
     assert (checked.returncode, "digests_match_sources" in checked.output) == (0, True)
-    assert "pass_rate{arm=gateway}" in checked.stdout
+    assert "of the tasks through the gateway" in checked.stdout
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,16 @@
-"""What someone does first: the README's commands, and an install from the tarball."""
+"""What someone does first: the README's commands, and an install from git or the tarball."""
 
 import os
 import re
 import shutil
 import subprocess
 
+import pytest
+from guides import follow
 from harness import BUILD, SHORT_DEMO, SOURCE, Run, environment, fakrun
 from mocks import engine
 
-# CI runs the first itself. test_llama_cpp.py and test_vllm_manifests.py run the others.
-RUN_ELSEWHERE = ("./bootstrap check", "fakrun llama-cpp", "fakrun glm52-vllm --profile cpu")
+RUN_ELSEWHERE = "./bootstrap check"  # CI runs it itself
 
 
 def shell(script, folder, **env):
@@ -33,11 +34,29 @@ def test_the_readmes_commands_work(serve, tmp_path):
     lines = [line for line in "".join(blocks).splitlines() if not line.startswith(RUN_ELSEWHERE)]
     server = serve(engine(listed="my-model", replies_as="my-model", tpot=0.0001))
     script = "\n".join(lines).replace("http://127.0.0.1:8000", server.url)
-    shorter = "fakrun gateways --set count=10 --set throughput_s=0.1"
-    script = script.replace("rung capacity", "rung capacity --max-load 50 --attainment 0.9")
-    output = shell(script.replace("fakrun gateways", shorter), tmp_path)
-    assert re.findall(r"^(COMPLETE|REHEARSAL)", output, re.M)[:2] == ["REHEARSAL"] * 2
-    assert (tmp_path / "my-rung/my-rung.so").exists()
+    output = shell(script, tmp_path)
+    assert re.findall(r"^(COMPLETE|REHEARSAL)", output, re.M)[0] == "REHEARSAL"
+    assert "The run verifies" in output
+
+
+def try_the_first_steps(prefix, folder):
+    for name in ("benchmark-a-server", "write-a-rung"):
+        (folder / name).mkdir()
+        follow(prefix / f"share/doc/fakrun/docs/guides/{name}.md", folder / name, prefix / "bin")
+
+
+def test_it_installs_from_a_git_url(tmp_path):
+    if not (SOURCE / ".git").exists():
+        pytest.skip("the source is no git repository")
+    shell(
+        f"""git clone -q 'file://{SOURCE}' clone && cd clone
+        NVCC=no CFLAGS=-O0 CXXFLAGS=-O0 ./bootstrap install '{tmp_path}/prefix'
+        cd .. && rm -rf clone""",
+        tmp_path,
+    )
+    how = {"program": tmp_path / "prefix/bin/fakrun", "cwd": "/", "env": {"FAKRUN_PLUGIN_PATH": ""}}
+    assert Run(tmp_path / "out", "demo", *SHORT_DEMO, **how).status == "REHEARSAL"
+    try_the_first_steps(tmp_path / "prefix", tmp_path)
 
 
 def test_the_tarball_builds_with_clang_and_its_prefix_can_move(tmp_path):
@@ -53,6 +72,7 @@ def test_the_tarball_builds_with_clang_and_its_prefix_can_move(tmp_path):
     how = {"program": moved / "bin/fakrun", "cwd": "/", "env": {"FAKRUN_PLUGIN_PATH": ""}}
     demo = Run(tmp_path / "out", "demo", *SHORT_DEMO, **how)
     assert (demo.status, demo.verify(**how).returncode) == ("REHEARSAL", 0), demo
+    try_the_first_steps(moved, tmp_path)
     for manifest in (SOURCE / "manifests").glob("*.toml"):
         assert fakrun("plan", manifest.stem, **how).returncode == 0, manifest
     for page in (moved / "share/man/man1").iterdir():

@@ -55,16 +55,21 @@ def compare(names: list[str]) -> None:
         )
 
 
-def beside_bare_reader() -> None:
-    pairs = [
-        [trial(client, LOADS[2]).events_per_cpu_s for client in (FAKRUN, CLIENTS["bare reader"])]
-        for _ in range(5)
-    ]
-    shares = sorted(ours / bare for ours, bare in pairs)
-    print(
-        f"\nEvents per CPU-second over the bare reader's, five pairs at 256 streams: "
-        f"{median(shares):.0%}, from {shares[0]:.0%} to {shares[-1]:.0%}"
-    )
+def in_pairs() -> None:
+    """The machine's speed drifts, so each ratio is of two trials in a row."""
+    print()
+    for name in ("bare reader", "vllm-rs bench serve"):
+        if not CLIENTS[name].program.exists():
+            continue
+        shares = sorted(
+            trial(FAKRUN, LOADS[2]).events_per_cpu_s
+            / trial(CLIENTS[name], LOADS[2]).events_per_cpu_s
+            for _ in range(7)
+        )
+        print(
+            f"Events per CPU-second over those of {name}, seven pairs at 256 streams: "
+            f"{median(shares):.0%}, from {shares[0]:.0%} to {shares[-1]:.0%}"
+        )
 
 
 def many_streams() -> None:
@@ -117,7 +122,7 @@ def corpus() -> None:
 
 
 def main() -> None:
-    steps = (beside_bare_reader, many_streams, protocols, threads, memory, corpus)
+    steps = (in_pairs, many_streams, protocols, threads, memory, corpus)
     parts = {step.__name__: step for step in steps}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=[*CLIENTS, *parts])

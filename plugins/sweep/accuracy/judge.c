@@ -175,8 +175,30 @@ static void add_notes(const struct fak_verify *host, const struct scores *scores
             "with match = \"last-number\"");
 }
 
+static void present(const struct fak_verify *host)
+{
+    host->metric_table(FAK_METRIC_TABLE(
+        "Right answers", FAK_LIST("arm", "Arm"),
+        FAK_COLUMNS({"Accuracy", "accuracy", true}, {"Errors", "requests_failed"})));
+    if (host->given->count("arms") < 2) {
+        host->finding(FAK_FINDING("The server answered {%} of the questions rightly.",
+                                  FAK_LIST("accuracy"), "The accuracy", FAK_MEASUREMENT));
+        return;
+    }
+    const char *reference = host->given->text_at("arms", 0),
+               *other = host->given->text_at("arms", 1);
+    FAK_AUTO char *theirs = fak_format("accuracy{arm=%s}", reference);
+    FAK_AUTO char *ours = fak_format("accuracy{arm=%s}", other);
+    FAK_AUTO char *sentence = fak_format(
+        "\"%s\" answered {%%} of the questions rightly, and \"%s\" {%%} (McNemar's p is {}).",
+        other, reference);
+    host->finding(
+        FAK_FINDING(sentence, FAK_LIST(ours, theirs, "mcnemar_p"), "The accuracy", FAK_ANSWER));
+}
+
 int accuracy_verify(const struct fak_verify *host)
 {
+    present(host);
     size_t count = arm_count(host->given), sound = 0;
     struct scores scores[2] = {0};
     FAK_AUTO_JSON cJSON *arms =

@@ -22,7 +22,8 @@ static const struct fak_option options[] = {
      .preset = "contains",
      .choices = "contains,exact,last-number",
      .shapes_workload = true,
-     .help = "whether a right reply holds expect, is just that, or has it as its last number"},
+     .help =
+         "how a reply must match expect: contain it, equal it, or end with it as its last number"},
     {.name = "concurrency",
      .type = FAK_INT,
      .preset = "16",
@@ -40,7 +41,7 @@ static const struct fak_option options[] = {
      .optional = true,
      .min = 1,
      .shapes_workload = true,
-     .help = "ask only so many of the questions, from the first"},
+     .help = "ask only this many of the questions, from the first"},
     {.name = "max_tokens",
      .type = FAK_INT,
      .preset = "1024",
@@ -146,6 +147,7 @@ static int emit(const struct fak_emit *host)
 }
 
 FAK_RUNG(.name = "accuracy",
-         .summary = "The share of questions that a server answers rightly under load", .schema = 1,
+         .summary = "Measures the share of questions that a server answers rightly under load",
+         .example = "--url http://127.0.0.1:8000 --questions questions.jsonl", .schema = 1,
          .options = options, .prepare = prepare, .run = accuracy_run, .verify = accuracy_verify,
          .emit = emit, .rows = accuracy_rows, .version = "1", .versions = "1", .protocols = "*");

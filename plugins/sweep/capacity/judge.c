@@ -4,6 +4,7 @@
 #include "fakrun/display.h"
 #include "plugins/sweep/capacity/capacity.h"
 #include "plugins/sweep/diagnosis/diagnosis.h"
+#include "plugins/sweep/judge/presentation.h"
 
 #define WIDEST_BRACKET 1.05
 
@@ -119,6 +120,9 @@ static void explain_failure(const struct fak_verify *host, const struct trial *l
         fak_text_printf(&causes, "; %zu had no time per token to hold to tpot_ms", verdict.untimed);
     if (verdict.cause == GROWING_QUEUE)
         fak_text_put(&causes, "; its queue grew");
+    FAK_AUTO char *wanted = slo_in_words(limits, host->given->number("attainment"));
+    host->slo(verdict.cause == CLIENT_LIMIT ? FAK_SLO_UNKNOWN : FAK_SLO_MISSED, wanted,
+              "Even the least load did not pass");
     if (verdict.cause == CLIENT_LIMIT)
         host->check("least_load_passes", false,
                     "the client is the limit even at the least load (%s); give it more cores",
@@ -204,6 +208,28 @@ static void report_capacity(const struct fak_verify *host, const struct search *
     note_doubts(host, search, found, clear);
 }
 
+static void present(const struct fak_verify *host, const struct search *search, const cJSON *setup,
+                    const struct point_samples *samples)
+{
+    const char *capacity = search->by_rate ? "max_rate" : "max_concurrency";
+    FAK_AUTO char *slo = slo_in_words(slo_of(host->given, ""), host->given->number("attainment"));
+    FAK_AUTO char *sentence =
+        fak_format("The server takes {}%s, with %s.",
+                   search->by_rate ? "" : " requests or sessions at a time", slo);
+    host->finding(FAK_FINDING(sentence, FAK_LIST(capacity), "The capacity", FAK_ANSWER));
+    host->slo(FAK_SLO_MET, slo, "It held up to the capacity");
+    host->metric_table(FAK_METRIC_TABLE(
+        "Capacity", FAK_LIST("acceptance", "Speculation"),
+        FAK_COLUMNS({"Highest load that passed", capacity},
+                    {"Lowest that failed",
+                     search->by_rate ? "min_failing_rate" : "min_failing_concurrency"},
+                    {"Probes", "probes"})));
+    present_tables(host, "At that load", search->by_rate, 0);
+    struct lengths lengths = {0};
+    lengths_add(&lengths, samples);
+    present_workload(host, setup, lengths, search->by_rate);
+}
+
 /* The highest pass is held to the sweep's guards, and gives the sweep's figures. Other traffic
  * would spoil the lowest failure too. */
 static void judge_bracket(const struct fak_verify *host, const struct search *search,
@@ -217,6 +243,7 @@ static void judge_bracket(const struct fak_verify *host, const struct search *se
     struct limits limits = {.too_short = too_short};
     struct frame frame = frame_for(host, setup, &samples, &limits);
     report_capacity(host, search, frame.acceptance);
+    present(host, search, setup, &samples);
     guards_check(host, &samples, setup);
     figures_report(frame, &samples, point);
     notes_on_point(&frame, &samples, point);

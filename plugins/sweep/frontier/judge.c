@@ -114,6 +114,53 @@ static size_t find_leaders(const struct field *field, const struct candidate **r
     return count;
 }
 
+static char *sentence_on(const struct candidate **leaders, size_t count, bool is_tie,
+                         const char *names)
+{
+    if (!count)
+        return fak_copy("No configuration met the SLO at any of these loads.");
+    if (count == 1)
+        return fak_format("Within the SLO, the best configuration reaches {}: %s.", names);
+    if (is_tie)
+        return fak_format("Within the SLO, %zu configurations are too close to rank, and the first "
+                          "reaches {}: %s.",
+                          count, names);
+    FAK_AUTO_JSON cJSON *labels = labels_of(leaders[0]);
+    FAK_AUTO char *first = labels_text(labels);
+    return fak_format(
+        "Within the SLO, the highest throughput measured was {}, with %s. Some points "
+        "have no interval, so its lead is not proven.",
+        first);
+}
+
+static void present_leaders(const struct fak_verify *host, size_t count, const char *sentence)
+{
+    FAK_AUTO char *slo = slo_in_words(slo_of(host->given, ""), host->given->number("attainment"));
+    host->finding(FAK_FINDING(
+        sentence, count ? FAK_LIST(count == 1 ? "best_throughput" : "tied_throughput") : NULL,
+        .weight = FAK_DECISION));
+    host->slo(count ? FAK_SLO_MET : FAK_SLO_MISSED, slo,
+              count ? "It held for the best configuration" : "It held at no point");
+}
+
+/* Without an SLO, the two ends of the frontier are all that can be said. */
+static void present_ends(const struct field *field, const struct candidate **ranked)
+{
+    const struct candidate *quickest = ranked[0];
+    for (size_t i = 0; i < field->count; i++)
+        quickest =
+            ranked[i]->interactivity.value > quickest->interactivity.value ? ranked[i] : quickest;
+    FAK_AUTO_JSON cJSON *most = labels_of(ranked[0]);
+    FAK_AUTO_JSON cJSON *fastest = labels_of(quickest);
+    FAK_AUTO char *most_text = labels_text(most);
+    FAK_AUTO char *fastest_text = labels_text(fastest);
+    FAK_AUTO char *sentence = fak_format(
+        "The highest measured throughput was with %s, and the highest speed for each user with %s. "
+        "Set an SLO to have the best configuration named.",
+        most_text, fastest_text);
+    field->host->finding(FAK_FINDING(sentence, .weight = FAK_DECISION));
+}
+
 static void name_the_best(const struct field *field, const struct candidate **ranked,
                           const char *slo)
 {
@@ -137,6 +184,8 @@ static void name_the_best(const struct field *field, const struct candidate **ra
                leaders[i]->throughput);
     }
     double percent = 100 * host->given->number("attainment");
+    FAK_AUTO char *sentence = sentence_on(leaders, count, all_have_intervals, names.bytes);
+    present_leaders(host, count, sentence);
     if (!count)
         host->note("no configuration has %s for %g%% of the requests, at any of these loads", slo,
                    percent);
@@ -180,10 +229,12 @@ static void show_row(const struct field *field, const struct candidate *candidat
                                         load, throughput, speed, standing_of(field, candidate));
     if (has_cost)
         fak_json_push(row, fak_json("%s", fak_figure_of(candidate->cost, "value").text));
+    FAK_AUTO char *share = fak_format("%g%%", floor(candidate->attainment * 1e4 + 1e-6) / 100);
     if (has_slo)
         fak_json_push_format(row, "%s (%s)", meets_slo(field, candidate) ? "yes" : "no",
-                             candidate->is_overloaded ? "its queue grows"
-                                                      : fak_figure(candidate->attainment).text);
+                             candidate->is_overloaded       ? "its queue grows"
+                             : isnan(candidate->attainment) ? "not known"
+                                                            : share);
     FAK_AUTO const char **cells = fak_json_argv(row);
     field->host->row(cells);
 }
@@ -251,14 +302,16 @@ static void rank(struct field *field)
     field->is_quotable = engines_are_comparable(field) && !doubtful;
     if (slo_is_set(slo))
         name_the_best(field, ranked, limits);
+    else if (field->count)
+        present_ends(field, ranked);
     for (size_t i = 0; i < field->count; i++)
         report(field, &field->candidates[i],
                (struct fak_metric){.name = "on_frontier", .better = FAK_HIGHER},
                (struct fak_estimate){field->candidates[i].is_on_frontier, NAN, NAN});
     if (doubtful)
-        field->host->note("%zu of the points are not quotable or speculate on filler, so the "
-                          "ranking is not quotable either",
-                          doubtful);
+        field->host->note("%zu of the points %s, so the ranking is not quotable either", doubtful,
+                          doubtful == 1 ? "is not quotable or speculates on filler"
+                                        : "are not quotable or speculate on filler");
     if (!field->per_gpu)
         field->host->note("no arm states its gpus, so this is each server's whole throughput");
 }

@@ -67,6 +67,6 @@ static int emit(const struct fak_emit *host)
 }
 
 FAK_RUNG(.name = "frontier",
-         .summary = "The Pareto frontier of several sweeps, and the best of them within an SLO",
+         .summary = "Ranks the configurations of several sweeps, and names the best within an SLO",
          .schema = SWEEP_SCHEMA, .options = options, .prepare = prepare, .run = run,
          .verify = frontier_verify, .emit = emit, .version = "1", .versions = "1");

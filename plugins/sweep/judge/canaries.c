@@ -169,7 +169,7 @@ static void check_answers(const struct frame *frame, const struct answers *answe
                     total.loaded - total.loaded_wrong, total.loaded, total.idle - total.idle_wrong,
                     total.idle);
     if (fault)
-        fak_text_printf(&detail, "; %s. See " REPLIES_FILE, fault, name);
+        fak_text_printf(&detail, "; %s; see " REPLIES_FILE, fault, name);
     else if (nothing)
         fak_text_put(&detail, "; that shows nothing");
     else

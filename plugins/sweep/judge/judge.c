@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "plugins/sweep/diagnosis/diagnosis.h"
+#include "plugins/sweep/judge/presentation.h"
 
 struct judging {
     const struct fak_verify *host;
@@ -8,6 +9,7 @@ struct judging {
     struct charts charts;
     cJSON *exports, *tables, *grades;
     bool any_counters, any_filler, any_too_few;
+    struct presentation shown;
 };
 
 /* Without counters nothing shows which arm speculates, so a ratio always says what its text was. */
@@ -54,6 +56,7 @@ static bool judge_point(struct judging *judging, const struct load_point *plan)
         host->classify(FAK_SIMULATED);
     guards_check(host, &samples, judging->setup);
     figures_report(frame, &samples, point);
+    presentation_add(&judging->shown, frame, &samples, point);
     charts_add(&judging->charts, host->given->rung, judging->setup, plan, point);
     if (judging->baseline_setup)
         compare_point(judging, frame, &samples, point);
@@ -157,6 +160,7 @@ int sweep_verify(const struct fak_verify *host)
     add_notes(&judging);
     charts_report(&judging.charts, host);
     tables_report(host, tables);
+    presentation_report(&judging.shown, host, setup);
     fak_hand_over(host, fak_json("{setup: %p, exports: %p}", FAK_TAKE(setup), judging.exports));
     canaries_regrade(host, grades);
     return 0;

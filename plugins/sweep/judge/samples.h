@@ -139,7 +139,8 @@ enum slo_outcome {
 
 struct slo slo_of(const struct fak_given *given, const char *prefix); /* of PREFIXttft_ms, … */
 bool slo_is_set(struct slo slo);
-char *slo_text(struct slo slo); /* "ttft within 200 ms and tpot within 20 ms" */
+char *slo_text(struct slo slo); /* "TTFT within 200 ms and TPOT within 20 ms" */
+char *slo_in_words(struct slo slo, double attainment); /* the same, "for 99% of the requests" */
 /* In an open loop, a user would have waited from when the request was due. */
 struct slo_figures slo_figures_for(bool open_loop);
 enum slo_outcome slo_judge(struct slo slo, struct slo_figures figures,

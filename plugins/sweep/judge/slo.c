@@ -23,13 +23,19 @@ bool slo_is_set(struct slo slo)
 
 char *slo_text(struct slo slo)
 {
-    static const char *const names[] = {"ttft", "tpot", "e2el"};
+    static const char *const names[] = {"TTFT", "TPOT", "latency"};
     const double limits[] = {slo.ttft_ms, slo.tpot_ms, slo.e2el_ms};
     struct fak_text text = {0};
     for (size_t i = 0; i < FAK_COUNT(limits); i++)
         if (isfinite(limits[i]))
             fak_text_item(&text, " and ", "%s within %g ms", names[i], limits[i]);
     return fak_text_take(&text);
+}
+
+char *slo_in_words(struct slo slo, double attainment)
+{
+    FAK_AUTO char *limits = slo_text(slo);
+    return fak_format("%s for %g%% of the requests", limits, 100 * attainment);
 }
 
 struct slo_figures slo_figures_for(bool open_loop)

@@ -21,6 +21,8 @@ static const struct fak_usage usage = {
         },
 };
 
+FAK_PROGRAM_SUMMARY("print generated agent sessions for a sweep to replay");
+
 int main(int argc, char **argv)
 {
     int exit_code;

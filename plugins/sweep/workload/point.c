@@ -1,6 +1,7 @@
 #include "plugins/sweep/workload/point.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "fakrun/clock.h"
 #include "fakrun/digest.h"
@@ -261,11 +262,15 @@ void point_finish_request(struct point *point, struct sweep_request *sweep_reque
         count_failure(point, reply);
     }
     bool timed = point->stop_ns != FAK_NEVER && !point->plan.is_probe;
-    host->progress(
-        timed ? (size_t)fak_seconds(now_ns - point->start_ns) + 1 : point->sent - point->open,
-        timed                       ? (size_t)point->plan.duration_s + 2
-        : point->budget == SIZE_MAX ? 0
-                                    : point->budget,
-        "%s%s, %zu sent", point->warming ? "warming up " : "", point->plan.title, point->sent);
+    char place[64] = "";
+    if (point->plan.count > 1)
+        snprintf(place, sizeof place, "point %zu of %zu, ", point->plan.number, point->plan.count);
+    host->progress(timed ? (size_t)fak_seconds(now_ns - point->start_ns) + 1
+                         : point->sent - point->open,
+                   timed                       ? (size_t)point->plan.duration_s + 2
+                   : point->budget == SIZE_MAX ? 0
+                                               : point->budget,
+                   "%s%s%s, %zu sent", place, point->warming ? "warming up " : "",
+                   point->plan.title, point->sent);
     request_free(sweep_request);
 }
