@@ -59,3 +59,16 @@ cJSON *charts_for(const cJSON *result)
             fak_json_push(charts, fak_json_clone(chart));
     return charts;
 }
+
+bool is_timeline(const cJSON *chart)
+{
+    return fak_equal(fak_json_text(chart, "kind"), "timeline");
+}
+
+const cJSON *leading_chart(const cJSON *charts)
+{
+    FAK_EACH (chart, charts)
+        if (!is_timeline(chart))
+            return chart;
+    return fak_json_first(charts);
+}

@@ -43,7 +43,7 @@ static void put_opening(struct fak_text *out, const struct overview *overview, c
         FAK_AUTO_JSON cJSON *charts = charts_for(leader);
         put_markup(out, "<div class=\"grid\">\n");
         if (charts->child)
-            html_put_chart(out, charts->child, leader);
+            html_put_chart(out, leading_chart(charts), leader);
         if (fak_json_first(fak_json_get(leader, "measured"))) {
             put_markup(out, "<div><h3>What was measured</h3>\n");
             html_put_measured(out, leader);

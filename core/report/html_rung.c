@@ -179,11 +179,6 @@ static bool has_mark(const cJSON *timeline)
     return false;
 }
 
-static bool is_timeline(const cJSON *chart)
-{
-    return fak_equal(fak_json_text(chart, "kind"), "timeline");
-}
-
 void html_put_chart(struct fak_text *out, const cJSON *chart, const cJSON *result)
 {
     FAK_AUTO char *svg = fak_chart_svg(chart, meaning_of(evidence_of(chart, result)));
@@ -191,13 +186,13 @@ void html_put_chart(struct fak_text *out, const cJSON *chart, const cJSON *resul
 }
 
 /* A timeline comes first if something is marked in it, and is folded away if nothing is. */
-static void put_charts(struct fak_text *out, const cJSON *result, bool skips_first)
+static void put_charts(struct fak_text *out, const cJSON *result, bool leads)
 {
     FAK_AUTO_JSON cJSON *charts = charts_for(result);
     FAK_AUTO_TEXT struct fak_text grid = {0};
     FAK_AUTO_TEXT struct fak_text timelines = {0};
     FAK_EACH (chart, charts)
-        if (chart != charts->child || !skips_first)
+        if (!leads || chart != leading_chart(charts))
             html_put_chart(!is_timeline(chart) ? &grid
                            : has_mark(chart)   ? out
                                                : &timelines,
@@ -228,7 +223,7 @@ static void put_heading(struct fak_text *out, const cJSON *rung, const cJSON *re
                    fak_json_text(waiver, "detail"));
 }
 
-/* The page opens with the finding, the first chart and the settings of the rung that `leads`. */
+/* The page opens with the finding, one chart and the settings of the rung that `leads`. */
 void html_put_rung(struct fak_text *out, const cJSON *rung, const cJSON *result, bool leads)
 {
     FAK_AUTO char *finding = leads ? NULL : finding_of(result);

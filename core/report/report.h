@@ -114,6 +114,9 @@ const char *tone_of(const char *status);
 void graph_svg(struct fak_text *out, const cJSON *final_check);
 /* charts.c. A result's own charts, or else bars of its chief metrics. */
 cJSON *charts_for(const cJSON *result);
+bool is_timeline(const cJSON *chart);
+/* The one that a report opens with: the first that is no timeline, or else the first. */
+const cJSON *leading_chart(const cJSON *charts);
 cJSON *bar_of(const cJSON *metric, const char *label);
 
 #endif

@@ -292,7 +292,8 @@ struct fak_metric_table {
     const struct fak_column *columns; /* ends with {0} */
 };
 
-/* A report opens with the finding of the greatest weight, and that rung's first chart. */
+/* A report opens with the finding of the greatest weight, and that rung's first chart of lines or
+ * bars. */
 enum fak_weight {
     FAK_BACKGROUND,  /* a check or a calculation beside the main work */
     FAK_MEASUREMENT, /* of one thing */

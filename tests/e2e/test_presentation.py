@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import SIM_SERVICE, entry
+from harness import FAKRUN, SIM_SERVICE, entry
 from mocks import DONE, delta, engine
 from test_reports import Page
 
@@ -81,8 +81,8 @@ def test_a_failed_run_has_no_finding_and_its_paths_open(battery, serve):
 
 
 def test_the_report_says_what_was_measured_and_hides_a_key(battery):
-    command = "env MY_TOKEN=hunter2-abc fakrun sim --listen 127.0.0.1:${engine.port} --model m"
-    command += " --cache-tokens 999"
+    command = f"env MY_TOKEN=hunter2-abc {FAKRUN} sim --model m --cache-tokens 999"
+    command += " --listen 127.0.0.1:${engine.port}"
     done = battery(
         entry("service", "engine", command=command.split())
         + entry("arm", "x", url="http://127.0.0.1:${engine.port}", gpus=4)
@@ -146,3 +146,11 @@ def test_progress_gives_the_time_left(run, sim):
     flags = ["--concurrency=1,2", "--duration-s=7.5", "--warmup=0", "--output-tokens=4"]
     done = run("rung", "sweep", "--url", sim(), *flags)
     assert re.search(r"running sweep \(10 s\): \d+%, about [3-8] s left; point 2 of 2", done.output)
+
+
+def test_a_report_opens_with_the_curve_and_not_with_a_points_timeline(run, sim):
+    done = run("rung", "sweep", "--url", sim(), "--concurrency=1,2", "--duration-s=3.2")
+    opening, _, rest = Page(done).source.partition("</header>")
+    assert opening.count("<svg") == 1
+    timeline = 'class="scrolls"><svg'
+    assert (opening.count(timeline), rest.count(timeline)) == (0, 2)
