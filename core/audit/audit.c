@@ -199,7 +199,7 @@ static void check_reports(struct audit *audit)
         compare_json(audit->problems, FINAL_CHECK_FILE, "", stored, decided, "the evidence");
     else if (stored)
         check_other_layout(audit, stored, decided);
-    compare_files(audit->problems, "", actual, expected, "the final gate");
+    compare_files(audit->problems, "", actual, expected, "recomputing the run");
 }
 
 static bool open_run(struct audit *audit)

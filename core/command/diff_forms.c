@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "core/command/commands.h"
+#include "core/report/report.h"
 #include "core/tools/diff/diff.h"
 #include "fakrun/display.h"
 
@@ -100,7 +101,16 @@ void diff_print_text(const cJSON *comparison)
                               fak_json_text(judgement, "limit"));
 }
 
-static void put_gates(struct fak_text *out, const cJSON *judgements)
+static bool has_newly_failed(const cJSON *differences)
+{
+    FAK_EACH (difference, differences)
+        if (fak_ends_with(fak_json_words(difference, "field"), ".status") &&
+            fak_equal(tone_of(fak_json_words(difference, "candidate")), "bad"))
+            return true;
+    return false;
+}
+
+static void put_gates(struct fak_text *out, const cJSON *judgements, const cJSON *differences)
 {
     FAK_AUTO_JSON cJSON *counts = fak_json("{}");
     FAK_AUTO_TEXT struct fak_text summary = {0};
@@ -108,6 +118,8 @@ static void put_gates(struct fak_text *out, const cJSON *judgements)
         fak_json_count(counts, fak_json_words(judgement, "outcome"));
     FAK_EACH (count, counts)
         fak_text_item(&summary, ", ", "%g %s", count->valuedouble, count->string);
+    if (has_newly_failed(differences))
+        fak_text_item(&summary, ", but ", "part of the candidate FAILED");
     fak_markdown_heading(out, 3, "fakrun diff%s%s", summary.size ? ": " : "",
                          fak_text_string(&summary));
     FAK_EACH (judgement, judgements) {
@@ -163,7 +175,7 @@ void diff_print_markdown(const cJSON *comparison)
 {
     const cJSON *judgements = fak_json_get(comparison, "limits");
     FAK_AUTO_TEXT struct fak_text out = {0};
-    put_gates(&out, judgements);
+    put_gates(&out, judgements, fak_json_get(comparison, "differences"));
     FAK_EACH (difference, fak_json_get(comparison, "workload_differences")) {
         FAK_AUTO char *text = workload_difference_text(difference);
         fak_markdown_paragraph(&out, "The workloads of %s differ: %s.",

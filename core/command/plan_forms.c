@@ -132,6 +132,17 @@ static bool is_shown(const cJSON *list, const cJSON *entry)
     return true;
 }
 
+static void put_obstacles(struct page *page, const cJSON *rungs)
+{
+    FAK_AUTO_JSON cJSON *ids = fak_json("[]");
+    FAK_EACH (rung, rungs)
+        if (fak_json_text(rung, "obstacle") && is_shown(rungs, rung))
+            fak_json_push_unique(ids, fak_json_text(rung, "id"));
+    if (ids->child)
+        section(page, "Not ready, for the reasons above");
+    fact(page, "rungs", fak_json_join(ids, ", "));
+}
+
 char *plan_as_page(const cJSON *plan, bool is_markdown)
 {
     struct page page = {.is_markdown = is_markdown};
@@ -158,6 +169,7 @@ char *plan_as_page(const cJSON *plan, bool is_markdown)
     FAK_EACH (rung, fak_json_get(plan, "rungs"))
         if (is_shown(fak_json_get(plan, "rungs"), rung))
             put_rung(&page, rung, ++number);
+    put_obstacles(&page, fak_json_get(plan, "rungs"));
     return fak_text_take(&page.out);
 }
 

@@ -5,6 +5,7 @@
 #include "core/base/tree.h"
 #include "core/command/commands.h"
 #include "core/process/process.h"
+#include "core/report/report.h"
 #include "fakrun/file.h"
 
 #define COMMAND "fakrun plugins"
@@ -77,6 +78,15 @@ static void invent_run(struct trial *trial, const char *scratch)
     trial->rung = trial->record.plan.rungs[0];
 }
 
+static void check_findings(struct trial *trial, cJSON *result)
+{
+    fak_json_set(result, "has_sound_figures", fak_json("true"));
+    FAK_AUTO char *finding = finding_of(result);
+    if (!finding && fak_json_first(fak_json_get(fak_json_get(result, "presentation"), "findings")))
+        say(trial, false,
+            "each finding names a metric that verify does not report, so none is shown");
+}
+
 static void check_determinism(struct trial *trial)
 {
     AUTO_ASSESSMENT struct assessment first =
@@ -99,6 +109,8 @@ static void check_determinism(struct trial *trial)
     } else if (trial->measured) {
         say(trial, true, "verify and emit say the same twice");
     }
+    if (trial->passed)
+        check_findings(trial, first.result);
 }
 
 /* Returns what is wrong, or NULL. */

@@ -145,10 +145,10 @@ const char *verdict_of(const struct audit *audit)
 char *unchecked_remark(const struct audit *audit)
 {
     FAK_AUTO char *files = fak_json_join(audit->not_checked, ", ");
-    return *files ? fak_format(
-                        ". Not checked, but for the figures in JSON and CSV: %s. Another version "
-                        "wrote these; `verify --rewrite DIR` writes fresh ones",
-                        files)
+    return *files ? fak_format(". The figures in JSON and CSV were checked. The rest of these "
+                               "files was not, since another version wrote them: %s. `verify "
+                               "--rewrite DIR` writes fresh ones",
+                               files)
                   : fak_copy("");
 }
 

@@ -89,6 +89,8 @@ cJSON *result_to_show(const struct record *record, const char *rung)
     FAK_EACH (metric, record_failed_in_part(record, rung) ? fak_json_get(result, "metrics") : NULL)
         if (cJSON_IsObject(metric) && !metric_is_sound(record, rung, metric))
             fak_json_set((cJSON *)metric, "quotable", fak_json("false"));
+    if (!record_has_sound_figures(record, rung))
+        withhold_met_slo(result);
     if (result)
         fak_json_set(result, "has_sound_figures",
                      fak_json("%i", record_has_sound_figures(record, rung)));

@@ -40,6 +40,8 @@ char *finding_of(const cJSON *result)
     if (!finding)
         return NULL;
     struct fak_text sentence = {0};
+    if (status_of(result) != STATUS_PASS)
+        fak_text_printf(&sentence, "Part of \"%s\" did not pass. ", fak_or(result->string, ""));
     const cJSON *name = fak_json_first(fak_json_get(finding, "metrics"));
     for (const char *at = fak_json_words(finding, "sentence"); *at; at++) {
         bool is_share = fak_starts_with(at, "{%}");
@@ -87,6 +89,15 @@ char *slo_verdict(const struct overview *overview, const cJSON *result)
     return fak_format(overview->results->child->next ? "The SLO of \"%s\" was %s."
                                                      : "The SLO%.0s was %s.",
                       result->string, fak_json_words(slo, "outcome"));
+}
+
+void withhold_met_slo(cJSON *result)
+{
+    cJSON *slo = fak_json_edit(fak_json_edit(result, "presentation"), "slo");
+    FAK_AUTO_JSON cJSON *verdict =
+        fak_json("{outcome: 'not judged', detail: 'The measurement failed its checks'}");
+    if (fak_starts_with(fak_json_words(slo, "outcome"), "met"))
+        fak_json_merge(slo, verdict);
 }
 
 const char *tone_of_slo(const cJSON *slo)
@@ -222,6 +233,7 @@ static void compare_combinations(cJSON *whole, const cJSON *results)
     const cJSON *model = NULL;
     struct extreme least = {0}, most = {0};
     FAK_AUTO_JSON cJSON *bars = fak_json("[]");
+    bool has_bound = false; /* a bar would pass it off as the value, and no bar would hide it */
     FAK_EACH (result, subject ? results : NULL) {
         const cJSON *finding = finding_about(result, subject);
         if (!finding)
@@ -234,8 +246,8 @@ static void compare_combinations(cJSON *whole, const cJSON *results)
         least = value >= fak_json_number(least.metric, "value", NAN) ? least : own;
         most = value <= fak_json_number(most.metric, "value", NAN) ? most : own;
         FAK_AUTO char *values = matrix_text(fak_json_get(result, "matrix"));
-        if (!fak_json_true(own.metric, "lower_bound"))
-            fak_json_push(bars, bar_of(own.metric, values));
+        has_bound |= fak_json_true(own.metric, "lower_bound");
+        fak_json_push(bars, bar_of(own.metric, values));
     }
     if (!model)
         return;
@@ -252,7 +264,7 @@ static void compare_combinations(cJSON *whole, const cJSON *results)
     fak_json_set(fak_json_edit(whole, "presentation"), "findings",
                  fak_json("[{sentence: %s, weight: %g}]", sentence.bytes,
                           fak_json_number(model, "weight", 0)));
-    if (bars->child && fak_json_size(bars) <= MOST_BARS)
+    if (!has_bound && fak_json_size(bars) <= MOST_BARS)
         fak_json_set(whole, "charts",
                      fak_json("[{title: %s, kind: 'bars', y_title: %s, points: %p}]", subject,
                               fak_json_words(most.metric, "unit"), FAK_TAKE(bars)));
@@ -274,6 +286,7 @@ void present_combinations(cJSON *whole, const cJSON *results)
             if (!copy)
                 continue;
             fak_json_set(copy, "matrix", fak_json_clone(fak_json_get(result, "matrix")));
+            fak_json_set(copy, "lost_a_repeat", fak_json("%i", lost_a_repeat(result, metric)));
             fak_json_push(metrics, copy);
         }
     }

@@ -28,16 +28,24 @@ static void put_statements(struct fak_text *out, const struct overview *overview
         put_markup(out, "<p class=\"wary\">%s.</p>\n", caveat->valuestring);
 }
 
+static char *headline_of(const struct overview *overview, const cJSON *leader)
+{
+    FAK_EACH (result, leader ? NULL : overview->results)
+        if (fak_equal(tone_of(fak_json_text(result, "status")), "bad"))
+            return fak_format("\"%s\" failed: %s", result->string,
+                              fak_json_words(result, "reason"));
+    return leader ? finding_of(leader) : fak_copy(fak_json_words(overview->final_check, "name"));
+}
+
 static void put_opening(struct fak_text *out, const struct overview *overview, const cJSON *leader)
 {
-    FAK_AUTO char *finding = finding_of(leader);
+    FAK_AUTO char *headline = headline_of(overview, leader);
     put_markup(out, "<header>\n<p class=\"aside\">%s, %s",
                fak_json_text(overview->final_check, "name"),
                fak_json_text(overview->final_check, "started_at"));
     if (leader)
         html_put_evidence(out, fak_json_words(leader, "evidence"));
-    put_markup(out, "</p>\n<h1>%s</h1>\n",
-               fak_or(finding, fak_json_words(overview->final_check, "name")));
+    put_markup(out, "</p>\n<h1>%s</h1>\n", headline);
     put_statements(out, overview);
     if (leader) {
         FAK_AUTO_JSON cJSON *charts = charts_for(leader);

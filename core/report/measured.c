@@ -14,26 +14,42 @@ static char *bare_url(const char *url)
     return fak_format("%.*s%.*s", (int)(host - url), url, (int)strcspn(rest, "?"), rest);
 }
 
+static bool matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+/* A word with spaces may be a script or a header, in which a credential can stand anywhere. */
+static char *without_credentials(const char *word)
+{
+    if (strpbrk(word, " \t\n\"'") &&
+        matches("*@(key|token[!s]|secret|password|bearer|authorization|cookie|://*@)*", word))
+        return fak_copy("***");
+    return strstr(word, "://") ? bare_url(word) : fak_copy(word);
+}
+
 static char *command_line(const cJSON *command)
 {
     FAK_AUTO_JSON cJSON *words = deferred_resolve(command, NULL);
     struct fak_text line = {0};
-    bool hides_next = false;
+    bool follows_secret = false, is_first_value = false;
     FAK_EACH (item, words) {
         FAK_AUTO char *word = fak_json_spell(item);
         FAK_AUTO char *name = fak_copy_bytes(word, strcspn(word, "="));
-        bool has_value = !fak_equal(name, word);
-        bool is_secret =
-            (*word == '-' || has_value) &&
-            fnmatch("*@(key|token|secret|password)", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+        FAK_AUTO char *shown = without_credentials(word);
+        bool has_value = !fak_equal(name, word), is_flag = *word == '-' && !is_first_value;
+        bool is_secret = (is_flag || has_value) && !strchr(name, ' ') &&
+                         matches("*@(key|token|secret|password|authorization)", name);
+        follows_secret &= !is_flag;
         fak_text_put(&line, line.size ? " " : "");
-        if (hides_next || (is_secret && has_value))
-            fak_text_printf(&line, hides_next ? "%.0s***" : "%s=***", name);
-        else if (strpbrk(word, " \"'") || !*word)
-            fak_put_shell(&line, word);
+        if (follows_secret || (is_secret && has_value))
+            fak_text_printf(&line, follows_secret ? "%.0s***" : "%s=***", name);
+        else if (strpbrk(shown, " \"'") || !*shown)
+            fak_put_shell(&line, shown);
         else
-            fak_text_put(&line, word);
-        hides_next = is_secret && !has_value;
+            fak_text_put(&line, shown);
+        is_first_value = is_secret && !has_value;
+        follows_secret |= is_first_value;
     }
     return fak_text_take(&line);
 }

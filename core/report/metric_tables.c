@@ -7,7 +7,7 @@ struct row {
     const cJSON *matrix;
     cJSON *labels;
     const cJSON **metrics; /* for each column */
-    bool is_judged, has_failed;
+    bool is_judged, has_failed, lost_a_repeat;
 };
 
 struct filling {
@@ -28,6 +28,11 @@ bool is_tabulated(const cJSON *result, const cJSON *metric)
             if (metric_has_name(metric, fak_json_words(column, "metric")))
                 return true;
     return false;
+}
+
+bool lost_a_repeat(const cJSON *pooled, const cJSON *metric)
+{
+    return fak_json_get(metric, "missing_repeats") && status_of(pooled) != STATUS_PASS;
 }
 
 static bool belongs_in(const struct row *row, const cJSON *metric)
@@ -66,16 +71,20 @@ static void place(struct filling *filling, const cJSON *metric, size_t column)
     row->metrics[column] = metric;
     FAK_EACH (check, unit && !row->is_judged ? fak_json_get(filling->result, "checks") : NULL)
         row->has_failed |= check_blames(check, unit);
+    if (!row->is_judged)
+        row->lost_a_repeat |= row->matrix ? fak_json_true(metric, "lost_a_repeat")
+                                          : lost_a_repeat(filling->result, metric);
     row->is_judged |= unit != NULL;
 }
 
-static cJSON *cell_of(const cJSON *metric, const cJSON *column)
+/* A row that failed is held to no limit. */
+static cJSON *cell_of(const cJSON *metric, const cJSON *column, bool has_failed)
 {
     if (!metric)
         return fak_json("{text: '-'}");
     bool is_share = fak_json_true(column, "is_share");
     double value = fak_json_number(metric, "value", NAN),
-           met_from = fak_json_number(column, "met_from", NAN);
+           met_from = has_failed ? NAN : fak_json_number(column, "met_from", NAN);
     const cJSON *ends = fak_json_get(metric, "ci95");
     const char *tone = value >= met_from ? "good" : value < met_from ? "bad" : NULL;
     FAK_AUTO char *number = readable_number(value, is_share);
@@ -133,7 +142,8 @@ static void add_figures(cJSON *table, const struct filling *filling)
         const char *unit = NULL;
         for (const struct row *row = filling->rows; row < filling->rows + filling->count; row++) {
             unit = row->metrics[index] ? fak_json_words(row->metrics[index], "unit") : unit;
-            fak_json_push(cells, cell_of(row->metrics[index], column));
+            fak_json_push(
+                cells, cell_of(row->metrics[index], column, row->has_failed || row->lost_a_repeat));
         }
         if (unit)
             add_column(table, fak_json_words(column, "heading"), unit, FAK_TAKE(cells));
@@ -146,9 +156,11 @@ static void add_failures(cJSON *table, const struct filling *filling)
     FAK_AUTO_JSON cJSON *cells = fak_json("[]");
     bool any = false;
     for (const struct row *row = filling->rows; row < filling->rows + filling->count; row++) {
-        any |= row->has_failed;
+        any |= row->has_failed || row->lost_a_repeat;
         fak_json_push(cells, row->has_failed ? fak_json("{text: 'FAILED', tone: 'bad'}")
-                                             : fak_json("{text: 'passed'}"));
+                             : row->lost_a_repeat
+                                 ? fak_json("{text: 'a repeat is missing', tone: 'bad'}")
+                                 : fak_json("{text: 'passed'}"));
     }
     if (any)
         add_column(table, "Checks", "", FAK_TAKE(cells));

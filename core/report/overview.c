@@ -200,10 +200,15 @@ static cJSON *result_of_repeats(const struct record *record, const struct plan_r
 {
     cJSON *pooled = result_pooled(record, first);
     FAK_AUTO_JSON cJSON *repeats = fak_json("[]");
-    PLAN_EACH (rung, record->plan.rungs)
-        if (fak_equal(rung->pooled_id, first->pooled_id))
-            fak_json_push(repeats, fak_json_pick(fak_json_get(record->results, rung->id),
-                                                 FAK_LIST("presentation")));
+    PLAN_EACH (rung, record->plan.rungs) {
+        if (!fak_equal(rung->pooled_id, first->pooled_id))
+            continue;
+        cJSON *repeat =
+            fak_json_pick(fak_json_get(record->results, rung->id), FAK_LIST("presentation"));
+        if (!record_has_sound_figures(record, rung->id))
+            withhold_met_slo(repeat);
+        fak_json_push(repeats, repeat);
+    }
     cJSON *charts =
         first->combination || !record_passed(record, first->id)
             ? NULL

@@ -45,7 +45,7 @@ char *readable_number(double value, bool is_share)
     if (is_share && value >= 0.9)
         return fak_format("%g%%", floor(value * 1e4 + 1e-6) / 100);
     if (is_share)
-        return fak_format("%.3g%%", value * 100);
+        return fak_format("%.3g%%", value >= 0.01 ? floor(value * 1e3 + 1e-6) / 10 : value * 100);
     if (fabs(value) < 1e12 && (value == floor(value) || fabs(value) >= 99.95))
         return with_separators(value);
     return fak_format("%#.3g", value);

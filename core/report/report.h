@@ -62,6 +62,7 @@ char *readable_metric(const cJSON *metric, bool is_share); /* "at least 1.25 s (
 /* metric_tables.c. Those of a result's presentation, filled in:
  *   [{title, headings, units, label_count, rows: [[{text, interval, tone}]], has_unquotable}] */
 cJSON *metric_tables_of(const cJSON *result);
+bool lost_a_repeat(const cJSON *pooled, const cJSON *metric);
 bool is_tabulated(const cJSON *result, const cJSON *metric);
 #define UNQUOTABLE_TEXT "* Not quotable; the notes or the checks say why."
 
@@ -74,6 +75,8 @@ char *finding_of(const cJSON *result); /* NULL if it has none, or no sound figur
 const cJSON *leading_result(const struct overview *overview);
 const char *validity_of(const cJSON *final_check); /* "The measurement is valid" */
 char *slo_verdict(const struct overview *overview, const cJSON *result); /* NULL without an SLO */
+/* For a result whose figures can't be relied on. */
+void withhold_met_slo(cJSON *result);
 const char *tone_of_slo(const cJSON *slo);
 
 /* measured.c. Rows of [name, value] on the rung's arms, and then those of its presentation. */

@@ -8,6 +8,7 @@
 #define MOST_UNEQUAL_SHARE 0.1 /* of pairs whose replies differ in length; a median bears this */
 #define MOST_SAVED_SHARE 0.1   /* of the raw arm's latency, as by a better route to the engine */
 #define MOST_SAVED_MS 2.0
+#define MOST_HELD_SHARE 0.02 /* of the raw arm's latency */
 
 static struct fak_statistic difference(const struct trial *trial, enum figure figure, enum leg leg)
 {
@@ -54,6 +55,13 @@ static void report(struct trial *trial, const char *name, const char *unit,
                  statistic);
 }
 
+/* A buffer that the first tokens must fill delays them by more than the last. */
+static bool holds_back_the_start(const struct trial *trial)
+{
+    double slack_ms = fmax(MOST_SAVED_MS, MOST_HELD_SHARE * trial_median(trial, LATENCY_MS, RAW));
+    return difference(trial, TTFT_MS, GATEWAY).estimate.low > trial->added.high + slack_ms;
+}
+
 /* Releasing tokens in a burst would otherwise pass for faster decoding. */
 static void report_decode(struct trial *trial)
 {
@@ -61,7 +69,7 @@ static void report_decode(struct trial *trial)
     struct fak_statistic tax = ratio(trial, DECODE_TPS, RAW, GATEWAY);
     bool raw_bursts = 2 * legs[RAW].buffered > legs[RAW].attempted - legs[RAW].failed;
     bool buffered = !raw_bursts &&
-                    (tax.estimate.value < 0.5 ||
+                    (tax.estimate.value < 0.5 || holds_back_the_start(trial) ||
                      2 * legs[GATEWAY].buffered > legs[GATEWAY].attempted - legs[GATEWAY].failed);
     fak_json_set(trial->findings, "gateway_buffers", fak_json("%i", buffered));
     if (raw_bursts || buffered)
@@ -171,7 +179,7 @@ static bool check_possible(const struct trial *trial)
                          trial_median(trial, TTFT_MS, RAW)))
         return trial->host->check(id, false,
                                   "its first token came at %s ms, and the engine's at %s ms; it "
-                                  "sends text of its own first",
+                                  "sends text of its own first, or the arms are swapped",
                                   fak_figure(trial_median(trial, TTFT_MS, GATEWAY)).text,
                                   fak_figure(trial_median(trial, TTFT_MS, RAW)).text);
     return trial->host->check(

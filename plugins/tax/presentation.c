@@ -16,6 +16,18 @@ static void present_tables(const struct fak_verify *host)
                     {"Throughput", "throughput"}, {"Without it", "raw_throughput"})));
 }
 
+/* Repeats share the sentence with the doubt, so it is shown if any of them has one. */
+static void put_finding(const struct fak_verify *host, const char *sentence, const cJSON *names,
+                        const char *subject, bool is_lost)
+{
+    FAK_AUTO const char **metrics = fak_json_argv(names);
+    FAK_AUTO char *doubtful =
+        fak_format("%s Some of that is within the measurement's noise.", sentence);
+    if (!is_lost)
+        host->finding(FAK_FINDING(sentence, metrics, subject, FAK_ANSWER));
+    host->finding(FAK_FINDING(doubtful, metrics, subject, FAK_ANSWER));
+}
+
 /* With several gateways, each one's first case; with one, its first case and its last. */
 static void present_finding(const struct fak_verify *host, const cJSON *cases)
 {
@@ -39,19 +51,29 @@ static void present_finding(const struct fak_verify *host, const cJSON *cases)
                         first);
         fak_text_printf(&sentence, fak_equal(first, last) ? ".%.0s" : ", and {} in \"%s\".", last);
         fak_json_push_format(names, "added_latency{case=%s}", first);
-        fak_json_push_format(names, "added_latency{case=%s}", last);
+        if (!fak_equal(first, last))
+            fak_json_push_format(names, "added_latency{case=%s}", last);
     }
+    FAK_AUTO char *subject =
+        fak_format(has_rivals ? "The latency that \"%s\" adds in the case \"%s\""
+                              : "%.0sThe added latency in the case \"%s\"",
+                   given->text_at("arms", 1), first);
     bool is_lost = false;
     FAK_EACH (found, cases)
         is_lost |= fak_json_true(found, "lost_in_noise") &&
                    (has_rivals ? strncmp(found->string, first, strcspn(found->string, "@")) == 0
                                : fak_equal(found->string, first) || fak_equal(found->string, last));
-    FAK_AUTO const char **metrics = fak_json_argv(names);
-    FAK_AUTO char *doubtful =
-        fak_format("%s Not all of that stands out from the noise of the method.", sentence.bytes);
-    if (is_lost)
-        host->finding(FAK_FINDING(doubtful, metrics, "The added latency", FAK_ANSWER));
-    host->finding(FAK_FINDING(sentence.bytes, metrics, "The added latency", FAK_ANSWER));
+    for (size_t i = 0; i < given->count("cases") && !has_rivals; i++) {
+        const char *name = given->text_at("cases", i);
+        if (!is_streamed(name))
+            continue;
+        FAK_AUTO char *longer =
+            fak_format("%s It adds {} to the TTFT in \"%s\".", sentence.bytes, name);
+        FAK_AUTO_JSON cJSON *more = fak_json_clone(names);
+        fak_json_push_format(more, "added_ttft{case=%s}", name);
+        put_finding(host, longer, more, subject, is_lost);
+    }
+    put_finding(host, sentence.bytes, names, subject, is_lost);
 }
 
 void tax_present(const struct fak_verify *host, const cJSON *setup, const cJSON *cases)

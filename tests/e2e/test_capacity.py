@@ -119,3 +119,14 @@ def test_verify_replays_the_search(demo):
     extra = f"evidence/probe-{len(probes_of(evidence)) + 1}/point.json"
     evidence[extra] = evidence["evidence/probe-1/point.json"]
     assert evidence.verify().failed == {"search_replays"}
+
+
+def test_a_server_that_fails_every_request_is_not_called_slow(search, serve):
+    def dead(exchange):
+        if exchange.raw and exchange.body.get("stream"):
+            return exchange.reply({"error": "the engine is dead"}, status=500)
+        return engine()(exchange)
+
+    done = search(serve(dead).url, "--ttft-ms=100")
+    assert "the server refuses them or has crashed" in done.result("capacity")["reason"]
+    assert "The SLO was not judged. Every request failed." in done.stdout

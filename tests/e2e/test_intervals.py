@@ -73,7 +73,7 @@ def test_a_queue_gets_no_interval_but_is_told_how_much_longer_to_run():
     verdict = point(lambda t: open_queue(t, 160, 1, 0.8), True).verify()
     ttft = verdict.metric("ttft", stat="p50")
     assert ("ci95" in ttft, ttft["needs_longer"] > 10) == (False, True)
-    assert "too short for intervals of ttft" in verdict.notes
+    assert "too short for some intervals of ttft" in verdict.notes
     assert "times as long" in verdict.notes
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import FAKRUN, SIM_SERVICE, entry
+from harness import FAKRUN, SIM_SERVICE, entry, fakrun
 from mocks import DONE, delta, engine
 from test_reports import Page
 
@@ -77,14 +77,20 @@ def test_a_failed_run_has_no_finding_and_its_paths_open(battery, serve):
     paths = re.findall(r"\S*private/[\w./-]*\w|(?<=Report: ).*", done.output)
     assert {Path(path).name for path in paths} == {"errors.jsonl", "engine.log", "report.html"}
     assert all(Path(path).is_absolute() and Path(path).is_file() for path in paths)
-    assert "<h1>test</h1>" in Page(done).source
+    assert "<h1>&#34;sweep&#34; failed: c1.requests_succeeded: " in Page(done).source
 
 
 def test_the_report_says_what_was_measured_and_hides_a_key(battery):
     command = f"env MY_TOKEN=hunter2-abc {FAKRUN} sim --model m --cache-tokens 999"
     command += " --listen 127.0.0.1:${engine.port}"
+    secrets = [
+        "H=Authorization: Bearer hunter2",
+        "U=http://me:hunter2@host/v1",
+        "S=a --api-key hunter2",
+    ]
+    words = command.split()
     done = battery(
-        entry("service", "engine", command=command.split())
+        entry("service", "engine", command=[*words[:2], *secrets, *words[2:]])
         + entry("arm", "x", url="http://127.0.0.1:${engine.port}", gpus=4)
         + entry(
             "rung",
@@ -99,7 +105,7 @@ def test_the_report_says_what_was_measured_and_hides_a_key(battery):
     )
     page = Page(done)
     rows = dict(re.findall("<tr><th>(.*)</th><td>(.*)</td>", page.source.partition("</header>")[0]))
-    assert rows["Server command"] == command.replace("hunter2-abc", "***")
+    assert rows["Server command"] == command.replace("hunter2-abc", "*** *** U=http://host/v1 ***")
     assert (rows["Model"], rows["GPUs"], rows["Input length"]) == ("m", "4", "64 tokens")
     assert ("Poisson" in rows["Arrivals"], rows["Text"]) == (True, "random words")
     assert "hunter2" not in page.source
@@ -154,3 +160,48 @@ def test_a_report_opens_with_the_curve_and_not_with_a_points_timeline(run, sim):
     assert opening.count("<svg") == 1
     timeline = 'class="scrolls"><svg'
     assert (opening.count(timeline), rest.count(timeline)) == (0, 2)
+
+
+WRONG_UNDER_LOAD = ["--corrupt-one-in=1", "--corrupt-above=2"]
+WITH_CANARIES = ["--canaries=generated", "--canary-share=0.5", "--goodput-ttft-ms=5000"]
+
+
+@pytest.mark.timed
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_a_point_that_failed_supports_no_finding_and_meets_no_slo(run, sim, repeats):
+    flags = ["--url", sim(*WRONG_UNDER_LOAD), *WITH_CANARIES, "--requests=40", "--output-tokens=4"]
+    done = run("rung", "sweep", *flags, "--concurrency=1,8", f"--repeats={repeats}")
+    assert re.search(r'Part of "sweep" did not pass\. Within .* at concurrency 1,', done.stdout)
+    assert "The SLO was met in part. It held at 1 of 2 load points; those" in done.stdout
+    alone = run("rung", "sweep", *flags, "--concurrency=8", f"--repeats={repeats}")
+    assert "The SLO was not judged." in alone.stdout
+    assert "met, " not in alone.stdout
+    assert "<h1>&#34;sweep&#34; failed: " in Page(alone).source
+
+
+@pytest.mark.timed
+def test_a_row_says_that_a_repeat_of_it_failed(run, serve):
+    def tokens(body):
+        sent.append(body)
+        return ["w"] * (1 if len(sent) > 30 else body.get("max_tokens", 4))
+
+    sent = []
+    flags = ["--concurrency=2", "--goodput-ttft-ms=5000", "--repeats=2", *SMALL]
+    done = run("rung", "sweep", "--url", serve(engine(tokens)).url, *flags)
+    (row,) = rows_of(done.stdout, "Results by load")
+    assert (row["Checks"], row["SLO"]) == ("a repeat is missing", "100%*")
+
+
+def test_replies_of_one_token_show_nothing_about_a_limit_on_tpot(run, sim):
+    flags = ["--concurrency=1", "--requests=8", "--output-tokens=1", "--goodput-tpot-ms=50"]
+    assert "The SLO was not judged." in run("rung", "sweep", "--url", sim(), *flags).stdout
+
+
+@pytest.mark.timed
+def test_a_pull_requests_heading_says_that_the_candidate_failed_elsewhere(run, sim):
+    def measure(*flags):
+        return run("rung", "sweep", "--url", sim(*flags), "--concurrency=1,8", *SMALL).folder
+
+    runs = measure(), measure("--batch-limit=1", "--queue-limit=1")
+    done = fakrun("diff", *runs, "--markdown", "--fail-on=requests_ok{concurrency=1}:1%")
+    assert done.stdout.startswith("### fakrun diff: 1 HOLDS, but part of the candidate FAILED\n")

@@ -149,6 +149,10 @@ def test_a_new_endpoint_rung_links_the_installed_sdk_and_tests_itself(prefix, ru
     assert mean > 5
     heading = re.search("<h1>(.*) after (.*) ms", (done.folder / "report.html").read_text())
     assert (heading[1], float(heading[2])) == ("The first token comes", pytest.approx(mean, 0.01))
+    source = tmp_path / "ping/rung.c"
+    source.write_text(source.read_text().replace('FAK_LIST("ttft")', 'FAK_LIST("renamed")'))
+    said = shell(make + " 2>&1 || true", tmp_path / "ping", FAKRUN=str(installed))
+    assert "FAIL  each finding names a metric that verify does not report" in said
 
 
 def test_a_new_member_would_raise_each_structs_size(tmp_path):

@@ -106,6 +106,27 @@ def test_one_endpoint_as_both_arms_fails(battery, sim, spelling):
     }
 
 
+@pytest.mark.timed
+def test_a_gateway_that_holds_back_the_first_tokens_claims_no_faster_decoding(run, serve):
+    def stream(held):
+        def reply(exchange):
+            if not exchange.raw:
+                return exchange.reply({"data": [{"id": "m"}]})
+            count, token = exchange.body["max_tokens"], delta(content=" w")
+            usage = event({"usage": {"prompt_tokens": 9, "completion_tokens": count}})
+            start = [0.004] * held + [token] * held
+            rest = [token, 0.004] * (count - held)
+            return exchange.stream([*start, *rest, delta("length"), usage, DONE])
+
+        return serve(reply).url
+
+    flags = ["--model=m", "--cases=stream", "--stream-tokens=30", "--count=12"]
+    done = run("rung", "tax", "--url", stream(0), "--url", stream(6), *flags)
+    assert done.metric("tax", "decode_tps_tax") is None, done
+    assert "the gateway's stream is buffered" in done.notes("tax")
+    assert re.search(r'It adds 2\d\.\d ms to the TTFT in "stream"', done.stdout)
+
+
 def test_a_dropped_ignore_eos_is_flagged(battery, serve):
     url = serve(engine(lambda body: ["w"] * (64 if body.get("ignore_eos") else 9))).url
     run = battery(two_arms(url, mock_gateway("drops-ignore-eos")) + tax(cases="stream"))

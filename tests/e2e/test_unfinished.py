@@ -56,7 +56,7 @@ def test_the_latency_of_a_queue_that_keeps_growing_is_not_quotable():
         False,
         True,
     ]
-    assert "its queue kept growing" in verdict.notes
+    assert "queue of requests kept growing" in verdict.notes
 
 
 def test_a_window_that_is_largely_drain_gives_a_lower_bound():
@@ -100,7 +100,7 @@ def test_a_swamped_server_shows_more_than_its_fastest_replies():
         return [x if i < 139 else cut_off(x, 4000 - 10 * i) for i, x in enumerate(lines)]
 
     verdict = point(make, open_loop=True, duration_s=3).verify()
-    assert (counts(verdict), "queue kept growing" in verdict.notes) == ([139, 0, 161], True)
+    assert (counts(verdict), "kept growing" in verdict.notes) == ([139, 0, 161], True)
     for name, stat in itertools.product(("ttft", "e2el", "ttft_scheduled"), ("p50", "p99", "mean")):
         assert verdict.metric(name, stat=stat)["lower_bound"], (name, stat)
 

@@ -139,7 +139,7 @@ def test_a_page_that_cannot_be_compared_is_named_in_the_verdict(earlier, tmp_pat
     assert findings(earlier)[1]["not_checked"] == [PAGE]
     done = fakrun("verify", earlier, "--rewrite", tmp_path / "fresh")
     verdict = done.stdout.splitlines()[-1]
-    assert (done.returncode, verdict[:9], f"JSON and CSV: {PAGE}." in verdict) == (
+    assert (done.returncode, verdict[:9], f"wrote them: {PAGE}." in verdict) == (
         0,
         "REHEARSAL",
         True,

@@ -54,7 +54,7 @@ static bool replay(const struct fak_verify *host, struct search *search, const c
     FAK_AUTO char *name = fak_format("probe-%zu", search->probe_count + 1);
     FAK_AUTO char *file = fak_format(POINT_FILE, name);
     bool goes_on = host->sealed->read(NULL, file, NULL) != NULL;
-    return host->check("search_replays", !goes_on, "%s after %zu scouts and %zu probes",
+    return host->check("search_replays", !goes_on, "%s (scouts: %zu, probes: %zu)",
                        goes_on
                            ? "the evidence goes on, though the search ends"
                            : "each load follows from the verdicts before it, and the search ends",
@@ -121,9 +121,15 @@ static void explain_failure(const struct fak_verify *host, const struct trial *l
     if (verdict.cause == GROWING_QUEUE)
         fak_text_put(&causes, "; its queue grew");
     FAK_AUTO char *wanted = slo_in_words(limits, host->given->number("attainment"));
-    host->slo(verdict.cause == CLIENT_LIMIT ? FAK_SLO_UNKNOWN : FAK_SLO_MISSED, wanted,
-              "Even the least load did not pass");
-    if (verdict.cause == CLIENT_LIMIT)
+    bool is_down = verdict.failed && verdict.failed >= verdict.judged;
+    host->slo(verdict.cause == CLIENT_LIMIT || is_down ? FAK_SLO_UNKNOWN : FAK_SLO_MISSED, wanted,
+              is_down ? "Every request failed" : "Even the least load did not pass");
+    if (is_down)
+        host->check("least_load_passes", false,
+                    "even the least load fails (%s): all %zu requests failed, so the server "
+                    "refuses them or has crashed; see " ERRORS_FILE,
+                    least->plan.title, verdict.failed);
+    else if (verdict.cause == CLIENT_LIMIT)
         host->check("least_load_passes", false,
                     "the client is the limit even at the least load (%s); give it more cores",
                     least->plan.title);

@@ -122,8 +122,7 @@ static char *sentence_on(const struct candidate **leaders, size_t count, bool is
     if (count == 1)
         return fak_format("Within the SLO, the best configuration reaches {}: %s.", names);
     if (is_tie)
-        return fak_format("Within the SLO, %zu configurations are too close to rank, and the first "
-                          "reaches {}: %s.",
+        return fak_format("Within the SLO, %zu configurations tie for the best, at about {}: %s.",
                           count, names);
     FAK_AUTO_JSON cJSON *labels = labels_of(leaders[0]);
     FAK_AUTO char *first = labels_text(labels);
@@ -133,14 +132,21 @@ static char *sentence_on(const struct candidate **leaders, size_t count, bool is
         first);
 }
 
-static void present_leaders(const struct fak_verify *host, size_t count, const char *sentence)
+static void present_leaders(const struct field *field, size_t count, const char *sentence)
 {
+    const struct fak_verify *host = field->host;
     FAK_AUTO char *slo = slo_in_words(slo_of(host->given, ""), host->given->number("attainment"));
+    for (size_t i = 0; i < field->count && !count; i++) {
+        if (isnan(field->candidates[i].attainment)) {
+            host->slo(FAK_SLO_UNKNOWN, slo, "Some replies have no time per token to hold to it");
+            return;
+        }
+    }
     host->finding(FAK_FINDING(
         sentence, count ? FAK_LIST(count == 1 ? "best_throughput" : "tied_throughput") : NULL,
         .weight = FAK_DECISION));
     host->slo(count ? FAK_SLO_MET : FAK_SLO_MISSED, slo,
-              count ? "It held for the best configuration" : "It held at no point");
+              count ? "It held for the best configuration" : "No configuration met it");
 }
 
 /* Without an SLO, the two ends of the frontier are all that can be said. */
@@ -154,10 +160,11 @@ static void present_ends(const struct field *field, const struct candidate **ran
     FAK_AUTO_JSON cJSON *fastest = labels_of(quickest);
     FAK_AUTO char *most_text = labels_text(most);
     FAK_AUTO char *fastest_text = labels_text(fastest);
-    FAK_AUTO char *sentence = fak_format(
-        "The highest measured throughput was with %s, and the highest speed for each user with %s. "
-        "Set an SLO to have the best configuration named.",
-        most_text, fastest_text);
+    FAK_AUTO char *sentence = fak_format("The highest measured throughput%s was with %s, and the "
+                                         "highest speed for each user with %s%s. "
+                                         "Set an SLO to have the best configuration named.",
+                                         field->per_gpu ? " per GPU" : "", most_text, fastest_text,
+                                         field->is_quotable ? "" : " (not quotable)");
     field->host->finding(FAK_FINDING(sentence, .weight = FAK_DECISION));
 }
 
@@ -185,7 +192,7 @@ static void name_the_best(const struct field *field, const struct candidate **ra
     }
     double percent = 100 * host->given->number("attainment");
     FAK_AUTO char *sentence = sentence_on(leaders, count, all_have_intervals, names.bytes);
-    present_leaders(host, count, sentence);
+    present_leaders(field, count, sentence);
     if (!count)
         host->note("no configuration has %s for %g%% of the requests, at any of these loads", slo,
                    percent);

@@ -6,6 +6,7 @@
 #include "plugins/sweep/judge/samples.h"
 
 #define LEAST_USEFUL_ACCURACY 0.1
+#define NOTABLE_ERROR_RATE 0.1
 #define MOST_CANARIES 1e8
 #define ANSWER_SHAPE                                                                               \
     "{canary?: count, request?: count, right?: bool, is_tool_call?: bool, reached_limit?: bool, "  \
@@ -193,11 +194,35 @@ static void report_figures(struct frame *frame, struct answer_counts total, doub
                 NULL, (struct fak_statistic){{detectable, NAN, NAN, total.loaded}});
 }
 
-void canaries_judge(struct frame frame, const struct point_samples *samples, cJSON *grades,
+static void note_answers(const struct frame *frame, const struct answers *answers,
+                         const char *nothing, double detectable)
+{
+    struct answer_counts total = counts_total(answers->counts, answers->count);
+    if (nothing)
+        note_on(frame, "nothing was shown about the answers under load, since %s", nothing);
+    else
+        note_on(frame,
+                "the answers were no worse under load than when idle. The %zu canaries would have "
+                "detected an error rate "
+                "of %.2g%% or more",
+                total.loaded, 100 * detectable);
+    if (!nothing && (double)total.idle_wrong > NOTABLE_ERROR_RATE * (double)total.idle)
+        note_on(frame,
+                "even the idle server got only %zu of %zu canaries right, so the model is weak or "
+                "the server is faulty; see " REPLIES_FILE,
+                total.idle - total.idle_wrong, total.idle, frame->plan->name);
+    if (answers->refused_tool_calls && total.idle)
+        note_on(frame, "the idle server failed a canary's tool call, so none was sent under load");
+    if (answers->refused && total.idle)
+        note_on(frame, "%zu requests for canaries failed on the idle server; see " REPLIES_FILE,
+                answers->refused, frame->plan->name);
+}
+
+bool canaries_judge(struct frame frame, const struct point_samples *samples, cJSON *grades,
                     bool reports_figures)
 {
     if (!has_canaries(frame.host, samples))
-        return;
+        return true;
     AUTO_ANSWERS struct answers answers = answers_of(frame.host, samples);
     struct answer_counts total = counts_total(answers.counts, answers.count);
     size_t most_idle = (size_t)fmin(
@@ -213,23 +238,12 @@ void canaries_judge(struct frame frame, const struct point_samples *samples, cJS
                  fak_text_string(&answers.grades), answers.leaks, samples->plan.input_tokens,
                  samples->plan.output_tokens, total.idle - total.after,
                  total.idle_wrong - total.after_wrong));
-    if (!reports_figures)
-        return;
-    report_figures(&frame, total, nothing ? NAN : detectable);
-    if (fault || answers.leaks)
-        return;
-    if (nothing)
-        note_on(&frame, "nothing was shown about the answers under load, since %s", nothing);
-    else
-        note_on(&frame,
-                "the answers held under load. The %zu canaries would have detected an error rate "
-                "of %.2g%% or more",
-                total.loaded, 100 * detectable);
-    if (answers.refused_tool_calls && total.idle)
-        note_on(&frame, "the idle server failed a canary's tool call, so none was sent under load");
-    if (answers.refused && total.idle)
-        note_on(&frame, "%zu requests for canaries failed on the idle server; see " REPLIES_FILE,
-                answers.refused, samples->plan.name);
+    bool held = !fault && !answers.leaks;
+    if (reports_figures)
+        report_figures(&frame, total, nothing ? NAN : detectable);
+    if (reports_figures && held)
+        note_answers(&frame, &answers, nothing, detectable);
+    return held;
 }
 
 static void count_line(void *count, const cJSON *line)

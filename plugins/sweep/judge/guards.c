@@ -18,6 +18,7 @@
 struct guard {
     const struct fak_verify *host;
     const struct point_samples *samples;
+    bool *is_sound;
 };
 
 static void check(struct guard guard, const char *name, bool ok, const char *format, ...)
@@ -27,7 +28,7 @@ static void check(struct guard guard, const char *name, bool ok, const char *for
 {
     FAK_FORMATTED(detail, format);
     FAK_AUTO char *id = fak_format("%s.%s", guard.samples->plan.name, name);
-    guard.host->check(id, ok, "%s", detail);
+    *guard.is_sound &= guard.host->check(id, ok, "%s", detail);
 }
 
 static void check_failures(struct guard guard)
@@ -255,14 +256,16 @@ static void check_pods(struct guard guard)
 
 void guards_check_traffic(const struct fak_verify *host, const struct point_samples *samples)
 {
-    check_traffic((struct guard){host, samples});
-    check_pods((struct guard){host, samples});
+    struct guard guard = {host, samples, &(bool){true}};
+    check_traffic(guard);
+    check_pods(guard);
 }
 
-void guards_check(const struct fak_verify *host, const struct point_samples *samples,
+bool guards_check(const struct fak_verify *host, const struct point_samples *samples,
                   const cJSON *setup)
 {
-    struct guard guard = {host, samples};
+    bool is_sound = true;
+    struct guard guard = {host, samples, &is_sound};
     if (!samples->plan.is_probe) { /* its verdict counts what failed or did not finish */
         check_failures(guard);
         check_coverage(guard, setup);
@@ -275,4 +278,5 @@ void guards_check(const struct fak_verify *host, const struct point_samples *sam
     check_client(guard);
     check_traffic(guard);
     check_pods(guard);
+    return is_sound;
 }

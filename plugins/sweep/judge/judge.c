@@ -54,14 +54,14 @@ static bool judge_point(struct judging *judging, const struct load_point *plan)
     FAK_AUTO struct curve_point *point = curve_point_of(&samples);
     if (samples.simulated)
         host->classify(FAK_SIMULATED);
-    guards_check(host, &samples, judging->setup);
+    bool is_sound = guards_check(host, &samples, judging->setup);
     figures_report(frame, &samples, point);
-    presentation_add(&judging->shown, frame, &samples, point);
     charts_add(&judging->charts, host->given->rung, judging->setup, plan, point);
     if (judging->baseline_setup)
         compare_point(judging, frame, &samples, point);
     notes_on_point(&frame, &samples, point);
-    canaries_judge(frame, &samples, judging->grades, true);
+    is_sound &= canaries_judge(frame, &samples, judging->grades, true);
+    presentation_add(&judging->shown, frame, &samples, is_sound ? point : NULL);
     diagnosis_report(frame, &samples, point, judging->tables);
     judging->any_too_few |= limits.has_too_few;
     fak_text_free(&limits.lower_bounds);

@@ -31,23 +31,29 @@ static void note_statistics(const struct frame *frame, const struct point_sample
 {
     const struct limits *limits = frame->limits;
     FAK_AUTO char *too_short = fak_json_join(limits->too_short, ", ");
+    double peak = fak_json_number(fak_json_get(samples->facts, "client"), "peak_concurrency", 0);
+    bool length_matters = (double)samples->failed <=
+                          frame->plan->max_error_rate * (double)(samples->ok + samples->failed);
     if (point->is_overloaded)
         note_on(frame,
-                "the server did not keep up with the rate, and its queue kept growing. So ttft "
-                "and e2el depend on the point's length, and are not quotable");
-    else if (drain_share(samples) > 0.1)
+                "the queue of requests kept growing, since %s. So ttft and e2el depend on the "
+                "point's length, and are not quotable",
+                peak >= (double)frame->plan->concurrency
+                    ? "the server did not keep up with the rate, or the concurrency cap is too low"
+                    : "the server did not keep up with the rate");
+    else if (length_matters && drain_share(samples) > 0.1)
         note_on(frame,
                 "%.0f%% of the load was missing while it waited for the last replies, so the "
                 "throughputs are below what that load sustains. Make the point longer",
                 100 * drain_share(samples));
     FAK_AUTO_JSON cJSON *repeats = fak_pinned(frame->host->given, FAK_LIST("repeats"));
     bool has_other_intervals = frame->plan->is_probe || cJSON_GetNumberValue(repeats) > 1;
-    if (*too_short && !point->is_overloaded && !has_other_intervals)
-        note_on(
-            frame,
-            "the point is too short for intervals of %s, since its requests depend on each other. "
-            "Make it at least %g times as long",
-            too_short, limits->needs_longer);
+    if (*too_short && length_matters && !point->is_overloaded && !has_other_intervals)
+        note_on(frame,
+                "the point is too short for some intervals of %s, since its requests depend on "
+                "each other. "
+                "Make it at least %g times as long",
+                too_short, limits->needs_longer);
     if (samples->ok && samples->clusters < FAK_FEWEST_FOR_INTERVAL)
         note_on(frame, "an interval takes %d sessions or requests, and the point has %zu",
                 FAK_FEWEST_FOR_INTERVAL, samples->clusters);

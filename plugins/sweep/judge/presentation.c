@@ -6,9 +6,9 @@
 
 #define USUAL_ATTAINMENT 0.99
 #define POINT_LABELS                                                                               \
-    FAK_LIST("input_tokens", "Input", "output_tokens", "Output", "rate", "Rate", "concurrency",    \
-             is_open_loop ? "Concurrency cap" : "Concurrency", "achieved_concurrency", "Reached",  \
-             "acceptance", "Speculation")
+    FAK_LIST("input_tokens", "Input", "output_tokens", "Output", "rate", "Rate (req/s)",           \
+             "concurrency", is_open_loop ? "Concurrency cap" : "Concurrency",                      \
+             "achieved_concurrency", "Reached", "acceptance", "Speculation")
 
 static double attainment_of(const struct fak_given *given)
 {
@@ -16,20 +16,31 @@ static double attainment_of(const struct fak_given *given)
                                               : USUAL_ATTAINMENT;
 }
 
+/* Replies of one token break no limit on TPOT, and so show nothing about it. */
+static bool can_be_judged(struct slo slo, const struct point_samples *samples)
+{
+    for (size_t i = 0; i < samples->ok && isfinite(slo.tpot_ms); i++)
+        if (!isnan(fak_tpot_ms(&samples->rows[i].timing)))
+            return true;
+    return isfinite(slo.ttft_ms) || isfinite(slo.e2el_ms);
+}
+
 void presentation_add(struct presentation *shown, struct frame frame,
                       const struct point_samples *samples, const struct curve_point *point)
 {
+    lengths_add(&shown->lengths, samples);
+    shown->points++;
+    shown->failed += !point;
+    if (!point)
+        return;
     double throughput = point->output_throughput.estimate.value;
     FAK_AUTO double *good =
-        slo_is_set(frame.slo)
+        can_be_judged(frame.slo, samples)
             ? good_requests(frame.slo, slo_figures_for(samples->open_loop), samples)
             : NULL;
     double share = good ? slo_attainment(samples, good).estimate.value : NAN;
-    if (slo_is_set(frame.slo) && !samples->ok)
-        share = 0;
     struct ranked_point own = {samples->plan, samples->open_loop, throughput};
     bool meets = share >= attainment_of(frame.host->given);
-    shown->points++;
     shown->judged += !isnan(share);
     shown->met += meets;
     shown->best_share = fmax(shown->best_share, share);
@@ -38,7 +49,6 @@ void presentation_add(struct presentation *shown, struct frame frame,
         shown->fastest = own;
     if (meets && throughput > shown->fastest_within_slo.throughput)
         shown->fastest_within_slo = own;
-    lengths_add(&shown->lengths, samples);
 }
 
 void lengths_add(struct lengths *lengths, const struct point_samples *samples)
@@ -67,8 +77,8 @@ void present_tables(const struct fak_verify *host, const char *title, bool is_op
         FAK_COLUMNS({"Per user", "interactivity{stat=p50}"},
                     {"Per GPU", "output_throughput_per_gpu"}, {"Requests", "request_throughput"},
                     {"Latency p50", "e2el{stat=p50}"},
-                    {"TTFT from due p50", "ttft_scheduled{stat=p50}"},
-                    {"Cost per 1M output", "cost_per_million_tokens{tokens=output}"},
+                    {"TTFT from schedule p50", "ttft_scheduled{stat=p50}"},
+                    {"Cost per 1M output tokens", "cost_per_million_tokens{tokens=output}"},
                     {"Energy per token", "energy_per_output_token"},
                     {"Cache efficiency", "cache_efficiency", true},
                     {"Right answers", "canary_accuracy", true})));
@@ -140,9 +150,10 @@ static void present_findings(const struct fak_verify *host, const struct present
                         "Within the SLO, output throughput reached", "Throughput within the SLO");
     if (shown->fastest.throughput > 0 && shown->points > 1 && !shown->judged)
         find_throughput(host, &shown->fastest, "Output throughput peaked at", "Peak throughput");
-    if (shown->fastest.throughput > 0 && shown->judged == shown->points && !shown->met)
+    if (shown->fastest.throughput > 0 && shown->judged == shown->points - shown->failed &&
+        !shown->met)
         find_throughput(host, &shown->fastest,
-                        "No load met the SLO. Outside it, output throughput reached", NULL);
+                        "No load met the SLO. The highest output throughput was", NULL);
     find_throughput(host, &shown->last, "Output throughput was",
                     shown->points > 1 ? "Throughput at the last load" : "Throughput");
 }
@@ -153,9 +164,12 @@ static void present_slo(const struct fak_verify *host, const struct presentation
     if (!slo_is_set(slo))
         return;
     FAK_AUTO char *limits = slo_in_words(slo, attainment_of(host->given));
-    if (shown->met)
+    if (shown->failed == shown->points)
+        host->slo(FAK_SLO_UNKNOWN, limits, "No load point passed its checks");
+    else if (shown->met)
         host->slo(shown->met == shown->points ? FAK_SLO_MET : FAK_SLO_MET_IN_PART, limits,
-                  "It held at %zu of %zu load points", shown->met, shown->points);
+                  "It held at %zu of %zu load points%s", shown->met, shown->points,
+                  shown->failed ? "; those that failed a check were not judged" : "");
     else if (shown->judged)
         host->slo(FAK_SLO_MISSED, limits, "At the best load point, %g%% of the requests met it",
                   floor(shown->best_share * 1000) / 10);
@@ -170,10 +184,10 @@ void presentation_report(const struct presentation *shown, const struct fak_veri
                    fak_json_true(fak_json_get(setup, "workload"), "open_loop"),
                    attainment_of(host->given));
     present_workload(host, setup, shown->lengths, host->given->count("rate"));
-    if (!shown->points)
-        return;
-    present_findings(host, shown);
-    present_slo(host, shown);
+    if (shown->points > shown->failed)
+        present_findings(host, shown);
+    if (shown->points)
+        present_slo(host, shown);
 }
 
 static void present_length(const struct fak_verify *host, const char *name, const char *option,
@@ -181,7 +195,7 @@ static void present_length(const struct fak_verify *host, const char *name, cons
 {
     const struct fak_given *given = host->given;
     if (!option && isnan(mean)) {
-        host->setting(name, "not counted by the server");
+        host->setting(name, "not known, since the server reported no count");
     } else if (!option) {
         host->setting(name, "%.0f tokens on average", mean);
     } else {

@@ -18,12 +18,14 @@ struct ranked_point {
 
 /* Points are added as they are judged. Start with {0}. */
 struct presentation {
-    size_t points, judged, met; /* the last two against the SLO */
+    size_t points, failed;
+    size_t judged, met; /* against the SLO */
     double best_share;
     struct ranked_point last, fastest, fastest_within_slo;
     struct lengths lengths;
 };
 
+/* `point` is NULL for one that failed a check, which then supports no statement. */
 void presentation_add(struct presentation *shown, struct frame frame,
                       const struct point_samples *samples, const struct curve_point *point);
 void presentation_report(const struct presentation *shown, const struct fak_verify *host,

@@ -207,7 +207,7 @@ bool may_speculate_unseen(const struct point_samples *samples);
 
 /* canaries.c. A point's answers. `grades` gathers, for each point, what its replies must bear out.
  */
-void canaries_judge(struct frame frame, const struct point_samples *samples, cJSON *grades,
+bool canaries_judge(struct frame frame, const struct point_samples *samples, cJSON *grades,
                     bool reports_figures);
 /* It reads private files, so it comes last. */
 void canaries_regrade(const struct fak_verify *host, const cJSON *grades);
@@ -216,7 +216,8 @@ char *canaries_grades_by_request(const struct fak_verify *host,
                                  const struct point_samples *samples);
 
 /* guards.c. */
-void guards_check(const struct fak_verify *host, const struct point_samples *samples,
+/* Returns whether all passed, as canaries_judge does. */
+bool guards_check(const struct fak_verify *host, const struct point_samples *samples,
                   const cJSON *setup);
 void guards_check_traffic(const struct fak_verify *host, const struct point_samples *samples);
 
