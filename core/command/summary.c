@@ -63,7 +63,9 @@ static void print_notes(const cJSON *result)
 {
     FAK_AUTO_JSON cJSON *groups = notes_grouped(fak_json_get(result, "notes"));
     FAK_EACH (group, groups)
-        print_line(fak_json_get(group, "others") ? "  note: %s (likewise: %s)" : "  note: %s%.0s",
+        print_line(fak_json_get(group, "others")
+                       ? "  note: %s (the report has similar notes on: %s)"
+                       : "  note: %s%.0s",
                    fak_json_words(group, "text"), fak_json_words(group, "other_places"));
 }
 

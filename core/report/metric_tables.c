@@ -32,7 +32,8 @@ bool is_tabulated(const cJSON *result, const cJSON *metric)
 
 bool lost_a_repeat(const cJSON *pooled, const cJSON *metric)
 {
-    return fak_json_get(metric, "missing_repeats") && status_of(pooled) != STATUS_PASS;
+    return fak_json_get(metric, "missing_repeats") &&
+           fak_equal(tone_of(fak_json_text(pooled, "status")), "bad");
 }
 
 static bool belongs_in(const struct row *row, const cJSON *metric)
@@ -77,10 +78,10 @@ static void place(struct filling *filling, const cJSON *metric, size_t column)
     row->is_judged |= unit != NULL;
 }
 
-/* A row that failed is held to no limit. */
+/* A row that failed is held to no limit, and a zero in it may only mean that nothing was sent. */
 static cJSON *cell_of(const cJSON *metric, const cJSON *column, bool has_failed)
 {
-    if (!metric)
+    if (!metric || (has_failed && fak_json_number(metric, "value", NAN) == 0))
         return fak_json("{text: '-'}");
     bool is_share = fak_json_true(column, "is_share");
     double value = fak_json_number(metric, "value", NAN),
@@ -159,7 +160,7 @@ static void add_failures(cJSON *table, const struct filling *filling)
         any |= row->has_failed || row->lost_a_repeat;
         fak_json_push(cells, row->has_failed ? fak_json("{text: 'FAILED', tone: 'bad'}")
                              : row->lost_a_repeat
-                                 ? fak_json("{text: 'a repeat is missing', tone: 'bad'}")
+                                 ? fak_json("{text: 'FAILED in a repeat', tone: 'bad'}")
                                  : fak_json("{text: 'passed'}"));
     }
     if (any)

@@ -226,6 +226,7 @@ def test_aborts_leave_in_mid_stream_and_are_no_failures(sweep, sim):
     assert done.metric("sweep", "canary_accuracy") is None
 
 
+@pytest.mark.timed
 def test_wrong_answers_at_any_probe_fail_the_capacity(run, sim):
     flags = ["--search=concurrency", "--ttft-ms=5000", "--attainment=0.9", "--max-load=16"]
     flags += ["--max-probe-s=1", "--input-tokens=80", "--output-tokens=8"]

@@ -129,4 +129,4 @@ def test_a_server_that_fails_every_request_is_not_called_slow(search, serve):
 
     done = search(serve(dead).url, "--ttft-ms=100")
     assert "the server refuses them or has crashed" in done.result("capacity")["reason"]
-    assert "The SLO was not judged. Every request failed." in done.stdout
+    assert "The SLO was not judged. At the least load, every request failed." in done.stdout

@@ -73,6 +73,7 @@ def test_a_matrix_of_six_with_its_frontier_takes_25_lines(run, tmp_path, keys):
     assert again.output.count("PASS, kept") == 6
     assert (again.statuses["sweep--0--2"], again.statuses["frontier"]) == ("ERROR", "PASS")
     assert "limit=0, tpot=2 is ERROR, so it is left out" in again.notes("frontier")
+    assert "That leaves out what did not pass." in again.stdout
     packed = fakrun("pack", again.folder, "-o", tmp_path / "b.zip", "--public")
     assert packed.returncode == 0, packed.output
 

@@ -189,7 +189,7 @@ def test_a_row_says_that_a_repeat_of_it_failed(run, serve):
     flags = ["--concurrency=2", "--goodput-ttft-ms=5000", "--repeats=2", *SMALL]
     done = run("rung", "sweep", "--url", serve(engine(tokens)).url, *flags)
     (row,) = rows_of(done.stdout, "Results by load")
-    assert (row["Checks"], row["SLO"]) == ("a repeat is missing", "100%*")
+    assert (row["Checks"], row["Errors"], row["SLO"]) == ("FAILED in a repeat", "-", "100%*")
 
 
 def test_replies_of_one_token_show_nothing_about_a_limit_on_tpot(run, sim):

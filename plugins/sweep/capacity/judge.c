@@ -123,7 +123,8 @@ static void explain_failure(const struct fak_verify *host, const struct trial *l
     FAK_AUTO char *wanted = slo_in_words(limits, host->given->number("attainment"));
     bool is_down = verdict.failed && verdict.failed >= verdict.judged;
     host->slo(verdict.cause == CLIENT_LIMIT || is_down ? FAK_SLO_UNKNOWN : FAK_SLO_MISSED, wanted,
-              is_down ? "Every request failed" : "Even the least load did not pass");
+              is_down ? "At the least load, every request failed"
+                      : "Even the least load did not pass");
     if (is_down)
         host->check("least_load_passes", false,
                     "even the least load fails (%s): all %zu requests failed, so the server "

@@ -161,7 +161,7 @@ static void add_candidates(struct field *field, const struct configuration *conf
     }
 }
 
-static void add_configuration(struct field *field, const cJSON *result, size_t *left_out)
+static void add_configuration(struct field *field, const cJSON *result)
 {
     const struct fak_verify *host = field->host;
     FAK_AUTO_JSON cJSON *labels = fak_json("{}");
@@ -171,7 +171,7 @@ static void add_configuration(struct field *field, const cJSON *result, size_t *
     FAK_AUTO char *title = labels_text(labels);
     const char *run = cJSON_GetStringValue(fak_json_first(fak_json_get(result, "runs"))),
                *status = fak_json_words(result, "status");
-    if (!fak_equal(status, "PASS") && ++*left_out <= MOST_LEFT_OUT_NAMED)
+    if (!fak_equal(status, "PASS") && ++field->left_out <= MOST_LEFT_OUT_NAMED)
         host->note("%s is %s, so %s left out: %s", title, status,
                    run ? "what failed in it is" : "it is", fak_json_words(result, "reason"));
     if (run && fak_equal(fak_json_text(result, "evidence"), "simulated"))
@@ -184,14 +184,14 @@ static void add_configuration(struct field *field, const cJSON *result, size_t *
 bool field_read(struct field *field, const cJSON *gathered)
 {
     const struct fak_verify *host = field->host;
-    size_t left_out = 0, waiting = 0;
+    size_t waiting = 0;
     FAK_EACH (result, gathered) {
-        add_configuration(field, result, &left_out);
+        add_configuration(field, result);
         waiting +=
             fak_is_one_of(fak_json_text(result, "status"), FAK_LIST("PENDING", "BLOCKED", "STALE"));
     }
-    if (left_out > MOST_LEFT_OUT_NAMED)
-        host->note("%zu more did not pass", left_out - MOST_LEFT_OUT_NAMED);
+    if (field->left_out > MOST_LEFT_OUT_NAMED)
+        host->note("%zu more did not pass", field->left_out - MOST_LEFT_OUT_NAMED);
     if (field->configuration_count && !check_alike(field))
         return false;
     for (size_t i = 0; i < field->configuration_count; i++)

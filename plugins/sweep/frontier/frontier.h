@@ -29,6 +29,7 @@ struct field {
     struct configuration *configurations;
     struct candidate *candidates;
     size_t configuration_count, count;
+    size_t left_out; /* configurations that did not pass, in whole or in part */
     bool per_gpu, is_quotable;
 };
 

@@ -132,6 +132,13 @@ static char *sentence_on(const struct candidate **leaders, size_t count, bool is
         first);
 }
 
+static void put_finding(const struct field *field, const char *sentence, const char *metric)
+{
+    FAK_AUTO char *whole =
+        fak_format("%s%s", sentence, field->left_out ? " That leaves out what did not pass." : "");
+    field->host->finding(FAK_FINDING(whole, FAK_LIST(metric), .weight = FAK_DECISION));
+}
+
 static void present_leaders(const struct field *field, size_t count, const char *sentence)
 {
     const struct fak_verify *host = field->host;
@@ -142,9 +149,10 @@ static void present_leaders(const struct field *field, size_t count, const char 
             return;
         }
     }
-    host->finding(FAK_FINDING(
-        sentence, count ? FAK_LIST(count == 1 ? "best_throughput" : "tied_throughput") : NULL,
-        .weight = FAK_DECISION));
+    put_finding(field, sentence,
+                !count       ? NULL
+                : count == 1 ? "best_throughput"
+                             : "tied_throughput");
     host->slo(count ? FAK_SLO_MET : FAK_SLO_MISSED, slo,
               count ? "It held for the best configuration" : "No configuration met it");
 }
@@ -165,7 +173,7 @@ static void present_ends(const struct field *field, const struct candidate **ran
                                          "Set an SLO to have the best configuration named.",
                                          field->per_gpu ? " per GPU" : "", most_text, fastest_text,
                                          field->is_quotable ? "" : " (not quotable)");
-    field->host->finding(FAK_FINDING(sentence, .weight = FAK_DECISION));
+    put_finding(field, sentence, NULL);
 }
 
 static void name_the_best(const struct field *field, const struct candidate **ranked,
