@@ -32,7 +32,7 @@ def test_the_demo_is_a_rehearsal(run):
     demo = run(MANIFESTS / "demo.toml", "--set=count=8", "--set=point_s=0.3")
     assert (demo.code, demo.status) == (0, "REHEARSAL")
     assert set(demo.statuses.values()) == {"PASS"}
-    assert "added_latency{case=small}" in demo.stdout
+    assert " ms to the median request in the case " in demo.stdout
     for concurrency in ("1", "16", "32", "64"):
         assert demo.metric("sweep-mtp", "interactivity_ratio", concurrency=concurrency)["value"] > 1
     assert not (demo.folder / "BENCHMARK-AUTHORITY-DRAFT.md").exists()

@@ -64,7 +64,7 @@ def test_a_matrix_of_six_with_its_frontier_takes_25_lines(run, tmp_path, keys):
     result = done.result("frontier")
     assert (len(result["charts"]), len(result["tables"]), result["evidence"]) == (1, 1, "simulated")
     svg = ElementTree.parse(done.folder / "frontier/frontier.svg")
-    assert len(svg.findall("{*}g/{*}circle")) == 6
+    assert len(svg.findall("{*}g/{*}path[{*}title]")) == 6
     fakrun("pack", done.folder, "-o", tmp_path / "a.zip", "--public", "--sign", keys / "ours.pem")
     assert fakrun("verify", tmp_path / "a.zip", "--key", keys / "ours.pub").returncode == 0
 
@@ -100,7 +100,7 @@ def test_the_best_within_an_slo_is_named_unless_the_leaders_are_alike(battery, s
     done = battery(side_by_side([quick, slow_start], ttft_ms=40))
     assert "is sweep=a, concurrency=2" in done.notes("frontier")
     done = battery(side_by_side([quick, slow_start], ttft_ms=5))
-    assert "no configuration has ttft within 5 ms" in done.notes("frontier")
+    assert "no configuration has TTFT within 5 ms" in done.notes("frontier")
     done = battery(side_by_side([quick, quick], sweeps=[{"requests": 4}] * 2, ttft_ms=500))
     assert "the leaders can't be told apart" in done.notes("frontier")
     assert done.metric("frontier", "best_throughput") is None
