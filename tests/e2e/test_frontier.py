@@ -64,7 +64,7 @@ def test_a_matrix_of_six_with_its_frontier_takes_25_lines(run, tmp_path, keys):
     result = done.result("frontier")
     assert (len(result["charts"]), len(result["tables"]), result["evidence"]) == (1, 1, "simulated")
     svg = ElementTree.parse(done.folder / "frontier/frontier.svg")
-    assert len(svg.findall(".//{*}path/{*}title")) == 6
+    assert sum("; " in tip.text for tip in svg.findall(".//{*}path/{*}title")) == 6
     fakrun("pack", done.folder, "-o", tmp_path / "a.zip", "--public", "--sign", keys / "ours.pem")
     assert fakrun("verify", tmp_path / "a.zip", "--key", keys / "ours.pub").returncode == 0
 

@@ -401,7 +401,7 @@ def test_each_export_has_its_targets_definitions(sweep, sim):
     (row,) = csv.DictReader((done.folder / "sweep/sweep.csv").read_text().splitlines())
     assert float(row["ttft_p90_ms"]) == value(done, "ttft", stat="p90")
     svg = ElementTree.parse(done.folder / "sweep/sweep.svg")
-    assert len(svg.findall(".//{*}path/{*}title")) == 1
+    assert sum("; " in tip.text for tip in svg.findall(".//{*}path/{*}title")) == 1
 
 
 @pytest.mark.parametrize(
